@@ -1,0 +1,17 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def test_data():
+    """The folder of public data and R outputs, which is not part of the repository."""
+    folder = os.environ.get("VBGP_TEST_DATA")
+    if not folder:
+        pytest.skip("set VBGP_TEST_DATA to the folder of public data and R outputs")
+    return Path(folder)

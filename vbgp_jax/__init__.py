@@ -1,0 +1,1 @@
+"""Bayesian Gaussian-process classification for omics data, in JAX."""
