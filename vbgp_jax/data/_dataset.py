@@ -1,7 +1,9 @@
 """The one container that every source of data fills."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -39,3 +41,9 @@ class Dataset:
         classes = ", ".join(f"{label}: {count}" for label, count in counts.items())
         samples, features = self.X.shape
         return f"<Dataset {self.name!r}: {samples} samples ({classes}) x {features} features>"
+
+
+def sha256(path: Path) -> str:
+    """The digest that `Dataset.checksums` holds for a file."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
