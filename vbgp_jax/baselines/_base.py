@@ -1,0 +1,112 @@
+"""Input checks for all the competitors, and prediction for the linear ones."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import log_softmax, softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+# Fourth powers of the data must neither overflow nor vanish.
+_LARGEST = 1e60
+_SMALLEST = 1e-60
+
+
+class TrainingSet(NamedTuple):
+    """Checked training data, without its constant features."""
+
+    X: np.ndarray  # samples x varying features
+    codes: np.ndarray  # each sample's position in `classes_`
+    varying: np.ndarray  # a mask over all the features
+
+    def expand(self, values: np.ndarray, fill: float = 0) -> np.ndarray:
+        """Put the constant features back into the last axis of `values`."""
+        expanded = np.full((*values.shape[:-1], len(self.varying)), fill, dtype=values.dtype)
+        expanded[..., self.varying] = values
+        return expanded
+
+
+class Baseline(ClassifierMixin, BaseEstimator):
+    """A classifier that works in float64 and ignores features that are constant in training."""
+
+    def _check_training(self, X: ArrayLike, y: ArrayLike) -> TrainingSet:
+        values, labels = validate_data(self, X, y, dtype=np.float64, order="C")
+        check_classification_targets(labels)
+        self.classes_, codes = np.unique(labels, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise ValueError(
+                f"y holds one class only ({self.classes_[0]}). Give samples of at least two."
+            )
+        low, high = values.min(axis=0), values.max(axis=0)
+        magnitude = np.maximum(-low, high)
+        if magnitude.max() > _LARGEST:
+            raise ValueError(f"X has values beyond ±{_LARGEST:g}. Rescale it, or take logarithms.")
+        # A feature that varies only in its last bits would be pure noise once standardised.
+        varying = high - low > 4 * np.finfo(float).eps * magnitude + _SMALLEST
+        if not varying.any():
+            raise ValueError(
+                "Every feature is constant in the training samples, so nothing tells the classes "
+                "apart. Check that X holds the measurements, with samples in rows."
+            )
+        if not varying.all():
+            values = values.compress(varying, axis=1)
+        return TrainingSet(values, codes, varying)
+
+    def _check_new(self, X: ArrayLike) -> np.ndarray:
+        check_is_fitted(self, "intercept_")
+        return validate_data(self, X, dtype=np.float64, reset=False)
+
+
+class LinearBaseline(Baseline):
+    """A classifier whose posterior is the softmax of one linear function a class."""
+
+    def _check_training(self, X: ArrayLike, y: ArrayLike) -> TrainingSet:
+        training = super()._check_training(X, y)
+        if len(training.codes) == len(self.classes_):
+            raise ValueError(
+                "Every class has one sample, so the variance within classes is unknown. "
+                "Give at least one class a second sample."
+            )
+        return training
+
+    def _set_discriminants(
+        self, training: TrainingSet, coef: np.ndarray, intercept: np.ndarray
+    ) -> None:
+        if len(coef) == 2:  # scikit-learn's convention: one row, the log-odds of the second class
+            coef, intercept = np.diff(coef, axis=0), np.diff(intercept)
+        self.coef_ = training.expand(coef)
+        self.intercept_ = intercept
+
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
+        """Log posterior probabilities, up to a constant for each sample.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            With two classes, the log-odds of `classes_[1]`, of shape (n_samples,).
+        """
+        scores = self._check_new(X) @ self.coef_.T + self.intercept_
+        return scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """The most probable class of each row of `X`."""
+        best = self._class_scores(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """Posterior probabilities, of shape (n_samples, n_classes)."""
+        return softmax(self._class_scores(X), axis=1)
+
+    def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
+        """Log posterior probabilities, which stay finite where the probabilities round to 0."""
+        return log_softmax(self._class_scores(X), axis=1)
+
+    def _class_scores(self, X: ArrayLike) -> np.ndarray:
+        scores = self.decision_function(X)
+        return np.column_stack([np.zeros_like(scores), scores]) if scores.ndim == 1 else scores

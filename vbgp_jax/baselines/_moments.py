@@ -1,0 +1,68 @@
+"""Class means, covariance spectra and the discriminant functions made from them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class ClassMoments(NamedTuple):
+    """Data split into class means and what they leave."""
+
+    shares: np.ndarray  # classes
+    means: np.ndarray  # classes x features
+    residuals: np.ndarray  # samples x features
+
+    @property
+    def centre(self) -> np.ndarray:
+        """The mean of all the samples."""
+        return self.shares @ self.means
+
+    @property
+    def degrees_of_freedom(self) -> int:
+        """N - K, or 1 in an inner fold that is left with one sample a class."""
+        return max(len(self.residuals) - len(self.means), 1)
+
+    def sum_of_squares(self) -> np.ndarray:
+        """The sum of each feature's squared residuals."""
+        return np.einsum("ij,ij->j", self.residuals, self.residuals)
+
+    def floor_scale(self, scale: np.ndarray) -> np.ndarray:
+        """Give a feature that separates the classes perfectly a large weight, but a finite one."""
+        return np.maximum(scale, 1e-6 * np.ptp(self.means, axis=0))
+
+
+def class_moments(X: np.ndarray, codes: np.ndarray) -> ClassMoments:
+    """Split `X` by class. The codes are 0 to K - 1, and each of them occurs."""
+    _, first, counts = np.unique(codes, return_index=True, return_counts=True)
+    # Measured from a member of its class, a constant has residuals of exactly 0.
+    residuals = X - X[first[codes]]
+    offsets = np.eye(len(counts))[codes].T @ residuals / counts[:, None]
+    residuals -= offsets[codes]
+    return ClassMoments(counts / len(codes), X[first] + offsets, residuals)
+
+
+def principal_axes(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The non-zero eigenvalues of `rows.T @ rows`, and their eigenvectors as rows.
+
+    The work is done on the shorter side of `rows`, so wide data need only an N x N matrix.
+    """
+    n_samples, n_features = rows.shape
+    if n_samples > n_features:
+        _, singular, axes = np.linalg.svd(rows, full_matrices=False)
+        kept = singular > 1e-9 * singular[0]
+        return singular[kept] ** 2, axes[kept]
+    values, vectors = np.linalg.eigh(rows @ rows.T)
+    kept = values > 10 * n_features * np.finfo(float).eps * values[-1]
+    return values[kept], (vectors[:, kept] / np.sqrt(values[kept])).T @ rows
+
+
+def intercepts(
+    coef: np.ndarray, means: np.ndarray, centre: np.ndarray, priors: np.ndarray
+) -> np.ndarray:
+    """LDA's constant terms, for the weights `coef` = precision x (`means` - `centre`)."""
+    return np.log(priors) - np.sum(coef * (means + centre), axis=1) / 2
+
+
+def standardised_weights(coef: np.ndarray, X: np.ndarray) -> np.ndarray:
+    """The most that one standard deviation of each feature moves the log-odds of two classes."""
+    return np.ptp(coef, axis=0) * X.std(axis=0, ddof=1)

@@ -1,0 +1,124 @@
+"""Partial least squares followed by linear discriminant analysis."""
+
+from functools import partial
+from numbers import Integral
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from vbgp_jax.baselines._base import LinearBaseline, TrainingSet
+from vbgp_jax.baselines._moments import (
+    class_moments,
+    intercepts,
+    principal_axes,
+    standardised_weights,
+)
+from vbgp_jax.baselines._tuning import path_errors
+
+
+class PLSLDA(LinearBaseline):
+    """LDA on partial least squares components (Boulesteix 2004), as in R's plsgenomics.
+
+    The components are those of SIMPLS, for the centred but unscaled features against the class
+    indicators.
+
+    Parameters
+    ----------
+    n_components : int or None
+        At most the number of features, and the number of samples less the number of classes.
+        `None` takes the fewest with the lowest error in a stratified 10-fold cross-validation of
+        the training samples. It tries up to 10, or twice the number of classes if that is more.
+    random_state : int or None
+        Seeds those folds.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    coef_ : ndarray of shape (n_classes, n_features), or (1, n_features) for two classes
+    intercept_ : ndarray of shape (n_classes,), or (1,) for two classes
+    n_components_ : int
+        Fewer than were asked for if these leave no covariance with the classes.
+    feature_importances_ : ndarray of shape (n_features,)
+        The most that one standard deviation of each feature moves the log-odds of two classes.
+    cv_errors_ : ndarray, or None if `n_components` was given
+        The error rates with 1, 2, ... components.
+    """
+
+    def __init__(self, *, n_components: int | None = None, random_state: int | None = 0) -> None:
+        self.n_components = n_components
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Fit to `X`, of shape (n_samples, n_features), and its class labels `y`."""
+        training = self._check_training(X, y)
+        centre = training.X.mean(axis=0)
+        centred = training.X - centre
+        limit = min(self.n_features_in_, len(centred) - len(self.classes_))
+
+        self.cv_errors_ = None
+        n_components = self.n_components
+        if n_components is None:
+            self.cv_errors_ = self._cross_validate(training._replace(X=centred), limit)
+            n_components = int(self.cv_errors_.argmin()) + 1
+        elif not (isinstance(n_components, Integral) and 1 <= n_components <= limit):
+            raise ValueError(
+                f"n_components must be None or a whole number from 1 to {limit}, not "
+                f"{n_components!r}: there are {self.n_features_in_} feature(s), and "
+                f"{len(centred)} samples in {len(self.classes_)} classes."
+            )
+
+        directions = _simpls(centred, training.codes, n_components)
+        weights, intercept = _lda(centred @ directions.T, training.codes)
+        coef = weights @ directions
+        self.n_components_ = len(directions)
+        self.feature_importances_ = training.expand(standardised_weights(coef, centred))
+        self._set_discriminants(training, coef, intercept - coef @ centre)
+        return self
+
+    def _cross_validate(self, centred: TrainingSet, limit: int) -> np.ndarray:
+        longest = min(max(10, 2 * len(self.classes_)), limit)
+        # SIMPLS commutes with rotations, so the folds can share N coordinates in place of P.
+        coordinates = centred.X @ principal_axes(centred.X)[1].T
+        return path_errors(
+            partial(_predict_path, longest), coordinates, centred.codes, self.random_state
+        )
+
+
+def _simpls(centred: np.ndarray, codes: np.ndarray, n_components: int) -> np.ndarray:
+    """Directions, as rows, that give orthonormal scores (de Jong 1993)."""
+    covariances = np.eye(codes.max() + 1)[codes].T @ centred
+    negligible = 1e-10 * np.linalg.norm(centred)
+    directions = loadings = np.empty((0, centred.shape[1]))
+    while len(directions) < n_components and np.linalg.norm(covariances) > negligible:
+        direction = np.linalg.eigh(covariances @ covariances.T)[1][:, -1] @ covariances
+        scores = centred @ direction
+        directions = np.vstack([directions, direction / np.linalg.norm(scores)])
+        loading = scores @ centred
+        for _ in range(2):  # One pass of Gram-Schmidt loses orthogonality.
+            loading -= loadings @ loading @ loadings
+        loadings = np.vstack([loadings, loading / np.linalg.norm(loading)])
+        covariances -= covariances @ loadings.T @ loadings
+    return directions
+
+
+def _lda(scores: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Weights and intercepts of ordinary LDA on orthonormal scores."""
+    moments = class_moments(scores, codes)
+    scatter, axes = np.linalg.eigh(moments.residuals.T @ moments.residuals)
+    # The total scatter is 1 in every direction, and none of it need lie within the classes.
+    precisions = moments.degrees_of_freedom / np.maximum(scatter, 1e-12)
+    weights = ((moments.means - moments.centre) @ axes * precisions) @ axes.T
+    return weights, intercepts(weights, moments.means, moments.centre, moments.shares)
+
+
+def _predict_path(longest: int, X: np.ndarray, codes: np.ndarray, X_test: np.ndarray) -> np.ndarray:
+    centre = X.mean(axis=0)
+    centred = X - centre
+    directions = _simpls(centred, codes, longest)
+    scores, test_scores = centred @ directions.T, (X_test - centre) @ directions.T
+    predicted = []
+    for count in range(1, longest + 1):
+        weights, intercept = _lda(scores[:, :count], codes)
+        predicted.append(np.argmax(test_scores[:, :count] @ weights.T + intercept, axis=1))
+    return np.array(predicted)

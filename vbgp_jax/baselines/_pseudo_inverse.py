@@ -1,0 +1,46 @@
+"""LDA with the Moore-Penrose inverse of the covariance."""
+
+from typing import Self
+
+from numpy.typing import ArrayLike
+
+from vbgp_jax.baselines._base import LinearBaseline
+from vbgp_jax.baselines._moments import (
+    class_moments,
+    intercepts,
+    principal_axes,
+    standardised_weights,
+)
+
+
+class PseudoInverseLDA(LinearBaseline):
+    """Linear discriminant analysis with the pseudo-inverse of the pooled covariance.
+
+    With at least as many samples as features and classes together, this is ordinary LDA. With
+    fewer, it ignores every direction in which the training samples do not vary within their
+    classes, however well that direction separates them. It is the unregularised yardstick for
+    `ShrinkageDA`, and rarely a good classifier.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    coef_ : ndarray of shape (n_classes, n_features), or (1, n_features) for two classes
+    intercept_ : ndarray of shape (n_classes,), or (1,) for two classes
+    rank_ : int
+        The rank of the pooled covariance.
+    feature_importances_ : ndarray of shape (n_features,)
+        The most that one standard deviation of each feature moves the log-odds of two classes.
+    """
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Fit to `X`, of shape (n_samples, n_features), and its class labels `y`."""
+        training = self._check_training(X, y)
+        moments = class_moments(training.X, training.codes)
+        scatter, axes = principal_axes(moments.residuals)
+        precisions = moments.degrees_of_freedom / scatter
+        coef = ((moments.means - moments.centre) @ axes.T * precisions) @ axes
+        self.rank_ = len(axes)
+        self.feature_importances_ = training.expand(standardised_weights(coef, training.X))
+        intercept = intercepts(coef, moments.means, moments.centre, moments.shares)
+        self._set_discriminants(training, coef, intercept)
+        return self

@@ -1,0 +1,112 @@
+"""Shrinkage discriminant analysis, with feature selection."""
+
+from numbers import Integral
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from vbgp_jax.baselines._base import LinearBaseline
+from vbgp_jax.baselines._fdr import fit_null, higher_criticism, local_fdr, normalise_scores
+from vbgp_jax.baselines._shrinkage import fit_gaussians
+
+_FNDR_LIMIT = 0.8
+
+
+class ShrinkageDA(LinearBaseline):
+    """Shrinkage discriminant analysis (Ahdesmäki and Strimmer 2010), as in R's sda.
+
+    Correlations are shrunk towards zero, variances towards their median and class priors towards
+    equality, each by an intensity in closed form. Nothing is tuned and nothing is random.
+
+    Parameters
+    ----------
+    diagonal : bool
+        Ignore correlations: SDDA in place of SLDA, and t scores in place of cat scores.
+    selection : {"fndr", "hc"}, int or None
+        Rank the features by `scores_`, select some, and fit afresh on those.
+
+        - "hc": as far as the peak of higher criticism among the best tenth, and at least one.
+        - "fndr": those with a local false discovery rate below 0.8, which controls the false
+          non-discovery rate. If there are none, those that "hc" selects.
+        - An integer: that many of the best.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    coef_ : ndarray of shape (n_classes, n_features), or (1, n_features) for two classes
+    intercept_ : ndarray of shape (n_classes,), or (1,) for two classes
+    priors_ : ndarray of shape (n_classes,)
+    correlation_shrinkage_, variance_shrinkage_, prior_shrinkage_ : float
+        The intensities of the final fit, from 0 (none) to 1.
+    cat_scores_ : ndarray of shape (n_classes, n_features)
+        Correlation-adjusted t scores of each class against the overall mean, before selection.
+    scores_ : ndarray of shape (n_features,)
+        The sum over classes of (1 - prior) x squared cat score.
+    local_fdr_ : ndarray of shape (n_features,), or None unless `selection` is "fndr" or "hc"
+    support_ : ndarray of bool, of shape (n_features,)
+        The selected features. A constant one is never selected.
+    feature_importances_ : ndarray of shape (n_features,)
+        `scores_` for the selected features, and 0 for the others.
+    """
+
+    def __init__(
+        self, *, diagonal: bool = False, selection: Literal["fndr", "hc"] | int | None = None
+    ) -> None:
+        self.diagonal = diagonal
+        self.selection = selection
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Select and fit on `X`, of shape (n_samples, n_features), and its class labels `y`."""
+        training = self._check_training(X, y)
+        self._check_parameters()
+        model = fit_gaussians(training.X, training.codes, diagonal=self.diagonal)
+        cat_scores = model.cat_scores()
+        scores = (1 - model.priors) @ cat_scores**2
+        selected, fdr = self._select(cat_scores, scores)
+
+        self.cat_scores_ = training.expand(cat_scores)
+        self.scores_ = training.expand(scores)
+        self.local_fdr_ = None if fdr is None else training.expand(fdr, fill=1)
+        self.support_ = training.expand(selected)
+        self.feature_importances_ = self.scores_ * self.support_
+
+        if not selected.all():
+            training = training._replace(X=training.X[:, selected], varying=self.support_)
+            model = fit_gaussians(training.X, training.codes, diagonal=self.diagonal)
+        self.priors_ = model.priors
+        self.correlation_shrinkage_ = model.correlation.intensity
+        self.variance_shrinkage_ = model.variance_intensity
+        self.prior_shrinkage_ = model.prior_intensity
+        self._set_discriminants(training, *model.discriminants())
+        return self
+
+    def _check_parameters(self) -> None:
+        if self.diagonal not in (True, False):
+            raise ValueError(f"diagonal must be True or False, not {self.diagonal!r}.")
+        selection = self.selection
+        is_count = isinstance(selection, Integral) and not isinstance(selection, bool)
+        allowed = range(1, self.n_features_in_ + 1) if is_count else (None, "fndr", "hc")
+        if selection not in allowed:
+            raise ValueError(
+                f"selection must be None, 'fndr', 'hc' or a whole number of features from 1 to "
+                f"{self.n_features_in_}, not {selection!r}."
+            )
+
+    def _select(
+        self, cat_scores: np.ndarray, scores: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """A mask of the features to keep, and their local fdr if it had to be estimated."""
+        if self.selection is None:
+            return np.ones(len(scores), dtype=bool), None
+        best_first = np.argsort(-scores, kind="stable")
+        ranks = np.argsort(best_first)
+        if not isinstance(self.selection, str):
+            return ranks < self.selection, None
+
+        null = fit_null(cat_scores[0] if len(cat_scores) == 2 else normalise_scores(scores))
+        fdr = local_fdr(null)
+        if self.selection == "fndr" and fdr.min() < _FNDR_LIMIT:
+            return fdr < _FNDR_LIMIT, fdr
+        best_tenth = best_first[: max(1, len(scores) // 10)]
+        return ranks <= higher_criticism(null.p_values)[best_tenth].argmax(), fdr
