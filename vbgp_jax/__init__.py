@@ -1,1 +1,43 @@
 """Bayesian Gaussian-process classification for omics data, in JAX."""
+
+from importlib import import_module
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from vbgp_jax.data import Dataset, fetch_dataset, make_simulation, read_dataset
+    from vbgp_jax.estimators import SpikeSlabClassifier, VBGPClassifier
+    from vbgp_jax.evaluation import Results, cross_validate, grid, load_results
+
+__version__ = version("vbgp_jax")
+
+__all__ = [
+    "Dataset",
+    "Results",
+    "SpikeSlabClassifier",
+    "VBGPClassifier",
+    "cross_validate",
+    "fetch_dataset",
+    "grid",
+    "load_results",
+    "make_simulation",
+    "read_dataset",
+]
+
+# Names are imported on first use, so that `vbgp --help` and worker processes start without JAX.
+_HOMES = {
+    "data": ("Dataset", "fetch_dataset", "make_simulation", "read_dataset"),
+    "estimators": ("SpikeSlabClassifier", "VBGPClassifier"),
+    "evaluation": ("Results", "cross_validate", "grid", "load_results"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{home}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,30 @@
+"""Pure JAX functions, for use under your own `jit` and `vmap`.
+
+They follow the dtype of their input, check nothing, and return diagnostics as values. Read the
+fields of what they return by name: later releases may add more.
+"""
+
+from vbgp_jax.core._kernels import RBF, Linear, LinearPlusRBF, TrainingSet
+from vbgp_jax.core._likelihoods import MultinomialProbit, Probit
+from vbgp_jax.core._relevance import Fixed, Gradient
+from vbgp_jax.core._sampler import Sampling
+from vbgp_jax.core._vb import History, Posterior, Prediction, Settings, fit, fit_folds, predict
+
+__all__ = [
+    "RBF",
+    "Fixed",
+    "Gradient",
+    "History",
+    "Linear",
+    "LinearPlusRBF",
+    "MultinomialProbit",
+    "Posterior",
+    "Prediction",
+    "Probit",
+    "Sampling",
+    "Settings",
+    "TrainingSet",
+    "fit",
+    "fit_folds",
+    "predict",
+]

@@ -1,0 +1,69 @@
+"""Dense linear algebra that is safe under `vmap` on every platform."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from vbgp_jax.core._batching import serial_on_cpu
+
+# Any number far above |L⁻¹ targets|² will do; it only keeps the bordered matrix positive definite.
+_BORDER = 1e30
+
+
+def matmul(left: Array, right: Array) -> Array:
+    """A product at full precision. A GPU's default, TF32, errs by more than the jitter."""
+    return jnp.matmul(left, right, precision=lax.Precision.HIGHEST)
+
+
+def diagonal(matrix: Array) -> Array:
+    """As a strided slice, which compiles faster than the gather of `jnp.diagonal`."""
+    return lax.slice_in_dim(matrix.ravel(), 0, None, len(matrix) + 1)
+
+
+def _factor(matrix: Array) -> Array:
+    # Transposing a symmetric matrix gives LAPACK its column order for nothing.
+    return lax.linalg.cholesky(matrix.T, symmetrize_input=False)
+
+
+@serial_on_cpu
+def cholesky(matrix: Array) -> Array:
+    """The lower factor of a symmetric matrix. NaN if it is not positive definite."""
+    return _factor(matrix)
+
+
+@serial_on_cpu
+def solve_lower(factor: Array, columns: Array) -> Array:
+    """L⁻¹ B, for B of shape (N, K)."""
+    return lax.linalg.triangular_solve(factor, columns, left_side=True, lower=True)
+
+
+@serial_on_cpu
+def cho_solve(factor: Array, columns: Array) -> Array:
+    """(L Lᵀ)⁻¹ B, for B of shape (N, K)."""
+    return jax.scipy.linalg.cho_solve((factor, True), columns)
+
+
+def border(covariance: Array, targets: Array) -> Array:
+    """The covariance with the targets, (N, K), appended as K more rows and columns."""
+    corner = _BORDER * jnp.eye(targets.shape[1], dtype=covariance.dtype)
+    return jnp.block([[covariance, targets], [targets.T, corner]])
+
+
+def log_density_terms(bordered: Array, n_rows: int) -> Array:
+    """N terms that sum to Σ_k log N(targets[:, k]; 0, covariance), up to a constant.
+
+    The last rows of the bordered matrix's factor are L⁻¹ targets, so no solve is needed. Call it
+    inside a `serial_on_cpu` function.
+    """
+    factor = _factor(bordered)
+    whitened = factor[n_rows:, :n_rows]
+    return -0.5 * jnp.sum(whitened**2, axis=0) - len(whitened) * jnp.log(diagonal(factor)[:n_rows])
+
+
+def log_density_gradient(covariance: Array, targets: Array) -> Array:
+    """The gradient of Σ_k log N(targets[:, k]; 0, covariance) in the covariance."""
+    identity = jnp.eye(len(covariance), dtype=covariance.dtype)
+    inverse_factor = solve_lower(cholesky(covariance), identity)
+    precision = matmul(inverse_factor.T, inverse_factor)
+    solved = matmul(precision, targets)
+    return 0.5 * (matmul(solved, solved.T) - targets.shape[1] * precision)

@@ -1,0 +1,101 @@
+"""The relevance seam: how φ is learned. The paper's sampler has a module of its own."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+
+from vbgp_jax.core._kernels import Kernel, TrainingSet, add_noise, correlation
+from vbgp_jax.core._linalg import log_density_gradient
+
+_PHI_RANGE = (1e-6, 1e6)
+
+
+class Evidence(NamedTuple):
+    """A value of φ is judged by Π_k N(targets[:, k]; 0, C(φ) + noise · I)."""
+
+    kernel: Kernel
+    data: TrainingSet
+    targets: Array
+    noise: float
+
+
+class Update(NamedTuple):
+    """The new φ, what the update carries to the next iteration, and its diagnostics."""
+
+    phi: Array
+    memory: Any
+    effective_sample_size: Array
+    failed_draws: Array
+
+
+class Relevance(Protocol):
+    """What the variational loop asks of a relevance update."""
+
+    def init(self, phi: Array) -> Any:
+        """The update's memory before the first iteration."""
+
+    def update(self, key: Array, phi: Array, memory: Any, evidence: Evidence) -> Update:
+        """One iteration's change to φ."""
+
+    def cost(self, n_rows: int, n_features: int, itemsize: int) -> tuple[int, float]:
+        """The update's working memory in bytes, and its arithmetic in whole Gram matrices."""
+
+
+def _without_draws(phi: Array, memory: Any, failed: Array | bool = False) -> Update:
+    return Update(phi, memory, jnp.asarray(jnp.nan, phi.dtype), jnp.asarray(failed, jnp.int32))
+
+
+@dataclass(frozen=True)
+class Fixed:
+    """Leave φ at 1."""
+
+    def init(self, phi: Array) -> None:
+        return None
+
+    def update(self, key: Array, phi: Array, memory: None, evidence: Evidence) -> Update:
+        return _without_draws(phi, memory)
+
+    def cost(self, n_rows: int, n_features: int, itemsize: int) -> tuple[int, float]:
+        return 0, 0
+
+
+@dataclass(frozen=True)
+class Gradient:
+    """The sampler's expected move, to first order: one clipped gradient step on log φ.
+
+    Parameters
+    ----------
+    step_size : float
+        At 1, a step matches an iteration of the sampler with endless draws.
+    max_step : float
+        The most that any log φ moves in an iteration.
+    """
+
+    step_size: float = 1.0
+    max_step: float = 1.0
+
+    @property
+    def _optimiser(self) -> optax.GradientTransformation:
+        return optax.chain(optax.scale(self.step_size), optax.clip(self.max_step))
+
+    def init(self, phi: Array) -> optax.OptState:
+        return self._optimiser.init(phi)
+
+    def update(self, key: Array, phi: Array, memory: optax.OptState, evidence: Evidence) -> Update:
+        data = evidence.data
+        matrix, pull_back = jax.vjp(lambda phi: correlation(evidence.kernel, phi, data), phi)
+        covariance = add_noise(matrix, evidence.noise, data.mask)
+        (gradient,) = pull_back(log_density_gradient(covariance, evidence.targets))
+        failed = ~jnp.all(jnp.isfinite(gradient))
+        step, memory = self._optimiser.update(jnp.where(failed, 0, phi * gradient), memory)
+        # Kernels ignore the weights' common scale, so hold it still.
+        weights, parameters = jnp.split(phi * jnp.exp(step), [data.features.shape[1] + 1])
+        phi = jnp.concatenate([weights / weights.mean(), parameters])
+        return _without_draws(jnp.clip(phi, *_PHI_RANGE), memory, failed)
+
+    def cost(self, n_rows: int, n_features: int, itemsize: int) -> tuple[int, float]:
+        return itemsize * n_rows * (2 * n_features + 8 * n_rows), 2

@@ -1,0 +1,116 @@
+"""The paper's importance sampler for φ (Eqs. 2 to 4), where nearly all of a fit's time goes."""
+
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from vbgp_jax.core._batching import serial_on_cpu
+from vbgp_jax.core._gram import even_chunks, n_pairs, packed_grams, unpack
+from vbgp_jax.core._kernels import add_noise, correlation_from_gram
+from vbgp_jax.core._linalg import border, log_density_terms, matmul
+from vbgp_jax.core._relevance import Evidence, Update
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sampling:
+    """Draw φ from its exponential prior, and average the draws by their evidence.
+
+    Parameters
+    ----------
+    n_draws : int
+        S in the paper.
+    prior_shape, prior_rate : float
+        α and τ, of the gamma prior on the exponentials' rates ψ.
+    memory_budget : int
+        Bytes for one fold's draws and their matrices. Past it, the draws are weighed in chunks.
+    tile_bytes : int
+        The size of the tiles in which the pair table is built. Neither size changes the result.
+    """
+
+    n_draws: int = 300
+    prior_shape: float = 1e-3
+    prior_rate: float = 1e-3
+    memory_budget: int = 2**30
+    tile_bytes: int = 2**24
+
+    def init(self, phi: Array) -> Array:
+        """The rates ψ."""
+        return jnp.ones_like(phi)
+
+    def update(self, key: Array, phi: Array, psi: Array, evidence: Evidence) -> Update:
+        features = evidence.data.features
+        n_chunks, chunk_size = self._chunks(_bytes_per_draw(*features.shape, phi.dtype.itemsize))
+
+        def weigh(numbers: Array) -> tuple[Array, Array, Array]:
+            draws = unit_exponentials(key, numbers, len(phi)).astype(phi.dtype) / psi
+            weights, rest = jnp.split(draws, [features.shape[1]], axis=1)
+            packed = packed_grams(features, weights, self.tile_bytes)
+            log_weights = log_evidences(packed, rest, evidence)
+            usable = jnp.isfinite(log_weights) & (numbers < self.n_draws)
+            log_weights = jnp.where(usable, log_weights, -jnp.inf)
+            peak = jnp.max(log_weights, initial=jnp.finfo(phi.dtype).min)
+            relative = jnp.exp(log_weights - peak)
+            return (
+                peak,
+                jnp.stack([relative, relative**2, usable]).sum(axis=1),
+                matmul(relative, draws),
+            )
+
+        numbers = np.arange(n_chunks * chunk_size, dtype=np.uint32).reshape(n_chunks, chunk_size)
+        peaks, sums, weighted = lax.map(weigh, numbers)
+        scale = jnp.exp(peaks - peaks.max())  # from each chunk's best draw to the best of all
+        total, squares = jnp.sum(scale * sums[:, 0]), jnp.sum(scale**2 * sums[:, 1])
+        n_usable = sums[:, 2].sum().astype(jnp.int32)
+
+        phi = jnp.where(
+            n_usable > 0, jnp.sum(scale[:, None] * weighted, axis=0) / total, phi
+        )  # Eq. 2
+        psi = (self.prior_shape + 1) / (self.prior_rate + phi)  # Eq. 3
+        size = jnp.where(n_usable > 0, total**2 / squares, 0)
+        return Update(phi, psi, size, self.n_draws - n_usable)
+
+    def cost(self, n_rows: int, n_features: int, itemsize: int) -> tuple[int, float]:
+        draw_bytes = _bytes_per_draw(n_rows, n_features, itemsize)
+        _, chunk_size = self._chunks(draw_bytes)
+        return chunk_size * draw_bytes + self.tile_bytes, self.n_draws / 2
+
+    def _chunks(self, draw_bytes: int) -> tuple[int, int]:
+        return even_chunks(self.n_draws, self.memory_budget // draw_bytes)
+
+
+def _bytes_per_draw(n_rows: int, n_features: int, itemsize: int) -> int:
+    """An upper estimate of the memory that one draw holds while it is weighed."""
+    return itemsize * (2 * n_features + 2 * n_pairs(n_rows) + 2 * n_rows**2)
+
+
+def unit_exponentials(key: Array, numbers: Array, length: int) -> Array:
+    """A row of draws for each number. Chunking and the working dtype cannot change them."""
+
+    def row(number: Array) -> Array:
+        return jax.random.exponential(jax.random.fold_in(key, number), (length,), jnp.float32)
+
+    return jax.vmap(row)(numbers)
+
+
+def log_evidences(packed: Array, rest: Array, evidence: Evidence) -> Array:
+    """The log of Eq. 4's numerator for each draw, up to a constant. NaN where C has no factor.
+
+    A draw is given as its features' packed Gram matrix and the rest of its φ.
+    """
+    kernel, data, targets, noise = evidence
+    n_rows, n_latents = targets.shape
+    # All that the draws share is added as one matrix; to the kernel, the border is more padding.
+    shared = border(add_noise(jnp.zeros((n_rows, n_rows), packed.dtype), noise, data.mask), targets)
+    mask = jnp.pad(data.mask, (0, n_latents))
+
+    @serial_on_cpu
+    def terms(packed: Array, rest: Array, shared: Array, mask: Array, constant: Array) -> Array:
+        gram = unpack(packed, n_rows, len(shared))
+        matrix = correlation_from_gram(kernel, gram, rest, mask, constant)
+        return log_density_terms(matrix + shared, n_rows)
+
+    over_draws = jax.vmap(terms, in_axes=(0, 0, None, None, None))
+    return over_draws(packed, rest, shared, mask, data.constant).sum(axis=1)

@@ -1,0 +1,182 @@
+"""The variational Bayes loop (Eqs. 1 to 4) and prediction (Eqs. 5 to 7)."""
+
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from vbgp_jax.core._batching import in_any_fold, over_folds
+from vbgp_jax.core._kernels import (
+    Kernel,
+    Linear,
+    TrainingSet,
+    add_noise,
+    correlation,
+    cross_correlation,
+)
+from vbgp_jax.core._likelihoods import Likelihood, Probit
+from vbgp_jax.core._linalg import cho_solve, cholesky, diagonal, matmul, solve_lower
+from vbgp_jax.core._relevance import Evidence, Relevance
+from vbgp_jax.core._sampler import Sampling
+
+_SMOOTHING = 0.25
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The model and its fitting. The defaults are the paper's.
+
+    Parameters
+    ----------
+    kernel, likelihood, relevance
+        The loop's three seams.
+    max_iter : int
+    tol : float or None
+        Stop a fold once its `change` is below this.
+    jitter : float
+        Added to the diagonal of C in Eq. 4.
+    """
+
+    kernel: Kernel = field(default_factory=Linear)
+    likelihood: Likelihood = field(default_factory=Probit)
+    relevance: Relevance = field(default_factory=Sampling)
+    max_iter: int = 20
+    tol: float | None = None
+    jitter: float = 1e-4
+
+
+class State(NamedTuple):
+    latent: Array  # m, (N, K)
+    phi: Array
+    memory: Any  # the relevance update's own; ψ for the sampler
+    smoothed_latent: Array
+
+
+class History(NamedTuple):
+    """Diagnostics, each of shape (max_iter,). Iterations after a stop hold zeros."""
+
+    ran: Array
+    lower_bound: Array
+    effective_sample_size: Array
+    failed_draws: Array
+    change: Array
+
+
+class Posterior(NamedTuple):
+    """What prediction needs.
+
+    Attributes
+    ----------
+    data : TrainingSet
+    phi : (P + 1 + kernel.n_parameters,)
+    latent : (N, K), the means m
+    factor : (N, N), the lower Cholesky factor of I + C(φ)
+    dual : (N, K), (I + C(φ))⁻¹ y
+    """
+
+    data: TrainingSet
+    phi: Array
+    latent: Array
+    factor: Array
+    dual: Array
+
+
+class Prediction(NamedTuple):
+    """The latent `mean` (M, K), its `variance` ν² - 1 (M,), and `probabilities` (M, classes)."""
+
+    mean: Array
+    variance: Array
+    probabilities: Array
+
+
+def init(key: Array, data: TrainingSet, settings: Settings) -> State:
+    """m ~ N(0, I) and φ = 1."""
+    dtype = data.features.dtype
+    phi = jnp.ones(data.features.shape[1] + 1 + settings.kernel.n_parameters, dtype)
+    shape = len(data.mask), settings.likelihood.n_latents
+    latent = jax.random.normal(key, shape, jnp.float32).astype(dtype)
+    latent = jnp.where(data.mask[:, None], latent, 0)
+    return State(latent, phi, settings.relevance.init(phi), jnp.zeros_like(latent))
+
+
+def condition(state: State, data: TrainingSet, settings: Settings) -> tuple[Array, Posterior]:
+    """The auxiliary means y of the state's m, and the GP conditioned on them."""
+    auxiliary, _ = settings.likelihood.moments(state.latent, data.labels)
+    auxiliary = jnp.where(data.mask[:, None], auxiliary, 0)
+    factor = cholesky(add_noise(correlation(settings.kernel, state.phi, data), 1.0, data.mask))
+    return auxiliary, Posterior(data, state.phi, state.latent, factor, cho_solve(factor, auxiliary))
+
+
+def step(key: Array, state: State, data: TrainingSet, settings: Settings) -> tuple[State, History]:
+    """One pass through Eqs. 1 to 4."""
+    auxiliary, posterior = condition(state, data, settings)
+    latent = auxiliary - posterior.dual  # Eq. 1, as C (I + C)⁻¹ = I - (I + C)⁻¹
+
+    _, log_likelihood = settings.likelihood.moments(latent, data.labels)
+    lower_bound = jnp.sum(
+        jnp.where(data.mask, log_likelihood, 0)
+        - 0.5 * jnp.sum(latent * posterior.dual, axis=1)
+        - latent.shape[1] * jnp.log(diagonal(posterior.factor))
+    )
+
+    targets, noise = (latent, settings.jitter) if settings.kernel.scores_latent else (auxiliary, 1)
+    evidence = Evidence(settings.kernel, data, targets, noise)
+    new = settings.relevance.update(key, state.phi, state.memory, evidence)
+
+    move = _SMOOTHING * (latent - state.smoothed_latent)
+    change = jnp.sqrt(jnp.sum(move**2) / jnp.sum(data.mask, dtype=latent.dtype))
+    return (
+        State(latent, new.phi, new.memory, state.smoothed_latent + move),
+        History(jnp.array(True), lower_bound, new.effective_sample_size, new.failed_draws, change),
+    )
+
+
+@partial(jax.jit, static_argnames="settings")
+def fit(key: Array, data: TrainingSet, settings: Settings) -> tuple[Posterior, History]:
+    """Fit one training set, in the dtype of its features.
+
+    Parameters
+    ----------
+    key : a JAX random key
+        `impl="philox4x32"` is the fastest on a CPU, and what the estimator uses.
+    data : TrainingSet
+    settings : Settings
+    """
+
+    def advance(state: State, key: Array) -> tuple[State, History]:
+        return step(key, state, data, settings)
+
+    def advance_until_settled(carry: tuple[State, Array], key: Array) -> tuple[Any, History]:
+        state, running = carry
+        _, shapes = jax.eval_shape(advance, state, key)
+        idle = state, jax.tree.map(jnp.zeros_like, shapes)
+        stepped = lax.cond(in_any_fold(running), lambda: advance(state, key), lambda: idle)
+        state, record = jax.tree.map(partial(jnp.where, running), stepped, idle)
+        return (state, running & (record.change >= settings.tol)), record
+
+    keys = jax.random.split(key, settings.max_iter + 1)
+    state = init(keys[0], data, settings)
+    if settings.tol is None:
+        state, history = lax.scan(advance, state, keys[1:])
+    else:
+        (state, _), history = lax.scan(advance_until_settled, (state, jnp.array(True)), keys[1:])
+    return condition(state, data, settings)[1], history
+
+
+@partial(jax.jit, static_argnames="settings")
+def fit_folds(keys: Array, folds: TrainingSet, settings: Settings) -> tuple[Posterior, History]:
+    """`fit` for a stack of folds: every key, input and output has a leading axis of folds."""
+    return over_folds(partial(fit, settings=settings), keys, folds)
+
+
+@partial(jax.jit, static_argnames="settings")
+def predict(posterior: Posterior, rows: Array, settings: Settings) -> Prediction:
+    """Eqs. 5 to 7 for M new rows, centred and scaled as the training features were."""
+    cross = cross_correlation(settings.kernel, posterior.phi, posterior.data, rows)
+    mean = matmul(cross, posterior.dual)
+    variance = jnp.maximum(1 - jnp.sum(solve_lower(posterior.factor, cross.T) ** 2, axis=0), 0)
+    scores = mean * lax.rsqrt(1 + variance)[:, None]
+    return Prediction(mean, variance, settings.likelihood.probabilities(scores))
