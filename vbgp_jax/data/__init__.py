@@ -2,6 +2,16 @@
 
 from vbgp_jax.data._dataset import Dataset
 from vbgp_jax.data._public import PUBLIC_DATASETS, fetch_dataset
+from vbgp_jax.data._reading import Cohort, SamplesLeftOutWarning, read_dataset, read_features
 from vbgp_jax.data._simulation import make_simulation
 
-__all__ = ["PUBLIC_DATASETS", "Dataset", "fetch_dataset", "make_simulation"]
+__all__ = [
+    "PUBLIC_DATASETS",
+    "Cohort",
+    "Dataset",
+    "SamplesLeftOutWarning",
+    "fetch_dataset",
+    "make_simulation",
+    "read_dataset",
+    "read_features",
+]

@@ -1,0 +1,206 @@
+"""The ID rule: names that are known decide which way a table lies."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+import pandas as pd
+
+from vbgp_jax.data._reading._cells import is_text
+from vbgp_jax.data._reading._messages import Notes, listing, quoted
+from vbgp_jax.data._reading._table import FrameTable, Table
+
+_ID_TITLE = re.compile(r"(sample|patient|subject)s?[ ._]?(id|name)?|id", re.IGNORECASE)
+_MAX_NAME_COLUMNS = 20
+
+
+class Axis(NamedTuple):
+    """A name for every row of a table, or for every column."""
+
+    names: list[str]
+    in_rows: bool
+    column: int | None = None  # The column that the names were taken from, if any.
+
+
+def header_axis(table: Table) -> Axis:
+    return Axis(table.header, in_rows=False)
+
+
+def column_axis(table: Table, column: int) -> Axis:
+    return Axis(table.column(column), in_rows=True, column=column)
+
+
+def find_samples(
+    table: Table,
+    sheet: Table | None,
+    id: str | None,
+    not_ids: Collection[str],
+    notes: Notes,
+    *,
+    label: int | None = None,
+) -> tuple[list[str], Axis]:
+    """The sample IDs as the sheet or the table lists them, and as they lie in the table.
+
+    Neither the table's columns named in `not_ids` nor the `label` column can hold them.
+    """
+    if sheet is not None:
+        return _match_sheet(table, sheet, id, label, notes)
+    if table.samples is not None:
+        own = id is not None and (table.samples.positions(id) or not table.positions(id))
+        ids = table.samples.column(table.samples.find(id, "id") if id and own else 0)
+        return ids, _own_axis(table, ids)
+    skip = {j for j, name in enumerate(table.header) if name in not_ids or j == label}
+    axis = _name_samples(table, id, skip, notes)
+    return axis.names, axis
+
+
+def label_rows(table: Table, label: str | None, group: str | None) -> Table | None:
+    """Make a sample sheet of the labels, if they are a row of a table with samples in columns."""
+    if label is None or table.positions(label) or label not in (names := table.column(0)):
+        return None
+    rows = {name: table.row(names.index(name))[1:] for name in (label, group) if name in names}
+    return FrameTable(table.name, pd.DataFrame(rows, pd.Index(table.header[1:], name="samples")))
+
+
+def _own_axis(table: Table, ids: list[str]) -> Axis:
+    """Lay the IDs of a format's own samples along its table."""
+    if table.samples_in_rows:
+        return Axis(ids, in_rows=True, column=0)
+    return Axis([""] * (len(table.header) - len(ids)) + ids, in_rows=False)
+
+
+def _match_sheet(
+    table: Table, sheet: Table, id: str | None, label: int | None, notes: Notes
+) -> tuple[list[str], Axis]:
+    """Find the sheet's column of sample IDs, and the axis of the table that holds them."""
+    chosen = id is not None and bool(sheet.positions(id) or not table.positions(id))
+    columns = [sheet.find(id, "id")] if id is not None and chosen else _id_columns(sheet, label)
+    if table.samples is not None:
+        fields = range(len(table.samples.header))
+        axes = [_own_axis(table, table.samples.column(field)) for field in fields]
+    else:
+        axes = candidate_axes(table, id, sheet.header)
+
+    scores = {}
+    for column in columns:
+        ids = sheet.column(column)
+        for number, axis in enumerate(axes):
+            score = overlap(ids, axis.names)
+            named_alike = axis.column is not None and table.header[axis.column] in sheet.header
+            # A few small integers turn up by chance among thousands of gene numbers.
+            if score < 0.1 and axis.in_rows and not named_alike and _all_digits(ids):
+                score = 0
+            # Two files that number their rows agree without being in the same order.
+            scores[column, number] = score / 2 if counts_rows(ids) else score
+    best = max(scores.values())
+    (column, number), *ties = (pair for pair, score in scores.items() if score == best)
+    ids, axis = sheet.column(column), axes[number]
+    if not best:
+        raise ValueError(
+            f"No column of {sheet.name} holds sample IDs of {table.name}. The sheet has "
+            f"{listing(ids, 3)}, and the table's header is {listing(table.header, 4)}. "
+            + (mismatch_hint(ids, axes) or "Spell the IDs alike in both files.")
+        )
+    for other_column, other_number in ties:
+        if axes[other_number].in_rows != axis.in_rows:
+            raise either_way(table, "sample IDs")
+        if other_number == number and sheet.column(other_column) != ids:
+            raise ValueError(
+                f"Both {quoted(sheet.title(column))} and {quoted(sheet.title(other_column))} in "
+                f"{sheet.name} hold sample IDs. Choose one with the `id` option."
+            )
+    notes.add(
+        f"The samples are {'rows' if axis.in_rows else 'columns'} of {table.name}, matched to "
+        f"{quoted(sheet.title(column))} in {sheet.name}."
+    )
+    return ids, axis
+
+
+def _name_samples(table: Table, id: str | None, skip: Collection[int], notes: Notes) -> Axis:
+    """Find the IDs of samples in rows, with no sheet to say what they are."""
+    if id is not None:
+        return column_axis(table, table.find(id, "id"))
+    titled = [j for j, title in enumerate(table.header) if _ID_TITLE.fullmatch(title)]
+    text = [j for j in text_columns(table) if _mostly_distinct(table.column(j))]
+    unnamed = [] if table.header[0] or not any(table.column(0)) else [0]
+    # An unnamed first column holds R's or pandas's row names, which may be mere numbers.
+    for column in [*(j for j in unnamed if j in text), *titled, *text, *unnamed]:
+        if column not in skip:
+            notes.add(f"The sample IDs are from {quoted(table.title(column))}.")
+            return column_axis(table, column)
+    notes.add("The samples are numbered by row. To name them by a column, use the `id` option.")
+    return Axis([str(row + 1) for row in range(table.n_rows)], in_rows=True)
+
+
+def mismatch_hint(names: Sequence[str], axes: Iterable[Axis]) -> str:
+    """Explain why names were not found, if they are there in another spelling."""
+    names = [name for name in names[:20] if name]
+    known = [name for axis in axes for name in axis.names if name]
+    for respell, cause in [
+        (str.casefold, "The letter case differs."),
+        (lambda name: name.lstrip("0").removesuffix(".0"), "A spreadsheet drops leading zeros."),
+        (_as_r_name, "R changes names in this way unless it reads with check.names = FALSE."),
+    ]:
+        spellings = {respell(name): name for name in known}
+        for name in names:
+            if (other := spellings.get(respell(name), name)) != name:
+                return f"{quoted(name)} is there as {quoted(other)}. {cause} Spell them alike."
+    for name in filter(is_text, names):
+        part = re.compile(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])")
+        if longer := [other for other in known if other != name and part.search(other)]:
+            return f"{quoted(name)} is part of {listing(longer[::-1], 3)}. Use the full name."
+    return ""
+
+
+def _as_r_name(name: str) -> str:
+    name = re.sub(r"[^\w.]", ".", name)
+    return re.sub(r"^X(?=[\d._])", "", name)
+
+
+def candidate_axes(table: Table, id: str | None, titles: Collection[str] = ()) -> list[Axis]:
+    """The header, and the columns that might name the rows."""
+    if id is not None and table.positions(id):
+        columns = [table.find(id, "id")]
+    else:
+        titled = [j for j, title in enumerate(table.header) if title and title in titles]
+        first = range(min(2, len(table.header)))
+        columns = list(dict.fromkeys([*titled[:_MAX_NAME_COLUMNS], *text_columns(table), *first]))
+    return [header_axis(table), *(column_axis(table, column) for column in columns)]
+
+
+def _id_columns(sheet: Table, label: int | None) -> list[int]:
+    cells = {j: sheet.column(j) for j in range(len(sheet.header)) if j != label}
+    columns = [j for j in cells if _mostly_distinct(cells[j])]
+    # R and pandas write row numbers in an unnamed column, beside the real IDs.
+    if any(is_text(cells[j][0]) and len(set(cells[j])) == sheet.n_rows for j in columns):
+        columns = [j for j in columns if sheet.header[j] or not counts_rows(cells[j])]
+    return columns or [next(iter(cells), 0)]
+
+
+def text_columns(table: Table) -> list[int]:
+    ends = zip(table.row(0), table.row(table.n_rows - 1), strict=True)
+    return [j for j, cells in enumerate(ends) if any(map(is_text, cells))][:_MAX_NAME_COLUMNS]
+
+
+def overlap(wanted: list[str], names: list[str]) -> float:
+    shared = len(set(wanted).intersection(names) - {""})
+    return shared / (len(wanted) + len(names) - shared)
+
+
+def _mostly_distinct(cells: list[str]) -> bool:
+    return 2 * len(set(cells) - {""}) > len(cells)
+
+
+def _all_digits(cells: list[str]) -> bool:
+    return all(cell.isdecimal() for cell in cells)
+
+
+def counts_rows(cells: list[str]) -> bool:
+    return any(all(cell == str(n) for n, cell in enumerate(cells, start)) for start in (0, 1))
+
+
+def either_way(table: Table, what: str) -> ValueError:
+    return ValueError(
+        f"Both the rows and the columns of {table.name} match the {what}. Name samples and "
+        "features differently."
+    )

@@ -1,0 +1,152 @@
+"""From lines of text to a table: the separator, the header, and what surrounds them."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from vbgp_jax.data._reading._cells import GAP, is_number, split
+from vbgp_jax.data._reading._messages import Notes, count, quoted
+from vbgp_jax.data._reading._table import TextTable
+
+_CONTENT = re.compile(rf"[^\s{GAP}]")
+_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
+_MAX_LINES_IN_CELL = 20
+
+
+def find_separator(lines: list[str], *, spaces_likely: bool) -> str:
+    """Choose the separator that cuts the most lines into the same number of cells."""
+    head = _head(line for line in lines if line and not line.startswith("#"))
+
+    def agreement(separator: str) -> int:
+        widths = Counter(row.count(GAP) for row in split_lines(head, separator).values())
+        return max((n for gaps, n in widths.items() if gaps), default=0)
+
+    best = max("\t;,", key=agreement)
+    # Spaces occur inside names too, so R's default separator is the last resort.
+    if spaces_likely or any('" ' in line for line in head):
+        return " " if agreement(" ") > 2 * agreement(best) else best
+    return best
+
+
+def split_lines(lines: list[str], separator: str) -> dict[int, str]:
+    """Resolve quotes, and return the rows that are not empty by their line number."""
+    rows = {}
+    number = 0
+    while number < len(lines):
+        line, used = lines[number], 1
+        if '"' in line:
+            row, used = _unquote(lines[number : number + _MAX_LINES_IN_CELL], separator)
+        else:
+            row = line.replace(separator, GAP)
+        if _CONTENT.search(row):
+            rows[number + 1] = row
+        number += used
+    return rows
+
+
+def _unquote(lines: list[str], separator: str) -> tuple[str, int]:
+    """The row that starts on the first of these lines, and the number of lines it takes."""
+    line = lines[0]
+    # The csv module is slow, so it is spared the numbers that follow the last quote.
+    end = line.find(separator, line.rfind('"'))
+    head, tail = (line, "") if end < 0 else (line[:end], line[end:])
+    closed = head.count('"') % 2 == 0
+    reader = csv.reader(
+        [head] if closed else (f"{line}\n" for line in lines),
+        delimiter=separator,
+        skipinitialspace=separator != " ",
+        strict=not closed,
+    )
+    try:
+        cells = next(reader)
+    except csv.Error:
+        return line.replace(separator, GAP), 1
+    # Two stray quotes must not swallow the rows between them.
+    if reader.line_num > 1 and line.count(separator) == lines[1].count(separator) >= len(cells) - 1:
+        return line.replace(separator, GAP), 1
+    return GAP.join(cells) + (tail.replace(separator, GAP) if closed else ""), reader.line_num
+
+
+def find_table(
+    name: str, rows: dict[int, str], notes: Notes, *, label: str | None, semicolons: bool = False
+) -> TextTable:
+    """Find the table among titles, comments and totals. A row holding `label` is its header."""
+    plain = _head(row for row in rows.values() if not row.startswith("#"))
+    if not plain:
+        raise ValueError(f"{name} holds no table. Export it again.")
+    gaps = Counter(row.count(GAP) for row in reversed(plain)).most_common(1)[0][0]
+    # A full row that starts with # is a header or a name, not a comment.
+    comments = {
+        number
+        for number, row in rows.items()
+        if row.startswith("#") and (row.count(GAP) != gaps or GAP not in row.rstrip(GAP))
+    }
+    numbers = [number for number in rows if number not in comments]
+    head = [split(row) for row in _head(rows[number] for number in numbers)]
+    numbers = numbers[_find_header(head, label) :]
+    if _TOTAL.fullmatch(next(filter(None, split(rows[numbers[-1]])), "")) and len(numbers) > 2:
+        numbers.pop()
+    kept = {number: rows[number] for number in numbers}
+    around = [row.replace(GAP, " ").strip() for number, row in rows.items() if number not in kept]
+    notes.left_out("row", f"of titles, comments or totals in {name}", around)
+    return make_table(name, kept, semicolons=semicolons)
+
+
+def _find_header(head: list[list[str]], label: str | None) -> int:
+    filled = [[cell for cell in cells if cell] for cells in head]
+    if label:
+        named = [i for i, cells in enumerate(filled) if label.lower() in map(str.lower, cells)]
+        if named:
+            return next((i for i in named if len(filled[i]) > 1), named[0])
+    # The header is the most varied of the rows that are nearly full and come before the numbers.
+    nearly_full = 0.8 * max(map(len, filled)) - 1
+    first = next(i for i, cells in enumerate(filled) if len(cells) >= nearly_full)
+    numeric = (i for i in range(first + 1, len(head)) if any(map(is_number, filled[i])))
+    return max(
+        range(first, next(numeric, first + 1)),
+        key=lambda i: (len(set(filled[i])), not head[i][0].startswith("#")),
+    )
+
+
+def make_table(name: str, rows: dict[int, str], *, semicolons: bool = False) -> TextTable:
+    """Take the first row as the header, and check that every other row fits under it."""
+    if not rows:
+        raise ValueError(f"{name} holds no table. Export it again.")
+    first, *numbers = rows
+    header = split(rows[first])
+    typed_width = len(header)
+    while len(header) > 1 and not header[-1]:
+        header.pop()
+    head = [split(row) for row in _head(rows[number] for number in numbers)]
+    longer = [cells for cells in head if len(cells) == typed_width + 1]
+    if 2 * len(longer) > len(head) and any(cells[len(header)] for cells in longer):
+        header.insert(0, "")  # R writes no cell above the row names.
+
+    body = {}
+    for number in numbers:
+        row = rows[number]
+        extra = row.count(GAP) + 1 - len(header)
+        if extra < 0:
+            raise ValueError(
+                f"{name}, row {number} has {count(len(header) + extra, 'cell')}, but the header "
+                f"(row {first}) has {len(header):,}. Complete or remove the row, or, if the file "
+                "was cut short, copy it again."
+            )
+        body[number], *beyond = row.rsplit(GAP, extra)
+        if stray := next(filter(str.strip, beyond), None):
+            raise ValueError(
+                f"{name}, row {number} has {quoted(stray)} beyond the last column that the header "
+                f"(row {first}) names. Name every column, and quote cells that hold the separator."
+            )
+    return TextTable(name, header, body, semicolons=semicolons)
+
+
+def _head(rows: Iterable[str]) -> list[str]:
+    """Enough rows to judge a file by: a hundred, or ten if they are very long."""
+    head: list[str] = []
+    for row in rows:
+        head.append(row)
+        if len(head) >= (10 if len(row) > 10_000 else 100):
+            break
+    return head
