@@ -33,8 +33,15 @@ class Baseline(ClassifierMixin, BaseEstimator):
 
     def _check_training(self, X: ArrayLike, y: ArrayLike) -> TrainingSet:
         values, labels = validate_data(self, X, y, dtype=np.float64, order="C")
-        check_classification_targets(labels)
-        self.classes_, codes = np.unique(labels, return_inverse=True)
+        if labels.dtype.kind == "f":  # Only these can be measurements given by mistake.
+            check_classification_targets(labels)
+        try:
+            self.classes_, codes = np.unique(labels, return_inverse=True)
+        except TypeError as error:
+            raise ValueError(
+                "y has missing labels, or labels of mixed types. Give every sample a label, "
+                "all text or all numbers."
+            ) from error
         if len(self.classes_) < 2:
             raise ValueError(
                 f"y holds one class only ({self.classes_[0]}). Give samples of at least two."

@@ -34,26 +34,44 @@ class ClassMoments(NamedTuple):
 def class_moments(X: np.ndarray, codes: np.ndarray) -> ClassMoments:
     """Split `X` by class. The codes are 0 to K - 1, and each of them occurs."""
     _, first, counts = np.unique(codes, return_index=True, return_counts=True)
-    # Measured from a member of its class, a constant has residuals of exactly 0.
-    residuals = X - X[first[codes]]
-    offsets = np.eye(len(counts))[codes].T @ residuals / counts[:, None]
-    residuals -= offsets[codes]
-    return ClassMoments(counts / len(codes), X[first] + offsets, residuals)
+    indicators = np.eye(len(counts))[codes]
+    # One N x P buffer serves throughout: fresh memory costs more than this arithmetic.
+    buffer = X[first[codes]]
+    # Averaged as offsets from a member of its class, a constant has residuals of exactly 0.
+    means = X[first] + indicators.T @ np.subtract(X, buffer, out=buffer) / counts[:, None]
+    residuals = np.subtract(X, np.matmul(indicators, means, out=buffer), out=buffer)
+    return ClassMoments(counts / len(codes), means, residuals)
 
 
-def principal_axes(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The non-zero eigenvalues of `rows.T @ rows`, and their eigenvectors as rows.
+class Spectrum(NamedTuple):
+    """The non-zero eigenvalues of a scatter matrix, and their eigenvectors.
 
-    The work is done on the shorter side of `rows`, so wide data need only an N x N matrix.
+    Those are the rows of `mixing @ basis`, a product that costs more to form than to apply.
     """
+
+    values: np.ndarray  # rank
+    mixing: np.ndarray  # rank x basis vectors
+    basis: np.ndarray  # basis vectors x features
+
+    def coordinates(self, rows: np.ndarray) -> np.ndarray:
+        """Project `rows` on the eigenvectors."""
+        return rows @ self.basis.T @ self.mixing.T
+
+    def apply(self, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Multiply `rows` by the matrix with these eigenvectors and the eigenvalues `values`."""
+        return (self.coordinates(rows) * values) @ self.mixing @ self.basis
+
+
+def scatter_spectrum(rows: np.ndarray) -> Spectrum:
+    """Decompose `rows.T @ rows` from its shorter side, so wide data need only an N x N matrix."""
     n_samples, n_features = rows.shape
     if n_samples > n_features:
         _, singular, axes = np.linalg.svd(rows, full_matrices=False)
         kept = singular > 1e-9 * singular[0]
-        return singular[kept] ** 2, axes[kept]
+        return Spectrum(singular[kept] ** 2, np.eye(n_features)[kept], axes)
     values, vectors = np.linalg.eigh(rows @ rows.T)
     kept = values > 10 * n_features * np.finfo(float).eps * values[-1]
-    return values[kept], (vectors[:, kept] / np.sqrt(values[kept])).T @ rows
+    return Spectrum(values[kept], (vectors[:, kept] / np.sqrt(values[kept])).T, rows)
 
 
 def intercepts(
@@ -63,6 +81,8 @@ def intercepts(
     return np.log(priors) - np.sum(coef * (means + centre), axis=1) / 2
 
 
-def standardised_weights(coef: np.ndarray, X: np.ndarray) -> np.ndarray:
+def standardised_weights(coef: np.ndarray, moments: ClassMoments) -> np.ndarray:
     """The most that one standard deviation of each feature moves the log-odds of two classes."""
-    return np.ptp(coef, axis=0) * X.std(axis=0, ddof=1)
+    within = moments.sum_of_squares() / len(moments.residuals)
+    between = moments.shares @ (moments.means - moments.centre) ** 2
+    return np.ptp(coef, axis=0) * np.sqrt(within + between)

@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from vbgp_jax.baselines._base import LinearBaseline, TrainingSet
+from vbgp_jax.baselines._base import LinearBaseline
 from vbgp_jax.baselines._moments import (
     class_moments,
     intercepts,
-    principal_axes,
+    scatter_spectrum,
     standardised_weights,
 )
 from vbgp_jax.baselines._tuning import path_errors
@@ -52,14 +52,14 @@ class PLSLDA(LinearBaseline):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit to `X`, of shape (n_samples, n_features), and its class labels `y`."""
         training = self._check_training(X, y)
-        centre = training.X.mean(axis=0)
-        centred = training.X - centre
+        moments = class_moments(training.X, training.codes)
+        centred = training.X - moments.centre
         limit = min(self.n_features_in_, len(centred) - len(self.classes_))
 
         self.cv_errors_ = None
         n_components = self.n_components
         if n_components is None:
-            self.cv_errors_ = self._cross_validate(training._replace(X=centred), limit)
+            self.cv_errors_ = self._cross_validate(centred, training.codes, limit)
             n_components = int(self.cv_errors_.argmin()) + 1
         elif not (isinstance(n_components, Integral) and 1 <= n_components <= limit):
             raise ValueError(
@@ -72,17 +72,15 @@ class PLSLDA(LinearBaseline):
         weights, intercept = _lda(centred @ directions.T, training.codes)
         coef = weights @ directions
         self.n_components_ = len(directions)
-        self.feature_importances_ = training.expand(standardised_weights(coef, centred))
-        self._set_discriminants(training, coef, intercept - coef @ centre)
+        self.feature_importances_ = training.expand(standardised_weights(coef, moments))
+        self._set_discriminants(training, coef, intercept - coef @ moments.centre)
         return self
 
-    def _cross_validate(self, centred: TrainingSet, limit: int) -> np.ndarray:
+    def _cross_validate(self, centred: np.ndarray, codes: np.ndarray, limit: int) -> np.ndarray:
         longest = min(max(10, 2 * len(self.classes_)), limit)
         # SIMPLS commutes with rotations, so the folds can share N coordinates in place of P.
-        coordinates = centred.X @ principal_axes(centred.X)[1].T
-        return path_errors(
-            partial(_predict_path, longest), coordinates, centred.codes, self.random_state
-        )
+        coordinates = scatter_spectrum(centred).coordinates(centred)
+        return path_errors(partial(_predict_path, longest), coordinates, codes, self.random_state)
 
 
 def _simpls(centred: np.ndarray, codes: np.ndarray, n_components: int) -> np.ndarray:
@@ -93,8 +91,9 @@ def _simpls(centred: np.ndarray, codes: np.ndarray, n_components: int) -> np.nda
     while len(directions) < n_components and np.linalg.norm(covariances) > negligible:
         direction = np.linalg.eigh(covariances @ covariances.T)[1][:, -1] @ covariances
         scores = centred @ direction
-        directions = np.vstack([directions, direction / np.linalg.norm(scores)])
-        loading = scores @ centred
+        length = np.linalg.norm(scores)
+        directions = np.vstack([directions, direction / length])
+        loading = scores / length @ centred
         for _ in range(2):  # One pass of Gram-Schmidt loses orthogonality.
             loading -= loadings @ loading @ loadings
         loadings = np.vstack([loadings, loading / np.linalg.norm(loading)])

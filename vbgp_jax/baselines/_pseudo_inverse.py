@@ -8,7 +8,7 @@ from vbgp_jax.baselines._base import LinearBaseline
 from vbgp_jax.baselines._moments import (
     class_moments,
     intercepts,
-    principal_axes,
+    scatter_spectrum,
     standardised_weights,
 )
 
@@ -36,11 +36,11 @@ class PseudoInverseLDA(LinearBaseline):
         """Fit to `X`, of shape (n_samples, n_features), and its class labels `y`."""
         training = self._check_training(X, y)
         moments = class_moments(training.X, training.codes)
-        scatter, axes = principal_axes(moments.residuals)
-        precisions = moments.degrees_of_freedom / scatter
-        coef = ((moments.means - moments.centre) @ axes.T * precisions) @ axes
-        self.rank_ = len(axes)
-        self.feature_importances_ = training.expand(standardised_weights(coef, training.X))
+        scatter = scatter_spectrum(moments.residuals)
+        precisions = moments.degrees_of_freedom / scatter.values
+        coef = scatter.apply(moments.means - moments.centre, precisions)
+        self.rank_ = len(precisions)
+        self.feature_importances_ = training.expand(standardised_weights(coef, moments))
         intercept = intercepts(coef, moments.means, moments.centre, moments.shares)
         self._set_discriminants(training, coef, intercept)
         return self

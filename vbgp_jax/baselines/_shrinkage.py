@@ -4,23 +4,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vbgp_jax.baselines._moments import ClassMoments, class_moments, intercepts, principal_axes
+from vbgp_jax.baselines._moments import (
+    ClassMoments,
+    Spectrum,
+    class_moments,
+    intercepts,
+    scatter_spectrum,
+)
 
 
 class ShrunkenCorrelation(NamedTuple):
     """(1 - intensity) R + intensity I, held as the non-zero part of R's spectrum."""
 
     intensity: float
-    eigenvalues: np.ndarray  # rank
-    axes: np.ndarray  # rank x features
+    spectrum: Spectrum
     defined: np.ndarray  # features: False for one with no variance, which is left uncorrelated
 
     def apply(self, rows: np.ndarray, power: float) -> np.ndarray:
         """Multiply `rows` by a power of the matrix."""
         # The estimate is 0 if all residuals are ± one vector, and R is then singular.
         ridge = max(self.intensity, 1e-8)
-        excess = (ridge + (1 - ridge) * self.eigenvalues) ** power - ridge**power
-        product = ridge**power * rows + (rows @ self.axes.T * excess) @ self.axes
+        excess = (ridge + (1 - ridge) * self.spectrum.values) ** power - ridge**power
+        product = ridge**power * rows + self.spectrum.apply(rows, excess)
         return np.where(self.defined, product, rows)
 
 
@@ -60,9 +65,8 @@ def fit_gaussians(X: np.ndarray, codes: np.ndarray, *, diagonal: bool) -> Shrunk
     priors, prior_intensity = _shrink_priors(moments.shares, n_samples)
     scale, variance_intensity = _shrink_variances(moments, variances)
     if diagonal:
-        correlation = ShrunkenCorrelation(
-            1.0, np.empty(0), np.empty((0, n_features)), variances > 0
-        )
+        empty = Spectrum(np.empty(0), np.empty((0, 0)), np.empty((0, n_features)))
+        correlation = ShrunkenCorrelation(1.0, empty, variances > 0)
     else:
         correlation = _shrink_correlations(moments.residuals, variances)
     return ShrunkenGaussians(
@@ -99,11 +103,11 @@ def _shrink_correlations(residuals: np.ndarray, variances: np.ndarray) -> Shrunk
     n = len(residuals)
     defined = variances > 0
     unit_columns = residuals / np.sqrt(np.where(defined, variances, 1) * (n - 1))
-    eigenvalues, axes = principal_axes(unit_columns)
+    spectrum = scatter_spectrum(unit_columns)
     # Each sum over pairs of distinct features is the sum over all pairs, less the diagonal.
-    distance = eigenvalues @ eigenvalues - defined.sum()
-    squares = np.square(unit_columns, out=unit_columns)
+    distance = np.sum(spectrum.values**2) - defined.sum()
+    squares = unit_columns**2
     products = np.sum(squares.sum(axis=1) ** 2) - np.vdot(squares, squares)
     uncorrelated = distance < 1e-12 * defined.sum()  # to within the rounding of that difference
     intensity = 1.0 if uncorrelated else _intensity((n * products - distance) / (n - 1), distance)
-    return ShrunkenCorrelation(intensity, eigenvalues, axes, defined)
+    return ShrunkenCorrelation(intensity, spectrum, defined)
