@@ -10,7 +10,7 @@ import pytest
 import rdata
 from scipy.io import savemat
 
-from vbgp_jax.data import PUBLIC_DATASETS, _public, fetch_dataset
+from vbgp_jax.data import PUBLIC_DATASETS, _public, fetch_dataset, read_dataset
 
 VALUES = np.array([[1.0, 32.0, 50000.0], [3.0, 64.0, 1024.0]])
 
@@ -118,3 +118,12 @@ def test_unusable_folder_is_named(served, cache):
 def test_unknown_name_lists_the_sets():
     with pytest.raises(ValueError, match="colon, leukemia"):
         fetch_dataset("Colon")
+
+
+def test_a_public_set_can_be_read_by_name(served, cache):
+    data = read_dataset("colon", classes="n")
+    np.testing.assert_allclose(data.X, np.log2(VALUES[1:]))
+    assert data.y.tolist() == ["n"]
+    assert data.citation.startswith("Alon")
+    with pytest.raises(ValueError, match="only the `classes` option"):
+        read_dataset("colon", label="tissue")

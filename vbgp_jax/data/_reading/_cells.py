@@ -20,6 +20,7 @@ MISSING_LABELS = ("", "NA")
 MISSING_VALUES = (*MISSING_LABELS, "NaN", "nan", "N/A", "n/a", "#N/A", "null", "NULL")
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_DRESSED = re.compile(r"[-−(]?\d[\d.,'\s]*[-%)]?")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -47,6 +48,11 @@ def is_number(cell: str) -> bool:
 
 def is_text(cell: str) -> bool:
     return cell not in MISSING_VALUES and not is_number(cell)
+
+
+def resembles_number(cell: str) -> bool:
+    """Whether a cell was meant as a number, as 1,234.5 and (3) are."""
+    return _DRESSED.fullmatch(cell) is not None
 
 
 def decimal_mark(cells: Iterable[str], *, semicolons: bool = False) -> str:

@@ -5,6 +5,7 @@ import gzip
 import io
 import stat
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 
 from vbgp_jax.data._reading._cells import FORBIDDEN
@@ -32,37 +33,41 @@ def check_size(path: Path, size: int, doubt: str = "") -> None:
         )
 
 
-def read_lines(path: Path) -> list[str]:
-    data = path.read_bytes()
-    if data.startswith(b"\x1f\x8b"):
-        data = _gunzip(path, data)
+def read_lines(path: Path) -> Iterator[str]:
+    """Yield the lines of a text file, gzipped or not, in UTF-8 or Excel's "Unicode text"."""
     remedy = "Save it again as CSV UTF-8."
-    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    if not utf16 and any(character.encode() in data for character in FORBIDDEN):
-        raise ValueError(
-            f"{path.name} is not plain text, nor an xlsx, Parquet or h5ad file. {remedy}"
-        )
     try:
-        text = data.decode("utf-16" if utf16 else "utf-8-sig")
+        with _open(path) as file:
+            utf16 = file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+        with io.TextIOWrapper(_open(path), "utf-16" if utf16 else "utf-8-sig") as text:
+            size = 0
+            while line := text.readline(MAX_BYTES + 1):
+                size += len(line)
+                check_size(path, size)
+                if any(character in line for character in FORBIDDEN):
+                    raise ValueError(
+                        f"{path.name} is not plain text, nor xlsx, Parquet or h5ad. {remedy}"
+                    )
+                yield line.removesuffix("\n")
     except UnicodeDecodeError as error:
-        row = len(data[: error.start + 1].splitlines())
-        raise ValueError(f"{path.name}, row {row} is not in the UTF-8 encoding. {remedy}") from None
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return text.split("\n")
-
-
-def _gunzip(path: Path, data: bytes) -> bytes:
-    # The last four bytes state the size, unless the file is cut short, in parts, or over 4 GiB.
-    stated = int.from_bytes(data[-4:], "little")
-    if stated <= _MAX_GZIP_RATIO * len(data):
-        check_size(path, stated, doubt=", or else it was cut short")
-    try:
-        with gzip.open(io.BytesIO(data)) as file:
-            content = file.read(MAX_BYTES + 1)
-    except (EOFError, OSError, zlib.error) as error:
+        near = error.object[max(error.start - 12, 0) : error.end + 12].decode(errors="replace")
+        raise ValueError(
+            f"{path.name} is not text in the UTF-8 encoding, near {near!r}. {remedy}"
+        ) from None
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise ValueError(
             f"{path.name} is a damaged gzip file, or was cut short. Copy it again."
         ) from error
-    check_size(path, len(content))
-    return content
+
+
+def _open(path: Path) -> gzip.GzipFile | io.BufferedReader:
+    with path.open("rb") as file:
+        if file.read(2) != b"\x1f\x8b":
+            return path.open("rb")
+        # The last four bytes state the size, unless the file is cut short, in parts, or over 4 GiB.
+        packed = path.stat().st_size
+        file.seek(max(packed - 4, 0))
+        stated = int.from_bytes(file.read(), "little")
+    if stated <= _MAX_GZIP_RATIO * packed:
+        check_size(path, stated, doubt=", or else it was cut short")
+    return gzip.GzipFile(path)

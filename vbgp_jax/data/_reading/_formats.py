@@ -4,6 +4,7 @@ import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from itertools import chain, islice
 from pathlib import Path
 
 import pandas as pd
@@ -16,6 +17,7 @@ from vbgp_jax.data._reading._table import FrameTable, Table, check_shape
 from vbgp_jax.data._reading._text import find_separator, find_table, make_table, split_lines
 
 _SIGNATURES = {b"PK\x03\x04": ".xlsx", b"PAR1": ".parquet", b"\x89HDF": ".h5ad"}
+_HEAD_LINES = 1000
 
 
 def file_format(path: Path) -> str:
@@ -39,12 +41,14 @@ def read_table(
         return _read_h5ad(path, notes)
     if kind == ".cls":
         raise ValueError(f"{path.name} holds only labels. Give it as `samples`, with a GCT file.")
-    lines = read_lines(path)
-    if lines[0].split()[:1] in (["#1.2"], ["#1.3"]):
+    rest = read_lines(path)
+    head = list(islice(rest, _HEAD_LINES))
+    lines = chain(head, rest)
+    if head and head[0].split()[:1] in (["#1.2"], ["#1.3"]):
         return _read_gct(path.name, split_lines(lines, "\t"))
-    if any(line.startswith("!series_matrix_table_begin") for line in lines):
+    if any(line.startswith(("!Series_", "!Sample_")) for line in head):
         return _read_geo(path.name, split_lines(lines, "\t"))
-    separator = find_separator(lines, spaces_likely=kind != ".csv")
+    separator = find_separator(head, spaces_likely=kind != ".csv")
     rows = split_lines(lines, separator)
     return find_table(path.name, rows, notes, label=label, semicolons=separator == ";")
 
@@ -153,7 +157,7 @@ def _read_gct(name: str, rows: dict[int, str]) -> Table:
 
 def _read_geo(name: str, rows: dict[int, str]) -> Table:
     if not any(row.startswith("!series_matrix_table_end") for row in rows.values()):
-        raise ValueError(f"{name} was cut short: its table has no end. Download it again.")
+        raise ValueError(f"{name} is not a whole GEO series matrix. Download it again.")
     body = {number: row for number, row in rows.items() if not row.startswith("!")}
     if len(body) < 2:
         raise ValueError(

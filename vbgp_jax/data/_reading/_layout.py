@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import pandas as pd
@@ -10,8 +11,11 @@ from vbgp_jax.data._reading._cells import is_text
 from vbgp_jax.data._reading._messages import Notes, listing, quoted
 from vbgp_jax.data._reading._table import FrameTable, Table
 
-_ID_TITLE = re.compile(r"(sample|patient|subject)s?[ ._]?(id|name)?|id", re.IGNORECASE)
+_ID_TITLE = re.compile(r"samples?[ ._]?(id|name)?|id", re.IGNORECASE)
+_PERSON_TITLE = re.compile(r"(patient|subject|donor)[ ._]?(id)?", re.IGNORECASE)
+_PADDED = re.compile(r"0\d+")
 _MAX_NAME_COLUMNS = 20
+_MAX_SHEET_COLUMNS = 200
 
 
 class Axis(NamedTuple):
@@ -41,7 +45,7 @@ def find_samples(
 ) -> tuple[list[str], Axis]:
     """The sample IDs as the sheet or the table lists them, and as they lie in the table.
 
-    Neither the table's columns named in `not_ids` nor the `label` column can hold them.
+    The table's columns named in `not_ids` cannot hold them, nor can the sheet's `label` column.
     """
     if sheet is not None:
         return _match_sheet(table, sheet, id, label, notes)
@@ -49,7 +53,7 @@ def find_samples(
         own = id is not None and (table.samples.positions(id) or not table.positions(id))
         ids = table.samples.column(table.samples.find(id, "id") if id and own else 0)
         return ids, _own_axis(table, ids)
-    skip = {j for j, name in enumerate(table.header) if name in not_ids or j == label}
+    skip = {j for j, name in enumerate(table.header) if name in not_ids}
     axis = _name_samples(table, id, skip, notes)
     return axis.names, axis
 
@@ -81,21 +85,16 @@ def _match_sheet(
     else:
         axes = candidate_axes(table, id, sheet.header)
 
-    scores = {}
-    for column in columns:
-        ids = sheet.column(column)
-        for number, axis in enumerate(axes):
-            score = overlap(ids, axis.names)
-            named_alike = axis.column is not None and table.header[axis.column] in sheet.header
-            # A few small integers turn up by chance among thousands of gene numbers.
-            if score < 0.1 and axis.in_rows and not named_alike and _all_digits(ids):
-                score = 0
-            # Two files that number their rows agree without being in the same order.
-            scores[column, number] = score / 2 if counts_rows(ids) else score
+    scores = {
+        (column, number): _score(sheet, column, table, axis, chosen=chosen)
+        for column in columns
+        for number, axis in enumerate(axes)
+    }
     best = max(scores.values())
     (column, number), *ties = (pair for pair, score in scores.items() if score == best)
     ids, axis = sheet.column(column), axes[number]
     if not best:
+        ids = max(map(sheet.column, columns), key=lambda cells: is_text(cells[0]))
         raise ValueError(
             f"No column of {sheet.name} holds sample IDs of {table.name}. The sheet has "
             f"{listing(ids, 3)}, and the table's header is {listing(table.header, 4)}. "
@@ -116,15 +115,37 @@ def _match_sheet(
     return ids, axis
 
 
+def _score(sheet: Table, column: int, table: Table, axis: Axis, *, chosen: bool) -> float:
+    """How well a column of the sheet matches an axis. Numbers can match by chance."""
+    ids = sheet.column(column)
+    score = overlap(ids, axis.names)
+    if not score or chosen or any(map(is_text, ids)):
+        return score
+    title = sheet.header[column]
+    if axis.column is not None and not (title and title == table.header[axis.column]):
+        found = len(set(ids).intersection(axis.names))
+        if score < 0.1 or 2 * found <= len(ids):
+            return 0
+        # Two files that number their rows agree without being in the same order.
+        if counts_rows(ids) and _naming_columns(sheet) and _naming_columns(table):
+            return 0
+    return score / 2 if counts_rows(ids) else score
+
+
 def _name_samples(table: Table, id: str | None, skip: Collection[int], notes: Notes) -> Axis:
     """Find the IDs of samples in rows, with no sheet to say what they are."""
     if id is not None:
         return column_axis(table, table.find(id, "id"))
     titled = [j for j, title in enumerate(table.header) if _ID_TITLE.fullmatch(title)]
-    text = [j for j in text_columns(table) if _mostly_distinct(table.column(j))]
+    text = _naming_columns(table)
+    people = [
+        j
+        for j, title in enumerate(table.header)
+        if _PERSON_TITLE.fullmatch(title) and len(set(table.column(j))) == table.n_rows
+    ]
     unnamed = [] if table.header[0] or not any(table.column(0)) else [0]
     # An unnamed first column holds R's or pandas's row names, which may be mere numbers.
-    for column in [*(j for j in unnamed if j in text), *titled, *text, *unnamed]:
+    for column in [*(j for j in unnamed if j in text), *titled, *text, *people, *unnamed]:
         if column not in skip:
             notes.add(f"The sample IDs are from {quoted(table.title(column))}.")
             return column_axis(table, column)
@@ -169,30 +190,36 @@ def candidate_axes(table: Table, id: str | None, titles: Collection[str] = ()) -
 
 
 def _id_columns(sheet: Table, label: int | None) -> list[int]:
-    cells = {j: sheet.column(j) for j in range(len(sheet.header)) if j != label}
-    columns = [j for j in cells if _mostly_distinct(cells[j])]
+    others = [j for j in range(len(sheet.header)) if j != label][:_MAX_SHEET_COLUMNS]
     # R and pandas write row numbers in an unnamed column, beside the real IDs.
-    if any(is_text(cells[j][0]) and len(set(cells[j])) == sheet.n_rows for j in columns):
-        columns = [j for j in columns if sheet.header[j] or not counts_rows(cells[j])]
-    return columns or [next(iter(cells), 0)]
+    if set(_naming_columns(sheet)) - {label}:
+        others = [j for j in others if sheet.header[j] or not counts_rows(sheet.column(j))]
+    return [j for j in others if _mostly_distinct(sheet.column(j))] or others[:1] or [0]
+
+
+def _naming_columns(table: Table) -> list[int]:
+    return [j for j in text_columns(table) if _mostly_distinct(table.column(j))]
 
 
 def text_columns(table: Table) -> list[int]:
-    ends = zip(table.row(0), table.row(table.n_rows - 1), strict=True)
-    return [j for j, cells in enumerate(ends) if any(map(is_text, cells))][:_MAX_NAME_COLUMNS]
+    """The columns with text, or a number padded with zeros, in one of a few spread rows."""
+    rows = [table.row(row) for row in range(0, table.n_rows, 1 + table.n_rows // 4)]
+    columns = (
+        j
+        for j, cells in enumerate(zip(*rows, strict=True))
+        if any(is_text(cell) or _PADDED.fullmatch(cell) for cell in cells)
+    )
+    return list(islice(columns, _MAX_NAME_COLUMNS))
 
 
 def overlap(wanted: list[str], names: list[str]) -> float:
+    """The share of all names that both lists have, not counting a header's corner cell."""
     shared = len(set(wanted).intersection(names) - {""})
-    return shared / (len(wanted) + len(names) - shared)
+    return shared / (len(wanted) + len(names) - shared - (names[0] not in wanted))
 
 
 def _mostly_distinct(cells: list[str]) -> bool:
     return 2 * len(set(cells) - {""}) > len(cells)
-
-
-def _all_digits(cells: list[str]) -> bool:
-    return all(cell.isdecimal() for cell in cells)
 
 
 def counts_rows(cells: list[str]) -> bool:

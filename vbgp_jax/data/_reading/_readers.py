@@ -116,7 +116,8 @@ def read_dataset(
     if group is not None:
         fields["group"] = source.find(group, "group")
 
-    ids, axis = _layout.find_samples(table, listed, id, dropped, notes, label=fields["label"])
+    not_ids = {*dropped, *(source.header[j] for j in fields.values())}
+    ids, axis = _layout.find_samples(table, listed, id, not_ids, notes, label=fields["label"])
     if axis.in_rows:
         names = _layout.header_axis(table)
     else:
@@ -126,7 +127,7 @@ def read_dataset(
     roster = pd.DataFrame({key: source.column(j) for key, j in fields.items()}, index=ids)
     roster = _samples.choose_labelled(roster[~roster.index.isin(dropped)], _names(classes), notes)
     positions = _samples.locate(table, axis, list(roster.index), source.name)
-    _samples.note_unlisted(table, axis, {*ids, *dropped}, names.column, notes)
+    _samples.note_unlisted(table, axis, ids, dropped, names.column, notes)
 
     described = {source.header[j] for j in fields.values()}
     if listed is not None and axis.in_rows:
@@ -197,7 +198,7 @@ def read_features(
             raise _layout.either_way(table, "sample IDs and feature names")
         kept = [name for name in ids if name not in dropped]
         positions = _samples.locate(table, axis, kept, (listed or table).name)
-        _samples.note_unlisted(table, axis, {*ids, *dropped}, names.column, notes)
+        _samples.note_unlisted(table, axis, ids, dropped, names.column, notes)
     _note_dropped(table, dropped, ids, [axis, names], notes)
 
     block = Block(table, axis.in_rows, positions, _features.pick(names, wanted, axis.column, notes))
@@ -230,15 +231,15 @@ def _open(
         return read_table(file, notes, worksheet=worksheet), None, {file.name: sha256(file)}
     sheet_file = Path(samples).expanduser()
     kind = file_format(sheet_file)
-    if kind == ".xlsx" and file_format(file) != ".xlsx":
-        worksheets = None, worksheet
-    else:
-        worksheets = worksheet, None
-    table = read_table(file, notes, worksheet=worksheets[0])
+    for_sheet = kind == ".xlsx" and file_format(file) != ".xlsx"
+    table = read_table(file, notes, worksheet=None if for_sheet else worksheet)
+    listed = None
     if kind == ".cls":
-        listed = read_cls(sheet_file, table, notes)
+        table.samples = read_cls(sheet_file, table, notes)
     else:
-        listed = read_table(sheet_file, notes, worksheet=worksheets[1], label=label)
+        listed = read_table(
+            sheet_file, notes, worksheet=worksheet if for_sheet else None, label=label
+        )
     key = f"{sheet_file.name} (samples)" if sheet_file.name == file.name else sheet_file.name
     return table, listed, {file.name: sha256(file), key: sha256(sheet_file)}
 

@@ -7,7 +7,7 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from vbgp_jax.data._reading._cells import MISSING_LABELS, MISSING_VALUES
+from vbgp_jax.data._reading._cells import MISSING_LABELS, MISSING_VALUES, resembles_number
 from vbgp_jax.data._reading._layout import Axis, header_axis, mismatch_hint
 from vbgp_jax.data._reading._messages import Notes, count, listing, quoted, suggestion
 from vbgp_jax.data._reading._table import Table
@@ -29,7 +29,7 @@ def _check_ids(ids: list[str], source: str) -> None:
     if repeated := [name for name, n in Counter(ids).items() if n > 1]:
         raise ValueError(
             f"{source} repeats the sample ID {listing(repeated)}. Give each sample its own ID, "
-            "and keep replicates together with the `group` option."
+            "or choose another column with the `id` option."
         )
 
 
@@ -83,20 +83,26 @@ def locate(table: Table, axis: Axis, ids: list[str], source: str) -> dict[int, s
 
 
 def note_unlisted(
-    table: Table, axis: Axis, listed: Collection[str], name_column: int | None, notes: Notes
+    table: Table,
+    axis: Axis,
+    ids: list[str],
+    dropped: list[str],
+    name_column: int | None,
+    notes: Notes,
 ) -> None:
     """Say what lies along the samples' axis but is not listed, and warn if it may be samples."""
-    others = [p for p, name in enumerate(axis.names) if name not in listed and p != name_column]
+    listed = {*ids, *dropped} - {""}
+    others = [p for p, name in enumerate(axis.names) if name not in listed]
     if axis.in_rows:
         names = [axis.names[row] or table.place(row) for row in others]
         notes.left_out("sample", "not in the sample sheet", names, warn=True)
         return
+    others = [j for j in others if j != name_column and table.header[j] not in listed]
     if table.samples is None:
-        families = {_family(name) for name in listed} - {""}
+        families = {_family(name) for name in ids} - {""}
         alike = [j for j in others if not families or _family(table.header[j]) in families]
         suspects = _numeric(table, [j for j in alike if not _is_annotation(table, j)])
     else:
-        others = [j for j in others if table.header[j] not in listed]
         suspects = [j for j in others if axis.names[j]]
     annotation = sorted(set(others) - set(suspects))
     notes.left_out("column", "of annotation", [table.title(j) for j in annotation])
@@ -146,7 +152,12 @@ def _numeric(table: Table, columns: list[int], *, or_empty: bool = False) -> lis
         return []
     rows = list(range(0, table.n_rows, 1 + table.n_rows // _PROBE_ROWS))
     values, text = table.numbers(rows, columns, MISSING_VALUES)
-    numeric = ~np.isnan(values).all(axis=0)
-    if or_empty:
-        numeric |= ~text.any(axis=0) & np.array([bool(table.header[j]) for j in columns])
-    return [column for column, keep in zip(columns, numeric, strict=True) if keep]
+
+    def is_numeric(k: int, column: int) -> bool:
+        if not np.isnan(values[:, k]).all():
+            return True
+        if text[:, k].any():
+            return resembles_number(table.row(rows[text[:, k].argmax()])[column])
+        return or_empty and bool(table.header[column])
+
+    return [column for k, column in enumerate(columns) if is_numeric(k, column)]

@@ -87,6 +87,7 @@ class TextTable(Table):
         self._lines = list(rows)
         self._rows = list(rows.values())
         self._semicolons = semicolons
+        self._columns: dict[int, list[str]] = {}
 
     def place(self, row: int) -> str:
         return f"{self.name}, row {self._lines[row]}"
@@ -95,7 +96,9 @@ class TextTable(Table):
         return split(self._rows[row])
 
     def column(self, column: int) -> list[str]:
-        return [clean(self._cut(row, column, column + 1)) for row in self._rows]
+        if column not in self._columns:
+            self._columns[column] = [clean(self._cut(r, column, column + 1)) for r in self._rows]
+        return self._columns[column]
 
     def numbers(
         self, rows: list[int], columns: list[int], missing: Collection[str]

@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable
+from itertools import islice
 
 from vbgp_jax.data._reading._cells import GAP, is_number, split
 from vbgp_jax.data._reading._messages import Notes, count, quoted
@@ -29,19 +30,21 @@ def find_separator(lines: list[str], *, spaces_likely: bool) -> str:
     return best
 
 
-def split_lines(lines: list[str], separator: str) -> dict[int, str]:
+def split_lines(lines: Iterable[str], separator: str) -> dict[int, str]:
     """Resolve quotes, and return the rows that are not empty by their line number."""
     rows = {}
-    number = 0
-    while number < len(lines):
-        line, used = lines[number], 1
-        if '"' in line:
-            row, used = _unquote(lines[number : number + _MAX_LINES_IN_CELL], separator)
+    number = 1
+    lines = iter(lines)
+    ahead = list(islice(lines, _MAX_LINES_IN_CELL))
+    while ahead:
+        if '"' in ahead[0]:
+            row, used = _unquote(ahead, separator)
         else:
-            row = line.replace(separator, GAP)
+            row, used = ahead[0].replace(separator, GAP), 1
         if _CONTENT.search(row):
-            rows[number + 1] = row
+            rows[number] = row
         number += used
+        ahead = [*ahead[used:], *islice(lines, used)]
     return rows
 
 

@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from vbgp_jax.data._reading._cells import MISSING_VALUES
+from vbgp_jax.data._reading._cells import MISSING_VALUES, resembles_number
 from vbgp_jax.data._reading._messages import Notes, count, listing, quoted
 from vbgp_jax.data._reading._table import Table
 
-_MISFORMED_NUMBER = re.compile(r"[-−(]?\d[\d.,'\s]*[-%)]?")
 _DATE = re.compile(r"\d\d?-(Mar|Sep|Oct|Dec)|\d{4}-\d\d-\d\d 00:00:00")
 _MIN_COUNTED_ROWS = 10
 
@@ -63,21 +62,22 @@ def read_values(block: Block, missing: list[str], notes: Notes, *, prune: bool) 
 
 def _annotation(block: Block, values: np.ndarray, text: np.ndarray, notes: Notes) -> np.ndarray:
     """Mark the features that hold text and no number, or that only number the rows."""
-    wordy = text.any(axis=0)
+    wordy = np.asarray(text.any(axis=0))
     wordy[wordy] = np.isnan(values[:, wordy]).all(axis=0)
     if wordy.all():
         raise _not_a_number(block, *np.argwhere(text)[0])
     for feature in np.flatnonzero(wordy):
         sample = int(text[:, feature].argmax())
-        if _MISFORMED_NUMBER.fullmatch(block.cell(sample, int(feature))[0]):
+        if resembles_number(block.cell(sample, int(feature))[0]):
             raise _not_a_number(block, sample, int(feature))
     noun, names = "column" if block.samples_in_rows else "row", block.features.values()
     notes.left_out(noun, "of text", list(compress(names, wordy)))
     if not block.samples_in_rows or len(values) < _MIN_COUNTED_ROWS:
         return wordy
     # In a table sorted by class, the row number would be a perfect predictor.
-    rows = np.array(list(block.samples))[:, None]
-    counter = (values == rows).all(axis=0) | (values == rows + 1).all(axis=0)
+    counter = np.zeros_like(wordy)
+    rising = (values[1:] > values[:-1]).all(axis=0)
+    counter[rising] = np.median(np.diff(values[:, rising], axis=0), axis=0) == 1
     notes.left_out(noun, "of row numbers", list(compress(names, counter)))
     return wordy | counter
 
@@ -86,7 +86,7 @@ def _not_a_number(block: Block, sample: int, feature: int) -> ValueError:
     text, place = block.cell(sample, feature)
     remedy = (
         "Save numbers plainly, with one kind of decimal mark and no thousands separators."
-        if _MISFORMED_NUMBER.fullmatch(text)
+        if resembles_number(text)
         else "Correct it, name it in the `missing` option, or use the `drop` option."
     )
     return ValueError(f"{place}, which cannot be read as a number. {remedy}")
