@@ -99,7 +99,7 @@ def _winning(latent: Array, label: Array) -> tuple[Array, Array]:
         return jnp.where(is_rival, log_cdf, 0), jnp.where(is_rival, ratio, 0)
 
     def newton_step(_: int, u: Array) -> Array:
-        _, ratio = rival_terms(u)
+        ratio = rival_terms(u)[1]
         curvature = 1 + jnp.sum(jnp.clip(ratio * (ratio + u + margins), 0, 1))
         return u + (jnp.sum(ratio) - u) / curvature
 

@@ -12,6 +12,8 @@ from vbgp_jax.core._kernels import Kernel, TrainingSet, add_noise, correlation
 from vbgp_jax.core._linalg import log_density_gradient
 
 _PHI_RANGE = (1e-6, 1e6)
+# Reversals of steps below this size are noise, not overshoot.
+_OVERSHOOT = 0.1
 
 
 class Evidence(NamedTuple):
@@ -63,7 +65,24 @@ class Fixed:
         return 0, 0
 
 
-@dataclass(frozen=True)
+def _damp_swings() -> optax.GradientTransformation:
+    """Halve a coordinate's gain whenever a large step reverses.
+
+    With few features, and for a kernel's own parameters, unit steps would swing for ever.
+    """
+
+    def init(phi: Array) -> tuple[Array, Array]:
+        return jnp.ones_like(phi), jnp.zeros_like(phi)
+
+    def update(step: Array, state: tuple[Array, Array], params: None = None) -> tuple[Array, Any]:
+        gain, previous = state
+        gain = jnp.where(step * previous < -(_OVERSHOOT**2), gain / 2, gain)
+        return gain * step, (gain, step)
+
+    return optax.GradientTransformation(init, update)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Gradient:
     """The sampler's expected move, to first order: one clipped gradient step on log φ.
 
@@ -80,7 +99,7 @@ class Gradient:
 
     @property
     def _optimiser(self) -> optax.GradientTransformation:
-        return optax.chain(optax.scale(self.step_size), optax.clip(self.max_step))
+        return optax.chain(optax.scale(self.step_size), optax.clip(self.max_step), _damp_swings())
 
     def init(self, phi: Array) -> optax.OptState:
         return self._optimiser.init(phi)

@@ -42,11 +42,12 @@ class Sampling:
 
     def update(self, key: Array, phi: Array, psi: Array, evidence: Evidence) -> Update:
         features = evidence.data.features
-        n_chunks, chunk_size = self._chunks(_bytes_per_draw(*features.shape, phi.dtype.itemsize))
+        n_rows, n_features = features.shape
+        n_chunks, chunk_size = self._chunks(_bytes_per_draw(n_rows, n_features, phi.dtype.itemsize))
 
         def weigh(numbers: Array) -> tuple[Array, Array, Array]:
             draws = unit_exponentials(key, numbers, len(phi)).astype(phi.dtype) / psi
-            weights, rest = jnp.split(draws, [features.shape[1]], axis=1)
+            weights, rest = jnp.split(draws, [n_features], axis=1)
             packed = packed_grams(features, weights, self.tile_bytes)
             log_weights = log_evidences(packed, rest, evidence)
             usable = jnp.isfinite(log_weights) & (numbers < self.n_draws)

@@ -22,8 +22,6 @@ from vbgp_jax.core._linalg import cho_solve, cholesky, diagonal, matmul, solve_l
 from vbgp_jax.core._relevance import Evidence, Relevance
 from vbgp_jax.core._sampler import Sampling
 
-_SMOOTHING = 0.25
-
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
@@ -52,7 +50,8 @@ class State(NamedTuple):
     latent: Array  # m, (N, K)
     phi: Array
     memory: Any  # the relevance update's own; ψ for the sampler
-    smoothed_latent: Array
+    mean_latent: Array  # of the iterations so far, each weighted by its number
+    n_steps: Array
 
 
 class History(NamedTuple):
@@ -99,7 +98,9 @@ def init(key: Array, data: TrainingSet, settings: Settings) -> State:
     shape = len(data.mask), settings.likelihood.n_latents
     latent = jax.random.normal(key, shape, jnp.float32).astype(dtype)
     latent = jnp.where(data.mask[:, None], latent, 0)
-    return State(latent, phi, settings.relevance.init(phi), jnp.zeros_like(latent))
+    return State(
+        latent, phi, settings.relevance.init(phi), jnp.zeros_like(latent), jnp.zeros((), dtype)
+    )
 
 
 def condition(state: State, data: TrainingSet, settings: Settings) -> tuple[Array, Posterior]:
@@ -126,10 +127,12 @@ def step(key: Array, state: State, data: TrainingSet, settings: Settings) -> tup
     evidence = Evidence(settings.kernel, data, targets, noise)
     new = settings.relevance.update(key, state.phi, state.memory, evidence)
 
-    move = _SMOOTHING * (latent - state.smoothed_latent)
+    # Under the sampler m never stops moving. In its running mean the noise fades as 1 / n_steps,
+    # and only drift remains.
+    move = 2 / (state.n_steps + 2) * (latent - state.mean_latent)
     change = jnp.sqrt(jnp.sum(move**2) / jnp.sum(data.mask, dtype=latent.dtype))
     return (
-        State(latent, new.phi, new.memory, state.smoothed_latent + move),
+        State(latent, new.phi, new.memory, state.mean_latent + move, state.n_steps + 1),
         History(jnp.array(True), lower_bound, new.effective_sample_size, new.failed_draws, change),
     )
 

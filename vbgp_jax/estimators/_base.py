@@ -157,7 +157,7 @@ class JaxClassifier(ClassifierMixin, BaseEstimator, ABC):
         return find_devices(self.device)
 
     def _validate_training(self, X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-        vars(self).pop("n_iter_", None)  # A refit that fails must not leave half of each model.
+        self.__dict__.pop("n_iter_", None)  # A refit that fails must not leave half of each model.
         values, targets = validate_data(self, X, y, dtype=np.float64, ensure_all_finite=False)
         self._check_finite(values)
         check_classification_targets(targets)

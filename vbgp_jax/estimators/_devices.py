@@ -20,7 +20,7 @@ _GPU_MAX_WIDTH = 128
 def find_devices(name: str | None) -> list[jax.Device]:
     """The local devices that None (JAX's default), "cpu", "gpu" or "gpu:1" stands for."""
     if name is None:
-        default = jax.config.jax_default_device
+        default = jax.default_device.value
         return [default] if isinstance(default, jax.Device) else jax.local_devices(backend=default)
     match = re.fullmatch(r"([a-z]+)(?::(\d+))?", name) if isinstance(name, str) else None
     if match is None:

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from numbers import Integral
+from typing import Any
 
 import jax
 import numpy as np
@@ -21,7 +22,11 @@ from vbgp_jax.estimators._base import (
     widen,
 )
 
-_KERNELS = {"linear": core.Linear(), "rbf": core.RBF(), "linear+rbf": core.LinearPlusRBF()}
+_KERNELS: dict[str, Any] = {
+    "linear": core.Linear(),
+    "rbf": core.RBF(),
+    "linear+rbf": core.LinearPlusRBF(),
+}
 # Beside features of size 1, a constant column beyond these is as good as 0, or as infinite.
 _CONSTANT_RANGE = (1e-8, 1e8)
 _LARGEST_FEATURE = 1e100
@@ -69,7 +74,7 @@ class VBGPClassifier(JaxClassifier):
     n_iter_ : int
     history_ : DataFrame
         A row an iteration: `lower_bound`, `effective_sample_size` (NaN without the sampler),
-        `failed_draws`, and `change`, the root mean square move of the smoothed latent means.
+        `failed_draws`, and `change`, the root mean square move of the running mean of m.
     n_features_in_, feature_names_in_
         As in scikit-learn.
     """
@@ -125,7 +130,11 @@ class VBGPClassifier(JaxClassifier):
             prior_shape=float(self.prior_shape),
             prior_rate=float(self.prior_rate),
         )
-        updates = {"sampling": sampler, "gradient": core.Gradient(), "fixed": core.Fixed()}
+        updates: dict[str, Any] = {
+            "sampling": sampler,
+            "gradient": core.Gradient(),
+            "fixed": core.Fixed(),
+        }
         return core.Settings(
             kernel=_KERNELS[self.kernel],
             likelihood=_likelihood(n_classes),
@@ -154,22 +163,20 @@ class VBGPClassifier(JaxClassifier):
         self._scale = float(np.abs(centred).max()) or 1.0
         if not np.isfinite(self._scale):
             raise ValueError("The range of X overflows float64. Take logarithms, or rescale it.")
-        data = core.TrainingSet(
-            features=pad_rows(centred / self._scale, n_rows, self._dtype),
-            labels=pad_rows(labels, n_rows),
-            mask=np.arange(n_rows) < len(X),
-            constant=np.asarray(np.clip(1 / self._scale, *_CONSTANT_RANGE), self._dtype),
-        )
-        return np.array([self._seed(), 0], np.uint32), data
+        arrays: dict[str, Any] = {
+            "features": pad_rows(centred / self._scale, n_rows, self._dtype),
+            "labels": pad_rows(labels, n_rows),
+            "mask": np.arange(n_rows) < len(X),
+            "constant": np.asarray(np.clip(1 / self._scale, *_CONSTANT_RANGE), self._dtype),
+        }
+        return np.array([self._seed(), 0], np.uint32), core.TrainingSet(**arrays)
 
     def _seed(self) -> int:
         if isinstance(self.random_state, Integral):
             return int(self.random_state)
         return check_random_state(self.random_state).randint(2**32, dtype=np.uint32)
 
-    def _solve(
-        self, stack: tuple[np.ndarray, core.TrainingSet]
-    ) -> tuple[core.Posterior, core.History]:
+    def _solve(self, stack: tuple[Any, core.TrainingSet]) -> tuple[core.Posterior, core.History]:
         key_data, folds = stack
         keys = jax.random.wrap_key_data(key_data, impl="philox4x32")
         return core.fit_folds(keys, folds, self._settings(len(self.classes_)))
@@ -194,7 +201,7 @@ class VBGPClassifier(JaxClassifier):
         weights, parameters = phi[: self.n_features_in_], phi[self.n_features_in_ + 1 :]
         self.feature_importances_ = weights / weights.sum()
         for name in ("length_scale_", "mixing_weights_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         if self.kernel != "linear":
             variance = np.mean(data.features[data.mask] ** 2, axis=0) @ weights / weights.mean()
             self.length_scale_ = float(self._scale * np.sqrt(variance / parameters[0]))
@@ -206,14 +213,14 @@ class VBGPClassifier(JaxClassifier):
         n_tries = self.n_draws if self.relevance == "sampling" else 1
         if (history["failed_draws"].to_numpy() == n_tries).any():
             _warn(
-                "In some iterations all draws of the kernel matrix failed to factor, so the feature "
+                "In some iterations all draws of the kernel matrix failed to factor, so the "
                 "weights were not updated; see history_. Raise jitter, or use dtype='float64'."
             )
         elif np.median(history["effective_sample_size"].to_numpy()) < _COLLAPSED_SAMPLE_SIZE:
             _warn(
                 "The sampler's effective sample size collapsed, so single draws, and rounding, "
-                "decide the feature weights; see history_. Take logarithms of raw intensities or "
-                "counts, or use dtype='float64' against the rounding."
+                "decide the feature weights; see history_. If X holds raw intensities or counts, "
+                "take logarithms. Otherwise lower max_iter, or try dtype='float64'."
             )
         if self.tol is not None and history["change"].iloc[-1] >= self.tol:
             _warn(f"The fit did not settle to tol={self.tol} within max_iter={self.max_iter}.")

@@ -1,0 +1,97 @@
+"""The data of a sweep, checked once."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import issparse
+from sklearn.utils.multiclass import check_classification_targets
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Labels and groups are held as numbers from 0, into `classes` and `group_names`."""
+
+    X: pd.DataFrame | np.ndarray
+    labels: np.ndarray
+    classes: np.ndarray
+    groups: np.ndarray | None
+    group_names: np.ndarray | None
+
+    @classmethod
+    def from_input(cls, X: Any, y: Any, groups: Any) -> Self:
+        X = _as_table(X)
+        y = _as_column(y, "y", X)
+        if y.dtype == object:
+            y = pd.Series(y).infer_objects().to_numpy()
+        check_classification_targets(y)
+        classes, labels = np.unique(y, return_inverse=True)
+        if len(classes) < 2:
+            raise ValueError(
+                f"y has only one class, {classes.tolist()[0]!r}. At least two are needed."
+            )
+        if groups is None:
+            return cls(X, labels, classes, None, None)
+        codes, names = pd.factorize(_as_column(groups, "groups", X), sort=True)
+        return cls(X, labels, classes, codes, names)
+
+    @property
+    def samples(self) -> pd.Index:
+        return self.X.index if isinstance(self.X, pd.DataFrame) else pd.RangeIndex(len(self.X))
+
+    @property
+    def features(self) -> pd.Index:
+        return (
+            self.X.columns if isinstance(self.X, pd.DataFrame) else pd.RangeIndex(self.X.shape[1])
+        )
+
+    def digest(self) -> str:
+        """The SHA-256 of everything here that a fit can depend on."""
+        values = np.asarray(self.X)
+        groups = None if self.groups is None else self.groups.tolist()
+        layout = values.shape, values.dtype.str, self.features.tolist(), self.classes.tolist()
+        digest = hashlib.sha256(repr((layout, self.labels.tolist(), groups)).encode())
+        if values.dtype == object:
+            values = pd.util.hash_pandas_object(pd.DataFrame(self.X), index=False).to_numpy()
+        digest.update(np.ascontiguousarray(values).data)
+        return digest.hexdigest()
+
+
+def _as_table(X: Any) -> pd.DataFrame | np.ndarray:
+    if issparse(X):
+        raise ValueError("X is sparse. Pass X.toarray() instead.")
+    values = np.ascontiguousarray(X)
+    if values.ndim != 2 or not values.size:
+        raise ValueError(f"X must be a table of samples x features, but has shape {values.shape}.")
+    if not isinstance(X, pd.DataFrame):
+        return values
+    if values.dtype == object or X.dtypes.nunique() > 1:
+        return X
+    # One row-major block, from which a fold's rows are cheap to take.
+    return pd.DataFrame(values, index=X.index, columns=X.columns, copy=False)
+
+
+def _as_column(values: Any, name: str, X: pd.DataFrame | np.ndarray) -> np.ndarray:
+    column = np.asarray(values)
+    if column.ndim == 2 and column.shape[1] == 1:
+        column = column[:, 0]
+    if column.shape != (len(X),):
+        raise ValueError(
+            f"X has {len(X)} rows, but {name} has shape {column.shape}: the lengths must match. "
+            "X is samples x features; transpose it if its samples are in columns."
+        )
+    if isinstance(X, pd.DataFrame) and isinstance(values, pd.Series):
+        is_reordered = not values.index.equals(X.index) and set(values.index) == set(X.index)
+        if is_reordered and not isinstance(values.index, pd.RangeIndex):
+            raise ValueError(
+                f"{name} lists the samples in another order than X. Pass {name}.loc[X.index]."
+            )
+    missing = np.flatnonzero(pd.isna(column))
+    if missing.size:
+        raise ValueError(
+            f"{name} has missing values (NaN), first in row {missing[0]}. Fill them in, or leave "
+            "those samples out."
+        )
+    return column

@@ -1,0 +1,174 @@
+"""Turning a `cv` argument into checked train and test rows."""
+
+import copy
+from collections.abc import Iterable, Iterator
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.model_selection import (
+    BaseCrossValidator,
+    PredefinedSplit,
+    RepeatedStratifiedKFold,
+    StratifiedGroupKFold,
+    StratifiedKFold,
+)
+from sklearn.utils import check_random_state, check_scalar
+
+from vbgp_jax.evaluation._problem import Problem
+
+Split = tuple[np.ndarray, np.ndarray]
+
+
+class RepeatedStratifiedGroupKFold(BaseCrossValidator):
+    """Repeated stratified folds that keep each group on one side.
+
+    Without groups, the splits are those of scikit-learn's `RepeatedStratifiedKFold`.
+
+    Parameters
+    ----------
+    n_splits, n_repeats : int
+    random_state : int, numpy.random.RandomState or None
+    """
+
+    __metadata_request__split = {"groups": True}  # noqa: RUF012
+
+    def __init__(
+        self,
+        *,
+        n_splits: int = 5,
+        n_repeats: int = 10,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.n_splits = check_scalar(n_splits, "n_splits", Integral, min_val=2)
+        self.n_repeats = check_scalar(n_repeats, "n_repeats", Integral, min_val=1)
+        self.random_state = random_state
+
+    def split(self, X: Any, y: Any = None, groups: ArrayLike | None = None) -> Iterator[Split]:
+        """Yield the train and test rows of each split."""
+        rng = check_random_state(self.random_state)
+        one_repeat = StratifiedKFold if groups is None else StratifiedGroupKFold
+        for _ in range(self.n_repeats):
+            yield from one_repeat(self.n_splits, shuffle=True, random_state=rng).split(X, y, groups)
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """The number of splits in all repeats."""
+        return self.n_splits * self.n_repeats
+
+
+_STRATIFIED = (
+    StratifiedKFold,
+    RepeatedStratifiedKFold,
+    StratifiedGroupKFold,
+    RepeatedStratifiedGroupKFold,
+)
+
+
+def resolve_cv(cv: Any, problem: Problem, seed: int) -> Any:
+    """A seeded splitter, or a list of explicit splits."""
+    if cv is None:
+        cv = RepeatedStratifiedGroupKFold()
+    elif isinstance(cv, Integral):
+        cv = RepeatedStratifiedGroupKFold(n_splits=int(cv), n_repeats=1)
+    elif isinstance(cv, PredefinedSplit):
+        cv = cv.split()
+    if isinstance(cv, _STRATIFIED):
+        _check_class_sizes(cv.get_n_splits() // getattr(cv, "n_repeats", 1), problem)
+    if hasattr(cv, "get_n_splits") or (hasattr(cv, "split") and not isinstance(cv, str)):
+        return seeded_splitter(cv, seed)
+    if isinstance(cv, str) or not isinstance(cv, Iterable):
+        raise ValueError(
+            f"cv must be a number of folds, a splitter or (train, test) pairs, not {cv!r}."
+        )
+    return list(cv)
+
+
+def seeded_splitter(cv: Any, seed: int) -> Any:
+    """A copy of a splitter, with `seed` if it shuffles and has none."""
+    cv = copy.deepcopy(cv)
+    if getattr(cv, "random_state", 0) is None and getattr(cv, "shuffle", True):
+        cv.random_state = seed
+    return cv
+
+
+def uses_groups(cv: Any) -> bool:
+    """False for the splitters that declare, as scikit-learn's do, that they ignore groups."""
+    if not hasattr(cv, "get_metadata_routing"):
+        return hasattr(cv, "split")
+    return bool(cv.get_metadata_routing().consumes("split", ["groups"]))
+
+
+def draw_splits(cv: Any, problem: Problem, labels: np.ndarray) -> list[Split]:
+    """The splits for these labels, which may be a permutation of the problem's."""
+    if not isinstance(cv, list):
+        is_known = type(cv).__module__.startswith("sklearn.")
+        groups = None if is_known and not uses_groups(cv) else problem.groups
+        # The copy keeps a RandomState from advancing, so a resumed sweep meets the same splits.
+        cv = copy.deepcopy(cv).split(problem.X, problem.classes[labels], groups)
+    splits = [_checked(number, pair, problem) for number, pair in enumerate(cv)]
+    if not splits:
+        raise ValueError("cv holds no splits. If it is a generator, it has been used up.")
+    return splits
+
+
+def number_repeats(splits: list[Split]) -> Iterator[tuple[int, int]]:
+    """Each split's repeat and fold. A repeat ends where a sample would be tested again."""
+    repeat, fold = 0, 0
+    tested: set[int] = set()
+    for _, test in splits:
+        if not tested.isdisjoint(test.tolist()):
+            repeat, fold, tested = repeat + 1, 0, set()
+        yield repeat, fold
+        tested.update(test.tolist())
+        fold += 1
+
+
+def _check_class_sizes(n_folds: int, problem: Problem) -> None:
+    units = np.arange(len(problem.labels)) if problem.groups is None else problem.groups
+    sizes = [len(set(units[problem.labels == label])) for label in range(len(problem.classes))]
+    smallest = min(sizes)
+    if smallest < n_folds:
+        name = problem.classes.tolist()[sizes.index(smallest)]
+        unit = "sample" if problem.groups is None else "group"
+        remedy = (
+            f"Use at most {smallest} folds, or leave that class out."
+            if smallest > 1
+            else "No stratified split is possible: leave that class out."
+        )
+        raise ValueError(
+            f"Class {name!r} has {smallest} {unit}{'s' * (smallest > 1)}, fewer than the "
+            f"{n_folds} folds. {remedy}"
+        )
+
+
+def _checked(number: int, pair: Any, problem: Problem) -> Split:
+    if not hasattr(pair, "__len__") or len(pair) != 2:
+        raise ValueError(f"Split {number} is not a (train, test) pair.")
+    train, test = (_as_rows(number, rows, len(problem.labels)) for rows in pair)
+    shared = np.intersect1d(train, test)
+    if shared.size:
+        raise ValueError(
+            f"The train and test rows of split {number} overlap: row {shared[0]} is in both. "
+            "A model must not be tested on what it was trained on."
+        )
+    if problem.groups is not None and problem.group_names is not None:
+        shared = np.intersect1d(problem.groups[train], problem.groups[test])
+        if shared.size:
+            raise ValueError(
+                f"Group {problem.group_names.tolist()[shared[0]]!r} is on both sides of split "
+                f"{number}. Leave cv out, or use a splitter that respects groups, such as "
+                "vbgp_jax.evaluation.RepeatedStratifiedGroupKFold."
+            )
+    return train, test
+
+
+def _as_rows(number: int, rows: ArrayLike, n_samples: int) -> np.ndarray:
+    rows = np.asarray(rows)
+    if rows.dtype == bool and rows.shape == (n_samples,):
+        rows = np.flatnonzero(rows)
+    if not rows.size:
+        raise ValueError(f"Split {number} has no train rows or no test rows.")
+    if rows.ndim != 1 or rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= n_samples:
+        raise ValueError(f"Split {number} must hold row numbers from 0 to {n_samples - 1}.")
+    return rows.astype(np.int32)

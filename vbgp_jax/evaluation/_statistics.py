@@ -1,0 +1,64 @@
+"""Inference from cross-validation, whose folds are not independent."""
+
+import numpy as np
+from scipy import stats
+
+_LEVEL = 0.95
+# Scores that differ by rounding alone are ties.
+_TIE = 1e-12
+
+
+def corrected_variance(fold_values: np.ndarray, test_to_train: float) -> float:
+    """The variance of a mean over folds (Nadeau and Bengio 2003). More repeats do not remove it."""
+    if len(fold_values) < 2:
+        return np.nan
+    return (1 / len(fold_values) + test_to_train) * float(np.var(fold_values, ddof=1))
+
+
+def rate_interval(
+    rate: float, fold_values: np.ndarray, test_to_train: float, n_units: float
+) -> tuple[float, float]:
+    """A 95% Wilson interval, for as many samples as the corrected variance is worth.
+
+    That number is capped at the `n_units` that were tested, so agreeing folds still leave doubt.
+    """
+    known = fold_values[~np.isnan(fold_values)]
+    variance = corrected_variance(known, test_to_train)
+    size = n_units
+    if variance > 0 and 0 < rate < 1:
+        few_folds = (stats.norm.ppf((1 + _LEVEL) / 2) / _t_quantile(len(known))) ** 2
+        size = min(n_units, few_folds * rate * (1 - rate) / variance)
+    spread = stats.norm.ppf((1 + _LEVEL) / 2) ** 2 / size
+    centre, half = rate + spread / 2, np.sqrt(spread * rate * (1 - rate) + spread**2 / 4)
+    low, high = np.clip([(centre - half) / (1 + spread), (centre + half) / (1 + spread)], 0, 1)
+    return float(np.minimum(low, rate)), float(np.maximum(high, rate))
+
+
+def paired_test(differences: np.ndarray, test_to_train: float) -> tuple[float, float, float, float]:
+    """The mean difference, its 95% interval and the two-sided p-value of the corrected t test."""
+    known = differences[~np.isnan(differences)]
+    if len(known) < 2:
+        return float(known[0]) if len(known) else np.nan, np.nan, np.nan, np.nan
+    mean, error = float(known.mean()), np.sqrt(corrected_variance(known, test_to_train))
+    p_value = 2 * stats.t.sf(abs(mean) / max(error, _TIE), len(known) - 1)
+    half = _t_quantile(len(known)) * error
+    return mean, mean - half, mean + half, float(p_value)
+
+
+def holm(p_values: np.ndarray) -> np.ndarray:
+    """Holm's adjustment, over the p-values that are not NaN."""
+    order = np.argsort(p_values)[: np.count_nonzero(~np.isnan(p_values))]
+    adjusted = np.full(len(p_values), np.nan)
+    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return np.minimum(adjusted, 1)
+
+
+def permutation_p_value(loss: float, permuted_losses: np.ndarray) -> float:
+    """(1 + b) / (1 + B). A permutation that has no score counts toward b, against the model."""
+    if np.isnan(loss):
+        return np.nan
+    return (1 + np.count_nonzero(~(permuted_losses > loss + _TIE))) / (1 + len(permuted_losses))
+
+
+def _t_quantile(n_folds: int) -> float:
+    return stats.t.ppf((1 + _LEVEL) / 2, n_folds - 1)

@@ -1,0 +1,230 @@
+"""`cross_validate`: plan the folds, fit what the store lacks, and gather the results."""
+
+import platform
+import secrets
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from importlib.metadata import version
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import ArrayLike
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import FitFailedWarning
+from sklearn.utils import check_scalar
+
+from vbgp_jax.evaluation._fingerprint import fingerprint
+from vbgp_jax.evaluation._models import name_models
+from vbgp_jax.evaluation._outcomes import Failure, Outcome
+from vbgp_jax.evaluation._plan import Plan, plan_folds, positive_number
+from vbgp_jax.evaluation._problem import Problem
+from vbgp_jax.evaluation._results import Results
+from vbgp_jax.evaluation._running import Backlog, run_locally, run_on_dask
+from vbgp_jax.evaluation._splits import resolve_cv
+from vbgp_jax.evaluation._store import Store
+
+_PACKAGES = ("vbgp_jax", "jax", "numpy", "scipy", "scikit-learn", "pandas")
+_UNFINISHED = Failure("Not fitted: the sweep was stopped, or this piece of the store is damaged.")
+
+
+def cross_validate(
+    models: BaseEstimator | Mapping[str, BaseEstimator],
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    cv: Any = None,
+    groups: ArrayLike | None = None,
+    positive: Any = None,
+    permutations: int = 0,
+    store: str | Path | None = None,
+    client: Any = None,
+    batch_size: int | None = None,
+    n_jobs: int = -1,
+    progress: bool = True,
+    random_state: int | None = 0,
+) -> Results:
+    """Cross-validate classifiers, all on the same splits.
+
+    Parameters
+    ----------
+    models : classifier, or dict of them by name
+        Any scikit-learn classifiers, pipelines or searches. See also `grid`.
+    X : array or DataFrame, samples x features
+    y : array of class labels
+    cv : splitter, (train, test) pairs, int or None
+        None is 10 repeats of 5 folds, and an int one repeat of so many; both are stratified, and
+        grouped if there are `groups`.
+    groups : array or None
+        Samples that share a value are never on both sides of a split.
+    positive : label or None
+        The class that sensitivity refers to. None is the later of two in sorted order.
+    permutations : int
+        How often to run the whole sweep again on shuffled labels, for p-values.
+    store : folder or None
+        Keep each batch of fits there as it finishes, and reuse what it holds.
+    client : dask.distributed.Client or None
+        Run on this cluster instead of this machine.
+    batch_size : int or None
+        How many folds of a JAX model are stacked in one call. None chooses by the device.
+    n_jobs : int
+        How many batches run at once on this machine; -1 uses all its cores or devices.
+    progress : bool
+        Show a progress bar on standard error.
+    random_state : int or None
+        Seeds the permutations, and any splitter or model that has no seed of its own.
+
+    Returns
+    -------
+    Results
+
+    Warns
+    -----
+    FitFailedWarning
+        If a model fails in some folds. If every fit fails, that is a ValueError.
+    """
+    named = name_models(models)
+    problem = Problem.from_input(X, y, groups)
+    seed = secrets.randbits(32) if random_state is None else random_state
+    check_scalar(seed, "random_state", Integral, min_val=0, max_val=2**32 - 1)
+    check_scalar(permutations, "permutations", Integral, min_val=0)
+    if batch_size is not None:
+        check_scalar(batch_size, "batch_size", Integral, min_val=1)
+    plan = _make_plan(problem, named, cv, positive, permutations, int(seed))
+    folds = plan.folds
+
+    outcomes: dict[str, list[Outcome | Failure]] = {n: [_UNFINISHED] * len(folds) for n in named}
+    if store is not None:
+        folder = Store(store)
+        keys = {n: fingerprint(model, plan.details["data_sha256"]) for n, model in named.items()}
+        outcomes = _stored_outcomes(folder, plan, keys)
+        folder.write_plan(plan, keys)
+
+    shape = max(len(fold.train) for fold in folds), len(plan.features), len(plan.classes)
+    backlogs = {
+        name: Backlog(name, model, folds, numbers, shape, batch_size)
+        for name, model in named.items()
+        if (numbers := [n for n, found in enumerate(outcomes[name]) if isinstance(found, Failure)])
+    }
+    batches = (
+        run_locally(problem, list(backlogs.values()), n_jobs)
+        if client is None
+        else run_on_dask(problem, list(backlogs.values()), client)
+    )
+    n_fits = len(named) * len(folds)
+    n_stored = n_fits - sum(len(backlog.numbers) for backlog in backlogs.values())
+    with _each_warning_once(), _progress_bar(progress) as bar, closing(batches):
+        label = f"Fitting ({n_stored:,} from the store)" if n_stored else "Fitting"
+        task = bar.add_task(label, total=n_fits, completed=n_stored)
+        for finished in batches:
+            if store is not None:
+                piece = {folds[n].digest(): outcome for n, outcome in finished.outcomes.items()}
+                folder.write_piece(keys[finished.name], piece)
+            for number, outcome in finished.outcomes.items():
+                outcomes[finished.name][number] = outcome
+            for message, category in finished.warnings:
+                warnings.warn(message, category, stacklevel=1)
+            backlogs[finished.name].learn_speed(finished)
+            bar.advance(task, len(finished.outcomes))
+
+    results = Results(plan, outcomes)
+    if len(results.failures) == n_fits:
+        raise ValueError("Every fit failed. " + " ".join(_describe_failures(results, len(folds))))
+    _warn_about_failures(results, len(folds))
+    return results
+
+
+def load_results(store: str | Path, *, sweep: int = -1) -> Results:
+    """Open the results that `cross_validate` stored, without the data or the models.
+
+    Parameters
+    ----------
+    store : folder
+    sweep : int
+        Which of the different calls that used the store, as an index from the oldest.
+    """
+    folder = Store(store)
+    plans = folder.plans()
+    if not plans:
+        raise FileNotFoundError(
+            f"{store} holds no sweep. Give the store= of a cross_validate call."
+        )
+    if not -len(plans) <= sweep < len(plans):
+        raise ValueError(f"{store} holds sweeps 0 to {len(plans) - 1}, and no sweep {sweep}.")
+    plan, keys = folder.read_plan(plans[sweep])
+    results = Results(plan, _stored_outcomes(folder, plan, keys))
+    _warn_about_failures(results, len(plan.folds))
+    return results
+
+
+def _make_plan(
+    problem: Problem, models: dict[str, Any], cv: Any, positive: Any, permutations: int, seed: int
+) -> Plan:
+    positive = positive_number(positive, problem.classes)
+    cv = resolve_cv(cv, problem, seed)
+    details = {
+        "models": {name: _one_line(model) for name, model in models.items()},
+        "cv": f"{len(cv)} explicit splits" if isinstance(cv, list) else _one_line(cv),
+        "random_state": seed,
+        "data_sha256": problem.digest(),
+        "versions": {"python": platform.python_version(), **{p: version(p) for p in _PACKAGES}},
+    }
+    folds = plan_folds(problem, cv, permutations, seed)
+    return Plan(
+        folds, problem.samples, problem.features, problem.classes, problem.groups, positive, details
+    )
+
+
+def _stored_outcomes(
+    store: Store, plan: Plan, keys: Mapping[str, str]
+) -> dict[str, list[Outcome | Failure]]:
+    digests = [fold.digest() for fold in plan.folds]
+    found = {name: store.read_pieces(key) for name, key in keys.items()}
+    return {name: [found[name].get(digest, _UNFINISHED) for digest in digests] for name in keys}
+
+
+def _describe_failures(results: Results, n_folds: int) -> list[str]:
+    return [
+        f"Model {name!r} has no result for {len(causes)} of {n_folds} fits. {causes.iloc[0]}"
+        for name, causes in results.failures.groupby("model", sort=False)["cause"]
+    ]
+
+
+def _warn_about_failures(results: Results, n_folds: int) -> None:
+    for message in _describe_failures(results, n_folds):
+        warnings.warn(message, FitFailedWarning, stacklevel=3)
+
+
+@contextmanager
+def _each_warning_once() -> Iterator[None]:
+    """A thousand fits would repeat themselves. This also undoes threads' races over the filters."""
+    seen: dict[tuple[str, type[Warning]], None] = {}
+
+    def note(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+        seen[str(message), category] = None
+
+    with warnings.catch_warnings():
+        warnings.showwarning = note
+        yield
+    for message, category in seen:
+        warnings.warn(message, category, stacklevel=4)
+
+
+def _progress_bar(shown: bool) -> Progress:
+    columns = "{task.description}", BarColumn(), MofNCompleteColumn()
+    time_left = TimeRemainingColumn(elapsed_when_finished=True)
+    return Progress(
+        *columns,
+        time_left,
+        console=Console(stderr=True),
+        disable=not shown,
+        refresh_per_second=2,
+        redirect_stdout=False,
+    )
+
+
+def _one_line(value: Any) -> str:
+    return " ".join(repr(value).split())
