@@ -1,0 +1,27 @@
+"""The models that the commands know by name. Importing this module imports none of them."""
+
+from typing import Any
+
+MODEL_NAMES = ("vbgp", "spike-slab", "slda", "sdda", "pam", "pls-lda", "lda", "svm")
+
+
+def make_model(name: str, *, device: str | None = None) -> Any:
+    """The unfitted classifier of that name. Only the first two run on `device`, or need JAX."""
+    if name not in MODEL_NAMES:
+        raise ValueError(f"There is no model {name!r}. Choose from {', '.join(MODEL_NAMES)}.")
+    if name in ("vbgp", "spike-slab"):
+        from vbgp_jax import estimators
+
+        kind = estimators.VBGPClassifier if name == "vbgp" else estimators.SpikeSlabClassifier
+        return kind(device=device)
+
+    from vbgp_jax import baselines
+
+    return {
+        "slda": baselines.ShrinkageDA(selection="hc"),
+        "sdda": baselines.ShrinkageDA(diagonal=True, selection="hc"),
+        "pam": baselines.PAM(),
+        "pls-lda": baselines.PLSLDA(),
+        "lda": baselines.PseudoInverseLDA(),
+        "svm": baselines.DefaultSVM(),
+    }[name]

@@ -1,0 +1,68 @@
+"""The list of commands, and how a failure reaches the user."""
+
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import typer
+
+from vbgp_jax import __version__
+from vbgp_jax.cli._terminal import say, show
+
+_INTERRUPTED = 130  # typer's exit status after Ctrl-C
+_EXTRAS = {"anndata": "h5ad", "dask": "dask", "distributed": "dask"}
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        show(f"vbgp {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _vbgp(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Bayesian Gaussian-process classification for omics data."""
+
+
+def main(args: Sequence[str] | None = None) -> None:
+    """Run `vbgp` with these arguments, or the process's own, and exit with its status."""
+    with warnings.catch_warnings():
+        warnings.showwarning = _show_warning
+        try:
+            app(args, prog_name="vbgp")
+        except (ValueError, OSError, MemoryError, ImportError) as error:
+            say(f"Error: {_describe(error)}")
+            sys.exit(1)
+        except SystemExit as stop:
+            if stop.code == _INTERRUPTED:
+                say("Interrupted.")
+            raise
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    say(f"Warning: {message}")
+
+
+def _describe(error: Exception) -> str:
+    match error:
+        case ImportError(name=str(name)) if extra := _EXTRAS.get(name.partition(".")[0]):
+            return f"This needs {name}, which is missing. Run: pip install 'vbgp_jax[{extra}]'"
+        case OSError(strerror=str(reason)):
+            return reason if error.filename is None else f"{error.filename}: {reason}."
+        case MemoryError():
+            return str(error) or "The memory ran out. Use fewer features, or a larger machine."
+    return str(error)
