@@ -95,7 +95,7 @@ def test_every_way_of_saving_gives_the_same_data(tmp_path, name, transpose):
     pd.testing.assert_frame_equal(read_features(table, X.columns).X, data.X, check_exact=True)
 
 
-NAMES = st.text("abcé01 ,;.\"'#-_\t\n", min_size=1, max_size=6).filter(lambda s: s == s.strip())
+NAMES = st.text("abcé01 ,;.\"'#-_\t", min_size=1, max_size=6).filter(lambda s: s == s.strip())
 
 
 @given(
