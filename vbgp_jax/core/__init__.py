@@ -4,6 +4,14 @@ They follow the dtype of their input, check nothing, and return diagnostics as v
 fields of what they return by name: later releases may add more.
 """
 
+from vbgp_jax.core._ep_average import (
+    SpikeSlabHistory,
+    SpikeSlabPosterior,
+    SpikeSlabSettings,
+    fit_spike_slab,
+    fit_spike_slab_folds,
+    predict_spike_slab,
+)
 from vbgp_jax.core._kernels import RBF, Linear, LinearPlusRBF, TrainingSet
 from vbgp_jax.core._likelihoods import MultinomialProbit, Probit
 from vbgp_jax.core._relevance import Fixed, Gradient
@@ -23,8 +31,14 @@ __all__ = [
     "Probit",
     "Sampling",
     "Settings",
+    "SpikeSlabHistory",
+    "SpikeSlabPosterior",
+    "SpikeSlabSettings",
     "TrainingSet",
     "fit",
     "fit_folds",
+    "fit_spike_slab",
+    "fit_spike_slab_folds",
     "predict",
+    "predict_spike_slab",
 ]

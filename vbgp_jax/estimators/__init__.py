@@ -1,5 +1,6 @@
 """Thin scikit-learn wrappers around `vbgp_jax.core`."""
 
+from vbgp_jax.estimators._spike_slab import SpikeSlabClassifier
 from vbgp_jax.estimators._vbgp import VBGPClassifier
 
-__all__ = ["VBGPClassifier"]
+__all__ = ["SpikeSlabClassifier", "VBGPClassifier"]

@@ -1,0 +1,201 @@
+"""The spike-and-slab classifier: three priors fitted by EP, averaged, and calibrated."""
+
+import itertools
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.scipy.special import ndtri
+
+from vbgp_jax.core._batching import over_folds
+from vbgp_jax.core._ep import Member, Prior, Problem, fit_member, latent_variance
+from vbgp_jax.core._ep_screening import sample_metric, screen
+from vbgp_jax.core._likelihoods import log_cdf_and_ratio
+from vbgp_jax.core._linalg import matmul
+from vbgp_jax.core._vb import Prediction
+
+MEMBERS = ("sparse", "screened", "dense")
+
+# The prior variance of the latent function. A sparse member gives half of it to its spike.
+_SIGNAL_VARIANCE = 30.0
+# With few features, that half would make the spike as wide as the slab.
+_WIDEST_SPIKE = 0.03
+
+# The prior of the calibration: weights in quarters, all as likely, and a log-normal gain.
+_MIXTURES = np.array([w for w in itertools.product(range(5), repeat=3) if sum(w) == 4]) / 4
+_DEVIATES = np.linspace(-5, 3, 17)
+_LOG_GAINS = 0.3 + 0.5 * _DEVIATES
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpikeSlabSettings:
+    """The static settings of `fit_spike_slab`; `SpikeSlabClassifier` describes them."""
+
+    n_classes: int = 2
+    n_relevant: float = 15.0
+    max_iter: int = 100
+    tol: float = 1e-3
+
+
+class SpikeSlabPosterior(NamedTuple):
+    """A fitted model with K latent functions: one for two classes, otherwise one a class.
+
+    Attributes
+    ----------
+    weights, intercept : (K, P), (K,)
+        The latent mean is `rows @ weights.T + intercept`.
+    inclusion : (K, P)
+        Posterior inclusion probabilities under the sparse member's prior, which ignores the data.
+    member_weights : (3,)
+        Of the sparse, the screened and the dense member.
+    gain : ()
+        The factor that calibration put on the latent mean.
+    features, mask, site_variance, inverse_factor : (N, P), (N,), (K, 3, P), (K, 3, N, N)
+        What the latent variance needs.
+    """
+
+    weights: Array
+    intercept: Array
+    inclusion: Array
+    member_weights: Array
+    gain: Array
+    features: Array
+    mask: Array
+    site_variance: Array
+    inverse_factor: Array
+
+
+class SpikeSlabHistory(NamedTuple):
+    """For each latent function, member and iteration, (K, 3, max_iter).
+
+    Attributes
+    ----------
+    ran : bool
+    change : float
+        The largest move of a sample's cavity score; 0 where the iteration did not run.
+    """
+
+    ran: Array
+    change: Array
+
+
+@partial(jax.jit, static_argnames="settings")
+def fit_spike_slab(
+    features: Array, labels: Array, mask: Array, settings: SpikeSlabSettings
+) -> tuple[SpikeSlabPosterior, SpikeSlabHistory]:
+    """Fit one training set, in the dtype of its features.
+
+    Parameters
+    ----------
+    features : (N, P) float
+        Centred, with a mean square near 1. Columns of zeros are ignored.
+    labels : (N,) int
+        Class numbers, from 0. Every class must occur.
+    mask : (N,) bool
+        False for padding, which may hold any values.
+    settings : SpikeSlabSettings
+    """
+    dtype = features.dtype
+    features = jnp.where(mask[:, None], features, 0)
+    varies = jnp.any(features != 0, axis=0)
+    n_varying = jnp.maximum(jnp.sum(varies, dtype=dtype), 1)
+    n_relevant = jnp.minimum(settings.n_relevant, n_varying / 2)
+    excess = _SIGNAL_VARIANCE / 2 / n_relevant
+    spike = jnp.minimum(_SIGNAL_VARIANCE / 2 / n_varying, _WIDEST_SPIKE * excess)
+    flat = varies.astype(dtype) * (n_relevant / n_varying)
+    metric = sample_metric(features, mask, n_varying)
+    fit = partial(fit_member, max_iter=settings.max_iter, tol=settings.tol)
+
+    def fit_against_rest(positive: Array) -> Member:
+        problem = Problem(features, (2 * positive.astype(dtype) - 1) * mask.astype(dtype), mask)
+        screened, held_out = screen(features, problem.signs, metric, n_relevant)
+
+        def fit_sparse(is_screened: Array) -> Member:
+            prior = Prior(spike, spike + excess, jnp.where(is_screened, screened, flat))
+            return fit(problem, prior, jnp.where(is_screened, held_out, flat))
+
+        dense_variance = _SIGNAL_VARIANCE / n_varying
+        sparse = lax.map(fit_sparse, jnp.array([False, True]))
+        dense = fit(problem, Prior(dense_variance, dense_variance, None), None)
+        return jax.tree.map(lambda two, one: jnp.concatenate([two, one[None]]), sparse, dense)
+
+    # Classes take turns, so that memory holds the N x P work of only one.
+    classes = jnp.arange(settings.n_classes, dtype=labels.dtype)
+    is_class = (labels == classes[:, None]) & mask
+    members = lax.map(fit_against_rest, is_class[1:] if settings.n_classes == 2 else is_class)
+
+    member_weights, gain, base = _calibrate(members, is_class, mask)
+    posterior = SpikeSlabPosterior(
+        weights=gain * matmul(member_weights, members.weights),
+        intercept=base + gain * (matmul(members.intercept, member_weights) - base),
+        inclusion=members.inclusion[:, 0],
+        member_weights=member_weights,
+        gain=gain,
+        features=features,
+        mask=mask,
+        site_variance=members.site_variance,
+        inverse_factor=members.inverse_factor,
+    )
+    return posterior, SpikeSlabHistory(~(members.changes < 0), jnp.maximum(members.changes, 0))
+
+
+@partial(jax.jit, static_argnames="settings")
+def fit_spike_slab_folds(
+    features: Array, labels: Array, mask: Array, settings: SpikeSlabSettings
+) -> tuple[SpikeSlabPosterior, SpikeSlabHistory]:
+    """`fit_spike_slab` for a stack: every input and output has a leading axis of folds."""
+    return over_folds(partial(fit_spike_slab, settings=settings), features, labels, mask)
+
+
+@jax.jit
+def predict_spike_slab(posterior: SpikeSlabPosterior, rows: Array) -> Prediction:
+    """Predict M new rows, scaled as the training features were. The variance is (M, K)."""
+
+    def averaged_variance(fits: tuple[Array, Array]) -> Array:
+        variances = lax.map(
+            lambda fit: latent_variance(posterior.features, posterior.mask, *fit, rows), fits
+        )
+        return matmul(posterior.member_weights, variances)
+
+    mean = matmul(posterior.weights, rows.T) + posterior.intercept[:, None]
+    variance = lax.map(averaged_variance, (posterior.site_variance, posterior.inverse_factor))
+    log_probabilities = _log_probabilities(mean * lax.rsqrt(1 + variance))
+    return Prediction(mean.T, variance.T, jnp.exp(log_probabilities).T)
+
+
+def _log_probabilities(scores: Array) -> Array:
+    """(..., classes, M) from scores (..., K, M): K probits, given that exactly one says yes."""
+    yes, no = log_cdf_and_ratio(jnp.stack([scores, -scores]))[0]
+    if scores.shape[-2] == 1:
+        return jnp.concatenate([no, yes], axis=-2)
+    return jax.nn.log_softmax(yes - no, axis=-2)
+
+
+def _calibrate(members: Member, is_class: Array, mask: Array) -> tuple[Array, Array, Array]:
+    """The members' weights and the gain: posterior means, given the held-out predictions.
+
+    The gain acts about the third result, (K,), the latent value that predicts the base rate.
+    """
+    dtype = members.weights.dtype
+    mixtures, log_gains = jnp.asarray(_MIXTURES, dtype), jnp.asarray(_LOG_GAINS, dtype)
+    share = mask.astype(dtype) / jnp.sum(mask, dtype=dtype)
+    base_score = ndtri(matmul(is_class.astype(dtype), share))[-len(members.weights) :]
+
+    def log_likelihoods(mixture: Array) -> Array:
+        mean = matmul(mixture, members.held_out_mean)
+        scores = mean * lax.rsqrt(1 + matmul(mixture, members.held_out_variance))
+        scores = base_score[:, None] + jnp.exp(log_gains)[:, None, None] * (
+            scores - base_score[:, None]
+        )
+        return jnp.sum(jnp.where(is_class, _log_probabilities(scores), 0), axis=(1, 2))
+
+    log_prior = jnp.asarray(-0.5 * _DEVIATES**2, dtype)
+    belief = jax.nn.softmax(jax.vmap(log_likelihoods)(mixtures) + log_prior, axis=(0, 1))
+    member_weights = matmul(belief.sum(axis=1), mixtures)
+    typical_variance = matmul(matmul(member_weights, members.held_out_variance), share)
+    gain = jnp.exp(matmul(belief.sum(axis=0), log_gains))
+    return member_weights, gain, base_score * jnp.sqrt(1 + typical_variance)
