@@ -1,0 +1,248 @@
+"""The plots. Each draws on the Axes it is given, or on a new pyplot figure."""
+
+from collections.abc import Sequence
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from vbgp_jax.evaluation import Results
+from vbgp_jax.report import _drawing as draw
+from vbgp_jax.report import _measures as measures
+from vbgp_jax.report._drawing import LITERAL, NothingToPlotError
+from vbgp_jax.report._sweep import STATISTIC, best_of_each_permutation, design, ranking
+from vbgp_jax.report._wording import label, model_labels, percent
+
+N_FEATURES_SHOWN = 15
+
+
+def plot_errors(results: Results, ax: Axes | None = None, *, balanced: bool = False) -> Axes:
+    """Each model's error and 95% interval, against always naming the largest class.
+
+    Parameters
+    ----------
+    results : Results
+    ax : Axes or None
+    balanced : bool
+        Plot the balanced error, against chance, instead.
+    """
+    table = _finished(results)
+    score = "balanced_error" if balanced else "error"
+    guess = design(results).chance if balanced else table["majority_error"].iloc[0]
+    labels = model_labels(list(table.index), width=26, lines=3)
+    ax = draw.prepare(ax, draw.rows_size(labels))
+    rows = np.arange(len(table))
+    ax.hlines(rows, table[f"{score}_low"], table[f"{score}_high"], color=draw.PALE, linewidth=3)
+    ax.plot(table[score], rows, "o", color=draw.BLUE, markersize=6.5, clip_on=False, zorder=3)
+    line = ax.axvline(guess, **draw.REFERENCE)
+    draw.name_rows(ax, labels)
+    ax.set_xlim(0, min(1.01, 1.08 * max(guess, table[f"{score}_high"].max())))
+    ax.set_xlabel("Balanced error" if balanced else "Error")
+    draw.legend_above(ax, [line], [f"{'Chance' if balanced else 'Majority rate'}, {guess:.0%}"])
+    return ax
+
+
+def plot_roc(
+    results: Results, ax: Axes | None = None, *, models: Sequence[str] | None = None
+) -> Axes:
+    """ROC curves averaged over folds, so that each one's area is the AUC of `summary`.
+
+    With more than two classes, a fold's curve is the mean of each class against the rest.
+
+    Parameters
+    ----------
+    results : Results
+    ax : Axes or None
+    models : list of names or None
+        None is the four with the lowest balanced error, among those that have an AUC.
+    """
+    lack = (
+        "There is no ROC curve. It needs a model that scores its predictions, and test folds "
+        "that hold two classes, which those of leave-one-out do not."
+    )
+    table = _with_score(results, models, "auc", lack)
+    ax = draw.prepare(ax, (4.6, 4.2))
+    draw.unit_square(ax, "False positive rate", "True positive rate")
+    lines: list[Any] = []
+    for name, (colour, dashes) in zip(table.index, cycle(draw.SERIES)):
+        lines += ax.plot(*measures.mean_roc(results, name), color=colour, linestyle=dashes)
+    names = model_labels(list(table.index), width=40, lines=2)
+    areas = [f"{name} (AUC {auc:.2f})" for name, auc in zip(names, table["auc"], strict=True)]
+    draw.legend_above(ax, lines, areas)
+    return ax
+
+
+def plot_calibration(
+    results: Results, ax: Axes | None = None, *, models: Sequence[str] | None = None
+) -> Axes:
+    """How often the stated probabilities came true. A dot's area is its share of predictions.
+
+    With two classes the probability is the positive class's, and otherwise the likeliest class's.
+
+    Parameters
+    ----------
+    results : Results
+    ax : Axes or None
+    models : list of names or None
+        None is the four with the lowest balanced error, among those that give probabilities.
+    """
+    lack = "There is no calibration plot. It needs a model that gives probabilities."
+    table = _with_score(results, models, "log_loss", lack)
+    ax = draw.prepare(ax, (4.6, 4.2))
+    event = label(results.positive, 28) if len(results.classes) == 2 else "the likeliest class"
+    draw.unit_square(ax, f"Stated probability of {event}", "How often it was true")
+    lines: list[Any] = []
+    for name, (colour, dashes) in zip(table.index, cycle(draw.SERIES)):
+        x, y, share = measures.reliability(results, name).to_numpy().T
+        lines += ax.plot(x, y, color=colour, linestyle=dashes, linewidth=1.2)
+        ax.scatter(x, y, 4 + 200 * share, colour, edgecolors="white", zorder=3, clip_on=False)
+    draw.legend_above(ax, lines, model_labels(list(table.index), width=46, lines=2))
+    return ax
+
+
+def plot_confusion(results: Results, ax: Axes | None = None, *, model: str | None = None) -> Axes:
+    """The share of each true class that a model assigned to each class.
+
+    Parameters
+    ----------
+    results : Results
+    ax : Axes or None
+    model : name or None
+        None is the one with the lowest balanced error.
+    """
+    shares = measures.confusion(results, _finished(results, model).index[0])
+    n = len(shares)
+    names = [label(name, width=14, lines=2 if n <= 8 else 1) for name in results.classes]
+    is_crowded = n * max(len(line) for name in names for line in name.split("\n")) > 42
+    ax = draw.prepare(ax, (4.6, min(4.6, 1.7 + 0.35 * n + 0.6 * is_crowded)))
+    blues = LinearSegmentedColormap.from_list("blues", ["#f3f6fa", draw.BLUE])
+    edges = np.arange(n + 1) - 0.5
+    ax.pcolormesh(edges, edges, shares, cmap=blues, vmin=0, vmax=1, edgecolors="white")
+    size = "medium" if n <= 8 else 70 / n
+    for (true, called), share in np.ndenumerate(shares):
+        ink = "white" if share > 0.7 else "black"
+        ax.text(called, true, percent(share, 0), ha="center", va="center", color=ink, size=size)
+    ax.set_xticks(range(n), names, rotation=90 * is_crowded, **LITERAL)
+    ax.set_yticks(range(n), names, **LITERAL)
+    ax.set(xlabel="Predicted class", ylabel="True class", ylim=(n - 0.5, -0.5))
+    ax.spines[:].set_visible(False)
+    ax.tick_params(length=0)
+    return ax
+
+
+def plot_stability(
+    results: Results, ax: Axes | None = None, *, model: str | None = None, top: int | None = None
+) -> Axes:
+    """The 15 features that are most often among a model's `top`.
+
+    Parameters
+    ----------
+    results : Results
+    ax : Axes or None
+    model : name or None
+        None is the one with the lowest balanced error, among those that rank features.
+    top : int or None
+        As in `Results.stability`. None is 20, or a quarter of the features if that is fewer.
+    """
+    top = measures.default_top(results) if top is None else top
+    table = measures.stable_features(results, _finished(results, model).index, top)
+    if table.empty:
+        subject = "No model ranks" if model is None else f"Model {model!r} does not rank"
+        raise NothingToPlotError(f"{subject} features, so none can be called stable.")
+    shares = table.iloc[:N_FEATURES_SHOWN, 0]
+    labels = [label(name, width=24) for name in shares.index]
+    ax = draw.prepare(ax, draw.rows_size(labels))
+    ax.barh(range(len(shares)), shares, height=0.62, color=draw.BLUE)
+    draw.name_rows(ax, labels)
+    ax.set(xlim=(0, 1), xlabel=f"Splits with the feature in the top {top}")
+    return ax
+
+
+def plot_permutations(results: Results, ax: Axes | None = None) -> Axes:
+    """The best model's balanced error, against the best of each run on shuffled labels.
+
+    Parameters
+    ----------
+    results : Results
+    ax : Axes or None
+    """
+    table = _finished(results)
+    null = best_of_each_permutation(results, table.index)
+    null = null[~np.isnan(null)]
+    if not null.size:
+        raise NothingToPlotError(
+            "No permutation test was made. To make one, pass permutations=99 to cross_validate, "
+            "or --permutations 99 to vbgp compare."
+        )
+    observed = table[STATISTIC].iloc[0]
+    ax = draw.prepare(ax, (4.6, 2.7))
+    end = min(1.0, max(observed, null.max(), design(results).chance) + 0.05)
+    bars = ax.hist(null, 36, (0, end), color=draw.PALE, edgecolor="white", linewidth=0.5)[2]
+    line = ax.axvline(observed, color=draw.BLUE, linewidth=2)
+    ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    ax.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    ax.set(xlabel="Balanced error of the best model", ylabel="Runs")
+    handles: list[Any] = [line, bars]
+    draw.legend_above(ax, handles, [f"True labels, {percent(observed)}", "Shuffled labels"])
+    return ax
+
+
+def plot_history(fit: Any, ax: Axes | None = None, *, column: str | None = None) -> Axes:
+    """One column of a fit's `history_`, by iteration.
+
+    Parameters
+    ----------
+    fit : a fitted classifier, or its `history_`
+    ax : Axes or None
+    column : name or None
+        None is the first.
+    """
+    history = getattr(fit, "history_", fit)
+    if not isinstance(history, pd.DataFrame):
+        raise ValueError(
+            f"This {type(fit).__name__} has no history_. Pass a fitted VBGPClassifier or "
+            "SpikeSlabClassifier; for a pipeline, pass its last step."
+        )
+    column = history.columns[0] if column is None else column
+    if column not in history:
+        raise ValueError(f"column must be one of {list(history.columns)}, not {column!r}.")
+    ax = draw.prepare(ax, (4.6, 2.7))
+    ax.plot(history[column], "o-", color=draw.BLUE, markersize=3)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
+    ax.grid(axis="y", color=draw.RULE)
+    ax.set_xlabel("Iteration")
+    ax.set_ylabel(str(column).replace("_", " ").capitalize(), **LITERAL)
+    return ax
+
+
+def _finished(results: Results, models: str | Sequence[str] | None = None) -> pd.DataFrame:
+    """The summary's rows for `models`; by default for all that have scores, the best first."""
+    table = ranking(results)
+    if table.empty:
+        raise NothingToPlotError("No model finished every split. See results.failures.")
+    if models is None:
+        return table
+    names = [models] if isinstance(models, str) else list(models)
+    if not names or not set(names) <= set(table.index):
+        raise ValueError(
+            f"Choose from the models that finished every split, {list(table.index)}, not {names}."
+        )
+    return table.loc[names]
+
+
+def _with_score(
+    results: Results, models: Sequence[str] | None, score: str, lack: str
+) -> pd.DataFrame:
+    table = _finished(results, models)
+    lacking = table.index[table[score].isna()]
+    if len(lacking) == len(table):
+        raise NothingToPlotError(lack)
+    if models is None:
+        return table.drop(lacking).head(len(draw.SERIES))
+    if len(lacking):
+        raise NothingToPlotError(f"Leave out model {lacking[0]!r}. {lack}")
+    return table

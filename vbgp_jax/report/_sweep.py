@@ -1,0 +1,74 @@
+"""What the report needs beyond the tables of a `Results`. Only this file reads its private side."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from vbgp_jax.evaluation import Results
+
+# Chosen in advance. Always naming the larger class cannot win by it, however unequal the classes.
+STATISTIC = "balanced_error"
+
+
+class Design(NamedTuple):
+    """The data's layout and its splits. Classes are numbers, into `Results.classes`."""
+
+    samples: pd.Index
+    labels: np.ndarray
+    positive: int | None
+    n_features: int
+    n_groups: int | None
+    n_splits: int
+    n_repeats: int
+    n_permutations: int
+    chance: float  # the balanced error of any guess that ignores the measurements
+
+
+class Tested(NamedTuple):
+    """A model's answers in one fold. `scores` are probabilities, else decision values, else NaN."""
+
+    rows: np.ndarray
+    true: np.ndarray
+    predicted: np.ndarray
+    scores: np.ndarray
+
+
+def design(results: Results) -> Design:
+    plan, observed = results._plan, results._observed
+    labels = observed[0].labels
+    tested_classes = np.unique(labels[np.concatenate([fold.test for fold in observed])])
+    return Design(
+        samples=plan.samples,
+        labels=labels,
+        positive=plan.positive,
+        n_features=len(plan.features),
+        n_groups=None if plan.groups is None else len(np.unique(plan.groups)),
+        n_splits=len(observed),
+        n_repeats=observed[-1].repeat + 1,
+        n_permutations=plan.folds[-1].permutation,
+        chance=1 - 1 / len(tested_classes),
+    )
+
+
+def by_fold(results: Results, model: str) -> list[Tested]:
+    return [
+        Tested(fold.test, fold.labels[fold.test], outcome.predicted, outcome.scores)
+        for fold, outcome in results._fits(model)
+    ]
+
+
+def pooled(results: Results, model: str) -> Tested:
+    return Tested(*map(np.concatenate, zip(*by_fold(results, model), strict=True)))
+
+
+def ranking(results: Results) -> pd.DataFrame:
+    """The summary of the models that finished every observed fold, the best first."""
+    finished = results.summary().dropna(subset=STATISTIC)
+    return finished.sort_values([STATISTIC, "auc"], ascending=[True, False], kind="stable")
+
+
+def best_of_each_permutation(results: Results, models: pd.Index) -> np.ndarray:
+    """What the summary's adjusted p-value counts in; NaN where a permutation lacks a fit."""
+    table = results.permutation_scores.pivot(index="permutation", columns="model", values=STATISTIC)
+    return table.reindex(columns=models).min(axis=1, skipna=False).to_numpy(float)
