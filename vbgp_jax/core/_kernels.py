@@ -12,8 +12,9 @@ from jax import Array, lax
 
 from vbgp_jax.core._linalg import diagonal, matmul
 
-# Keeps 1 / length and its derivative finite in float32 for a row of zeros.
+# These keep quotients and their derivatives finite in float32, when rows are all zeros.
 _MIN_SQUARED_LENGTH = 1e-24
+_MIN_SPREAD = 1e-18
 
 
 class TrainingSet(NamedTuple):
@@ -48,7 +49,11 @@ class Products(NamedTuple):
 
 
 class Kernel(Protocol):
-    """A correlation function of `Products`, unchanged when they are all multiplied alike."""
+    """A correlation function of `Products`, unchanged when they are all multiplied alike.
+
+    With `scores_latent`, φ is judged by N(m; 0, C), as in Eq. 4. That rewards a matrix of low rank,
+    and would flatten a nonlinear kernel; those are judged by the lower bound's N(y; 0, I + C).
+    """
 
     n_parameters: ClassVar[int]
     scores_latent: ClassVar[bool]
@@ -80,7 +85,7 @@ class RBF:
 
     def __call__(self, products: Products, parameters: Array) -> Array:
         squared_distance = products.left[:, None] + products.right - 2 * products.cross
-        rate = 0.5 * parameters[0] / jnp.maximum(products.spread, _MIN_SQUARED_LENGTH)
+        rate = 0.5 * parameters[0] / jnp.maximum(products.spread, _MIN_SPREAD)
         return jnp.exp(-rate * jnp.maximum(squared_distance, 0))
 
 

@@ -1,7 +1,7 @@
 """The relevance seam: how φ is learned. The paper's sampler has a module of its own."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -37,6 +37,8 @@ class Update(NamedTuple):
 class Relevance(Protocol):
     """What the variational loop asks of a relevance update."""
 
+    is_random: ClassVar[bool]
+
     def init(self, phi: Array) -> Any:
         """The update's memory before the first iteration."""
 
@@ -54,6 +56,8 @@ def _without_draws(phi: Array, memory: Any, failed: Array | bool = False) -> Upd
 @dataclass(frozen=True)
 class Fixed:
     """Leave φ at 1."""
+
+    is_random: ClassVar[bool] = False
 
     def init(self, phi: Array) -> None:
         return None
@@ -96,6 +100,7 @@ class Gradient:
 
     step_size: float = 1.0
     max_step: float = 1.0
+    is_random: ClassVar[bool] = False
 
     @property
     def _optimiser(self) -> optax.GradientTransformation:

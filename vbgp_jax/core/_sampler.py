@@ -1,6 +1,7 @@
 """The paper's importance sampler for φ (Eqs. 2 to 4), where nearly all of a fit's time goes."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -35,6 +36,7 @@ class Sampling:
     prior_rate: float = 1e-3
     memory_budget: int = 2**30
     tile_bytes: int = 2**24
+    is_random: ClassVar[bool] = True
 
     def init(self, phi: Array) -> Array:
         """The rates ψ."""

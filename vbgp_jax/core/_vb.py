@@ -92,12 +92,14 @@ class Prediction(NamedTuple):
 
 
 def init(key: Array, data: TrainingSet, settings: Settings) -> State:
-    """m ~ N(0, I) and φ = 1."""
+    """φ = 1, and m ~ N(0, I) as in the paper, or m = 0 if nothing else is random."""
     dtype = data.features.dtype
     phi = jnp.ones(data.features.shape[1] + 1 + settings.kernel.n_parameters, dtype)
     shape = len(data.mask), settings.likelihood.n_latents
-    latent = jax.random.normal(key, shape, jnp.float32).astype(dtype)
-    latent = jnp.where(data.mask[:, None], latent, 0)
+    latent = jnp.zeros(shape, dtype)
+    if settings.relevance.is_random:
+        draws = jax.random.normal(key, shape, jnp.float32).astype(dtype)
+        latent = jnp.where(data.mask[:, None], draws, 0)
     return State(
         latent, phi, settings.relevance.init(phi), jnp.zeros_like(latent), jnp.zeros((), dtype)
     )

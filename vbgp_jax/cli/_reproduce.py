@@ -1,0 +1,107 @@
+"""`vbgp reproduce`: the paper's experiments, printed beside what the paper says."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from vbgp_jax.cli._terminal import show
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Experiment(StrEnum):
+    simulation = "simulation"
+    colon = "colon"
+
+
+_PAPER_SAYS = {
+    Experiment.simulation: {
+        "vbgp": "about 20%, widely spread",
+        "spike-slab": "(not in the paper)",
+        "slda": "no errors",
+        "sdda": "about 20%",
+        "pam": "about 20%",
+    },
+    Experiment.colon: {
+        "vbgp": "median close to SLDA's",
+        "spike-slab": "(not in the paper)",
+        "slda": "clearly lower than the GP",
+    },
+}
+
+
+def reproduce(
+    experiment: Annotated[
+        Experiment, typer.Argument(help="The simulation needs no download.")
+    ] = Experiment.simulation,
+    out: Annotated[Path, typer.Option(help="The folder for the table and the figure.")] = Path(
+        "results"
+    ),
+    literal: Annotated[
+        bool,
+        typer.Option(
+            "--literal", help="Simulate the design as printed, without alternating blocks."
+        ),
+    ] = False,
+    raw: Annotated[
+        bool, typer.Option("--raw", help="Use the colon values without a logarithm, in float64.")
+    ] = False,
+    repeats: Annotated[
+        int | None,
+        typer.Option(min=1, help="By default the paper's: 10 simulations, or 2 x 10 folds."),
+    ] = None,
+    seed: Annotated[
+        int, typer.Option(min=0, max=2**32 - 1, help="Seeds the data, splits and draws.")
+    ] = 0,
+    device: Annotated[str | None, typer.Option(help="cpu, gpu or, for example, gpu:1.")] = None,
+) -> None:
+    """Run an experiment of Ahdesmaki and Strimmer's paper."""
+    if literal and experiment is not Experiment.simulation:
+        raise ValueError("--literal is for the simulation only.")
+    if raw and experiment is not Experiment.colon:
+        raise ValueError("--raw is for the colon data only: vbgp reproduce colon --raw.")
+    out.mkdir(parents=True, exist_ok=True)
+
+    from matplotlib.figure import Figure
+
+    from vbgp_jax import study
+
+    if experiment is Experiment.simulation:
+        repeats = repeats or 10
+        errors = study.run_simulation(
+            repeats=repeats, alternating=not literal, device=device, random_state=seed
+        )
+        title = (
+            f"Simulation, {'as printed' if literal else 'alternating blocks'}, {repeats} repeats"
+        )
+    else:
+        repeats = repeats or 2
+        errors = study.run_colon(repeats=repeats, raw=raw, device=device, random_state=seed)
+        title = f"Colon, {'raw' if raw else 'log2'} values, {repeats} x 10 folds"
+
+    table, picture = out / f"{experiment}.csv", out / f"{experiment}.png"
+    errors.to_csv(table, index=False)
+    figure = Figure(figsize=(7.5, 4), layout="constrained")
+    study.plot_errors(errors, ax=figure.subplots()).set_title(title)
+    figure.savefig(picture, dpi=130)
+    _show_errors(title, errors, _PAPER_SAYS[experiment])
+    show(f"Wrote {table} and {picture}.")
+
+
+def _show_errors(title: str, errors: "pd.DataFrame", paper_says: dict[str, str]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    numbers = [Column(name, justify="right") for name in ("mean", "median", "quartiles")]
+    table = Table(
+        "model", *numbers, "the paper says", title=f"Test error. {title}", box=box.SIMPLE_HEAD
+    )
+    for name, values in errors.groupby("model", sort=False)["error"]:
+        low, median, high = values.quantile([0.25, 0.5, 0.75])
+        figures = f"{values.mean():.1%}", f"{median:.1%}", f"{low:.1%} - {high:.1%}"
+        table.add_row(name, *figures, paper_says.get(name, "(plotted only)"))
+    Console().print(table)
