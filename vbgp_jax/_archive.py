@@ -45,8 +45,10 @@ def read_archive(path: Path, kind: str, version: int) -> tuple[dict, dict[str, n
     """The header and arrays of a file of this kind, in any format version up to `version`."""
     with path.open("rb") as file:
         try:
-            if zipfile.ZipFile(file).testzip() is not None:
-                raise zipfile.BadZipFile("wrong checksum")
+            members = zipfile.ZipFile(file)
+            # An altered length in the directory hides the later members in a comment.
+            if members.testzip() is not None or any(m.comment for m in members.infolist()):
+                raise zipfile.BadZipFile("wrong checksum or directory")
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
                 arrays = dict(archive)
             header = json.loads(bytes(arrays.pop("header")))

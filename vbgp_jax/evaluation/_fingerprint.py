@@ -1,83 +1,157 @@
 """A digest of a model's settings that is the same in every process.
 
-`repr` elides, pickles vary and name functions without their code, so none of them will do.
+`repr` elides, pickles vary and name functions without their code, so none of them will do. Where
+in doubt the digest changes: a needless fit is better than a stale result.
 """
 
+import copy
+import dis
 import hashlib
 import inspect
 import sys
-from collections.abc import Mapping
+import uuid
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy.stats import rv_continuous, rv_discrete
 
 _SCALARS = (type(None), bool, int, float, complex, str, bytes)
 _WITHOUT_EFFECT = {"device", "n_jobs", "verbose"}
 
 
-def fingerprint(model: Any, data_digest: str) -> str:
+def fingerprint(name: str, model: Any, data_digest: str) -> str:
     """Equal for equal settings of an unfitted model on equal data."""
-    return hashlib.sha256(repr((data_digest, _describe(model, ()))).encode()).hexdigest()[:32]
+    try:
+        description = _Describer().describe(model)
+    except Exception as error:  # Any object's own pickling code may have run.
+        warnings.warn(
+            f"Model {name!r} refers to an object whose state cannot be read ({error}). Its results "
+            "are stored, but a later call cannot tell that they are current, and fits them again.",
+            stacklevel=3,
+        )
+        return uuid.uuid4().hex
+    return hashlib.sha256(repr((data_digest, description)).encode()).hexdigest()[:32]
 
 
-def _describe(value: Any, parents: tuple[int, ...]) -> Any:
-    if isinstance(value, np.generic):
-        value = value.item()
-    if isinstance(value, _SCALARS):
-        return value
-    if id(value) in parents:
-        return "cycle"
+class _Describer:
+    """Turns an object into nested plain values, whose `repr` is exact."""
 
-    def each(values: Any) -> list:
-        return [_describe(item, (*parents, id(value))) for item in values]
+    def __init__(self) -> None:
+        self._parents: list[int] = []
+        self._definitions: dict[Any, int] = {}
 
-    match value:
-        case np.ndarray() if value.dtype != object:
-            return value.dtype.str, value.shape, hashlib.sha256(value.tobytes()).hexdigest()
-        case np.ndarray() | list() | tuple():
-            return each(value.ravel() if isinstance(value, np.ndarray) else value)
-        case set() | frozenset():
-            return sorted(each(value), key=repr)
-        case Mapping():
-            return sorted(each(value.items()), key=repr)
-        case CodeType():
-            return value.co_code, value.co_names, each(value.co_consts)
-        case FunctionType() | type():
-            return value.__module__, value.__qualname__, each(_definition(value))
-        case _ if inspect.ismodule(value):
-            return value.__name__
-        case _ if hasattr(value, "get_params"):
-            state = {name: v for name, v in vars(value).items() if name not in _WITHOUT_EFFECT}
-            return each([type(value), state, _unstored_settings(value)])
-    recipe = value.__reduce_ex__(4)
-    if isinstance(recipe, str):
-        return recipe
-    return each(list(part) if hasattr(part, "__next__") else part for part in recipe)
+    def describe(self, value: Any) -> Any:
+        if isinstance(value, np.generic):
+            value = value.item()
+        if type(value) in _SCALARS:
+            return value
+        if id(value) in self._parents:
+            return "cycle", self._parents.index(id(value))
+        self._parents.append(id(value))
+        description = self._describe_compound(value)
+        self._parents.pop()
+        return description
+
+    def _each(self, values: Iterable) -> list:
+        return [self.describe(value) for value in values]
+
+    def _describe_compound(self, value: Any) -> Any:
+        match value:
+            case np.ndarray() if value.dtype.names:  # by field, as the padding is uninitialised
+                return self._each((name, value[name]) for name in value.dtype.names)
+            case np.ndarray() if value.dtype != object:
+                return value.dtype.str, value.shape, hashlib.sha256(value.tobytes()).hexdigest()
+            case np.ndarray():
+                return value.shape, self._each(value.ravel())
+            case pd.DataFrame() | pd.Series() | pd.Index():
+                return self._each([value.to_numpy(), *getattr(value, "axes", [])])
+            case list() | tuple():
+                return type(value).__name__, self._each(value)
+            case set() | frozenset():
+                return self._each(sorted(value, key=repr))
+            case Mapping():
+                return self._each(value.items())
+            case CodeType():
+                return value.co_code, value.co_names, self._each(value.co_consts)
+            case FunctionType() | type():
+                if value in self._definitions:
+                    return "definition", self._definitions[value]
+                self._definitions[value] = len(self._definitions)
+                parts = _class_parts(value) if isinstance(value, type) else _function_parts(value)
+                return value.__module__, value.__qualname__, self._each(parts)
+            case ModuleType():
+                return value.__name__
+            case property():
+                return self.describe(value.fget)
+            case cached_property():
+                return self.describe(value.func)
+            case rv_continuous() | rv_discrete():
+                value = copy.copy(value)
+                value.random_state = 0  # NumPy's global generator, in place of the search's own
+            case _ if hasattr(value, "get_params"):
+                state = value.get_params(deep=False) | vars(value)
+                names = sorted(state.keys() - _WITHOUT_EFFECT)
+                return self._each([type(value), {name: state[name] for name in names}])
+            case _ if hasattr(value, "__wrapped__") and not inspect.ismethod(value):
+                return type(value).__name__, self.describe(value.__wrapped__)
+        recipe = value.__name__ if isinstance(value, np.ufunc) else value.__reduce_ex__(4)
+        if isinstance(recipe, str):
+            return getattr(value, "__module__", None), recipe
+        return self._each(list(part) if hasattr(part, "__next__") else part for part in recipe)
 
 
-def _unstored_settings(model: Any) -> dict[str, Any]:
-    return {name: v for name, v in model.get_params(deep=False).items() if name not in vars(model)}
+def _class_parts(cls: type) -> list:
+    """The methods and constants that the user can edit."""
+    return [
+        (name, member)
+        for base in cls.__mro__
+        if not _is_installed(base.__module__)
+        for name, member in sorted(vars(base).items())
+        if inspect.isfunction(member) or not name.startswith(("__", "_abc_"))
+        # scikit-learn's generated methods, and slots
+        if not (name.endswith("_request") or inspect.ismemberdescriptor(member))
+    ]
 
 
-def _definition(value: FunctionType | type) -> list:
-    """What can change under an unchanged name: a closure, and code that the user can edit."""
-    if isinstance(value, type):
-        bases = [base for base in value.__mro__ if not _is_installed(base)]
-        members = [member for base in bases for member in vars(base).values()]
-        return [member.__code__ for member in members if isinstance(member, FunctionType)]
-    closure = [cell.cell_contents for cell in value.__closure__ or ()]
-    if _is_installed(value):
-        return closure if "<locals>" in value.__qualname__ else []
-    used = [value.__globals__.get(name) for name in value.__code__.co_names]
-    constants = [item for item in used if isinstance(item, (*_SCALARS, FunctionType, np.ndarray))]
-    return [value.__code__, value.__defaults__, value.__kwdefaults__, closure, constants]
+def _function_parts(function: FunctionType) -> list:
+    """What can change under an unchanged name: a closure, the user's code and what it refers to."""
+    closure = [cell.cell_contents for cell in function.__closure__ or ()]
+    if _is_installed(function.__globals__.get("__name__")):
+        is_fixed = "<locals>" not in function.__qualname__ and _is_installed(function.__module__)
+        return [] if is_fixed else closure
+    steps = [(step.opname, step.argval) for step in _instructions(function.__code__)]
+    names = {name for action, name in steps if action in ("LOAD_GLOBAL", "LOAD_NAME")}
+    attributes = {name for action, name in steps if action in ("LOAD_ATTR", "LOAD_METHOD")}
+    used = _look_up(names, function.__globals__, attributes)
+    return [function.__code__, function.__defaults__, function.__kwdefaults__, closure, used]
 
 
-def _is_installed(value: FunctionType | type) -> bool:
-    module = value.__module__ or ""
-    if module.partition(".")[0] in {"vbgp_jax", *sys.stdlib_module_names}:
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _instructions(constant)
+
+
+def _look_up(names: set[str], namespace: Mapping[str, Any], attributes: set[str]) -> list:
+    """The values of these names, and of these attributes of any that is the user's own module."""
+    found = []
+    for name in sorted(names & namespace.keys()):
+        value = namespace[name]
+        found.append((name, value))
+        if isinstance(value, ModuleType) and not _is_installed(value.__name__):
+            found += _look_up(attributes, vars(value), attributes - {name})
+    return found
+
+
+def _is_installed(module: str | None) -> bool:
+    if (module or "").partition(".")[0] in {"vbgp_jax", *sys.stdlib_module_names}:
         return True
-    path = Path(getattr(sys.modules.get(module), "__file__", None) or "")
+    path = Path(getattr(sys.modules.get(module or ""), "__file__", None) or "")
     return not {"site-packages", "dist-packages"}.isdisjoint(path.parts)

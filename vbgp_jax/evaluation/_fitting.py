@@ -8,13 +8,13 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
+from sklearn import config_context
 from sklearn.pipeline import Pipeline
 
-from vbgp_jax.evaluation._models import seeded_copy
+from vbgp_jax.evaluation._models import group_inner_splits, seeded_copy
 from vbgp_jax.evaluation._outcomes import Failure, Outcome, evaluate, rank_features
 from vbgp_jax.evaluation._plan import Fold
 from vbgp_jax.evaluation._problem import Problem
-from vbgp_jax.evaluation._splits import uses_groups
 
 
 @runtime_checkable
@@ -39,6 +39,7 @@ class Batch(NamedTuple):
     folds: list[Fold]
     n_rows: int
     width: int
+    config: dict[str, Any]  # scikit-learn's, which other threads and processes do not inherit
 
 
 class Finished(NamedTuple):
@@ -51,7 +52,12 @@ class Finished(NamedTuple):
 def inner_stacker(model: Any) -> Stacker | None:
     """A stacker anywhere in the model, as inside a grid search."""
     parts = [model, *model.get_params().values()]
-    return next((p for p in parts if isinstance(p, Stacker) and not isinstance(p, type)), None)
+    return next((p for p in parts if _is_stacker(p)), None)
+
+
+def can_stack(model: Any) -> bool:
+    last = model[-1] if type(model) is Pipeline else model
+    return _is_stacker(last) and last._can_stack()
 
 
 def plan_stacks(model: Any, n_rows: int, n_features: int, n_classes: int) -> tuple[int, int]:
@@ -59,16 +65,16 @@ def plan_stacks(model: Any, n_rows: int, n_features: int, n_classes: int) -> tup
     stacker = inner_stacker(model)
     if stacker is not None:
         with suppress(ValueError):  # An invalid setting is reported by the fits, with the others.
-            width, n_lanes = stacker._plan_stacks(n_rows, n_features, n_classes)
-            return width if _can_stack(model) else 1, n_lanes
+            return stacker._plan_stacks(n_rows, n_features, n_classes)
     return 1, 1
 
 
 def run_batch(problem: Problem, batch: Batch, lane: int = 0) -> Finished:
     started = time.perf_counter()
     outcomes = []
-    for start in range(0, len(batch.folds), batch.width):
-        outcomes += _run_stack(problem, batch, batch.folds[start : start + batch.width], lane)
+    with config_context(**batch.config):
+        for start in range(0, len(batch.folds), batch.width):
+            outcomes += _run_stack(problem, batch, batch.folds[start : start + batch.width], lane)
     by_number = dict(zip(batch.numbers, outcomes, strict=True))
     return Finished(batch.name, by_number, time.perf_counter() - started)
 
@@ -76,6 +82,7 @@ def run_batch(problem: Problem, batch: Batch, lane: int = 0) -> Finished:
 def run_batch_remotely(problem: Problem, batch: Batch) -> Finished:
     """`run_batch` for another process, whose warnings would not reach the caller."""
     with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")  # The caller's filters decide.
         finished = run_batch(problem, batch)
     return finished._replace(warnings=tuple({(str(w.message), w.category) for w in caught}))
 
@@ -100,14 +107,17 @@ def _fit_and_test(problem: Problem, batch: Batch, folds: list[Fold], lane: int) 
     table = X.iloc if isinstance(X, pd.DataFrame) else X
     models = [seeded_copy(batch.model, fold.seed) for fold in folds]
     training = [(table[fold.train], problem.classes[fold.labels[fold.train]]) for fold in folds]
+    if problem.groups is not None:
+        for model, (_, y), fold in zip(models, training, folds, strict=True):
+            group_inner_splits(model, y, problem.groups[fold.train])
 
-    stacked = _can_stack(batch.model)
+    stacked = can_stack(batch.model)
     if stacked:
         stack = [_fit_head(model, *data) for model, data in zip(models, training, strict=True)]
         stack[0][0]._fit_stack(stack, n_rows=batch.n_rows, width=batch.width, lane=lane)
     else:
-        for model, data, fold in zip(models, training, folds, strict=True):
-            model.fit(*data, **_inner_groups(model, problem, fold))
+        for model, data in zip(models, training, strict=True):
+            model.fit(*data)
 
     outcomes = []
     for model, fold in zip(models, folds, strict=True):
@@ -118,9 +128,9 @@ def _fit_and_test(problem: Problem, batch: Batch, folds: list[Fold], lane: int) 
     return outcomes
 
 
-def _can_stack(model: Any) -> bool:
-    last = model[-1] if type(model) is Pipeline else model
-    return isinstance(last, Stacker) and last._can_stack()
+def _is_stacker(part: Any) -> bool:
+    """By its class, since a wrapper such as FrozenEstimator forwards attributes."""
+    return issubclass(type(part), Stacker)
 
 
 def _fit_head(model: Any, X: Any, y: np.ndarray) -> tuple[Any, Any, np.ndarray]:
@@ -132,13 +142,3 @@ def _fit_head(model: Any, X: Any, y: np.ndarray) -> tuple[Any, Any, np.ndarray]:
         X = head.fit_transform(X, y)
         model.steps[:-1] = head.steps
     return model[-1], X, y
-
-
-def _inner_groups(model: Any, problem: Problem, fold: Fold) -> dict[str, np.ndarray]:
-    """The fit argument that hands the groups to a search whose own splitter needs them."""
-    name = "groups"
-    if isinstance(model, Pipeline):
-        name, model = f"{model.steps[-1][0]}__groups", model[-1]
-    if problem.groups is None or not uses_groups(getattr(model, "cv", None)):
-        return {}
-    return {name: problem.groups[fold.train]}

@@ -26,18 +26,29 @@ def measure(true: np.ndarray, outcome: Outcome) -> dict[str, float]:
     }
 
 
-def auc(true: np.ndarray, scores: np.ndarray, positive: int | None) -> float:
-    """The area under one fold's ROC curve; for more than two classes, the mean of each against
-    the rest. NaN if the fold has one class, or the model no scores."""
-    present = np.unique(true)
-    if len(present) < 2 or np.isnan(scores).any():
-        return np.nan
-    areas = []
-    for label in [positive] if scores.shape[1] == 2 else present:
-        own, rest = scores[true == label, label], np.sort(scores[true != label, label])
-        beaten = np.searchsorted(rest, own, "left") + np.searchsorted(rest, own, "right")
-        areas.append(beaten.mean() / (2 * len(rest)))
-    return float(np.mean(areas))
+def fold_aucs(
+    true: np.ndarray, scores: np.ndarray, sizes: list[int], positive: int | None
+) -> np.ndarray:
+    """The area under the ROC curve of each of several folds, which lie end to end.
+
+    For more than two classes it is the mean of each of a fold's classes against the rest. It is NaN
+    if the fold has one class, or the model no scores.
+    """
+    folds = np.repeat(np.arange(len(sizes)), sizes)
+    totals, n_curves = np.zeros((2, len(sizes)))
+    for label in [positive] if scores.shape[1] == 2 else range(scores.shape[1]):
+        # One sort for all folds: by fold, then by score.
+        keys = folds * len(true) + np.unique(scores[:, label], return_inverse=True)[1]
+        is_own = true == label
+        own, rest = keys[is_own], np.sort(keys[~is_own])
+        beaten = (np.searchsorted(rest, own, "left") + np.searchsorted(rest, own, "right")) / 2
+        beaten -= np.searchsorted(rest, folds[is_own] * len(true))
+        n_own = np.bincount(folds[is_own], minlength=len(sizes))
+        n_pairs = n_own * (sizes - n_own)
+        totals += np.bincount(folds[is_own], beaten, len(sizes)) / np.maximum(n_pairs, 1)
+        n_curves += n_pairs > 0
+    is_known = (n_curves > 0) & (np.bincount(folds, np.isnan(scores).any(axis=1)) == 0)
+    return np.where(is_known, totals / np.maximum(n_curves, 1), np.nan)
 
 
 def mean_of_known(values: np.ndarray | list[float]) -> float:

@@ -1,12 +1,15 @@
-"""The models of a sweep: naming them, and seeding a copy for each fold."""
+"""The models of a sweep: naming them, and preparing a copy for each fold."""
 
 from collections.abc import Mapping, Sequence
+from numbers import Integral
 from typing import Any
 
+import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection import ParameterGrid
+from sklearn.pipeline import Pipeline
 
-from vbgp_jax.evaluation._splits import seeded_splitter
+from vbgp_jax.evaluation._splits import RepeatedStratifiedGroupKFold, seeded_splitter, uses_groups
 
 
 def grid(estimator: BaseEstimator, /, **values: Sequence[Any]) -> dict[str, BaseEstimator]:
@@ -60,4 +63,35 @@ def seeded_copy(model: Any, seed: int) -> Any:
             changes[path] = seed
         elif name == "cv" and hasattr(value, "get_n_splits"):
             changes[path] = seeded_splitter(value, seed)
+        elif name in ("param_grid", "param_distributions"):
+            changes[path] = _seeded_candidates(value, seed)
     return model.set_params(**changes)
+
+
+def group_inner_splits(model: Any, y: np.ndarray, groups: np.ndarray) -> None:
+    """Make the cross-validation inside a model, or inside its steps, respect the groups too.
+
+    Explicit splits reach even the estimators whose `fit` takes no groups. A splitter that ignores
+    groups is the user's choice, and stays.
+    """
+    if type(model) is Pipeline:
+        for _, step in model.steps:
+            group_inner_splits(step, y, groups)
+    if not hasattr(model, "get_params"):
+        return
+    cv = model.get_params(deep=False).get("cv", "absent")
+    # Only scikit-learn's own estimators are known to take splits in place of a number.
+    if (cv is None or isinstance(cv, Integral)) and type(model).__module__.startswith("sklearn."):
+        n_splits = min(int(cv or 5), len(set(groups)))
+        cv = RepeatedStratifiedGroupKFold(n_splits=n_splits, n_repeats=1, random_state=0)
+    if hasattr(cv, "get_n_splits") and uses_groups(cv):
+        model.set_params(cv=list(cv.split(y[:, None], y, groups)))
+
+
+def _seeded_candidates(value: Any, seed: int) -> Any:
+    """A search's settings, which may be estimators themselves."""
+    if isinstance(value, dict):
+        return {name: _seeded_candidates(values, seed) for name, values in value.items()}
+    if isinstance(value, list):
+        return [_seeded_candidates(candidate, seed) for candidate in value]
+    return seeded_copy(value, seed) if isinstance(value, BaseEstimator) else value

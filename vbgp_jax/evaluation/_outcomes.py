@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from sklearn.feature_selection import RFE
 from sklearn.pipeline import Pipeline
 
 N_RANKED = 200
@@ -67,10 +68,11 @@ def _input_weights(model: Any, features: pd.Index) -> np.ndarray | None:
     """A weight for each input feature, followed by name through a pipeline's steps."""
     model = getattr(model, "best_estimator_", model)
     if isinstance(model, Pipeline):
-        names = inputs = features.astype(str)
-        for _, step in model.steps[:-1]:
-            if hasattr(step, "get_feature_names_out"):
-                names = pd.Index(step.get_feature_names_out(names))
+        inputs = features.astype(str)
+        try:
+            names = _names_after([step for _, step in model.steps[:-1]], inputs)
+        except (AttributeError, ValueError):  # A step that cannot name its output has still fitted.
+            return None
         weights = _input_weights(model[-1], names)
         if weights is None or names.equals(inputs):
             return weights
@@ -81,12 +83,24 @@ def _input_weights(model: Any, features: pd.Index) -> np.ndarray | None:
             .reindex(inputs, fill_value=0)
             .to_numpy()
         )
+    if isinstance(model, RFE):
+        return _input_weights(Pipeline([("select", model), ("fit", model.estimator_)]), features)
     weights = getattr(model, "feature_importances_", None)
     if weights is None and isinstance(getattr(model, "coef_", None), np.ndarray):
         weights = np.abs(np.atleast_2d(model.coef_)).max(axis=0)
     if weights is None or np.shape(weights) != features.shape:
         return None
     return np.asarray(weights, float)
+
+
+def _names_after(steps: list[Any], names: pd.Index) -> pd.Index:
+    """A step that names nothing is taken to keep its columns, which later lengths must bear out."""
+    for step in steps:
+        if isinstance(step, Pipeline):
+            names = _names_after([inner for _, inner in step.steps], names)
+        elif hasattr(step, "get_feature_names_out"):
+            names = pd.Index(step.get_feature_names_out(names))
+    return names
 
 
 def _class_numbers(labels: Any, classes: np.ndarray) -> np.ndarray:

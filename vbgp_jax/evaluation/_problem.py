@@ -26,6 +26,8 @@ class Problem:
         y = _as_column(y, "y", X)
         if y.dtype == object:
             y = pd.Series(y).infer_objects().to_numpy()
+        if y.dtype == object and not all(isinstance(label, str) for label in y):
+            raise ValueError("The labels in y must be all text or all numbers. Use y.astype(str).")
         check_classification_targets(y)
         classes, labels = np.unique(y, return_inverse=True)
         if len(classes) < 2:
@@ -53,6 +55,8 @@ class Problem:
         groups = None if self.groups is None else self.groups.tolist()
         layout = values.shape, values.dtype.str, self.features.tolist(), self.classes.tolist()
         digest = hashlib.sha256(repr((layout, self.labels.tolist(), groups)).encode())
+        if isinstance(self.X, pd.DataFrame) and set(self.X.dtypes) != {values.dtype}:
+            digest.update(repr([dtype.name for dtype in self.X.dtypes]).encode())
         if values.dtype == object:
             values = pd.util.hash_pandas_object(pd.DataFrame(self.X), index=False).to_numpy()
         digest.update(np.ascontiguousarray(values).data)
@@ -67,7 +71,7 @@ def _as_table(X: Any) -> pd.DataFrame | np.ndarray:
         raise ValueError(f"X must be a table of samples x features, but has shape {values.shape}.")
     if not isinstance(X, pd.DataFrame):
         return values
-    if values.dtype == object or X.dtypes.nunique() > 1:
+    if values.dtype == object or any(dtype != values.dtype for dtype in set(X.dtypes)):
         return X
     # One row-major block, from which a fold's rows are cheap to take.
     return pd.DataFrame(values, index=X.index, columns=X.columns, copy=False)
@@ -88,7 +92,7 @@ def _as_column(values: Any, name: str, X: pd.DataFrame | np.ndarray) -> np.ndarr
             raise ValueError(
                 f"{name} lists the samples in another order than X. Pass {name}.loc[X.index]."
             )
-    missing = np.flatnonzero(pd.isna(column))
+    missing = np.flatnonzero(pd.isna(np.asarray(values, object)))  # NumPy would make NaN text.
     if missing.size:
         raise ValueError(
             f"{name} has missing values (NaN), first in row {missing[0]}. Fill them in, or leave "

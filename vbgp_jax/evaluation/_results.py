@@ -12,7 +12,7 @@ import pandas as pd
 from sklearn.utils import check_scalar
 
 from vbgp_jax.data import Dataset
-from vbgp_jax.evaluation._metrics import auc, mean_of_known, measure, pool
+from vbgp_jax.evaluation._metrics import fold_aucs, mean_of_known, measure, pool
 from vbgp_jax.evaluation._outcomes import N_RANKED, Failure, Outcome
 from vbgp_jax.evaluation._plan import Fold, Plan
 from vbgp_jax.evaluation._statistics import holm, paired_test, permutation_p_value, rate_interval
@@ -198,20 +198,28 @@ class Results:
     def _score(self, fits: Fits) -> dict[str, float]:
         if not fits:
             return dict.fromkeys(_FOLD_SCORES, np.nan)
-        truths = [fold.labels[fold.test] for fold, _ in fits]
-        outcomes = [outcome for _, outcome in fits]
-        areas = [
-            auc(true, outcome.scores, self._plan.positive)
-            for true, outcome in zip(truths, outcomes, strict=True)
-        ]
-        scores = measure(np.concatenate(truths), pool(outcomes)) | {"auc": mean_of_known(areas)}
+        true = np.concatenate([fold.labels[fold.test] for fold, _ in fits])
+        pooled = pool([outcome for _, outcome in fits])
+        sizes = [len(fold.test) for fold, _ in fits]
+        areas = fold_aucs(true, pooled.scores, sizes, self._plan.positive)
+        scores = measure(true, pooled) | {"auc": mean_of_known(areas)}
         return {name: scores[name] for name in _FOLD_SCORES}
 
     def _by_fold(self, name: str, score: str) -> np.ndarray:
-        values = self.fold_scores.loc[self.fold_scores["model"] == name, score].to_numpy(float)
-        return (
-            values if len(values) == len(self._observed) else np.full(len(self._observed), np.nan)
-        )
+        fits = self._fits(name)
+        if len(fits) < len(self._observed):
+            return np.full(len(self._observed), np.nan)
+        if score == "balanced_error":
+            truths = [fold.labels[fold.test] for fold, _ in fits]
+            counts = np.bincount(np.concatenate(truths))
+            n_classes = np.count_nonzero(counts)
+            if any(len(set(true)) < n_classes for true in truths):
+                # A fold that lacks a class cannot be balanced alone: take its share of the total.
+                wrong = [
+                    true[true != o.predicted] for true, (_, o) in zip(truths, fits, strict=True)
+                ]
+                return np.array([np.sum(1 / counts[w]) for w in wrong]) * len(fits) / n_classes
+        return self.fold_scores.loc[self.fold_scores["model"] == name, score].to_numpy(float)
 
     @cached_property
     def _test_to_train(self) -> float:

@@ -2,20 +2,28 @@
 
 import itertools
 import math
+import os
+import signal
+import threading
 import time
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from queue import SimpleQueue
 from typing import Any
 
 import joblib
+import psutil
+from sklearn import get_config
 from threadpoolctl import threadpool_limits
 
 from vbgp_jax.evaluation._fitting import (
     Batch,
     Finished,
+    can_stack,
     inner_stacker,
     plan_stacks,
     run_batch,
@@ -28,8 +36,8 @@ from vbgp_jax.evaluation._problem import Problem
 # Long enough to hide the cost of sending and storing a batch, short enough to lose in a kill.
 _BATCH_SECONDS = 0.5
 _MAX_GROWTH = 4
-# Starting processes takes about this long, so a shorter sweep goes without them.
-_SECONDS_BEFORE_PROCESSES = 2.0
+# Starting processes takes about half this long, so a shorter sweep goes without them.
+_SECONDS_WORTH_PROCESSES = 4.0
 
 
 @dataclass
@@ -44,10 +52,13 @@ class Backlog:
     batch_size: int | None
     width: int = 1
     n_stacks: int = 1
+    config: dict[str, Any] = field(default_factory=get_config)
 
     def set_width(self, best: int) -> None:
-        n_stacks = math.ceil(len(self.numbers) / (self.batch_size or best))
-        self.width = math.ceil(len(self.numbers) / n_stacks)  # the least padding
+        """The least padding for the whole sweep, so that resuming it needs no other shape."""
+        if can_stack(self.model):
+            n_stacks = math.ceil(len(self.folds) / (self.batch_size or best))
+            self.width = math.ceil(len(self.folds) / n_stacks)
 
     def batches(self, n_workers: int) -> Iterator[Batch]:
         while self.numbers:
@@ -55,7 +66,9 @@ class Backlog:
             size = self.width * min(self.n_stacks, fair_share)
             numbers, self.numbers = self.numbers[:size], self.numbers[size:]
             folds = [self.folds[number] for number in numbers]
-            yield Batch(self.name, self.model, numbers, folds, self.shape[0], self.width)
+            yield Batch(
+                self.name, self.model, numbers, folds, self.shape[0], self.width, self.config
+            )
 
     def learn_speed(self, finished: Finished) -> None:
         if finished.seconds > 0:
@@ -69,26 +82,17 @@ def run_locally(
 ) -> Generator[Finished, None, None]:
     """JAX models share this process's devices and compiled code; the others get processes."""
     n_workers = joblib.effective_n_jobs(n_jobs)
-    others = []
+    plain, by_lanes = [], defaultdict(list)
     for backlog in backlogs:
         if inner_stacker(backlog.model) is None:
-            others.append(backlog)
-            continue
-        width, n_lanes = plan_stacks(backlog.model, *backlog.shape)
-        backlog.set_width(width)
-        yield from _run_on_threads(
-            problem, backlog, n_lanes if n_jobs == -1 else min(n_lanes, n_workers)
-        )
-
-    deadline = time.monotonic() + _SECONDS_BEFORE_PROCESSES
-    batches = _in_turn(others, n_workers)
-    for batch in batches:
-        if n_workers > 1 and time.monotonic() > deadline:
-            rest = itertools.chain([batch], batches)
-            parallel = joblib.Parallel(n_workers, batch_size=1, return_as="generator_unordered")
-            yield from parallel(joblib.delayed(run_batch_remotely)(problem, b) for b in rest)
-            return
-        yield run_batch(problem, batch)
+            plain.append(backlog)
+        else:
+            width, n_lanes = plan_stacks(backlog.model, *backlog.shape)
+            backlog.set_width(width)
+            by_lanes[n_lanes if n_jobs == -1 else min(n_lanes, n_workers)].append(backlog)
+    yield from _run_on_processes(problem, plain, n_workers)
+    for n_lanes, alike in by_lanes.items():
+        yield from _run_on_threads(problem, alike, n_lanes)
 
 
 def run_on_dask(
@@ -113,7 +117,44 @@ def run_on_dask(
     )
 
 
-def _run_on_threads(problem: Problem, backlog: Backlog, n_lanes: int) -> Iterator[Finished]:
+def _run_on_processes(
+    problem: Problem, backlogs: list[Backlog], n_workers: int
+) -> Iterator[Finished]:
+    """Start in this process, and move to others once the rest looks long enough to gain by it."""
+    batches = _in_turn(backlogs, n_workers)
+    started, n_done = time.monotonic(), 0
+    for batch in batches:
+        yield run_batch(problem, batch)
+        n_done += len(batch.folds)
+        n_left = sum(len(backlog.numbers) for backlog in backlogs)
+        seconds = time.monotonic() - started
+        is_long = seconds > _BATCH_SECONDS and seconds * n_left / n_done > _SECONDS_WORTH_PROCESSES
+        if is_long and min(n_workers, n_left) > 1:
+            parallel = joblib.Parallel(
+                n_workers,
+                backend="loky",
+                batch_size=1,
+                return_as="generator_unordered",
+                initializer=_follow_parent,
+                initargs=(os.getpid(),),
+            )
+            yield from parallel(joblib.delayed(run_batch_remotely)(problem, b) for b in batches)
+            return
+
+
+def _follow_parent(parent: int) -> None:
+    """Make a worker leave Ctrl-C to its parent, and end with it even after `kill -9`."""
+
+    def watch() -> None:
+        with suppress(psutil.NoSuchProcess):
+            psutil.Process(parent).wait()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _run_on_threads(problem: Problem, backlogs: list[Backlog], n_lanes: int) -> Iterator[Finished]:
     free_lanes: SimpleQueue[int] = SimpleQueue()
     for lane in range(n_lanes):
         free_lanes.put(lane)
@@ -128,7 +169,7 @@ def _run_on_threads(problem: Problem, backlog: Backlog, n_lanes: int) -> Iterato
     # Threads of BLAS's own would multiply with these.
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(n_lanes) as pool:
         yield from _as_finished(
-            lambda batch: pool.submit(run, batch), backlog.batches(n_lanes), lambda: n_lanes + 1
+            lambda batch: pool.submit(run, batch), _in_turn(backlogs, n_lanes), lambda: n_lanes + 1
         )
 
 
@@ -156,6 +197,7 @@ def _as_finished(
 
 
 def _in_turn(backlogs: Iterable[Backlog], n_workers: int) -> Iterator[Batch]:
+    """A batch of each model in turn, so that one that cannot be fitted shows early."""
     rounds = itertools.zip_longest(*(backlog.batches(n_workers) for backlog in backlogs))
     return (batch for batches in rounds for batch in batches if batch is not None)
 

@@ -13,8 +13,9 @@ from sklearn.model_selection import (
     RepeatedStratifiedKFold,
     StratifiedGroupKFold,
     StratifiedKFold,
+    check_cv,
 )
-from sklearn.utils import check_random_state, check_scalar
+from sklearn.utils import check_consistent_length, check_random_state, check_scalar
 
 from vbgp_jax.evaluation._problem import Problem
 
@@ -24,7 +25,9 @@ Split = tuple[np.ndarray, np.ndarray]
 class RepeatedStratifiedGroupKFold(BaseCrossValidator):
     """Repeated stratified folds that keep each group on one side.
 
-    Without groups, the splits are those of scikit-learn's `RepeatedStratifiedKFold`.
+    Without groups, the splits are those of scikit-learn's `RepeatedStratifiedKFold`. With them,
+    the groups are dealt in random order, each to the fold that is shortest of its classes.
+    (`StratifiedGroupKFold` deals them by size, so its repeats can all be the same.)
 
     Parameters
     ----------
@@ -48,15 +51,43 @@ class RepeatedStratifiedGroupKFold(BaseCrossValidator):
     def split(self, X: Any, y: Any = None, groups: ArrayLike | None = None) -> Iterator[Split]:
         """Yield the train and test rows of each split."""
         rng = check_random_state(self.random_state)
-        one_repeat = StratifiedKFold if groups is None else StratifiedGroupKFold
+        if groups is None:
+            for _ in range(self.n_repeats):
+                yield from StratifiedKFold(self.n_splits, shuffle=True, random_state=rng).split(
+                    X, y
+                )
+            return
+        check_consistent_length(X, y, groups)
+        members, labels = (np.unique(np.ravel(v), return_inverse=True)[1] for v in (groups, y))
+        counts = np.zeros((members.max() + 1, labels.max() + 1), int)
+        np.add.at(counts, (members, labels), 1)
+        if len(counts) < self.n_splits:
+            raise ValueError(f"{len(counts)} groups are too few for {self.n_splits} folds.")
         for _ in range(self.n_repeats):
-            yield from one_repeat(self.n_splits, shuffle=True, random_state=rng).split(X, y, groups)
+            homes = _deal_groups(counts, self.n_splits, rng)[members]
+            for fold in range(self.n_splits):
+                yield np.flatnonzero(homes != fold), np.flatnonzero(homes == fold)
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """The number of splits in all repeats."""
         return self.n_splits * self.n_repeats
 
 
+def _deal_groups(counts: np.ndarray, n_folds: int, rng: np.random.RandomState) -> np.ndarray:
+    """Each group's fold, from the groups x classes table of counts."""
+    weights = counts / counts.sum(axis=0) ** 2
+    held, sizes = np.zeros((n_folds, counts.shape[1])), np.zeros(n_folds)
+    homes = np.empty(len(counts), int)
+    for group in rng.permutation(len(counts)):
+        # This adds least to the squares of the folds' shares of each class. Ties go by size.
+        fold = homes[group] = np.lexsort([sizes, (held * weights[group]).sum(axis=1)])[0]
+        held[fold] += counts[group]
+        sizes[fold] += counts[group].sum()
+    return homes
+
+
+# Splitters that hold fixed rows, and so must be permuted as explicit splits are.
+_FIXED = (PredefinedSplit, type(check_cv([])))
 _STRATIFIED = (
     StratifiedKFold,
     RepeatedStratifiedKFold,
@@ -71,7 +102,7 @@ def resolve_cv(cv: Any, problem: Problem, seed: int) -> Any:
         cv = RepeatedStratifiedGroupKFold()
     elif isinstance(cv, Integral):
         cv = RepeatedStratifiedGroupKFold(n_splits=int(cv), n_repeats=1)
-    elif isinstance(cv, PredefinedSplit):
+    elif isinstance(cv, _FIXED):
         cv = cv.split()
     if isinstance(cv, _STRATIFIED):
         _check_class_sizes(cv.get_n_splits() // getattr(cv, "n_repeats", 1), problem)
@@ -146,14 +177,14 @@ def _checked(number: int, pair: Any, problem: Problem) -> Split:
     if not hasattr(pair, "__len__") or len(pair) != 2:
         raise ValueError(f"Split {number} is not a (train, test) pair.")
     train, test = (_as_rows(number, rows, len(problem.labels)) for rows in pair)
-    shared = np.intersect1d(train, test)
+    shared = _in_both(train, test, len(problem.labels))
     if shared.size:
         raise ValueError(
             f"The train and test rows of split {number} overlap: row {shared[0]} is in both. "
             "A model must not be tested on what it was trained on."
         )
     if problem.groups is not None and problem.group_names is not None:
-        shared = np.intersect1d(problem.groups[train], problem.groups[test])
+        shared = _in_both(problem.groups[train], problem.groups[test], len(problem.labels))
         if shared.size:
             raise ValueError(
                 f"Group {problem.group_names.tolist()[shared[0]]!r} is on both sides of split "
@@ -161,6 +192,10 @@ def _checked(number: int, pair: Any, problem: Problem) -> Split:
                 "vbgp_jax.evaluation.RepeatedStratifiedGroupKFold."
             )
     return train, test
+
+
+def _in_both(first: np.ndarray, second: np.ndarray, limit: int) -> np.ndarray:
+    return second[np.bincount(first, minlength=limit)[second] > 0]
 
 
 def _as_rows(number: int, rows: ArrayLike, n_samples: int) -> np.ndarray:

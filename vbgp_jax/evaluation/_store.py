@@ -55,10 +55,16 @@ class Store:
 
     def plans(self) -> list[Path]:
         """From the oldest to the newest."""
-        return sorted(self.folder.glob("plans/*.npz"))
+        return sorted(self.folder.glob("plans/[0-9]*.npz"))
 
     def read_plan(self, path: Path) -> tuple[Plan, dict[str, str]]:
-        header, arrays = read_archive(path, _PLAN, _VERSION)
+        try:
+            header, arrays = read_archive(path, _PLAN, _VERSION)
+        except DamagedFileError as error:
+            raise DamagedFileError(
+                f"{error} The fits are kept apart from it: the same cross_validate call writes it "
+                "again, and reuses them."
+            ) from error
         table, labels = arrays["folds"], list(arrays["labels"])
         trains, tests = _unjoin(arrays["train"], table[:, 5]), _unjoin(arrays["test"], table[:, 6])
         folds = [

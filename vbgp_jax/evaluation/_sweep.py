@@ -1,6 +1,7 @@
 """`cross_validate`: plan the folds, fit what the store lacks, and gather the results."""
 
 import platform
+import re
 import secrets
 import warnings
 from collections.abc import Iterator, Mapping
@@ -13,6 +14,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+from rich.text import Text
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import FitFailedWarning
 from sklearn.utils import check_scalar
@@ -91,6 +93,8 @@ def cross_validate(
     seed = secrets.randbits(32) if random_state is None else random_state
     check_scalar(seed, "random_state", Integral, min_val=0, max_val=2**32 - 1)
     check_scalar(permutations, "permutations", Integral, min_val=0)
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise ValueError(f"n_jobs must be a number of cores, or -1 for all, not {n_jobs!r}.")
     if batch_size is not None:
         check_scalar(batch_size, "batch_size", Integral, min_val=1)
     plan = _make_plan(problem, named, cv, positive, permutations, int(seed))
@@ -99,7 +103,7 @@ def cross_validate(
     outcomes: dict[str, list[Outcome | Failure]] = {n: [_UNFINISHED] * len(folds) for n in named}
     if store is not None:
         folder = Store(store)
-        keys = {n: fingerprint(model, plan.details["data_sha256"]) for n, model in named.items()}
+        keys = {n: fingerprint(n, model, plan.details["data_sha256"]) for n, model in named.items()}
         outcomes = _stored_outcomes(folder, plan, keys)
         folder.write_plan(plan, keys)
 
@@ -116,6 +120,7 @@ def cross_validate(
     )
     n_fits = len(named) * len(folds)
     n_stored = n_fits - sum(len(backlog.numbers) for backlog in backlogs.values())
+    announced: set[str] = set()
     with _each_warning_once(), _progress_bar(progress) as bar, closing(batches):
         label = f"Fitting ({n_stored:,} from the store)" if n_stored else "Fitting"
         task = bar.add_task(label, total=n_fits, completed=n_stored)
@@ -125,6 +130,9 @@ def cross_validate(
                 folder.write_piece(keys[finished.name], piece)
             for number, outcome in finished.outcomes.items():
                 outcomes[finished.name][number] = outcome
+                if progress and isinstance(outcome, Failure) and finished.name not in announced:
+                    announced.add(finished.name)
+                    bar.console.print(Text(f"Model {finished.name!r} failed. {outcome.cause}"))
             for message, category in finished.warnings:
                 warnings.warn(message, category, stacklevel=1)
             backlogs[finished.name].learn_speed(finished)
@@ -201,16 +209,18 @@ def _warn_about_failures(results: Results, n_folds: int) -> None:
 @contextmanager
 def _each_warning_once() -> Iterator[None]:
     """A thousand fits would repeat themselves. This also undoes threads' races over the filters."""
-    seen: dict[tuple[str, type[Warning]], None] = {}
+    seen: set[tuple[str, type[Warning]]] = set()
+    show = warnings.showwarning
 
-    def note(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
-        seen[str(message), category] = None
+    def show_new(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> None:
+        kind = re.sub(r"[\d\s]+", "", str(message)), category  # Numbers differ from fold to fold.
+        if kind not in seen:
+            seen.add(kind)
+            show(message, category, *place, **more)
 
     with warnings.catch_warnings():
-        warnings.showwarning = note
+        warnings.showwarning = show_new
         yield
-    for message, category in seen:
-        warnings.warn(message, category, stacklevel=4)
 
 
 def _progress_bar(shown: bool) -> Progress:
