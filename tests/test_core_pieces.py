@@ -13,6 +13,7 @@ from vbgp_jax import core
 from vbgp_jax.core._gram import packed_grams, unpack
 from vbgp_jax.core._kernels import correlation, cross_correlation
 from vbgp_jax.core._likelihoods import log_cdf_and_ratio
+from vbgp_jax.core._lockstep import lockstep_cholesky
 from vbgp_jax.core._relevance import Evidence
 from vbgp_jax.core._sampler import log_evidences, unit_exponentials
 
@@ -169,3 +170,12 @@ def test_two_multinomial_classes_are_the_probit_of_their_difference():
     assert_allclose(difference, reference.auxiliary(m[:, 0], 2 * labels - 1), atol=1e-9)
     probabilities = jax.jit(core.MultinomialProbit(2).probabilities)(pair)
     assert_allclose(probabilities[:, 1], stats.norm.cdf(m[:, 0]), atol=1e-9)
+
+
+def test_the_lockstep_cholesky_matches_numpy_and_isolates_a_failure():
+    rows = np.random.default_rng(0).normal(size=(5, 10, 20))
+    matrices = rows @ rows.swapaxes(1, 2)
+    matrices[0, 6, 6] = 0
+    factors = np.moveaxis(jax.jit(lockstep_cholesky)(np.moveaxis(matrices, 0, 2)), 2, 0)
+    assert np.isnan(factors[0, 6, 6])
+    assert_allclose(factors[1:], np.linalg.cholesky(matrices[1:]), atol=1e-12)

@@ -20,7 +20,8 @@ def diagonal(matrix: Array) -> Array:
     return lax.slice_in_dim(matrix.ravel(), 0, None, len(matrix) + 1)
 
 
-def _factor(matrix: Array) -> Array:
+def bare_cholesky(matrix: Array) -> Array:
+    """`cholesky`, for use inside a function that is itself `serial_on_cpu`."""
     # Transposing a symmetric matrix gives LAPACK its column order for nothing.
     return lax.linalg.cholesky(matrix.T, symmetrize_input=False)
 
@@ -28,7 +29,7 @@ def _factor(matrix: Array) -> Array:
 @serial_on_cpu
 def cholesky(matrix: Array) -> Array:
     """The lower factor of a symmetric matrix. NaN if it is not positive definite."""
-    return _factor(matrix)
+    return bare_cholesky(matrix)
 
 
 @serial_on_cpu
@@ -49,13 +50,11 @@ def border(covariance: Array, targets: Array) -> Array:
     return jnp.block([[covariance, targets], [targets.T, corner]])
 
 
-def log_density_terms(bordered: Array, n_rows: int) -> Array:
+def log_density_terms(factor: Array, n_rows: int) -> Array:
     """N terms that sum to Σ_k log N(targets[:, k]; 0, covariance), up to a constant.
 
-    The last rows of the bordered matrix's factor are L⁻¹ targets, so no solve is needed. Call it
-    inside a `serial_on_cpu` function.
+    `factor` is that of the bordered matrix. Its last rows are L⁻¹ targets, so no solve is needed.
     """
-    factor = _factor(bordered)
     whitened = factor[n_rows:, :n_rows]
     return -0.5 * jnp.sum(whitened**2, axis=0) - len(whitened) * jnp.log(diagonal(factor)[:n_rows])
 

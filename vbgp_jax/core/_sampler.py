@@ -1,6 +1,7 @@
 """The paper's importance sampler for φ (Eqs. 2 to 4), where nearly all of a fit's time goes."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import jax
@@ -11,7 +12,8 @@ from jax import Array, lax
 from vbgp_jax.core._batching import serial_on_cpu
 from vbgp_jax.core._gram import even_chunks, n_pairs, packed_grams, unpack
 from vbgp_jax.core._kernels import add_noise, correlation_from_gram
-from vbgp_jax.core._linalg import border, log_density_terms, matmul
+from vbgp_jax.core._linalg import bare_cholesky, border, log_density_terms, matmul
+from vbgp_jax.core._lockstep import beats_lapack, lockstep_cholesky
 from vbgp_jax.core._relevance import Evidence, Update
 
 
@@ -108,12 +110,22 @@ def log_evidences(packed: Array, rest: Array, evidence: Evidence) -> Array:
     # All that the draws share is added as one matrix; to the kernel, the border is more padding.
     shared = border(add_noise(jnp.zeros((n_rows, n_rows), packed.dtype), noise, data.mask), targets)
     mask = jnp.pad(data.mask, (0, n_latents))
+    inputs = packed, rest, shared, mask, data.constant
+    by_draw = 0, 0, None, None, None
 
-    @serial_on_cpu
-    def terms(packed: Array, rest: Array, shared: Array, mask: Array, constant: Array) -> Array:
+    def bordered(packed: Array, rest: Array, shared: Array, mask: Array, constant: Array) -> Array:
         gram = unpack(packed, n_rows, len(shared))
-        matrix = correlation_from_gram(kernel, gram, rest, mask, constant)
-        return log_density_terms(matrix + shared, n_rows)
+        return correlation_from_gram(kernel, gram, rest, mask, constant) + shared
 
-    over_draws = jax.vmap(terms, in_axes=(0, 0, None, None, None))
-    return over_draws(packed, rest, shared, mask, data.constant).sum(axis=1)
+    @partial(jax.vmap, in_axes=by_draw)
+    @serial_on_cpu
+    def by_library(*inputs: Array) -> Array:
+        return log_density_terms(bare_cholesky(bordered(*inputs)), n_rows)
+
+    def in_lockstep(packed: Array, *others: Array) -> Array:
+        matrices = jax.vmap(bordered, (1, *by_draw[1:]), out_axes=2)(packed.T, *others)
+        return jax.vmap(log_density_terms, (2, None))(lockstep_cholesky(matrices), n_rows)
+
+    if beats_lapack(len(shared)):
+        return lax.platform_dependent(*inputs, cpu=in_lockstep, default=by_library).sum(axis=1)
+    return by_library(*inputs).sum(axis=1)
