@@ -5,30 +5,37 @@ from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from vbgp_jax._persistence import load_model, save_model
     from vbgp_jax.data import Dataset, fetch_dataset, make_simulation, read_dataset
     from vbgp_jax.estimators import SpikeSlabClassifier, VBGPClassifier
     from vbgp_jax.evaluation import Results, cross_validate, grid, load_results
+    from vbgp_jax.preparation import Preparation
 
 __version__ = version("vbgp_jax")
 
 __all__ = [
     "Dataset",
+    "Preparation",
     "Results",
     "SpikeSlabClassifier",
     "VBGPClassifier",
     "cross_validate",
     "fetch_dataset",
     "grid",
+    "load_model",
     "load_results",
     "make_simulation",
     "read_dataset",
+    "save_model",
 ]
 
 # Names are imported on first use, so that `vbgp --help` and worker processes start without JAX.
 _HOMES = {
+    "_persistence": ("load_model", "save_model"),
     "data": ("Dataset", "fetch_dataset", "make_simulation", "read_dataset"),
     "estimators": ("SpikeSlabClassifier", "VBGPClassifier"),
     "evaluation": ("Results", "cross_validate", "grid", "load_results"),
+    "preparation": ("Preparation",),
 }
 
 

@@ -25,3 +25,11 @@ def make_model(name: str, *, device: str | None = None) -> Any:
         "lda": baselines.PseudoInverseLDA(),
         "svm": baselines.DefaultSVM(),
     }[name]
+
+
+def check_device(device: str | None) -> None:
+    """Raise ValueError if this machine has no such device."""
+    if device is not None:
+        from vbgp_jax.estimators._devices import find_devices
+
+        find_devices(device)

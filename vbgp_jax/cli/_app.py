@@ -8,6 +8,9 @@ from typing import Annotated, Any
 import typer
 
 from vbgp_jax import __version__
+from vbgp_jax.cli._compare import compare
+from vbgp_jax.cli._fit import fit
+from vbgp_jax.cli._predict import predict
 from vbgp_jax.cli._terminal import say, show
 
 _INTERRUPTED = 130  # typer's exit status after Ctrl-C
@@ -20,6 +23,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
+for command in (compare, fit, predict):
+    app.command()(command)
 
 
 def _show_version(asked: bool) -> None:

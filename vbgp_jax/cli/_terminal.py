@@ -3,6 +3,7 @@
 import shutil
 import sys
 import textwrap
+from collections.abc import Iterable
 from typing import TextIO
 
 _WIDEST = 100
@@ -11,6 +12,11 @@ _WIDEST = 100
 def say(message: str) -> None:
     """One line on standard error."""
     _write(" ".join(message.splitlines()), sys.stderr)
+
+
+def say_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        say(f"Note: {note}")
 
 
 def show(text: str = "") -> None:

@@ -1,0 +1,204 @@
+"""Model files. docs/formats.md describes them.
+
+A file must open in every later release. When an estimator's settings or fitted state change, in
+name or in meaning: update `_KINDS`, add a function to `_UPGRADES`, which raises the format version,
+and run tests/fixtures/models/make.py. The files of earlier versions stay there, and are tested.
+"""
+
+from collections.abc import Callable
+from importlib import import_module
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import Pipeline
+
+from vbgp_jax import __version__
+from vbgp_jax._archive import DamagedFileError, read_archive, write_archive
+
+Arrays = dict[str, np.ndarray]
+
+# The first edits one step of a version 1 file, and the file's arrays, into version 2; and so on.
+_UPGRADES: tuple[Callable[[dict, Arrays], None], ...] = ()
+FORMAT_VERSION = 1 + len(_UPGRADES)
+_FILE_KIND = "vbgp_jax model"
+
+
+class _Kind(NamedTuple):
+    module: str
+    state: str  # The attributes that every fit sets, besides `n_features_in_`.
+    optional_state: str = ""
+
+    def required(self) -> list[str]:
+        return ["n_features_in_", *self.state.split()]
+
+    def allowed(self) -> list[str]:
+        return [*self.required(), "feature_names_in_", *self.optional_state.split()]
+
+
+_LINEAR = "classes_ coef_ intercept_ feature_importances_"
+_ITERATED = "classes_ feature_importances_ n_iter_ history_ _centre _scale _posterior"
+
+# These two tables hold every class that a file can name.
+_KINDS = {
+    "Preparation": _Kind("preparation", "offset_ medians_ support_ _scale"),
+    "VBGPClassifier": _Kind(
+        "estimators", f"{_ITERATED} _fitted_kernel", "length_scale_ mixing_weights_"
+    ),
+    "SpikeSlabClassifier": _Kind(
+        "estimators",
+        f"{_ITERATED} coef_ intercept_ clip_range_ inclusion_probabilities_ member_weights_ gain_ "
+        "converged_",
+    ),
+    "ShrinkageDA": _Kind(
+        "baselines",
+        f"{_LINEAR} priors_ correlation_shrinkage_ variance_shrinkage_ prior_shrinkage_ "
+        "cat_scores_ scores_ local_fdr_ support_",
+    ),
+    "PAM": _Kind("baselines", f"{_LINEAR} threshold_ support_ cv_thresholds_ cv_errors_"),
+    "PLSLDA": _Kind("baselines", f"{_LINEAR} n_components_ cv_errors_"),
+    "PseudoInverseLDA": _Kind("baselines", f"{_LINEAR} rank_"),
+    "DefaultSVM": _Kind(
+        "baselines", "classes_ varying_ mean_ scale_ gamma_ support_vectors_ dual_coef_ intercept_"
+    ),
+}
+_RECORD_MODULES = {
+    "Scale": "preparation._scale",
+    "TrainingSet": "core",
+    "Posterior": "core",
+    "SpikeSlabPosterior": "core",
+}
+
+
+def save_model(model: Any, path: str | PathLike[str]) -> None:
+    """Write a fitted model, whole or not at all, to a file that holds no pickle and no code.
+
+    Parameters
+    ----------
+    model : estimator or Pipeline
+        One of this package's classifiers, a `Preparation`, or a `Pipeline` of the two.
+    path : path
+        By convention it ends in ".vbgp". A file that is there is replaced.
+    """
+    is_pipeline = type(model) is Pipeline
+    arrays: Arrays = {}
+    named = model.steps if is_pipeline else [("", model)]
+    steps = [_store_step(name, estimator, arrays) for name, estimator in named]
+    header = {"written_by": __version__, "pipeline": is_pipeline, "steps": steps}
+    write_archive(Path(path).expanduser(), _FILE_KIND, FORMAT_VERSION, header, arrays)
+
+
+def load_model(path: str | PathLike[str]) -> Any:
+    """Read a file from `save_model` or ``vbgp fit``, of this release or any earlier one.
+
+    Returns
+    -------
+    estimator or Pipeline
+        Fitted. It predicts on the CPU, wherever it was fitted.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, is no model file, or is from a newer release.
+    """
+    header, arrays = read_archive(Path(path).expanduser(), _FILE_KIND, FORMAT_VERSION)
+    try:
+        for upgrade in _UPGRADES[header["version"] - 1 :]:
+            for step in header["steps"]:
+                upgrade(step, arrays)
+        steps = [(step["name"], _restore_step(step, arrays)) for step in header["steps"]]
+        last = steps[-1][1]
+        if not header["pipeline"]:
+            return last
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise DamagedFileError(f"{path} is damaged: its contents make no model.") from error
+    was_given_frames = len(steps) > 1 and hasattr(last, "feature_names_in_")
+    return Pipeline(steps).set_output(transform="pandas" if was_given_frames else None)
+
+
+def _store_step(name: str, estimator: Any, arrays: Arrays) -> dict[str, Any]:
+    title = type(estimator).__name__
+    kind = _KINDS.get(title)
+    if kind is None or type(estimator) is not _find(kind.module, title):
+        raise ValueError(
+            f"A model file cannot hold a {title} from {type(estimator).__module__}. It holds one "
+            f"of this package's {', '.join(_KINDS)}, or a Pipeline of them. Of a search, save its "
+            "best_estimator_."
+        )
+    state = vars(estimator)
+    if not set(kind.required()) <= set(state):
+        raise ValueError(f"This {title} is not fitted. Call fit before save_model.")
+    return {
+        "name": name,
+        "class": title,
+        "settings": {key: _setting(value) for key, value in estimator.get_params().items()},
+        "state": {key: _encode(state[key], arrays) for key in kind.allowed() if key in state},
+    }
+
+
+def _restore_step(step: dict[str, Any], arrays: Arrays) -> Any:
+    kind, state = _KINDS[step["class"]], step["state"]
+    if not set(kind.required()) <= set(state) <= set(kind.allowed()):
+        raise ValueError(f"wrong fields for a {step['class']}")
+    settings = {key: tuple(v) if isinstance(v, list) else v for key, v in step["settings"].items()}
+    estimator = _find(kind.module, step["class"])(**settings)
+    vars(estimator).update({key: _decode(value, arrays) for key, value in state.items()})
+    return estimator
+
+
+def _find(module: str, name: str) -> Any:
+    """Imported only now, so that a model that needs no JAX loads without it."""
+    return getattr(import_module(f"vbgp_jax.{module}"), name)
+
+
+def _setting(value: Any) -> Any:
+    if isinstance(value, np.random.RandomState):  # The fit has used it up.
+        return None
+    if isinstance(value, type | np.dtype):
+        return np.dtype(value).name
+    return [_scalar(item) for item in value] if np.ndim(value) else _scalar(value)
+
+
+def _scalar(value: Any) -> Any:
+    value = value.item() if isinstance(value, np.generic) else value
+    if not isinstance(value, str | int | float | None):
+        raise ValueError(
+            f"A model file cannot hold {value!r}. Use text or numbers for labels and settings."
+        )
+    return value
+
+
+def _encode(value: Any, arrays: Arrays) -> Any:
+    """The JSON for a value. Its arrays of numbers are added to `arrays`, and named in it."""
+    match value:
+        case np.ndarray() if value.dtype.hasobject:
+            return {"objects": [_scalar(item) for item in value]}
+        case np.ndarray() | np.generic():
+            key = f"array_{len(arrays)}"
+            arrays[key] = np.asarray(value)
+            return {"array": key}
+        case pd.DataFrame():
+            columns = value.reset_index().items()
+            return {"table": {name: _encode(c.to_numpy(), arrays) for name, c in columns}}
+        case tuple() if type(value).__name__ in _RECORD_MODULES:
+            fields = value._asdict().items()  # type: ignore[attr-defined]
+            encoded = {name: _encode(field, arrays) for name, field in fields}
+            return {"record": type(value).__name__, "fields": encoded}
+    return _scalar(value)
+
+
+def _decode(stored: Any, arrays: Arrays) -> Any:
+    match stored:
+        case {"objects": items}:
+            return np.array(items, dtype=object)
+        case {"array": key}:
+            return arrays[key][()]
+        case {"table": columns}:
+            table = pd.DataFrame({name: _decode(c, arrays) for name, c in columns.items()})
+            return table.set_index(table.columns[0])
+        case {"record": name, "fields": fields}:
+            record = _find(_RECORD_MODULES[name], name)
+            return record(**{key: _decode(field, arrays) for key, field in fields.items()})
+    return _scalar(stored)

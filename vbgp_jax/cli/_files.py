@@ -1,0 +1,49 @@
+"""The files that the commands write."""
+
+import re
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from vbgp_jax._archive import atomic_write
+
+_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
+_SIGNED_NUMBER = re.compile(r"[+-][0-9]+(\.[0-9]+)?")
+
+
+def check_outputs(outputs: Iterable[Path], inputs: Iterable[str | Path | None]) -> None:
+    """Refuse, before the work, a file that could not be written after it, or must not be."""
+    sources = [path for name in inputs if name and (path := Path(name).expanduser()).exists()]
+    for path in outputs:
+        if path.exists() and not path.is_file():
+            raise ValueError(f"{path} is a folder or a device, not a file. Choose another --out.")
+        if path.exists() and any(map(path.samefile, sources)):
+            raise ValueError(f"{path} is an input, and would be overwritten. Choose another --out.")
+        folder = next(parent for parent in path.absolute().parents if parent.exists())
+        try:
+            tempfile.TemporaryFile(dir=folder).close()
+        except OSError as error:
+            raise OSError(
+                f"Cannot write in {folder}: {error.strerror}. Choose another --out."
+            ) from error
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    """Write the columns, whole or not at all, with all text safe to open in a spreadsheet."""
+    safe = table.rename(columns=_as_text)
+    for position, (_, column) in enumerate(table.items()):
+        if not pd.api.types.is_numeric_dtype(column):
+            safe.isetitem(position, column.map({cell: _as_text(cell) for cell in column.unique()}))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with atomic_write(path) as file:
+        # With CR in the line ending, a CR within a cell is quoted too.
+        safe.to_csv(file, index=False, lineterminator="\r\n")
+
+
+def _as_text(cell: Any) -> Any:
+    """An apostrophe keeps a spreadsheet from running a cell. A label such as -1 needs none."""
+    is_formula = isinstance(cell, str) and _FORMULA.match(cell)
+    return f"'{cell}" if is_formula and not _SIGNED_NUMBER.fullmatch(cell) else cell

@@ -1,0 +1,64 @@
+"""`vbgp fit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from vbgp_jax._catalogue import MODEL_NAMES, check_device, make_model
+from vbgp_jax.cli import _options as options
+from vbgp_jax.cli._options import option
+from vbgp_jax.cli._terminal import say
+
+
+def fit(
+    table: options.Table,
+    *,
+    out: Annotated[Path, option("FILE", "The model file to write, such as model.vbgp.")],
+    samples: options.Samples = None,
+    label: options.Label = None,
+    group: Annotated[
+        str | None, option("NAME", "As for compare. Here it only marks a column as no feature.")
+    ] = None,
+    id: options.Id = None,
+    drop: options.Drop = None,
+    classes: options.Classes = None,
+    positive: Annotated[
+        str | None, option("CLASS", "As for compare. The model is the same whichever it is.")
+    ] = None,
+    sheet: options.Sheet = None,
+    missing: options.Missing = None,
+    transform: options.Transform = options.Method.NONE,
+    top: options.Top = None,
+    model: Annotated[str, option("NAME", f"One of {', '.join(MODEL_NAMES)}.")] = "spike-slab",
+    seed: options.Seed = 0,
+    device: options.Device = None,
+) -> None:
+    """Fit one model to all the samples, and save it.
+
+    The file holds the preparation, the feature names and the classes. Lists are comma-separated.
+    """
+    from vbgp_jax._persistence import save_model
+    from vbgp_jax.cli._files import check_outputs
+    from vbgp_jax.cli._training import join, make_preparation, read_training
+
+    classifier = make_model(model, device=device)
+    if "random_state" in classifier.get_params():
+        classifier.set_params(random_state=seed)
+    check_device(device)
+    out = out.expanduser()
+    check_outputs([out], [table, samples])
+    data = read_training(
+        table,
+        samples=samples,
+        label=label,
+        group=group,
+        id=id,
+        drop=drop,
+        classes=classes,
+        positive=positive,
+        sheet=sheet,
+        missing=missing,
+    )
+    pipeline = join(make_preparation(transform, top, missing), classifier).fit(data.X, data.y)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    save_model(pipeline, out)
+    say(f"Wrote the {model} model to {out}.")

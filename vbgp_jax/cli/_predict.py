@@ -1,0 +1,71 @@
+"""`vbgp predict`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vbgp_jax.cli import _options as options
+from vbgp_jax.cli._options import option
+from vbgp_jax.cli._terminal import say, say_notes
+
+
+def predict(
+    model_file: Annotated[
+        Path, typer.Argument(metavar="MODEL", help="A file from vbgp fit, or from save_model.")
+    ],
+    table: Annotated[
+        Path, typer.Argument(metavar="TABLE", help="New samples, in the training table's units.")
+    ],
+    *,
+    out: Annotated[Path, option("FILE", "The CSV file to write.")],
+    samples: Annotated[
+        Path | None, option("FILE", "A sheet that lists the samples to read.  [default: all]")
+    ] = None,
+    id: options.Id = None,
+    drop: options.Drop = None,
+    sheet: options.Sheet = None,
+    missing: options.Missing = None,
+) -> None:
+    """Apply a saved model to new samples.
+
+    Features are matched by name, in any order, as rows or as columns. Writes each sample's
+    predicted class, and its probability of each class.
+    """
+    import numpy as np
+    import pandas as pd
+
+    from vbgp_jax._persistence import load_model
+    from vbgp_jax.cli._files import check_outputs, write_csv
+    from vbgp_jax.data import read_features
+
+    out = out.expanduser()
+    check_outputs([out], [model_file, table, samples])
+    model = load_model(model_file)
+    if not (hasattr(model, "predict") and hasattr(model, "feature_names_in_")):
+        raise ValueError(
+            f"{model_file} holds no classifier with feature names. Make one with vbgp fit, or fit "
+            "one to a DataFrame."
+        )
+    first_step = model[0] if hasattr(model, "steps") else model
+    codes = [*np.ravel(getattr(first_step, "missing", ())).tolist(), *(missing or "").split(",")]
+    cohort = read_features(
+        table,
+        model.feature_names_in_,
+        samples=samples,
+        id=id,
+        drop=drop,
+        sheet=sheet,
+        missing=codes,
+    )
+    say_notes(cohort.notes)
+
+    predictions = pd.DataFrame({"sample": cohort.X.index, "predicted": model.predict(cohort.X)})
+    if hasattr(model, "predict_proba"):
+        predictions[[f"p_{label}" for label in model.classes_]] = model.predict_proba(cohort.X)
+    else:
+        say("Note: This model gives no probabilities, so only the classes are written.")
+    write_csv(predictions, out)
+    sizes = predictions["predicted"].value_counts().sort_index()
+    classes = ", ".join(f"{label}: {size}" for label, size in sizes.items())
+    say(f"Wrote the predictions ({classes}) to {out}.")

@@ -1,0 +1,91 @@
+"""Telling whether values are on the scale that a model needs."""
+
+import warnings
+from typing import NamedTuple, Self
+
+import numpy as np
+
+# No instrument's log2 reaches this.
+_LARGEST_LOGARITHM = 50
+# Whole numbers below this could be genotypes or grades.
+_SMALLEST_TOP_COUNT = 10
+_GLANCE_SIZE = 200_000
+# The least change in spread that is reported. Another base of logarithm makes it 1.44 or more.
+_SPREAD_RATIO = 1.25
+
+
+class ScaleWarning(UserWarning):
+    """Values do not suit the transform, or new samples are on another scale than the model's."""
+
+
+class Scale(NamedTuple):
+    """How the training samples lie. Each array is for a sample's (mean, log standard deviation)."""
+
+    centre: np.ndarray
+    deviation: np.ndarray
+    negligible: np.ndarray
+
+    @classmethod
+    def of(cls, values: np.ndarray, variances: np.ndarray) -> Self:
+        profiles = _profiles(values)
+        # Normalised samples agree exactly in both, which must not make every other one an outlier.
+        negligible = np.array([np.sqrt(variances.mean()) / 2, np.log(_SPREAD_RATIO)])
+        return cls(np.median(profiles, axis=0), profiles.std(axis=0), negligible)
+
+    def warn_if_different(self, values: np.ndarray) -> None:
+        centre = np.median(_profiles(values), axis=0)
+        # A cohort of one class may lie two deviations off, and a lone sample four more.
+        usual = self.deviation * (2 + 4 / np.sqrt(len(values)))
+        if (np.abs(centre - self.centre) > np.maximum(usual, self.negligible)).any():
+            _warn(
+                "The new samples are on another scale than the training samples: once transformed, "
+                f"their values are typically {_describe(centre)}, against "
+                f"{_describe(self.centre)}. Predictions may be wrong. Give the values in the same "
+                "units, and with the same normalisation, as for fitting."
+            )
+
+
+def glance(values: np.ndarray) -> np.ndarray:
+    """The positive values of evenly spaced features: enough to judge their size by."""
+    some = values[:, :: 1 + values.size // _GLANCE_SIZE]
+    return some[some > 0]
+
+
+def warn_if_unsuited(values: np.ndarray, method: str) -> None:
+    """The messages hold no figures, so that a sweep's folds all give the same one."""
+    positive = glance(values)
+    if not positive.size:
+        return
+    middle, high = np.quantile(positive, [0.5, 0.99])
+    are_whole = (positive == np.floor(positive)).all()
+    if method == "none":
+        if high > _LARGEST_LOGARITHM or (are_whole and high >= _SMALLEST_TOP_COUNT):
+            _warn(
+                "The values look like raw intensities or counts, and most classifiers do better "
+                "on their logarithms. "
+                + (
+                    "Raise the negative ones to a floor, such as 20, and use the log2 transform."
+                    if (values < 0).any()
+                    else "Use the log2 transform for intensities, or log-cpm for counts."
+                )
+            )
+    elif not are_whole and middle > 1 and positive.max() < _LARGEST_LOGARITHM:
+        _warn(
+            f"The values look like logarithms already. If they are, leave out the {method} "
+            "transform."
+        )
+
+
+def _profiles(values: np.ndarray) -> np.ndarray:
+    means = values.mean(axis=1)
+    # A row at a time needs no copy of the table.
+    spreads = np.array([row.std() for row in values])
+    return np.column_stack([means, np.log(np.maximum(spreads, np.finfo(float).tiny))])
+
+
+def _describe(profile: np.ndarray) -> str:
+    return f"{profile[0]:.3g} (sd {np.exp(profile[1]):.3g})"
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, ScaleWarning, stacklevel=3)
