@@ -7,6 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from vbgp_jax.report._wording import breadth
+
 BLUE, PALE, GREY, RULE = "#1d5fa7", "#93b1d1", "#68727d", "#e3e7eb"
 # Apart in hue for colour-blind readers, and in dashes for those who print in grey.
 SERIES = [(BLUE, "-"), ("#d9730d", "--"), ("#1a9678", "-."), ("#b0569b", ":")]
@@ -43,7 +45,7 @@ def prepare(ax: Axes | None, size: Size) -> Axes:
 def rows_size(labels: list[str]) -> Size:
     """The figure for a plot with a row for each label."""
     lines = 1 + max(text.count("\n") for text in labels)
-    return 4.6, 1.1 + len(labels) * (0.1 + 0.14 * lines)
+    return 4.6, 1.1 + len(labels) * (0.04 + 0.19 * lines)
 
 
 def name_rows(ax: Axes, labels: list[str]) -> None:
@@ -53,7 +55,7 @@ def name_rows(ax: Axes, labels: list[str]) -> None:
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
     ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    ax.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
+    ax.locator_params(axis="x", nbins="auto", steps=[1, 2, 5, 10])
     ax.grid(axis="x", color=RULE)
 
 
@@ -69,7 +71,7 @@ def unit_square(ax: Axes, xlabel: str, ylabel: str) -> None:
 
 def legend_above(ax: Axes, handles: list[Artist], labels: list[str]) -> None:
     """Labels are passed outright, since matplotlib's own search skips those that begin with _."""
-    columns = 2 if max(map(len, labels)) <= 24 else 1
+    columns = 2 if max(map(breadth, labels)) <= 23 else 1
     legend = ax.legend(
         handles,
         labels,
@@ -77,7 +79,7 @@ def legend_above(ax: Axes, handles: list[Artist], labels: list[str]) -> None:
         bbox_to_anchor=(0, 1),
         ncols=columns,
         frameon=False,
-        borderaxespad=0.2,
+        borderaxespad=0.4,
         borderpad=0,
         columnspacing=1.2,
     )

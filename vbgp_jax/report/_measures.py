@@ -32,7 +32,7 @@ def mean_roc(results: Results, model: str) -> tuple[np.ndarray, np.ndarray]:
 
 
 def reliability(results: Results, model: str) -> pd.DataFrame:
-    """For each bin of probability: the mean stated, how often it came true, and the bin's share.
+    """For equally full bins of probability: the mean stated, and how often it came true.
 
     With two classes the probability is the positive class's, and otherwise the likeliest class's.
     """
@@ -44,10 +44,8 @@ def reliability(results: Results, model: str) -> pd.DataFrame:
     stated = tested.scores[np.arange(len(label)), label]
     # Repeats test the same samples again, so they do not pay for more bins.
     n_bins = 5 if len(np.unique(tested.rows)) < 200 else 10
-    bins = pd.DataFrame({"stated": stated, "observed": tested.true == label}).groupby(
-        np.minimum(stated * n_bins // 1, n_bins - 1)
-    )
-    return bins.mean().assign(share=bins.size() / len(stated))
+    bins = np.digitize(stated, np.quantile(stated, np.arange(1, n_bins) / n_bins))
+    return pd.DataFrame({"stated": stated, "observed": tested.true == label}).groupby(bins).mean()
 
 
 def confusion(results: Results, model: str) -> np.ndarray:

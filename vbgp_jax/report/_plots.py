@@ -15,7 +15,7 @@ from vbgp_jax.report import _drawing as draw
 from vbgp_jax.report import _measures as measures
 from vbgp_jax.report._drawing import LITERAL, NothingToPlotError
 from vbgp_jax.report._sweep import STATISTIC, best_of_each_permutation, design, ranking
-from vbgp_jax.report._wording import label, model_labels, percent
+from vbgp_jax.report._wording import breadth, label, model_labels, percent
 
 N_FEATURES_SHOWN = 15
 
@@ -32,7 +32,8 @@ def plot_errors(results: Results, ax: Axes | None = None, *, balanced: bool = Fa
     """
     table = _finished(results)
     score = "balanced_error" if balanced else "error"
-    guess = design(results).chance if balanced else table["majority_error"].iloc[0]
+    chance = design(results).chance
+    guess = chance if balanced else table["majority_error"].iloc[0]
     labels = model_labels(list(table.index), width=26, lines=3)
     ax = draw.prepare(ax, draw.rows_size(labels))
     rows = np.arange(len(table))
@@ -40,7 +41,9 @@ def plot_errors(results: Results, ax: Axes | None = None, *, balanced: bool = Fa
     ax.plot(table[score], rows, "o", color=draw.BLUE, markersize=6.5, clip_on=False, zorder=3)
     line = ax.axvline(guess, **draw.REFERENCE)
     draw.name_rows(ax, labels)
-    ax.set_xlim(0, min(1.01, 1.08 * max(guess, table[f"{score}_high"].max())))
+    # One scale for both kinds of error, which may stand side by side.
+    highest = table[["error_high", "balanced_error_high"]].to_numpy().max()
+    ax.set_xlim(0, min(1.01, 1.08 * max(chance, highest)))
     ax.set_xlabel("Balanced error" if balanced else "Error")
     draw.legend_above(ax, [line], [f"{'Chance' if balanced else 'Majority rate'}, {guess:.0%}"])
     return ax
@@ -70,7 +73,7 @@ def plot_roc(
     lines: list[Any] = []
     for name, (colour, dashes) in zip(table.index, cycle(draw.SERIES)):
         lines += ax.plot(*measures.mean_roc(results, name), color=colour, linestyle=dashes)
-    names = model_labels(list(table.index), width=40, lines=2)
+    names = model_labels(list(table.index), width=32, lines=2)
     areas = [f"{name} (AUC {auc:.2f})" for name, auc in zip(names, table["auc"], strict=True)]
     draw.legend_above(ax, lines, areas)
     return ax
@@ -79,7 +82,7 @@ def plot_roc(
 def plot_calibration(
     results: Results, ax: Axes | None = None, *, models: Sequence[str] | None = None
 ) -> Axes:
-    """How often the stated probabilities came true. A dot's area is its share of predictions.
+    """How often the stated probabilities came true, in equally full bins.
 
     With two classes the probability is the positive class's, and otherwise the likeliest class's.
 
@@ -93,14 +96,13 @@ def plot_calibration(
     lack = "There is no calibration plot. It needs a model that gives probabilities."
     table = _with_score(results, models, "log_loss", lack)
     ax = draw.prepare(ax, (4.6, 4.2))
-    event = label(results.positive, 28) if len(results.classes) == 2 else "the likeliest class"
+    event = label(results.positive, 24) if len(results.classes) == 2 else "the likeliest class"
     draw.unit_square(ax, f"Stated probability of {event}", "How often it was true")
     lines: list[Any] = []
     for name, (colour, dashes) in zip(table.index, cycle(draw.SERIES)):
-        x, y, share = measures.reliability(results, name).to_numpy().T
-        lines += ax.plot(x, y, color=colour, linestyle=dashes, linewidth=1.2)
-        ax.scatter(x, y, 4 + 200 * share, colour, edgecolors="white", zorder=3, clip_on=False)
-    draw.legend_above(ax, lines, model_labels(list(table.index), width=46, lines=2))
+        x, y = measures.reliability(results, name).to_numpy().T
+        lines += ax.plot(x, y, color=colour, linestyle=dashes, marker="o", markersize=4)
+    draw.legend_above(ax, lines, model_labels(list(table.index), width=40, lines=2))
     return ax
 
 
@@ -116,13 +118,13 @@ def plot_confusion(results: Results, ax: Axes | None = None, *, model: str | Non
     """
     shares = measures.confusion(results, _finished(results, model).index[0])
     n = len(shares)
-    names = [label(name, width=14, lines=2 if n <= 8 else 1) for name in results.classes]
-    is_crowded = n * max(len(line) for name in names for line in name.split("\n")) > 42
-    ax = draw.prepare(ax, (4.6, min(4.6, 1.7 + 0.35 * n + 0.6 * is_crowded)))
+    names = [label(name, width=14, lines=2 if n <= 6 else 1) for name in results.classes]
+    is_crowded = n * max(breadth(line) for name in names for line in name.split("\n")) > 42
+    ax = draw.prepare(ax, (4.6, min(4.8, 1.5 + 0.42 * n + 0.8 * is_crowded)))
     blues = LinearSegmentedColormap.from_list("blues", ["#f3f6fa", draw.BLUE])
     edges = np.arange(n + 1) - 0.5
     ax.pcolormesh(edges, edges, shares, cmap=blues, vmin=0, vmax=1, edgecolors="white")
-    size = "medium" if n <= 8 else 70 / n
+    size = "medium" if n <= 6 else 62 / n
     for (true, called), share in np.ndenumerate(shares):
         ink = "white" if share > 0.7 else "black"
         ax.text(called, true, percent(share, 0), ha="center", va="center", color=ink, size=size)
@@ -158,7 +160,7 @@ def plot_stability(
     ax = draw.prepare(ax, draw.rows_size(labels))
     ax.barh(range(len(shares)), shares, height=0.62, color=draw.BLUE)
     draw.name_rows(ax, labels)
-    ax.set(xlim=(0, 1), xlabel=f"Splits with the feature in the top {top}")
+    ax.set(xlim=(0, 1), xlabel=f"Share of splits in the top {top}")
     return ax
 
 
@@ -172,16 +174,20 @@ def plot_permutations(results: Results, ax: Axes | None = None) -> Axes:
     """
     table = _finished(results)
     null = best_of_each_permutation(results, table.index)
-    null = null[~np.isnan(null)]
     if not null.size:
         raise NothingToPlotError(
             "No permutation test was made. To make one, pass permutations=99 to cross_validate, "
             "or --permutations 99 to vbgp compare."
         )
+    null = null[~np.isnan(null)]
+    if not null.size:
+        raise NothingToPlotError("No run on shuffled labels finished, so there is no test to show.")
     observed = table[STATISTIC].iloc[0]
     ax = draw.prepare(ax, (4.6, 2.7))
     end = min(1.0, max(observed, null.max(), design(results).chance) + 0.05)
-    bars = ax.hist(null, 36, (0, end), color=draw.PALE, edgecolor="white", linewidth=0.5)[2]
+    bars = ax.hist(
+        null, bins=36, range=(0, end), color=draw.PALE, edgecolor="white", linewidth=0.5
+    )[2]
     line = ax.axvline(observed, color=draw.BLUE, linewidth=2)
     ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     ax.yaxis.set_major_locator(MaxNLocator(5, integer=True))
@@ -192,7 +198,7 @@ def plot_permutations(results: Results, ax: Axes | None = None) -> Axes:
 
 
 def plot_history(fit: Any, ax: Axes | None = None, *, column: str | None = None) -> Axes:
-    """One column of a fit's `history_`, by iteration.
+    """One column of a fit's `history_`; on a log scale if it spans a factor of 100.
 
     Parameters
     ----------
@@ -211,7 +217,10 @@ def plot_history(fit: Any, ax: Axes | None = None, *, column: str | None = None)
     if column not in history:
         raise ValueError(f"column must be one of {list(history.columns)}, not {column!r}.")
     ax = draw.prepare(ax, (4.6, 2.7))
-    ax.plot(history[column], "o-", color=draw.BLUE, markersize=3)
+    values = history[column]
+    ax.plot(values, "o-", color=draw.BLUE, markersize=3)
+    if 0 < 100 * values.min() < values.max():
+        ax.set_yscale("log")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     ax.grid(axis="y", color=draw.RULE)
     ax.set_xlabel("Iteration")

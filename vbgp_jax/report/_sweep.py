@@ -23,6 +23,7 @@ class Design(NamedTuple):
     n_repeats: int
     n_permutations: int
     chance: float  # the balanced error of any guess that ignores the measurements
+    n_balanced: float  # how many independent samples in equal classes the tested ones are worth
 
 
 class Tested(NamedTuple):
@@ -37,7 +38,9 @@ class Tested(NamedTuple):
 def design(results: Results) -> Design:
     plan, observed = results._plan, results._observed
     labels = observed[0].labels
-    tested_classes = np.unique(labels[np.concatenate([fold.test for fold in observed])])
+    rows = np.concatenate([fold.test for fold in observed])
+    units = pd.Series(rows if plan.groups is None else plan.groups[rows])
+    class_sizes = units.groupby(labels[rows]).nunique()
     return Design(
         samples=plan.samples,
         labels=labels,
@@ -47,7 +50,8 @@ def design(results: Results) -> Design:
         n_splits=len(observed),
         n_repeats=observed[-1].repeat + 1,
         n_permutations=plan.folds[-1].permutation,
-        chance=1 - 1 / len(tested_classes),
+        chance=1 - 1 / len(class_sizes),
+        n_balanced=min(units.nunique(), len(class_sizes) ** 2 / (1 / class_sizes).sum()),
     )
 
 

@@ -13,6 +13,8 @@ from vbgp_jax.report._wording import count, listing, p_value, percent
 LEVEL = 0.05
 _ENOUGH_PERMUTATIONS = round(1 / LEVEL) - 1
 _MOST_NAMED = 3
+# Overlapping training sets about double a score's variance (Nadeau and Bengio 2003).
+_OVERLAP = 2
 
 Answer = Literal["yes", "probably", "no", "unknown"]
 
@@ -53,6 +55,7 @@ def verdict(results: Results) -> Verdict:
             "That does not show the classes to be alike: a difference may be too small to find "
             f"with {count(len(design(results).samples), 'sample')}."
         )
+        paragraphs += _lead(results, table)
     elif len(table) > 1:
         paragraphs.append(_choice(table, rivals))
     return Verdict(answer, paragraphs + _failures(results), rivals)
@@ -60,13 +63,18 @@ def verdict(results: Results) -> Verdict:
 
 def _score(results: Results, table: pd.DataFrame, answer: Answer) -> str:
     name, best = table.index[0], table.iloc[0]
-    subject = name if len(table) == 1 else f"The best of {len(table)} models, {name},"
+    subject = f"Model {name}" if len(table) == 1 else f"The best of {len(table)} models, {name},"
     text = (
         f"{subject} has a balanced error of {percent(best[STATISTIC])} on held-out samples "
         f"(95% interval {percent(best[f'{STATISTIC}_low'], 0)} to "
         f"{percent(best[f'{STATISTIC}_high'], 0)}), where guessing gives "
         f"{percent(design(results).chance, 0)}."
     )
+    if best[f"{STATISTIC}_low"] > design(results).chance:
+        return (
+            f"{text} Without signal, cross-validation can do worse than guessing, since holding a "
+            "sample out tilts the rest against its class."
+        )
     if answer == "no":
         return text + " Being the best of several makes that optimistic." * (len(table) > 1)
     # Beating chance on average can hide a class that is never found.
@@ -79,8 +87,9 @@ def _score(results: Results, table: pd.DataFrame, answer: Answer) -> str:
 
 
 def _weigh(results: Results, table: pd.DataFrame) -> tuple[Answer, str]:
-    """The permutation test decides if it could have reached the level; otherwise the interval."""
-    best, chance = table.iloc[0], design(results).chance
+    """The permutation test decides if it could have reached the level; otherwise a rough one."""
+    best, layout = table.iloc[0], design(results)
+    chance = layout.chance
     null = best_of_each_permutation(results, table.index)
     n_lost = np.count_nonzero(np.isnan(null))
     p = best.get(f"{STATISTIC}_p_adjusted", 1.0)
@@ -100,32 +109,41 @@ def _weigh(results: Results, table: pd.DataFrame) -> tuple[Answer, str]:
             return "no", f"That is no better than guessing, although {outcome}"
         return "yes", f"That is unlikely to be luck: in a permutation test, {outcome}"
 
-    is_clear = _clears_chance(best, chance, len(table))
-    widened = f", widened for the {len(table)} models tried," * (len(table) > 1)
-    interval = f"The interval{widened} {'stays below' if is_clear else 'does not rule out'} chance"
+    variance = chance * (1 - chance) / layout.n_balanced
+    is_clear = _beats_chance(chance - best[STATISTIC], variance, len(table))
+    finding = "is unlikely to be luck" if is_clear else "could be luck"
     if not len(null):
-        text = f"No permutation test was made. {interval}, but it is only approximate."
+        test = "No permutation test was made."
+    elif n_lost:
+        test = f"Too few permutations finished to reach p = {LEVEL}: {outcome}"
     else:
-        text = (
+        test = (
             f"There were too few permutations to reach p = {LEVEL}, which takes at least "
-            f"{_ENOUGH_PERMUTATIONS}: {outcome} {interval}, but it is only approximate."
+            f"{_ENOUGH_PERMUTATIONS}: {outcome}"
         )
     answer: Answer = "probably" if is_clear and n_as_good == 0 else "no"
-    return answer, f"{text} For a firmer answer, run 99 permutations or more."
+    advice = "For a firmer answer, run 99 permutations or more."
+    return answer, f"{test} By a rough approximation{allowing}, the score {finding}. {advice}"
 
 
-def _clears_chance(best: pd.Series, chance: float, n_models: int) -> bool:
-    """Whether the summary's Wilson interval, at Bonferroni's level, lies below chance."""
-    rate, high = best[STATISTIC], best[f"{STATISTIC}_high"]
-    if high >= chance:
-        return False
+def _beats_chance(margin: float, variance: float, n_models: int) -> bool:
+    """A one-sided normal test at Bonferroni's level, given the variance for independent guesses.
 
-    # A Wilson limit lies z of its own standard errors from the rate, so distances scale with z.
-    def distance(limit: float) -> float:
-        return (limit - rate) / np.sqrt(limit * (1 - limit))
+    The summary's interval would not do: from a few folds it is too wide to show anything.
+    """
+    return bool(n_models * stats.norm.sf(margin / np.sqrt(_OVERLAP * variance)) <= LEVEL)
 
-    widening = stats.norm.isf(LEVEL / 2 / n_models) / stats.norm.isf(LEVEL / 2)
-    return bool(distance(chance) > widening * distance(high))
+
+def _lead(results: Results, table: pd.DataFrame) -> list[str]:
+    """With unequal classes, a model can rank samples well and still always name the larger."""
+    areas = table["auc"].dropna()
+    variance = 1 / (3 * design(results).n_balanced)  # Mann and Whitney's
+    if areas.empty or not _beats_chance(areas.max() - 0.5, variance, len(table)):
+        return []
+    return [
+        f"One lead: {areas.idxmax()} ranks the samples well (AUC {areas.max():.2f}), so its "
+        "decision threshold may be at fault, as often happens with unequal classes."
+    ]
 
 
 def _rivals(results: Results, table: pd.DataFrame) -> list[str]:
@@ -141,7 +159,7 @@ def _choice(table: pd.DataFrame, rivals: list[str]) -> str:
     best = table.index[0]
     text = "The best score of several is optimistic, since the same samples chose the model."
     if not rivals:
-        return f"{text} {best} did clearly better than every other model."
+        return f"{text} Even so, {best} did clearly better than every other model."
     if len(rivals) <= _MOST_NAMED:
         return f"{text} These data cannot separate {best} from {listing(rivals)}."
     if len(rivals) == len(table) - 1:
@@ -164,6 +182,6 @@ def _failures(results: Results) -> list[str]:
         cause = failed["cause"].iloc[0].strip().splitlines()[0].rstrip(".")
         kinds.setdefault((extent, cause), []).append(name)
     return [
-        f"{listing(names)} failed in {extent}. The cause: {cause}."
+        f"Model{'s' * (len(names) > 1)} {listing(names)} failed in {extent}. The cause: {cause}."
         for (extent, cause), names in kinds.items()
     ]

@@ -3,6 +3,7 @@
 import math
 import re
 import textwrap
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -35,21 +36,34 @@ def label(name: Any, width: int, lines: int = 1) -> str:
     """A name cut to fit a plot. The middle goes, since names tend to differ at their ends."""
     # Control characters cannot be written in SVG.
     text = "".join(letter if letter.isprintable() else " " for letter in str(name))
-    keep = width * lines // 2
+    n_letters = round(width * len(text) / breadth(text)) if text else width
+    keep = n_letters * lines // 2
     short = text
-    while len(wrapped := textwrap.wrap(short, width)) > lines:
+    while len(wrapped := textwrap.wrap(short, n_letters)) > lines:
         keep -= 1
         short = f"{text[:keep]}…{text[-keep:]}"
     return "\n".join(wrapped)
 
 
+def breadth(text: str) -> float:
+    """Roughly how many lower-case letters take the same room."""
+    return sum(
+        2 if unicodedata.east_asian_width(letter) in "WF" else 1 + 0.4 * letter.isupper()
+        for letter in text
+    )
+
+
 def model_labels(names: list[str], width: int, lines: int) -> list[str]:
-    """Labels for names that, like those of `grid`, may be long and mostly alike."""
-    if len(names) > 1 and max(map(len, names)) > width:
-        parts = [re.split(r"(?<=\()|(?<=, )", name) for name in names]
-        shared = set.intersection(*map(set, parts))
-        names = [
-            re.sub("…+", "…", "".join("…" if part in shared else part for part in own))
-            for own in parts
-        ]
-    return [label(name, width, lines) for name in names]
+    """Labels that keep what differs among long names like `grid`'s, "Kind(a=1, b=2)"."""
+    calls = {name: call for name in names if (call := re.fullmatch(r"(\w+)\((.+)\)", name))}
+    labels = []
+    for name in names:
+        text = name
+        if len(name) > width and name in calls:
+            kind, settings = calls[name].groups()
+            kin = [set(call[2].split(", ")) for call in calls.values() if call[1] == kind]
+            own = [s for s in settings.split(", ") if not all(s in other for other in kin)]
+            if own:
+                text = ", ".join(own) if len(kin) == len(names) else f"{kind}: {', '.join(own)}"
+        labels.append(label(text, width, lines))
+    return labels
