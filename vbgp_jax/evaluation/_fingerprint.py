@@ -4,7 +4,6 @@
 in doubt the digest changes: a needless fit is better than a stale result.
 """
 
-import copy
 import dis
 import hashlib
 import inspect
@@ -92,8 +91,11 @@ class _Describer:
             case cached_property():
                 return self.describe(value.func)
             case rv_continuous() | rv_discrete():
-                value = copy.copy(value)
-                value.random_state = 0  # NumPy's global generator, in place of the search's own
+                # Its generator is NumPy's global one, which a search replaces with its own.
+                state = {
+                    k: v for k, v in value.__getstate__().items() if v is not value.random_state
+                }
+                return self._each([type(value), state])
             case _ if hasattr(value, "get_params"):
                 state = value.get_params(deep=False) | vars(value)
                 names = sorted(state.keys() - _WITHOUT_EFFECT)
@@ -151,7 +153,9 @@ def _look_up(names: set[str], namespace: Mapping[str, Any], attributes: set[str]
 
 
 def _is_installed(module: str | None) -> bool:
-    if (module or "").partition(".")[0] in {"vbgp_jax", *sys.stdlib_module_names}:
+    if module is None or module == "__main__":
+        return False
+    if module.partition(".")[0] in {"vbgp_jax", *sys.stdlib_module_names}:
         return True
-    path = Path(getattr(sys.modules.get(module or ""), "__file__", None) or "")
+    path = Path(getattr(sys.modules.get(module), "__file__", None) or "")
     return not {"site-packages", "dist-packages"}.isdisjoint(path.parts)

@@ -65,7 +65,8 @@ def seeded_copy(model: Any, seed: int) -> Any:
             changes[path] = seeded_splitter(value, seed)
         elif name in ("param_grid", "param_distributions"):
             changes[path] = _seeded_candidates(value, seed)
-    return model.set_params(**changes)
+    model.set_params(**changes)  # FrozenEstimator's returns nothing.
+    return model
 
 
 def group_inner_splits(model: Any, y: np.ndarray, groups: np.ndarray) -> None:

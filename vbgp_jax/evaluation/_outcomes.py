@@ -104,7 +104,8 @@ def _names_after(steps: list[Any], names: pd.Index) -> pd.Index:
 
 
 def _class_numbers(labels: Any, classes: np.ndarray) -> np.ndarray:
-    numbers = pd.Index(classes).get_indexer(np.ravel(labels))
-    if (numbers < 0).any():
-        raise ValueError("the model predicts values that are not classes of y")
-    return numbers
+    numbers = {label: number for number, label in enumerate(classes.tolist())}
+    try:
+        return np.array([numbers[label] for label in np.ravel(labels).tolist()])
+    except KeyError as error:
+        raise ValueError(f"the model predicts {error}, which is not a class of y") from None

@@ -76,12 +76,12 @@ class Results:
     @cached_property
     def fold_scores(self) -> pd.DataFrame:
         """A row for each split and model: error, balanced_error, auc, log_loss and brier."""
-        records = [
-            dict(zip(_PLACE, (name, fold.split, fold.repeat, fold.fold), strict=True))
-            | self._score([(fold, outcome)])
-            for name in self.models
-            for fold, outcome in self._fits(name)
-        ]
+        records = []
+        for name in self.models:
+            fits = self._fits(name)
+            for (fold, outcome), auc in zip(fits, self._aucs(fits), strict=True):
+                place = dict(zip(_PLACE, (name, fold.split, fold.repeat, fold.fold), strict=True))
+                records.append(place | measure(fold.labels[fold.test], outcome) | {"auc": auc})
         return pd.DataFrame(records, columns=_PLACE + _FOLD_SCORES)
 
     @cached_property
@@ -133,7 +133,8 @@ class Results:
         """Paired differences, model_a minus model_b, for every pair of models.
 
         Each has a 95% interval (low, high) and a p_value from the Nadeau-Bengio corrected t test
-        over splits, and p_holm, adjusted for the number of pairs.
+        over splits, and p_holm, adjusted for the number of pairs. With many repeats that test can
+        be liberal: p_conservative is p_holm with the repeats counted as one.
 
         Parameters
         ----------
@@ -143,12 +144,20 @@ class Results:
             raise ValueError(f"metric must be one of {_FOLD_SCORES}, not {metric!r}.")
         values = {name: self._by_fold(name, metric) for name in self.models}
         records = [
-            (a, b, *paired_test(values[a] - values[b], self._test_to_train))
+            (
+                a,
+                b,
+                *paired_test(values[a] - values[b], self._test_to_train),
+                paired_test(values[a] - values[b], self._test_to_train, one_pass=True)[-1],
+            )
             for a, b in itertools.combinations(self.models, 2)
         ]
-        columns = ["model_a", "model_b", "difference", "low", "high", "p_value"]
+        columns = ["model_a", "model_b", "difference", "low", "high", "p_value", "one_pass"]
         table = pd.DataFrame(records, columns=columns)
-        return table.assign(p_holm=holm(table["p_value"].to_numpy(float)))
+        return table.drop(columns="one_pass").assign(
+            p_holm=holm(table["p_value"].to_numpy(float)),
+            p_conservative=holm(table["one_pass"].to_numpy(float)),
+        )
 
     def stability(self, *, top: int = 20) -> pd.DataFrame:
         """The share of splits in which each feature is among a model's `top`, at most 200.
@@ -198,12 +207,16 @@ class Results:
     def _score(self, fits: Fits) -> dict[str, float]:
         if not fits:
             return dict.fromkeys(_FOLD_SCORES, np.nan)
-        true = np.concatenate([fold.labels[fold.test] for fold, _ in fits])
         pooled = pool([outcome for _, outcome in fits])
-        sizes = [len(fold.test) for fold, _ in fits]
-        areas = fold_aucs(true, pooled.scores, sizes, self._plan.positive)
-        scores = measure(true, pooled) | {"auc": mean_of_known(areas)}
+        scores = measure(_truths(fits), pooled) | {"auc": mean_of_known(self._aucs(fits))}
         return {name: scores[name] for name in _FOLD_SCORES}
+
+    def _aucs(self, fits: Fits) -> np.ndarray:
+        if not fits:
+            return np.empty(0)
+        scores = np.concatenate([outcome.scores for _, outcome in fits])
+        sizes = [len(fold.test) for fold, _ in fits]
+        return fold_aucs(_truths(fits), scores, sizes, self._plan.positive)
 
     def _by_fold(self, name: str, score: str) -> np.ndarray:
         fits = self._fits(name)
@@ -219,7 +232,7 @@ class Results:
                     true[true != o.predicted] for true, (_, o) in zip(truths, fits, strict=True)
                 ]
                 return np.array([np.sum(1 / counts[w]) for w in wrong]) * len(fits) / n_classes
-        return self.fold_scores.loc[self.fold_scores["model"] == name, score].to_numpy(float)
+        return self.fold_scores[score].to_numpy(float)[self.fold_scores["model"].to_numpy() == name]
 
     @cached_property
     def _test_to_train(self) -> float:
@@ -252,6 +265,10 @@ class Results:
         row["splits"] = len(self._observed)
         row["failed_fits"] = np.count_nonzero(self.failures["model"] == name)
         return row
+
+
+def _truths(fits: Fits) -> np.ndarray:
+    return np.concatenate([fold.labels[fold.test] for fold, _ in fits])
 
 
 def _join(arrays: list[np.ndarray]) -> np.ndarray:

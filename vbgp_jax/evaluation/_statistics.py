@@ -4,15 +4,21 @@ import numpy as np
 from scipy import stats
 
 _LEVEL = 0.95
+_NORMAL_QUANTILE = stats.norm.ppf((1 + _LEVEL) / 2)
 # Scores that differ by rounding alone are ties.
 _TIE = 1e-12
 
 
-def corrected_variance(fold_values: np.ndarray, test_to_train: float) -> float:
-    """The variance of a mean over folds (Nadeau and Bengio 2003). More repeats do not remove it."""
+def corrected_variance(fold_values: np.ndarray, test_to_train: float, *, one_pass: bool) -> float:
+    """The variance of a mean over folds (Nadeau and Bengio 2003). More repeats do not remove it.
+
+    With many repeats it is still too small for a model that selects features. `one_pass` counts
+    the folds as no more than those that test each sample once.
+    """
     if len(fold_values) < 2:
         return np.nan
-    return (1 / len(fold_values) + test_to_train) * float(np.var(fold_values, ddof=1))
+    n_folds = min(len(fold_values), 1 + 1 / test_to_train) if one_pass else len(fold_values)
+    return (1 / n_folds + test_to_train) * float(np.var(fold_values, ddof=1))
 
 
 def rate_interval(
@@ -23,23 +29,26 @@ def rate_interval(
     That number is capped at the `n_units` that were tested, so agreeing folds still leave doubt.
     """
     known = fold_values[~np.isnan(fold_values)]
-    variance = corrected_variance(known, test_to_train)
+    variance = corrected_variance(known, test_to_train, one_pass=True)
     size = n_units
     if variance > 0 and 0 < rate < 1:
-        few_folds = (stats.norm.ppf((1 + _LEVEL) / 2) / _t_quantile(len(known))) ** 2
+        few_folds = (_NORMAL_QUANTILE / _t_quantile(len(known))) ** 2
         size = min(n_units, few_folds * rate * (1 - rate) / variance)
-    spread = stats.norm.ppf((1 + _LEVEL) / 2) ** 2 / size
+    spread = _NORMAL_QUANTILE**2 / size
     centre, half = rate + spread / 2, np.sqrt(spread * rate * (1 - rate) + spread**2 / 4)
     low, high = np.clip([(centre - half) / (1 + spread), (centre + half) / (1 + spread)], 0, 1)
     return float(np.minimum(low, rate)), float(np.maximum(high, rate))
 
 
-def paired_test(differences: np.ndarray, test_to_train: float) -> tuple[float, float, float, float]:
+def paired_test(
+    differences: np.ndarray, test_to_train: float, *, one_pass: bool = False
+) -> tuple[float, float, float, float]:
     """The mean difference, its 95% interval and the two-sided p-value of the corrected t test."""
     known = differences[~np.isnan(differences)]
     if len(known) < 2:
         return float(known[0]) if len(known) else np.nan, np.nan, np.nan, np.nan
-    mean, error = float(known.mean()), np.sqrt(corrected_variance(known, test_to_train))
+    mean = float(known.mean())
+    error = np.sqrt(corrected_variance(known, test_to_train, one_pass=one_pass))
     p_value = 2 * stats.t.sf(abs(mean) / max(error, _TIE), len(known) - 1)
     half = _t_quantile(len(known)) * error
     return mean, mean - half, mean + half, float(p_value)

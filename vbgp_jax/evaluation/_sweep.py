@@ -6,6 +6,7 @@ import secrets
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
+from functools import cache
 from importlib.metadata import version
 from numbers import Integral
 from pathlib import Path
@@ -178,12 +179,17 @@ def _make_plan(
         "cv": f"{len(cv)} explicit splits" if isinstance(cv, list) else _one_line(cv),
         "random_state": seed,
         "data_sha256": problem.digest(),
-        "versions": {"python": platform.python_version(), **{p: version(p) for p in _PACKAGES}},
+        "versions": dict(_versions()),
     }
     folds = plan_folds(problem, cv, permutations, seed)
     return Plan(
         folds, problem.samples, problem.features, problem.classes, problem.groups, positive, details
     )
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {"python": platform.python_version(), **{name: version(name) for name in _PACKAGES}}
 
 
 def _stored_outcomes(
