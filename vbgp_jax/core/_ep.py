@@ -16,9 +16,12 @@ from jax import Array, lax
 from vbgp_jax.core._likelihoods import log_cdf_and_ratio
 from vbgp_jax.core._linalg import cholesky, diagonal, matmul, solve_lower
 
-INTERCEPT_VARIANCE = 4.0
+INTERCEPT_VARIANCE = 30.0
 _WEIGHT_STEP = 0.5
 _SAMPLE_STEP = 0.8
+# Near-duplicate features or samples, updated together, can overshoot for ever. Past this many
+# iterations the steps shrink as 1 / iterations, which ends that.
+_PATIENCE = 15
 _SMALLEST_SITE_PRECISION = 1e-6
 # Of 1 - v h, which rounding can push to 0 for a weight that many samples pin down.
 _SMALLEST_SLACK = 1e-5
@@ -102,6 +105,7 @@ def fit_member(
     `held_out_inclusion`, (N, P), is what `prior.inclusion` would be without each sample.
     """
     features, signs, mask = problem
+    dtype = features.dtype
     inclusion = jnp.zeros_like(features[0]) if prior.inclusion is None else prior.inclusion
     precision = jnp.full_like(signs, 0.1)
     start = Sites(
@@ -122,15 +126,16 @@ def fit_member(
         gaussian = _condition(problem, sites, fixed_kernel)
         change = jnp.max(jnp.abs(_scores(gaussian) - _scores(state.gaussian)))
         target = _match_moments(problem, prior, sites, gaussian)
-        rates = _WEIGHT_STEP, _WEIGHT_STEP, _SAMPLE_STEP, _SAMPLE_STEP
+        decay = _PATIENCE / jnp.maximum(state.count, _PATIENCE).astype(dtype)
+        rates = [decay * rate for rate in (_WEIGHT_STEP, _WEIGHT_STEP, _SAMPLE_STEP, _SAMPLE_STEP)]
         damped = Sites(*map(_step_towards, sites, target, rates))
         changes = state.changes.at[state.count].set(change)
         return _State(state.count + 1, sites, gaussian, damped, changes)
 
     per_sample, per_weight = jnp.zeros_like(signs), jnp.zeros_like(inclusion)
-    square = jnp.zeros((len(signs), len(signs)), signs.dtype)
+    square = jnp.zeros((len(signs), len(signs)), dtype)
     blank = Gaussian(square, per_sample, per_weight, per_weight, per_sample, per_sample)
-    not_run = jnp.full(max_iter, -1, signs.dtype)
+    not_run = jnp.full(max_iter, -1, dtype)
     _, sites, gaussian, _, changes = lax.while_loop(
         unsettled, step, _State(jnp.int32(0), start, blank, start, not_run)
     )
@@ -195,7 +200,7 @@ def _condition(problem: Problem, sites: Sites, fixed_kernel: Array | None) -> Ga
     )
 
 
-def _step_towards(old: Array, new: Array, rate: float) -> Array:
+def _step_towards(old: Array, new: Array, rate: Array) -> Array:
     return old + rate * (new - old)
 
 

@@ -37,7 +37,7 @@ class SpikeSlabSettings:
 
     n_classes: int = 2
     n_relevant: float = 15.0
-    max_iter: int = 100
+    max_iter: int = 200
     tol: float = 1e-3
 
 

@@ -80,7 +80,7 @@ class SpikeSlabClassifier(JaxClassifier):
         *,
         n_relevant: float = 15,
         clip: float | None = 2.5,
-        max_iter: int = 100,
+        max_iter: int = 200,
         tol: float = 1e-3,
         dtype: str = "float32",
         device: str | None = None,
