@@ -15,7 +15,7 @@ from vbgp_jax._catalogue import MODEL_NAMES, make_model
 from vbgp_jax.data import fetch_dataset, make_simulation
 from vbgp_jax.evaluation import Results, cross_validate
 
-__all__ = ["plot_errors", "run_colon", "run_simulation"]
+__all__ = ["plot_study", "run_colon", "run_simulation"]
 
 _COLON_MODELS = ("vbgp", "spike-slab", "slda")
 _COLON_FOLDS = 10
@@ -83,7 +83,7 @@ def run_colon(
     return _errors(results, ["repeat", "fold"])
 
 
-def plot_errors(errors: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+def plot_study(errors: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """The paper's Figure 2 or 3: a box plot of each model's errors, with the points shown."""
     if ax is None:
         import matplotlib.pyplot as plt

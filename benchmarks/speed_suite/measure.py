@@ -6,6 +6,7 @@ import resource
 import sys
 import time
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -15,6 +16,7 @@ import jax.numpy as jnp
 import joblib
 import numpy as np
 from sklearn.model_selection import StratifiedShuffleSplit
+from threadpoolctl import threadpool_limits
 
 import vbgp_jax
 from speed_suite.peers import NumpyLoop
@@ -228,11 +230,12 @@ def overhead(model, public, n_folds):
     stack = jax.tree.map(lambda leaf: jnp.stack([leaf] * width), one_fold)
     n_stacks = -(-n_folds // width)
 
-    def solve():
+    def solve(_=None):
         jax.block_until_ready(estimator._solve(stack))
 
     def bare():
-        joblib.Parallel(n_lanes, backend="threading")([joblib.delayed(solve)()] * n_stacks)
+        with threadpool_limits(1, "blas"), ThreadPoolExecutor(n_lanes) as pool:
+            list(pool.map(solve, range(n_stacks)))
 
     sweep = partial(cross_validate, estimator, X, y, cv=splits, batch_size=width, progress=False)
     sweep()

@@ -11,6 +11,7 @@ from vbgp_jax import __version__
 from vbgp_jax.cli._compare import compare
 from vbgp_jax.cli._fit import fit
 from vbgp_jax.cli._predict import predict
+from vbgp_jax.cli._reproduce import reproduce
 from vbgp_jax.cli._terminal import say, show
 
 _INTERRUPTED = 130  # typer's exit status after Ctrl-C
@@ -23,7 +24,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (compare, fit, predict):
+for command in (compare, fit, predict, reproduce):
     app.command()(command)
 
 

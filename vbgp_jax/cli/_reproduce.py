@@ -85,7 +85,7 @@ def reproduce(
     table, picture = out / f"{experiment}.csv", out / f"{experiment}.png"
     errors.to_csv(table, index=False)
     figure = Figure(figsize=(7.5, 4), layout="constrained")
-    study.plot_errors(errors, ax=figure.subplots()).set_title(title)
+    study.plot_study(errors, ax=figure.subplots()).set_title(title)
     figure.savefig(picture, dpi=130)
     _show_errors(title, errors, _PAPER_SAYS[experiment])
     show(f"Wrote {table} and {picture}.")

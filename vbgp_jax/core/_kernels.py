@@ -138,7 +138,8 @@ def cross_correlation(kernel: Kernel, phi: Array, data: TrainingSet, rows: Array
 
 def add_noise(matrix: Array, noise: float, mask: Array) -> Array:
     """Add `noise` to the real rows' diagonal, and 1 to the padding's so that it has no effect."""
-    return matrix + jnp.diag(jnp.where(mask, jnp.asarray(noise, matrix.dtype), 1))
+    amounts = jnp.where(mask, jnp.asarray(noise, matrix.dtype), 1)
+    return matrix + amounts * jnp.eye(len(mask), dtype=matrix.dtype)
 
 
 def _mean(values: Array, mask: Array) -> Array:

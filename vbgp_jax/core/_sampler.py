@@ -49,32 +49,26 @@ class Sampling:
         n_rows, n_features = features.shape
         n_chunks, chunk_size = self._chunks(_bytes_per_draw(n_rows, n_features, phi.dtype.itemsize))
 
-        def weigh(numbers: Array) -> tuple[Array, Array, Array]:
+        def weigh(numbers: Array) -> tuple[Array, Array, Array, Array]:
             draws = unit_exponentials(key, numbers, len(phi)).astype(phi.dtype) / psi
-            weights, rest = jnp.split(draws, [n_features], axis=1)
-            packed = packed_grams(features, weights, self.tile_bytes)
+            by_feature, rest = jnp.split(draws, [n_features], axis=1)
+            packed = packed_grams(features, by_feature, self.tile_bytes)
             log_weights = log_evidences(packed, rest, evidence)
             usable = jnp.isfinite(log_weights) & (numbers < self.n_draws)
             log_weights = jnp.where(usable, log_weights, -jnp.inf)
             peak = jnp.max(log_weights, initial=jnp.finfo(phi.dtype).min)
             relative = jnp.exp(log_weights - peak)
-            return (
-                peak,
-                jnp.stack([relative, relative**2, usable]).sum(axis=1),
-                matmul(relative, draws),
-            )
+            return peak, relative, usable, matmul(relative, draws)
 
         numbers = np.arange(n_chunks * chunk_size, dtype=np.uint32).reshape(n_chunks, chunk_size)
-        peaks, sums, weighted = lax.map(weigh, numbers)
-        scale = jnp.exp(peaks - peaks.max())  # from each chunk's best draw to the best of all
-        total, squares = jnp.sum(scale * sums[:, 0]), jnp.sum(scale**2 * sums[:, 1])
-        n_usable = sums[:, 2].sum().astype(jnp.int32)
+        peaks, relative, usable, sums = lax.map(weigh, numbers)
+        scale = jnp.exp(peaks - peaks.max())[:, None]  # from each chunk's best draw to the best
+        weights = (scale * relative).ravel()
+        total, n_usable = weights.sum(), usable.sum(dtype=jnp.int32)
 
-        phi = jnp.where(
-            n_usable > 0, jnp.sum(scale[:, None] * weighted, axis=0) / total, phi
-        )  # Eq. 2
+        phi = jnp.where(n_usable > 0, jnp.sum(scale * sums, axis=0) / total, phi)  # Eq. 2
         psi = (self.prior_shape + 1) / (self.prior_rate + phi)  # Eq. 3
-        size = jnp.where(n_usable > 0, total**2 / squares, 0)
+        size = jnp.where(n_usable > 0, total**2 / matmul(weights, weights), 0)
         return Update(phi, psi, size, self.n_draws - n_usable)
 
     def cost(self, n_rows: int, n_features: int, itemsize: int) -> tuple[int, float]:
