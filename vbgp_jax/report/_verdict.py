@@ -91,7 +91,7 @@ def _weigh(results: Results, table: pd.DataFrame) -> tuple[Answer, str]:
     best, layout = table.iloc[0], design(results)
     chance = layout.chance
     null = best_of_each_permutation(results, table.index)
-    n_lost = np.count_nonzero(np.isnan(null))
+    n_lost = int(np.isnan(null).sum())
     p = best.get(f"{STATISTIC}_p_adjusted", 1.0)
     n_as_good = round(p * (1 + len(null))) - 1 - n_lost
     allowing = f", allowing for the {len(table)} models tried" * (len(table) > 1)
