@@ -61,7 +61,9 @@ def test_area_under_each_roc_curve_is_the_auc(sizes, ax):
 def test_calibration_is_of_the_positive_class(results, ax):
     report.plot_calibration(results, ax, models=["logistic"])
     rows = results.predictions.query("model == 'logistic'")
-    observed, stated = calibration_curve(rows["true"] == 0, rows["p_0"], strategy="quantile")
+    observed, stated = calibration_curve(
+        rows["true"] == 0, rows["p_0"], n_bins=5, strategy="quantile"
+    )
     np.testing.assert_allclose(ax.lines[1].get_xydata().T, [stated, observed])
 
 
