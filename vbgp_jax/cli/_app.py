@@ -1,9 +1,10 @@
 """The list of commands, and how a failure reaches the user."""
 
+import functools
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -46,8 +47,9 @@ def _vbgp(
 
 def main(args: Sequence[str] | None = None) -> None:
     """Run `vbgp` with these arguments, or the process's own, and exit with its status."""
+    say_once = functools.cache(say)
     with warnings.catch_warnings():
-        warnings.showwarning = _show_warning
+        warnings.showwarning = lambda message, *_, **__: say_once(f"Warning: {message}")
         try:
             app(args, prog_name="vbgp")
         except (ValueError, OSError, MemoryError, ImportError) as error:
@@ -57,10 +59,6 @@ def main(args: Sequence[str] | None = None) -> None:
             if stop.code == _INTERRUPTED:
                 say("Interrupted.")
             raise
-
-
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    say(f"Warning: {message}")
 
 
 def _describe(error: Exception) -> str:

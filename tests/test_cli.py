@@ -1,0 +1,320 @@
+import csv
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.pipeline import make_pipeline
+
+import vbgp_jax
+from vbgp_jax import Preparation, cross_validate, load_model, read_dataset, save_model
+from vbgp_jax._catalogue import MODEL_NAMES, make_model
+from vbgp_jax.baselines import PAM, ShrinkageDA
+from vbgp_jax.cli import _compare, main
+from vbgp_jax.cli._files import write_csv
+from vbgp_jax.evaluation import RepeatedStratifiedGroupKFold, Results
+
+DATA = "counts.tsv --samples sheet.csv --label tissue"
+COMPARE = f"compare {DATA} --transform log-cpm --folds 3 --repeats 1 --out results"
+FIT = f"fit {DATA} --transform log-cpm --model sdda --out model.vbgp"
+PREDICT = "predict model.vbgp new.csv --out out.csv"
+
+
+class Run(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def vbgp(capsys):
+    def run(command, *more, status=0):
+        with pytest.raises(SystemExit) as stop:
+            main([*command.split(), *map(str, more)])
+        result = Run(stop.value.code, *capsys.readouterr())
+        assert result.status == status, result.err
+        return result
+
+    return run
+
+
+@pytest.fixture(autouse=True)
+def counts(tmp_path, monkeypatch):
+    """Genes x samples, also written to the working folder with a sheet and a new cohort."""
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    means = rng.uniform(20, 500, (30, 1)) * np.ones(24)
+    means[:3, 12:] *= 4
+    genes = ["=1+1", "<script>", "[bold]x", *(f"g{number}" for number in range(3, 30))]
+    table = pd.DataFrame(rng.poisson(means), genes, [f"S{number}" for number in range(24)])
+    table.to_csv("counts.tsv", sep="\t")
+    table.to_csv("new.csv")
+    sheet = {"tissue": ["normal"] * 12 + ["tumour"] * 12, "pair": np.arange(24) % 12}
+    pd.DataFrame(sheet, table.columns.rename("sample"))[::-1].to_csv("sheet.csv")
+    return table
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    """Drawing is most of a small comparison's time."""
+    monkeypatch.setattr(Results, "report", lambda *_, **__: None)
+
+
+def read(path):
+    return pd.read_csv(path, engine="pyarrow")  # It reads floats exactly.
+
+
+def in_new_process(*args):
+    """The run, and the packages that it imported."""
+    command = [sys.executable, "-X", "importtime", "-m", "vbgp_jax", *args]
+    run = subprocess.run(command, capture_output=True, text=True, check=True)
+    return run, {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
+
+
+def test_help_imports_nothing_heavy():
+    run, imported = in_new_process("--help")
+    assert all(command in run.stdout for command in ("compare", "fit", "predict"))
+    assert "typer" in imported
+    assert not imported & {"jax", "numpy", "pandas", "sklearn", "matplotlib"}
+
+
+def test_version(vbgp):
+    assert vbgp("--version").out == f"vbgp {vbgp_jax.__version__}\n"
+
+
+def test_the_catalogue():
+    models = {name: make_model(name, device="cpu") for name in MODEL_NAMES}
+    assert len(set(map(repr, models.values()))) == 8
+    assert (models["vbgp"].random_state, models["spike-slab"].device) == (None, "cpu")
+    assert models["slda"].selection == models["sdda"].selection == "hc"
+
+
+def test_compare_gives_what_python_gives(vbgp):
+    run = vbgp(f"{COMPARE} --models sdda,svm --group pair --positive normal --top 9 --seed 3")
+    data = read_dataset("counts.tsv", samples="sheet.csv", label="tissue", group="pair")
+    expected = cross_validate(
+        make_pipeline(
+            Preparation(method="log-cpm", top=9), ShrinkageDA(diagonal=True, selection="hc")
+        ),
+        data.X,
+        data.y,
+        groups=data.groups,
+        cv=RepeatedStratifiedGroupKFold(n_splits=3, n_repeats=1),
+        random_state=3,
+    ).predictions
+    found = read("results/predictions.csv").query("model == 'sdda'")
+    for column in ("sample", "fold", "p_normal"):
+        assert found[column].tolist() == expected[column].tolist()
+    assert read("results/summary.csv")[["model", "positive"]].to_numpy().tolist() == [
+        ["sdda", "normal"],
+        ["svm", "normal"],
+    ]
+    assert "'=1+1" in read("results/features.csv")["feature"].tolist()
+    assert "<script>" not in Path("results/report.html").read_text(encoding="utf-8")
+    assert "told apart" in run.out.splitlines()[0]
+    assert all(note in run.err for note in data.notes)
+    assert "Warning" not in run.err
+
+
+def test_compare_resumes_and_fits_80_columns(vbgp, no_report, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    vbgp(COMPARE, "--models", "pls-lda")
+    first = Path("results/predictions.csv").read_bytes()
+    run = vbgp(COMPARE, "--models", "pls-lda", "--permutations", 2)
+    assert "3 from the store" in run.err
+    assert Path("results/predictions.csv").read_bytes() == first
+    assert "adjusted p" in run.out
+    assert max(map(len, run.out.splitlines())) <= 80
+
+
+def test_compare_warns_once_of_raw_counts(vbgp, no_report):
+    run = vbgp(COMPARE, "--models", "sdda,lda", "--transform", "none")
+    assert run.err.count("Warning") == run.err.count("Warning: The values look like raw") == 1
+
+
+def test_a_failed_model_is_named(vbgp, no_report, monkeypatch):
+    monkeypatch.setattr(PAM, "fit", lambda *_: 1 / 0)
+    run = vbgp(COMPARE, "--models", "lda,pam")
+    assert "Warning: Model 'pam' has no result" in run.err
+    assert ["pam", "failed", "-"] in [line.split()[:3] for line in run.out.splitlines()]
+
+
+def test_compare_on_a_cluster(vbgp, no_report):
+    distributed = pytest.importorskip("distributed")
+    vbgp(COMPARE, "--models", "sdda")
+    with distributed.LocalCluster(
+        n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        remote = ["--models", "sdda", "--scheduler", cluster.scheduler_address, "--out", "remote"]
+        vbgp(COMPARE, *remote)
+        assert cluster.scheduler.n_tasks > 3
+        assert "no device 'gpu:9'" in vbgp(COMPARE, *remote, "--device", "gpu:9", status=1).err
+    pd.testing.assert_frame_equal(read("remote/summary.csv"), read("results/summary.csv"))
+
+
+def test_a_scheduler_that_does_not_answer(vbgp, monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr(_compare, "_CONNECT_SECONDS", 0.2)
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        run = vbgp(COMPARE, "--scheduler", f"tcp://127.0.0.1:{silent.getsockname()[1]}", status=1)
+    assert run.err.startswith("Error: Cannot reach a Dask scheduler")
+
+
+def test_a_missing_extra(vbgp, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    assert "vbgp_jax[dask]" in vbgp(COMPARE, "--scheduler", "unused", status=1).err
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        (f"{COMPARE} --models pam,[/b]", "no model '[/b]'. Choose from vbgp,"),
+        (f"{COMPARE} --models ,", "no model ','"),
+        (f"{COMPARE} --device gpu:9", "no device 'gpu:9'"),
+        (f"{COMPARE} --positive cancer", "--positive 'cancer' is not one of"),
+        (f"{COMPARE} --label tisue", "Did you mean 'tissue'?"),
+        (f"{COMPARE} --folds 13", "fewer than the 13 folds"),
+        (f"{COMPARE} --samples absent.csv", "absent.csv"),
+        (f"{COMPARE} --out sheet.csv", "Cannot write in"),
+        (f"{FIT} --model forest", "no model 'forest'"),
+        (f"{FIT} --out ./counts.tsv", "is an input"),
+        (f"{FIT} --out .", "is a folder"),
+        ("predict counts.tsv new.csv --out out.csv", "is not a vbgp_jax model file"),
+        ("predict absent.vbgp new.csv --out out.csv", "absent.vbgp: No such file"),
+        ("predict absent.vbgp new.csv --out new.csv", "is an input"),
+    ],
+)
+def test_a_mistake_is_one_line_and_leaves_nothing(vbgp, command, message):
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    run = vbgp(command, status=1)
+    assert run.err.splitlines()[-1].startswith("Error: ")
+    assert message in run.err.splitlines()[-1]
+    assert not run.out
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize("option", ["--folds 1", "--top 0", "--transform ln", "--seed -1", "--x"])
+def test_a_bad_flag(vbgp, option):
+    assert option.split()[0] in vbgp(f"{COMPARE} {option}", status=2).err
+
+
+def test_negative_values_are_refused_before_any_fit(vbgp, counts):
+    (counts - 100).to_csv("counts.tsv", sep="\t")
+    assert "Error: Negative values" in vbgp(COMPARE, status=1).err
+    assert not Path("results").exists()
+
+
+def test_compare_spares_an_input_in_its_folder(vbgp):
+    Path("sheet.csv").rename("summary.csv")
+    assert "is an input" in vbgp(COMPARE, "--samples", "summary.csv", "--out", ".", status=1).err
+
+
+@pytest.mark.parametrize(
+    ("error", "status", "message"),
+    [(KeyboardInterrupt, 130, "Interrupted."), (MemoryError, 1, "Error: The memory ran out.")],
+)
+def test_being_stopped(vbgp, monkeypatch, error, status, message):
+    def stop(*_):
+        raise error
+
+    monkeypatch.setattr(ShrinkageDA, "fit", stop)
+    assert vbgp(FIT, status=status).err.splitlines()[-1].startswith(message)
+
+
+def test_the_default_model_predicts_identically_in_a_new_process(vbgp, counts):
+    vbgp(f"fit {DATA} --transform log-cpm --out model.vbgp")
+    in_new_process(*PREDICT.split())
+    model = make_pipeline(Preparation(method="log-cpm"), vbgp_jax.SpikeSlabClassifier())
+    model.fit(counts.T, ["normal"] * 12 + ["tumour"] * 12)
+    found = read("out.csv")
+    assert list(found.columns) == ["sample", "predicted", "p_normal", "p_tumour"]
+    assert found["sample"].tolist() == list(counts.columns)
+    assert found["predicted"].tolist() == model.predict(counts.T).tolist()
+    np.testing.assert_array_equal(found.iloc[:, 2:], model.predict_proba(counts.T))
+
+
+def test_the_seed_decides_the_fit(vbgp):
+    weights = []
+    for seed in (0, 0, 1):
+        vbgp(FIT, "--model", "vbgp", "--seed", seed)
+        weights.append(load_model("model.vbgp")[-1].feature_importances_.tolist())
+    assert weights[0] == weights[1] != weights[2]
+
+
+def test_predict_in_any_order_either_way_and_alone(vbgp, counts):
+    vbgp(FIT, "--model", "pam", "--top", 10)
+    vbgp(PREDICT)
+    expected = read("out.csv").set_index("sample")
+    extended = pd.concat([counts[::-1], counts[:1].set_axis(["extra"]) * 1000])
+    for table in (extended, extended.T, extended[["S17"]], extended[["S17"]].T):
+        table.to_csv("new.csv")
+        assert "Warning" not in vbgp(PREDICT).err
+        found = read("out.csv").set_index("sample")
+        pd.testing.assert_frame_equal(found, expected.loc[found.index], rtol=1e-9)
+
+
+def test_predict_stops_on_absent_genes_and_warns_of_another_scale(vbgp, counts):
+    vbgp(FIT, "--transform", "log2")
+    counts.drop(["g20", "g4"])[::-1].to_csv("new.csv")
+    assert "'g4', 'g20'" in vbgp(PREDICT, status=1).err
+    np.log2(counts).to_csv("new.csv")
+    assert vbgp(PREDICT).err.count("Warning: The new samples are on another scale") == 1
+
+
+def test_the_code_for_missing_values_stays_with_the_model(vbgp, counts):
+    vbgp(FIT, "--transform", "log2", "--missing", "0,Filtered")
+    results = []
+    for code in (0, np.nan):
+        counts.mask(np.eye(30, 24, dtype=bool), code).to_csv("new.csv")
+        vbgp(PREDICT)
+        results.append(Path("out.csv").read_bytes())
+    assert results[0] == results[1]
+
+
+def test_the_svm_has_no_probabilities(vbgp):
+    vbgp(FIT, "--model", "svm")
+    assert "no probabilities" in vbgp(PREDICT).err
+    assert list(read("out.csv").columns) == ["sample", "predicted"]
+
+
+def test_predict_with_models_saved_from_python(vbgp, counts):
+    X, y = np.log2(counts.T), np.arange(24) // 12
+    X.to_csv("new.csv")
+    save_model(PAM().fit(X, y), "model.vbgp")
+    vbgp(PREDICT)
+    assert read("out.csv")["predicted"].tolist() == y.tolist()
+    save_model(PAM().fit(X.to_numpy(), y), "model.vbgp")
+    assert "no classifier with feature names" in vbgp(PREDICT, status=1).err
+
+
+def test_text_stays_text_and_numbers_stay_numbers():
+    formulas = ["=1+1", "+x", "-x", "@x", "-1+1", " =1", "\t1"]
+    plain = ["-1", "a-b", "é", 'a,"b"', "a\r=1"]
+    write_csv(pd.DataFrame({"=name": formulas + plain, "value": -1e-7}), Path("out.csv"))
+    with open("out.csv", encoding="utf-8", newline="") as file:
+        names, values = zip(*csv.reader(file), strict=True)
+    assert list(names) == ["'=name", *(f"'{text}" for text in formulas), *plain]
+    assert set(values[1:]) == {"-1e-07"}
+
+
+@pytest.mark.parametrize(
+    ("command", "n_samples"),
+    [
+        ("cervical.txt --samples cervical_samples.csv --label tissue --transform log-cpm", 58),
+        ("all_aml_train.gct.gz --samples all_aml_train.cls --top 2000", 38),
+        ("MTBLS547.xlsx --id SampleID --label Class --drop Idx,Diet --transform log2", 118),
+    ],
+)
+def test_real_files(vbgp, test_data, no_report, command, n_samples):
+    for file in (test_data / "files").iterdir():
+        os.symlink(file, file.name)
+    vbgp(f"compare {command} --models sdda --repeats 1 --out results")
+    summary = read("results/summary.csv").iloc[0]
+    assert len(read("results/predictions.csv")) == n_samples
+    assert summary["error"] < summary["majority_error"]
