@@ -108,8 +108,8 @@ def _fit_and_test(problem: Problem, batch: Batch, folds: list[Fold], lane: int) 
     models = [seeded_copy(batch.model, fold.seed) for fold in folds]
     training = [(table[fold.train], problem.classes[fold.labels[fold.train]]) for fold in folds]
     if problem.groups is not None:
-        for model, (_, y), fold in zip(models, training, folds, strict=True):
-            group_inner_splits(model, y, problem.groups[fold.train])
+        for model, data, fold in zip(models, training, folds, strict=True):
+            group_inner_splits(model, *data, problem.groups[fold.train])
 
     stacked = can_stack(batch.model)
     if stacked:

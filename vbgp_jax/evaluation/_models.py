@@ -69,7 +69,7 @@ def seeded_copy(model: Any, seed: int) -> Any:
     return model
 
 
-def group_inner_splits(model: Any, y: np.ndarray, groups: np.ndarray) -> None:
+def group_inner_splits(model: Any, X: Any, y: np.ndarray, groups: np.ndarray) -> None:
     """Make the cross-validation inside a model, or inside its steps, respect the groups too.
 
     Explicit splits reach even the estimators whose `fit` takes no groups. A splitter that ignores
@@ -77,7 +77,7 @@ def group_inner_splits(model: Any, y: np.ndarray, groups: np.ndarray) -> None:
     """
     if type(model) is Pipeline:
         for _, step in model.steps:
-            group_inner_splits(step, y, groups)
+            group_inner_splits(step, X, y, groups)
     if not hasattr(model, "get_params"):
         return
     cv = model.get_params(deep=False).get("cv", "absent")
@@ -86,7 +86,7 @@ def group_inner_splits(model: Any, y: np.ndarray, groups: np.ndarray) -> None:
         n_splits = min(int(cv or 5), len(set(groups)))
         cv = RepeatedStratifiedGroupKFold(n_splits=n_splits, n_repeats=1, random_state=0)
     if hasattr(cv, "get_n_splits") and uses_groups(cv):
-        model.set_params(cv=list(cv.split(y[:, None], y, groups)))
+        model.set_params(cv=list(cv.split(X, y, groups)))
 
 
 def _seeded_candidates(value: Any, seed: int) -> Any:
