@@ -19,6 +19,7 @@ MODELS = {
     "spike-slab": SpikeSlabClassifier(),
     "gp": VBGPClassifier(),
     "gp-fixed": VBGPClassifier(relevance="fixed"),
+    "gp-fixed-rbf": VBGPClassifier(relevance="fixed", kernel="rbf"),
     "gp-gradient": VBGPClassifier(relevance="gradient"),
     "gp-gradient-rbf": VBGPClassifier(relevance="gradient", kernel="rbf"),
     "gp-gradient-linear+rbf": VBGPClassifier(relevance="gradient", kernel="linear+rbf"),

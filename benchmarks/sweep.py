@@ -96,23 +96,24 @@ def main():
     lone = in_fresh_process(lone_fit, X, y)
     print(f"A lone warm fit: {lone:.3f} s", flush=True)
     figures = []
-    for n_repeats in (max(1, options.repeats // 10), options.repeats):
+    short = max(1, options.repeats // 10)
+    for n_repeats in (short, options.repeats):
         first, seconds, peak, error = in_fresh_process(our_sweep, X, y, n_repeats)
         each = seconds / (N_FOLDS * n_repeats)
-        figures.append((each, peak))
+        figures.append((each, peak, first + seconds))
         print(
             f"{N_FOLDS * n_repeats:,} fits: {seconds:.1f} s, after {first:.1f} s for a first fit; "
             f"{each:.3f} s a fit, {each / lone:.2f} of a lone one; peak {peak:,.0f} MiB; "
             f"error {error:.3f}",
             flush=True,
         )
-    time_ratio, memory_ratio = np.divide(figures[1], figures[0])
+    time_ratio, memory_ratio, _ = np.divide(figures[1], figures[0])
     print(f"Long over short: {time_ratio:.2f} for the time a fit, {memory_ratio:.2f} for memory")
 
-    theirs, error = in_fresh_process(scikit_learn_sweep, X, y, options.repeats)
+    theirs, error = in_fresh_process(scikit_learn_sweep, X, y, short)
     print(
-        f"scikit-learn, n_jobs=-1: {theirs:.1f} s, {theirs / (first + seconds):.2f} times ours "
-        f"with compilation on both sides; error {error:.3f}"
+        f"scikit-learn, n_jobs=-1, {N_FOLDS * short:,} fits: {theirs:.1f} s, "
+        f"{theirs / figures[0][2]:.2f} times ours with compilation on both sides; error {error:.3f}"
     )
 
 

@@ -133,8 +133,9 @@ def fits(data, dtype, public, n_folds):
     first = seconds(fit)
     sweep(0)()
     memory = peak_mib()
-    lone = against_floor(fit, 1, flops, dtype)
-    seeded, unseeded = (against_floor(sweep(seed), n_folds, flops, dtype) for seed in (0, None))
+    timed = partial(against_floor, flops=flops, dtype=dtype, rounds=3 if dtype == "float32" else 1)
+    lone = timed(fit, 1)
+    seeded, unseeded = (timed(sweep(seed), n_folds) for seed in (0, None))
     return {
         "compile_seconds": first - lone["seconds"],
         "lone_seconds": lone["seconds"],
@@ -174,14 +175,15 @@ def profile(data):
     grams = jax.jit(partial(packed_grams, tile_bytes=core.Sampling().tile_bytes))
     factor = jax.jit(partial(log_evidences, evidence=evidence))
     weights, rest = jnp.split(draw(key), [n_features], axis=1)
+    n_iterations = 20 if data == "colon" else 3
     parts = {
         "random_numbers": partial(draw, key),
         "gram_matrices": partial(grams, features, weights),
         "cholesky": partial(factor, grams(features, weights), rest),
-        "whole": partial(core.fit, key, fold, core.Settings()),
+        "whole": partial(core.fit, key, fold, core.Settings(max_iter=n_iterations)),
     }
     rounds = [[median_seconds(part, 3) for part in parts.values()] for _ in range(3)]
-    *times, whole = 1e3 * np.median(rounds, axis=0) / [1, 1, 1, 20]
+    *times, whole = 1e3 * np.median(rounds, axis=0) / [1, 1, 1, n_iterations]
     return {
         "floor": 1e3 * floor_flops(n_rows, n_features, max_iter=1) / product_rate(),
         **dict(zip(parts, times, strict=False)),
@@ -263,4 +265,10 @@ def peer(name, repeats):
         model = PEERS[name](seed)
         times.append(seconds(partial(model.fit, train.X.to_numpy(), train.y)))
         errors.append(np.mean(model.predict(test.X.to_numpy()) != test.y))
-    return {"seconds": np.median(times), "error_percent": 100 * np.mean(errors)}
+        if sum(times) > 60:
+            break
+    return {
+        "repeats": len(times),
+        "seconds": np.median(times),
+        "error_percent": 100 * np.mean(errors),
+    }

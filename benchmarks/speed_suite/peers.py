@@ -94,7 +94,7 @@ class Laplace:
 
 
 class GPyTorchVariational:
-    """A probit GP with one linear weight a feature and every row an inducing point; 200 Adam steps."""
+    """A probit GP with a linear weight a feature and every row an inducing point. Adam fits it."""
 
     def __init__(self, seed):
         self.seed = seed

@@ -52,7 +52,7 @@ class Kernel(Protocol):
     """A correlation function of `Products`, unchanged when they are all multiplied alike.
 
     With `scores_latent`, φ is judged by N(m; 0, C), as in Eq. 4. That rewards a matrix of low rank,
-    and would flatten a nonlinear kernel; those are judged by the lower bound's N(y; 0, I + C).
+    and would flatten a nonlinear kernel; those are judged by N(y; 0, σ² (I + C)), at the best σ².
     """
 
     n_parameters: ClassVar[int]

@@ -125,14 +125,18 @@ def step(key: Array, state: State, data: TrainingSet, settings: Settings) -> tup
         - latent.shape[1] * jnp.log(diagonal(posterior.factor))
     )
 
-    targets, noise = (latent, settings.jitter) if settings.kernel.scores_latent else (auxiliary, 1)
-    evidence = Evidence(settings.kernel, data, targets, noise)
+    n_real = jnp.sum(data.mask, dtype=latent.dtype)
+    if settings.kernel.scores_latent:
+        evidence = Evidence(settings.kernel, data, latent, settings.jitter)
+    else:
+        variance = jnp.sum(auxiliary * posterior.dual) / (n_real * latent.shape[1])
+        evidence = Evidence(settings.kernel, data, auxiliary * lax.rsqrt(variance), 1.0)
     new = settings.relevance.update(key, state.phi, state.memory, evidence)
 
     # Under the sampler m never stops moving. In its running mean the noise fades as 1 / n_steps,
     # and only drift remains.
     move = 2 / (state.n_steps + 2) * (latent - state.mean_latent)
-    change = jnp.sqrt(jnp.sum(move**2) / jnp.sum(data.mask, dtype=latent.dtype))
+    change = jnp.sqrt(jnp.sum(move**2) / n_real)
     return (
         State(latent, new.phi, new.memory, state.mean_latent + move, state.n_steps + 1),
         History(jnp.array(True), lower_bound, new.effective_sample_size, new.failed_draws, change),

@@ -149,7 +149,9 @@ def _lead(results: Results, table: pd.DataFrame) -> list[str]:
 def _rivals(results: Results, table: pd.DataFrame) -> list[str]:
     best, *others = table.index
     pairs = results.compare(metric=STATISTIC)
-    differing = pairs.loc[pairs["p_holm"] <= LEVEL, ["model_a", "model_b"]].to_numpy().tolist()
+    differing = (
+        pairs.loc[pairs["p_conservative"] <= LEVEL, ["model_a", "model_b"]].to_numpy().tolist()
+    )
     return [
         name for name in others if [best, name] not in differing and [name, best] not in differing
     ]
