@@ -6,14 +6,25 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-PUBLIC_MODULES = ["", ".baselines", ".core", ".data", ".evaluation", ".report", ".study"]
+PUBLIC_MODULES = [
+    "",
+    ".baselines",
+    ".core",
+    ".data",
+    ".evaluation",
+    ".preparation",
+    ".report",
+    ".study",
+]
 
 
 def examples(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if examples(page)], ids=lambda page: page.name
+)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "example"}

@@ -142,7 +142,7 @@ def _summary_table(summary: "pd.DataFrame") -> str:
         ).replace("--", "-"),
         "balanced": _formatted(summary["balanced_error"], "{:.1%}"),
         "AUC": _formatted(summary["auc"], "{:.3f}"),
-        "log loss": _formatted(summary["log_loss"], "{:z.3f}"),
+        "log loss": _formatted(summary["log_loss"], "{:.3f}"),
     }
     if "balanced_error_p_adjusted" in summary:
         columns["adjusted p"] = _formatted(summary["balanced_error_p_adjusted"], "{:.2g}")

@@ -15,7 +15,7 @@ def measure(true: np.ndarray, outcome: Outcome) -> dict[str, float]:
     log_loss = brier = np.nan
     if outcome.has_probabilities:
         own = outcome.scores[np.arange(len(true)), true]
-        log_loss = -np.log(np.maximum(own, _SMALLEST_PROBABILITY)).mean()
+        log_loss = np.abs(np.log(np.maximum(own, _SMALLEST_PROBABILITY))).mean()
         brier = (np.sum(outcome.scores**2, axis=1) - 2 * own + 1).mean()
         brier /= 2 if outcome.scores.shape[1] == 2 else 1  # the usual two-class score
     return {
