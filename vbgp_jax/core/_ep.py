@@ -90,7 +90,7 @@ class Member(NamedTuple):
 
 
 class _State(NamedTuple):
-    count: Array
+    n_steps: Array
     sites: Sites
     gaussian: Gaussian
     next_sites: Sites
@@ -118,19 +118,19 @@ def fit_member(
     fixed_kernel = _kernel(problem, start.weight_variance) if prior.inclusion is None else None
 
     def unsettled(state: _State) -> Array:
-        last_change = state.changes[jnp.maximum(state.count - 1, 0)]
-        return (state.count < max_iter) & ((state.count < 2) | (last_change >= tol))
+        last_change = state.changes[jnp.maximum(state.n_steps - 1, 0)]
+        return (state.n_steps < max_iter) & ((state.n_steps < 2) | (last_change >= tol))
 
     def step(state: _State) -> _State:
         sites = state.next_sites
         gaussian = _condition(problem, sites, fixed_kernel)
         change = jnp.max(jnp.abs(_scores(gaussian) - _scores(state.gaussian)))
         target = _match_moments(problem, prior, sites, gaussian)
-        decay = _PATIENCE / jnp.maximum(state.count, _PATIENCE).astype(dtype)
+        decay = _PATIENCE / jnp.maximum(state.n_steps, _PATIENCE).astype(dtype)
         rates = [decay * rate for rate in (_WEIGHT_STEP, _WEIGHT_STEP, _SAMPLE_STEP, _SAMPLE_STEP)]
         damped = Sites(*map(_step_towards, sites, target, rates))
-        changes = state.changes.at[state.count].set(change)
-        return _State(state.count + 1, sites, gaussian, damped, changes)
+        changes = state.changes.at[state.n_steps].set(change)
+        return _State(state.n_steps + 1, sites, gaussian, damped, changes)
 
     per_sample, per_weight = jnp.zeros_like(signs), jnp.zeros_like(inclusion)
     square = jnp.zeros((len(signs), len(signs)), dtype)

@@ -156,9 +156,8 @@ def predict_spike_slab(posterior: SpikeSlabPosterior, rows: Array) -> Prediction
     """Predict M new rows, scaled as the training features were. The variance is (M, K)."""
 
     def averaged_variance(fits: tuple[Array, Array]) -> Array:
-        variances = lax.map(
-            lambda fit: latent_variance(posterior.features, posterior.mask, *fit, rows), fits
-        )
+        of_member = partial(latent_variance, posterior.features, posterior.mask, rows=rows)
+        variances = lax.map(lambda fit: of_member(*fit), fits)
         return matmul(posterior.member_weights, variances)
 
     mean = matmul(posterior.weights, rows.T) + posterior.intercept[:, None]

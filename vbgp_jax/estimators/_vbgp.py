@@ -32,6 +32,14 @@ _CONSTANT_RANGE = (1e-8, 1e8)
 _LARGEST_FEATURE = 1e100
 _COLLAPSED_SAMPLE_SIZE = 2.0
 
+# LLVM's top level takes a fifth longer to compile this, and runs it no faster. Only the outermost
+# jit may carry options, so they cannot go on the core's own.
+_fit_folds = jax.jit(
+    core.fit_folds,
+    static_argnames="settings",
+    compiler_options={"xla_backend_optimization_level": 2},
+)
+
 
 class VBGPClassifier(JaxClassifier):
     """Variational Bayes Gaussian-process classification with a learned weight for each feature.
@@ -179,7 +187,7 @@ class VBGPClassifier(JaxClassifier):
     def _solve(self, stack: tuple[Any, core.TrainingSet]) -> tuple[core.Posterior, core.History]:
         key_data, folds = stack
         keys = jax.random.wrap_key_data(key_data, impl="philox4x32")
-        return core.fit_folds(keys, folds, self._settings(len(self.classes_)))
+        return _fit_folds(keys, folds, self._settings(len(self.classes_)))
 
     def _finish(self, result: tuple[core.Posterior, core.History]) -> None:
         self._posterior, history = result
