@@ -171,30 +171,33 @@ def profile(data):
     key = jax.random.key(0, impl="philox4x32")
     evidence = Evidence(core.Linear(), fold, features[:, :1], 1e-4)
 
-    draw = jax.jit(lambda key: unit_exponentials(key, jnp.arange(300), n_features + 1))
-    grams = jax.jit(partial(packed_grams, tile_bytes=core.Sampling().tile_bytes))
-    factor = jax.jit(partial(log_evidences, evidence=evidence))
-    weights, rest = jnp.split(draw(key), [n_features], axis=1)
     n_iterations = 20 if data == "colon" else 3
+    draw = partial(unit_exponentials, length=n_features + 1)
+    grams = partial(packed_grams, tile_bytes=core.Sampling().tile_bytes)
+    factor = partial(log_evidences, evidence=evidence)
+    weights, rest = jnp.split(draw(key, jnp.arange(300)), [n_features], axis=1)
+
+    def looped(function, fixed, varying):
+        """As in a fit, XLA may hoist what depends on `fixed` alone, such as a small pair table."""
+
+        def loop(fixed, varying):
+            def step(number, _):
+                return function(fixed, varying + number.astype(varying.dtype))
+
+            blank = jax.eval_shape(function, fixed, varying)
+            return jax.lax.fori_loop(0, n_iterations, step, jnp.zeros(blank.shape, blank.dtype))
+
+        return partial(jax.jit(loop), fixed, varying)
+
     parts = {
-        "random_numbers": partial(draw, key),
-        "gram_matrices": partial(grams, features, weights),
-        "cholesky": partial(factor, grams(features, weights), rest),
+        "random_numbers": looped(draw, key, jnp.arange(300)),
+        "gram_matrices": looped(grams, features, weights),
+        "cholesky": looped(factor, grams(features, weights), rest),
         "whole": partial(core.fit, key, fold, core.Settings(max_iter=n_iterations)),
     }
-    rounds = [[median_seconds(part, 3) for part in parts.values()] for _ in range(3)]
-    *times, whole = 1e3 * np.median(rounds, axis=0) / [1, 1, 1, n_iterations]
-    return {
-        "floor": 1e3 * floor_flops(n_rows, n_features, max_iter=1) / product_rate(),
-        **dict(zip(parts, times, strict=False)),
-        "rest": whole - sum(times),
-        "whole": whole,
-    }
-
-
-def scaling(n_rows=56, n_features=2000, n_draws=300, n_folds=1, max_iter=20):
-    """Seconds an iteration of a fit; of a fit inside a sweep if there are several folds."""
-    X, y = generate(n_rows + 2, n_features)
+    rounds = [[median_seconds(part, 1) for part in parts.values()] for _ in range(5)]
+    *times, whole = 1e3 * np.median(rounds, axis=0) / n_iterations
+)
     model = VBGPClassifier(n_draws=n_draws, max_iter=max_iter, random_state=0)
     splits = [np.split(np.roll(np.arange(len(y)), 2 * fold), [n_rows]) for fold in range(n_folds)]
     run = partial(cross_validate, model, X, y, cv=splits, progress=False)
@@ -259,6 +262,7 @@ def peer(name, repeats):
     """Seconds a fit and test error on the paper's simulation, whose 1,000 test rows resolve it."""
     from speed_suite.peers import PEERS
 
+    warnings.simplefilter("ignore")  # scikit-learn has one for each length scale at its bound
     times, errors = [], []
     for seed in range(repeats):
         train, test = vbgp_jax.make_simulation(random_state=seed)

@@ -81,7 +81,6 @@ def run_locally(
     problem: Problem, backlogs: list[Backlog], n_jobs: int
 ) -> Generator[Finished, None, None]:
     """JAX models share this process's devices and compiled code; the others get processes."""
-    n_workers = joblib.effective_n_jobs(n_jobs)
     plain, by_lanes = [], defaultdict(list)
     for backlog in backlogs:
         if inner_stacker(backlog.model) is None:
@@ -89,8 +88,11 @@ def run_locally(
         else:
             width, n_lanes = plan_stacks(backlog.model, *backlog.shape)
             backlog.set_width(width)
-            by_lanes[n_lanes if n_jobs == -1 else min(n_lanes, n_workers)].append(backlog)
-    yield from _run_on_processes(problem, plain, n_workers)
+            if n_jobs != -1:
+                n_lanes = min(n_lanes, joblib.effective_n_jobs(n_jobs))
+            by_lanes[n_lanes].append(backlog)
+    if plain:
+        yield from _run_on_processes(problem, plain, joblib.effective_n_jobs(n_jobs))
     for n_lanes, alike in by_lanes.items():
         yield from _run_on_threads(problem, alike, n_lanes)
 
