@@ -197,7 +197,17 @@ def profile(data):
     }
     rounds = [[median_seconds(part, 1) for part in parts.values()] for _ in range(5)]
     *times, whole = 1e3 * np.median(rounds, axis=0) / n_iterations
-)
+    return {
+        "floor": 1e3 * floor_flops(n_rows, n_features, max_iter=1) / product_rate(),
+        **dict(zip(parts, times, strict=False)),
+        "rest": whole - sum(times),
+        "whole": whole,
+    }
+
+
+def scaling(n_rows=56, n_features=2000, n_draws=300, n_folds=1, max_iter=20):
+    """Seconds an iteration of a fit; of a fit inside a sweep if there are several folds."""
+    X, y = generate(n_rows + 2, n_features)
     model = VBGPClassifier(n_draws=n_draws, max_iter=max_iter, random_state=0)
     splits = [np.split(np.roll(np.arange(len(y)), 2 * fold), [n_rows]) for fold in range(n_folds)]
     run = partial(cross_validate, model, X, y, cv=splits, progress=False)
