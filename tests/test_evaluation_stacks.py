@@ -168,14 +168,19 @@ vbgp_jax.VBGPClassifier._solve = recording
 vbgp_jax.cross_validate(vbgp_jax.VBGPClassifier(**sweeps.GP_SETTINGS), *sweeps.make_data(),
                         cv=sweeps.GP_SPLITS, n_jobs=2, store=sys.argv[1])
 print(sorted(used))
+used, both = set(), threading.Barrier(1)
+with jax.default_device(jax.devices()[1]):
+    vbgp_jax.cross_validate(vbgp_jax.VBGPClassifier(**sweeps.GP_SETTINGS), *sweeps.make_data(),
+                            cv=sweeps.GP_SPLITS, n_jobs=2)
+print(sorted(used))
 """
 
 
-def test_several_devices_share_the_folds_and_give_the_same_result(tmp_path):
+def test_several_devices_share_the_folds_unless_one_is_the_default(tmp_path):
     with start_python(
         ON_TWO_DEVICES, tmp_path, JAX_NUM_CPU_DEVICES="2", JAX_PLATFORMS="cpu"
     ) as job:
         expected = sweep(gp())
         output, errors = job.communicate()
-    assert output.strip() == "[0, 1]", errors
+    assert output.splitlines() == ["[0, 1]", "[1]"], errors
     assert_same(load_results(tmp_path), expected)

@@ -10,7 +10,7 @@ from sklearn import metrics
 from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import RidgeClassifier
-from sklearn.model_selection import LeaveOneOut, RepeatedStratifiedKFold, cross_val_score
+from sklearn.model_selection import KFold, LeaveOneOut, RepeatedStratifiedKFold, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sweeps import Logged, NeedsRow, make_data
 
@@ -104,6 +104,15 @@ def test_compare_is_the_corrected_resampled_t_test_with_holms_adjustment():
         one_pass.append(2 * stats.t.sf(abs(t) * np.sqrt((1 / 12 + 1 / 3) / (1 / 4 + 1 / 3)), 11))
     np.testing.assert_allclose(table["p_conservative"], holm(np.array(one_pass)))
     np.testing.assert_array_equal(table["p_holm"], holm(table["p_value"].to_numpy()))
+
+
+def test_one_more_error_in_every_fold_is_no_proof():
+    y = np.tile([0] * 6 + [1] * 5, 5)
+    models = {label: DummyClassifier(strategy="constant", constant=int(label)) for label in "10"}
+    row = sweep(models, np.zeros((55, 1)), y, cv=KFold(5)).compare().iloc[0]
+    assert row["difference"] == pytest.approx(1 / 11)
+    assert row["p_value"] == pytest.approx(2 * stats.t.sf(5 / np.sqrt(5), 4))
+    assert row["low"] < 0
 
 
 def test_equal_models_do_not_differ():

@@ -158,7 +158,9 @@ def test_more_models_need_a_better_score_without_permutations():
     X.loc[["s0", "s1", "s2", "s3", "s15", "s16", "s17"], "g0"] ^= True
     one = {"stump": BernoulliNB()}
     many = one | {f"guess {number}": DummyClassifier() for number in range(9)}
-    assert verdict(sweep(one, X[["g0"]], y)).answer == "probably"
+    alone = verdict(sweep(one, X[["g0"]], y))
+    assert alone.answer == "probably"
+    assert "does not rule out guessing" in alone.explanation
     assert verdict(sweep(many, X[["g0"]], y)).answer == "no"
 
 

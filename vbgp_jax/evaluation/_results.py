@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -143,13 +143,9 @@ class Results:
         if metric not in _FOLD_SCORES:
             raise ValueError(f"metric must be one of {_FOLD_SCORES}, not {metric!r}.")
         values = {name: self._by_fold(name, metric) for name in self.models}
+        test = partial(paired_test, test_to_train=self._test_to_train, n_units=self._n_units)
         records = [
-            (
-                a,
-                b,
-                *paired_test(values[a] - values[b], self._test_to_train),
-                paired_test(values[a] - values[b], self._test_to_train, one_pass=True)[-1],
-            )
+            (a, b, *test(values[a] - values[b]), test(values[a] - values[b], one_pass=True)[-1])
             for a, b in itertools.combinations(self.models, 2)
         ]
         columns = ["model_a", "model_b", "difference", "low", "high", "p_value", "one_pass"]
@@ -238,6 +234,12 @@ class Results:
     def _test_to_train(self) -> float:
         return sum(len(f.test) for f in self._observed) / sum(len(f.train) for f in self._observed)
 
+    @cached_property
+    def _n_units(self) -> int:
+        """The number of samples, or of groups, that were tested."""
+        rows = _join([fold.test for fold in self._observed])
+        return len(set(rows if self._plan.groups is None else self._plan.groups[rows]))
+
     def _summarise(self, name: str) -> dict[str, Any]:
         _, fits = next(self._runs(name))
         rows = _join([fold.test for fold in self._observed])
@@ -253,10 +255,9 @@ class Results:
 
         units = rows if self._plan.groups is None else self._plan.groups[rows]
         class_sizes = np.array([len(set(units[true == label])) for label in np.unique(true)])
-        n_units = len(set(units))
-        n_balanced = min(n_units, len(class_sizes) ** 2 / np.sum(1 / class_sizes))
+        n_balanced = min(self._n_units, len(class_sizes) ** 2 / np.sum(1 / class_sizes))
         for score in _TESTED:
-            size = n_units if score == "error" else n_balanced
+            size = self._n_units if score == "error" else n_balanced
             interval = rate_interval(
                 row[score], self._by_fold(name, score), self._test_to_train, size
             )

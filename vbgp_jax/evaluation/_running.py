@@ -157,6 +157,9 @@ def _follow_parent(parent: int) -> None:
 
 
 def _run_on_threads(problem: Problem, backlogs: list[Backlog], n_lanes: int) -> Iterator[Finished]:
+    import jax  # A sweep of other models does without it.
+
+    callers_device = jax.default_device.value  # which new threads do not inherit
     free_lanes: SimpleQueue[int] = SimpleQueue()
     for lane in range(n_lanes):
         free_lanes.put(lane)
@@ -164,7 +167,8 @@ def _run_on_threads(problem: Problem, backlogs: list[Backlog], n_lanes: int) -> 
     def run(batch: Batch) -> Finished:
         lane = free_lanes.get()
         try:
-            return run_batch(problem, batch, lane)
+            with jax.default_device(callers_device):
+                return run_batch(problem, batch, lane)
         finally:
             free_lanes.put(lane)
 

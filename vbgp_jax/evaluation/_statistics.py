@@ -41,7 +41,7 @@ def rate_interval(
 
 
 def paired_test(
-    differences: np.ndarray, test_to_train: float, *, one_pass: bool = False
+    differences: np.ndarray, test_to_train: float, n_units: int, *, one_pass: bool = False
 ) -> tuple[float, float, float, float]:
     """The mean difference, its 95% interval and the two-sided p-value of the corrected t test."""
     known = differences[~np.isnan(differences)]
@@ -49,6 +49,8 @@ def paired_test(
         return float(known[0]) if len(known) else np.nan, np.nan, np.nan, np.nan
     mean = float(known.mean())
     error = np.sqrt(corrected_variance(known, test_to_train, one_pass=one_pass))
+    if error < _TIE:  # Agreeing folds still leave doubt: at least McNemar's, for the units tested.
+        error = np.sqrt(abs(mean) / n_units)
     p_value = 2 * stats.t.sf(abs(mean) / max(error, _TIE), len(known) - 1)
     half = _t_quantile(len(known)) * error
     return mean, mean - half, mean + half, float(p_value)

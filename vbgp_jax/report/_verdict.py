@@ -123,6 +123,8 @@ def _weigh(results: Results, table: pd.DataFrame) -> tuple[Answer, str]:
         )
     answer: Answer = "probably" if is_clear and n_as_good == 0 else "no"
     advice = "For a firmer answer, run 99 permutations or more."
+    if answer == "probably" and best[f"{STATISTIC}_high"] >= chance:
+        advice = f"The interval is more cautious, and does not rule out guessing. {advice}"
     return answer, f"{test} By a rough approximation{allowing}, the score {finding}. {advice}"
 
 
