@@ -14,6 +14,7 @@ from vbgp_jax.evaluation import RepeatedStratifiedGroupKFold
 
 X, Y = make_data()
 ROWS = np.arange(40)
+IDS = [f"s{row}" for row in ROWS]
 
 
 @given(st.lists(st.integers(1, 9), min_size=8, max_size=30), st.integers(2, 4), st.integers(0, 99))
@@ -98,6 +99,9 @@ def test_any_label_type_gives_the_same_result_and_survives_the_store(y, tmp_path
         ({"y": pd.Series(["a", 1] * 20)}, "all text or all numbers"),
         ({"y": X[:, 0]}, "continuous"),
         ({"X": pd.DataFrame(X), "y": pd.Series(Y).sample(frac=1, random_state=0)}, "another order"),
+        ({"X": pd.DataFrame(X, IDS), "y": pd.DataFrame(Y, IDS[::-1])}, "another order"),
+        ({"X": pd.DataFrame(X, IDS), "groups": pd.Series(ROWS, [*IDS[1:], "x"])}, "another order"),
+        ({"groups": Y, "cv": 3}, "groups are the classes"),
         ({"positive": "tumour"}, "not one of"),
         ({"permutations": -1}, "permutations"),
         ({"batch_size": 0}, "batch_size"),

@@ -16,7 +16,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sweeps import GP_SETTINGS, GP_SPLITS, assert_same, make_data, start_python
 
-from vbgp_jax import VBGPClassifier, cross_validate, load_results
+from vbgp_jax import SpikeSlabClassifier, VBGPClassifier, cross_validate, load_results
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -54,6 +54,12 @@ def stacks(monkeypatch):
 def test_any_batch_width_equals_a_loop_over_fit(batch_size):
     model = gp(random_state=3)
     results = sweep(model, batch_size=batch_size)
+    np.testing.assert_allclose(results.predictions[["p_0", "p_1"]], loop(model), rtol=0, atol=1e-8)
+
+
+def test_the_spike_and_slab_model_is_stacked_too():
+    model = SpikeSlabClassifier(dtype="float64")
+    results = sweep(model, batch_size=3)
     np.testing.assert_allclose(results.predictions[["p_0", "p_1"]], loop(model), rtol=0, atol=1e-8)
 
 

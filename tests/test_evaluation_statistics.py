@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from scipy.special import expit
 from sklearn import metrics
 from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import FitFailedWarning
@@ -176,3 +177,15 @@ def test_a_failure_is_named_at_once_and_leaves_no_flattering_average(capsys):
     assert (results.predictions["model"] == "fussy").sum() > 0
     alone = sweep({"fine": GaussianNB()}, permutations=1).summary()
     pd.testing.assert_frame_equal(summary.loc[["fine"]], alone)
+
+
+@pytest.mark.parametrize("positive", [0, 1])
+def test_probabilities_that_round_to_one_keep_their_order(positive):
+    class Sure(RidgeClassifier):
+        def predict_proba(self, X):
+            return expit(200 * np.outer(self.decision_function(X), [-1, 1]))
+
+    results = sweep(Sure(), positive=positive)
+    assert (results.predictions[f"p_{positive}"] == 1).mean() > 0.1
+    expected = cross_val_score(Sure(), X, Y, cv=CV, scoring="roc_auc")
+    np.testing.assert_allclose(results.fold_scores["auc"], expected)

@@ -179,3 +179,12 @@ def test_a_store_of_version_1_opens_whole_and_resumes_without_a_fit(store, monke
 
     monkeypatch.setattr(PseudoInverseLDA, "fit", lambda *_: pytest.fail("fitted again"))
     assert_same(sweep_of_version_1(store), expected)
+
+
+def test_fits_of_another_release_are_reused_and_credited(store, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("vbgp_jax.evaluation._store.__version__", "0.0.1")
+        sweep_of_version_1(store)
+    with pytest.warns(match="Reusing fits that vbgp_jax 0.0.1"):
+        sweep_of_version_1(store)
+    assert "0.0.1" in load_results(store).details["versions"].values()

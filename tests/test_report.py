@@ -230,6 +230,18 @@ def test_users_text_stays_text(tmp_path):
     assert {"<script>", "$x_1$", "a b"} & set(stability)
 
 
+def test_another_data_set_is_refused(study, tmp_path):
+    results, data, _ = study
+    with pytest.raises(ValueError, match="another set"):
+        results.report(tmp_path / "report.html", data=Dataset(data.X.rename(str.upper), data.y))
+
+
+def test_a_study_too_small_for_a_permutation_test_is_told_so():
+    found = verdict(sweep(GaussianNB(), *make_data(50, sizes=(3, 3)), permutations=39))
+    assert found.answer == "no"
+    assert "too few samples for this test" in found.explanation
+
+
 def test_a_missing_folder_is_named(study, tmp_path):
     with pytest.raises(OSError, match="absent"):
         study[0].report(tmp_path / "absent" / "report.html")

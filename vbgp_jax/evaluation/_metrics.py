@@ -5,6 +5,7 @@ import numpy as np
 from vbgp_jax.evaluation._outcomes import Outcome
 
 _SMALLEST_PROBABILITY = np.finfo(np.float64).eps
+_NEGLIGIBLE = 1e-8
 
 
 def measure(true: np.ndarray, outcome: Outcome) -> dict[str, float]:
@@ -24,6 +25,16 @@ def measure(true: np.ndarray, outcome: Outcome) -> dict[str, float]:
         "log_loss": log_loss,
         "brier": brier,
     }
+
+
+def sort_keys(outcome: Outcome) -> np.ndarray:
+    """The scores, but with probabilities that round to 1 ordered by what they leave over."""
+    scores = outcome.scores
+    if not outcome.has_probabilities:
+        return scores
+    others = scores @ (1 - np.eye(scores.shape[1]))
+    with np.errstate(divide="ignore"):
+        return np.where(others < _NEGLIGIBLE, -np.log(others), scores)
 
 
 def fold_aucs(

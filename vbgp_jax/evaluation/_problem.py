@@ -86,12 +86,11 @@ def _as_column(values: Any, name: str, X: pd.DataFrame | np.ndarray) -> np.ndarr
             f"X has {len(X)} rows, but {name} has shape {column.shape}: the lengths must match. "
             "X is samples x features; transpose it if its samples are in columns."
         )
-    if isinstance(X, pd.DataFrame) and isinstance(values, pd.Series):
-        is_reordered = not values.index.equals(X.index) and set(values.index) == set(X.index)
-        if is_reordered and not isinstance(values.index, pd.RangeIndex):
-            raise ValueError(
-                f"{name} lists the samples in another order than X. Pass {name}.loc[X.index]."
-            )
+    has_ids = isinstance(values, pd.Series | pd.DataFrame)
+    if has_ids and isinstance(X, pd.DataFrame) and _is_reordered(values.index, X.index):
+        raise ValueError(
+            f"{name} lists the samples in another order than X. Pass {name}.loc[X.index]."
+        )
     missing = np.flatnonzero(pd.isna(np.asarray(values, object)))  # NumPy would make NaN text.
     if missing.size:
         raise ValueError(
@@ -99,3 +98,11 @@ def _as_column(values: Any, name: str, X: pd.DataFrame | np.ndarray) -> np.ndarr
             "those samples out."
         )
     return column
+
+
+def _is_reordered(ids: pd.Index, expected: pd.Index) -> bool:
+    """Numbers may be left over from filtering rows, so they count only if they are the same set."""
+    known = set(expected)
+    if pd.api.types.is_numeric_dtype(ids) and (isinstance(ids, pd.RangeIndex) or set(ids) != known):
+        return False
+    return any(a in known and str(a) != str(b) for a, b in zip(ids, expected, strict=True))

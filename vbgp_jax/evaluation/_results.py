@@ -12,7 +12,7 @@ import pandas as pd
 from sklearn.utils import check_scalar
 
 from vbgp_jax.data import Dataset
-from vbgp_jax.evaluation._metrics import fold_aucs, mean_of_known, measure, pool
+from vbgp_jax.evaluation._metrics import fold_aucs, mean_of_known, measure, pool, sort_keys
 from vbgp_jax.evaluation._outcomes import N_RANKED, Failure, Outcome
 from vbgp_jax.evaluation._plan import Fold, Plan
 from vbgp_jax.evaluation._statistics import holm, paired_test, permutation_p_value, rate_interval
@@ -185,7 +185,7 @@ class Results:
         # The report is built on this class, and needs matplotlib: import it only when asked.
         from vbgp_jax.report._page import write_report
 
-        return write_report(self, Path(path), data)
+        return write_report(self, Path(path).expanduser(), data)
 
     def _fits(self, name: str) -> Fits:
         """The model's finished folds of the observed labels."""
@@ -210,9 +210,9 @@ class Results:
     def _aucs(self, fits: Fits) -> np.ndarray:
         if not fits:
             return np.empty(0)
-        scores = np.concatenate([outcome.scores for _, outcome in fits])
+        keys = sort_keys(pool([outcome for _, outcome in fits]))
         sizes = [len(fold.test) for fold, _ in fits]
-        return fold_aucs(_truths(fits), scores, sizes, self._plan.positive)
+        return fold_aucs(_truths(fits), keys, sizes, self._plan.positive)
 
     def _by_fold(self, name: str, score: str) -> np.ndarray:
         fits = self._fits(name)
@@ -235,15 +235,25 @@ class Results:
         return sum(len(f.test) for f in self._observed) / sum(len(f.train) for f in self._observed)
 
     @cached_property
-    def _n_units(self) -> int:
-        """The number of samples, or of groups, that were tested."""
+    def _tested_units(self) -> pd.Series:
+        """The sample, or else the group, of each test row, indexed by its class."""
         rows = _join([fold.test for fold in self._observed])
-        return len(set(rows if self._plan.groups is None else self._plan.groups[rows]))
+        units = rows if self._plan.groups is None else self._plan.groups[rows]
+        return pd.Series(units, self._observed[0].labels[rows])
+
+    @cached_property
+    def _n_units(self) -> int:
+        return self._tested_units.nunique()
+
+    @cached_property
+    def _n_balanced(self) -> float:
+        """How many independent samples in equal classes the tested ones are worth."""
+        sizes = self._tested_units.groupby(level=0).nunique()
+        return min(self._n_units, len(sizes) ** 2 / (1 / sizes).sum())
 
     def _summarise(self, name: str) -> dict[str, Any]:
         _, fits = next(self._runs(name))
-        rows = _join([fold.test for fold in self._observed])
-        true = self._observed[0].labels[rows]
+        true = self._tested_units.index.to_numpy()
         row: dict[str, Any] = self._score(fits)
         row |= {"sensitivity": np.nan, "specificity": np.nan, "positive": self.positive}
         if fits and self._plan.positive is not None:
@@ -253,11 +263,8 @@ class Results:
             row["specificity"] = mean_of_known(~called[~is_positive])
         row["majority_error"] = 1 - np.bincount(true).max() / len(true)
 
-        units = rows if self._plan.groups is None else self._plan.groups[rows]
-        class_sizes = np.array([len(set(units[true == label])) for label in np.unique(true)])
-        n_balanced = min(self._n_units, len(class_sizes) ** 2 / np.sum(1 / class_sizes))
         for score in _TESTED:
-            size = self._n_units if score == "error" else n_balanced
+            size = self._n_units if score == "error" else self._n_balanced
             interval = rate_interval(
                 row[score], self._by_fold(name, score), self._test_to_train, size
             )

@@ -167,6 +167,8 @@ def _check_class_sizes(n_folds: int, problem: Problem) -> None:
             if smallest > 1
             else "No stratified split is possible: leave that class out."
         )
+        if problem.groups is not None and max(sizes) == 1:
+            remedy = "The groups are the classes. Group by patient or pair instead, or not at all."
         raise ValueError(
             f"Class {name!r} has {smallest} {unit}{'s' * (smallest > 1)}, fewer than the "
             f"{n_folds} folds. {remedy}"

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from vbgp_jax import __version__
 from vbgp_jax._archive import DamagedFileError, read_archive, write_archive
 from vbgp_jax.evaluation._outcomes import Failure, Outcome
 from vbgp_jax.evaluation._plan import Fold, Plan
@@ -87,6 +88,7 @@ class Store:
     def write_piece(self, fingerprint: str, by_digest: Mapping[str, Outcome | Failure]) -> None:
         done = {key: o for key, o in by_digest.items() if isinstance(o, Outcome)}
         header = {
+            "written_by": __version__,
             "folds": [
                 (key, len(o.predicted), len(o.ranking), o.has_probabilities)
                 for key, o in done.items()
@@ -101,9 +103,13 @@ class Store:
         with self._writing(f"fits/{fingerprint}/{uuid.uuid4().hex}.npz") as path:
             write_archive(path, _PIECE, _VERSION, header, arrays)
 
-    def read_pieces(self, fingerprint: str) -> dict[str, Outcome | Failure]:
-        """One model's results by the digest of their fold. A damaged piece counts as missing."""
+    def read_pieces(self, fingerprint: str) -> tuple[dict[str, Outcome | Failure], dict[str, str]]:
+        """One model's results, and the release that fitted each, by the digest of their fold.
+
+        A damaged piece counts as missing.
+        """
         found: dict[str, Outcome | Failure] = {}
+        releases: dict[str, str] = {}
         for path in sorted(self.folder.glob(f"fits/{fingerprint}/*.npz")):
             try:
                 header, arrays = read_archive(path, _PIECE, _VERSION)
@@ -121,7 +127,8 @@ class Store:
                     _unjoin(arrays["ranking"], n_ranked),
                 )
                 found.update(zip(keys, outcomes, strict=True))
-        return found
+                releases.update(dict.fromkeys(keys, header["written_by"]))
+        return found, releases
 
     @contextmanager
     def _writing(self, name: str) -> Iterator[Path]:

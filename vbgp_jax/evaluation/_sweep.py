@@ -105,7 +105,8 @@ def cross_validate(
     if store is not None:
         folder = Store(store)
         keys = {n: fingerprint(n, model, plan.details["data_sha256"]) for n, model in named.items()}
-        outcomes = _stored_outcomes(folder, plan, keys)
+        outcomes, releases = _stored_outcomes(folder, plan, keys)
+        _credit_other_releases(plan, releases)
         folder.write_plan(plan, keys)
 
     shape = max(len(fold.train) for fold in folds), len(plan.features), len(plan.classes)
@@ -164,7 +165,7 @@ def load_results(store: str | Path, *, sweep: int = -1) -> Results:
     if not -len(plans) <= sweep < len(plans):
         raise ValueError(f"{store} holds sweeps 0 to {len(plans) - 1}, and no sweep {sweep}.")
     plan, keys = folder.read_plan(plans[sweep])
-    results = Results(plan, _stored_outcomes(folder, plan, keys))
+    results = Results(plan, _stored_outcomes(folder, plan, keys)[0])
     _warn_about_failures(results, len(plan.folds))
     return results
 
@@ -194,10 +195,26 @@ def _versions() -> dict[str, str]:
 
 def _stored_outcomes(
     store: Store, plan: Plan, keys: Mapping[str, str]
-) -> dict[str, list[Outcome | Failure]]:
+) -> tuple[dict[str, list[Outcome | Failure]], set[str]]:
+    """The stored fits, and the releases that made them."""
     digests = [fold.digest() for fold in plan.folds]
-    found = {name: store.read_pieces(key) for name, key in keys.items()}
-    return {name: [found[name].get(digest, _UNFINISHED) for digest in digests] for name in keys}
+    outcomes, releases = {}, set()
+    for name, key in keys.items():
+        found, written_by = store.read_pieces(key)
+        outcomes[name] = [found.get(digest, _UNFINISHED) for digest in digests]
+        releases |= {written_by[digest] for digest in digests if digest in written_by}
+    return outcomes, releases
+
+
+def _credit_other_releases(plan: Plan, releases: set[str]) -> None:
+    versions = plan.details["versions"]
+    if others := ", ".join(sorted(releases - {versions["vbgp_jax"]})):
+        versions["stored fits by vbgp_jax"] = others
+        warnings.warn(
+            f"Reusing fits that vbgp_jax {others} stored. To fit everything with "
+            f"{versions['vbgp_jax']}, use a new store or output folder.",
+            stacklevel=3,
+        )
 
 
 def _describe_failures(results: Results, n_folds: int) -> list[str]:

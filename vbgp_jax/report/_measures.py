@@ -20,7 +20,7 @@ def mean_roc(results: Results, model: str) -> tuple[np.ndarray, np.ndarray]:
             labels = [positive] if len(results.classes) == 2 else present
             for label in labels:
                 # Ranks give the same curve, and are finite where a decision value is not.
-                ranks = np.unique(fold.scores[:, label], return_inverse=True)[1]
+                ranks = np.unique(fold.sort_keys[:, label], return_inverse=True)[1]
                 curves.append(roc_curve(fold.true == label, ranks)[:2])
                 weights.append(1 / len(labels))
     corners = np.unique(np.concatenate([x for x, _ in curves]))

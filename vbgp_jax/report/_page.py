@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import jinja2
 import matplotlib.style
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 
 from vbgp_jax._archive import atomic_write
@@ -51,6 +52,13 @@ class Picture(NamedTuple):
 
 def write_report(results: Results, path: Path, data: Dataset | None) -> Path:
     """See `Results.report`."""
+    samples = design(results).samples.to_flat_index()
+    is_named = not pd.api.types.is_numeric_dtype(samples)
+    if data is not None and is_named and not set(map(str, samples)) <= set(map(str, data.X.index)):
+        raise ValueError(
+            "data lacks samples that were cross-validated, so the report would describe another "
+            "set. Pass the Dataset that the sweep ran on, or none."
+        )
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("vbgp_jax.report"),
         autoescape=True,

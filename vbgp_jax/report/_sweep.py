@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from vbgp_jax.evaluation import Results
+from vbgp_jax.evaluation._metrics import sort_keys
 
 # Chosen in advance. Always naming the larger class cannot win by it, however unequal the classes.
 STATISTIC = "balanced_error"
@@ -33,32 +34,29 @@ class Tested(NamedTuple):
     true: np.ndarray
     predicted: np.ndarray
     scores: np.ndarray
+    sort_keys: np.ndarray
 
 
 def design(results: Results) -> Design:
     plan, observed = results._plan, results._observed
-    labels = observed[0].labels
-    rows = np.concatenate([fold.test for fold in observed])
-    units = pd.Series(rows if plan.groups is None else plan.groups[rows])
-    class_sizes = units.groupby(labels[rows]).nunique()
     return Design(
         samples=plan.samples,
-        labels=labels,
+        labels=observed[0].labels,
         positive=plan.positive,
         n_features=len(plan.features),
         n_groups=None if plan.groups is None else len(np.unique(plan.groups)),
         n_splits=len(observed),
         n_repeats=observed[-1].repeat + 1,
         n_permutations=plan.folds[-1].permutation,
-        chance=1 - 1 / len(class_sizes),
-        n_balanced=min(units.nunique(), len(class_sizes) ** 2 / (1 / class_sizes).sum()),
+        chance=1 - 1 / results._tested_units.index.nunique(),
+        n_balanced=results._n_balanced,
     )
 
 
 def by_fold(results: Results, model: str) -> list[Tested]:
     return [
-        Tested(fold.test, fold.labels[fold.test], outcome.predicted, outcome.scores)
-        for fold, outcome in results._fits(model)
+        Tested(fold.test, fold.labels[fold.test], o.predicted, o.scores, sort_keys(o))
+        for fold, o in results._fits(model)
     ]
 
 
@@ -76,3 +74,10 @@ def best_of_each_permutation(results: Results, models: pd.Index) -> np.ndarray:
     """What the summary's adjusted p-value counts in; NaN where a permutation lacks a fit."""
     table = results.permutation_scores.pivot(index="permutation", columns="model", values=STATISTIC)
     return table.reindex(columns=models).min(axis=1, skipna=False).to_numpy(float)
+
+
+def n_unshuffled(results: Results) -> int:
+    """How many permutations gave the observed classes again, under any names."""
+    shuffles = [fold.labels for fold in results._plan.folds if fold.split == 0]
+    partitions = [pd.factorize(labels)[0] for labels in shuffles]
+    return sum(np.array_equal(partition, partitions[0]) for partition in partitions[1:])

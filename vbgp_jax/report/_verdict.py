@@ -7,7 +7,14 @@ import pandas as pd
 from scipy import stats
 
 from vbgp_jax.evaluation import Results
-from vbgp_jax.report._sweep import STATISTIC, best_of_each_permutation, design, pooled, ranking
+from vbgp_jax.report._sweep import (
+    STATISTIC,
+    best_of_each_permutation,
+    design,
+    n_unshuffled,
+    pooled,
+    ranking,
+)
 from vbgp_jax.report._wording import count, listing, p_value, percent
 
 LEVEL = 0.05
@@ -104,10 +111,15 @@ def _weigh(results: Results, table: pd.DataFrame) -> tuple[Answer, str]:
 
     if (1 + n_lost) / (1 + len(null)) <= LEVEL:
         if p > LEVEL:
+            if (1 + (n_same := n_unshuffled(results))) / (1 + len(null)) > LEVEL:
+                outcome += (
+                    f" There are too few samples for this test: {count(n_same, 'shuffle')} gave "
+                    "the true classes again, so even a perfect score may fail it."
+                )
             return "no", f"Chance alone could give that: in a permutation test, {outcome}"
         if best[STATISTIC] >= chance:
             return "no", f"That is no better than guessing, although {outcome}"
-        return "yes", f"That is unlikely to be luck: in a permutation test, {outcome}"
+        return "yes", f"The score is unlikely to be luck: in a permutation test, {outcome}"
 
     variance = chance * (1 - chance) / layout.n_balanced
     is_clear = _beats_chance(chance - best[STATISTIC], variance, len(table))
