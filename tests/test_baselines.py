@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from vbgp_jax.baselines import PAM, PLSLDA, DefaultSVM, PseudoInverseLDA, ShrinkageDA
@@ -182,3 +183,12 @@ def test_bad_options_are_named(kind, name, values):
     for value in values:
         with pytest.raises(ValueError, match=f"{name} must be"):
             kind(**{name: value}).fit(*make_classes())
+
+
+def test_a_refit_that_fails_leaves_no_model():
+    X, y = make_classes()
+    model = PLSLDA().fit(X, y)
+    with pytest.raises(ValueError, match="constant"):
+        model.fit(0 * X, y)
+    with pytest.raises(NotFittedError):
+        model.predict(X)

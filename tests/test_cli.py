@@ -1,5 +1,6 @@
 import csv
 import os
+import shlex
 import socket
 import subprocess
 import sys
@@ -35,7 +36,7 @@ class Run(NamedTuple):
 def vbgp(capsys):
     def run(command, *more, status=0):
         with pytest.raises(SystemExit) as stop:
-            main([*command.split(), *map(str, more)])
+            main([*shlex.split(command), *map(str, more)])
         result = Run(stop.value.code, *capsys.readouterr())
         assert result.status == status, result.err
         return result
@@ -293,6 +294,17 @@ def test_predict_with_models_saved_from_python(vbgp, counts):
     assert "no classifier with feature names" in vbgp(PREDICT, status=1).err
 
 
+def test_repeated_lists_add_up_and_each_remark_is_made_once(vbgp):
+    sheet = pd.read_csv("sheet.csv", index_col=0)
+    sheet.loc[["S22", "S23"], "tissue"] = "tumor", None
+    sheet.to_csv("sheet.csv")
+    run = vbgp(FIT, "--drop", "g3,g4", "--drop", "g5")
+    assert "x 27 features" in run.err
+    assert run.err.count("S23") == 1
+    assert "Warning: Only one sample is labelled 'tumor'" in run.err
+    assert "CSV" in vbgp(PREDICT, "--out", "out.xlsx", status=1).err
+
+
 def test_text_stays_text_and_numbers_stay_numbers():
     formulas = ["=1+1", "+x", "-x", "@x", "-1+1", " =1", "\t1"]
     plain = ["-1", "a-b", "é", 'a,"b"', "a\r=1"]
@@ -309,12 +321,18 @@ def test_text_stays_text_and_numbers_stay_numbers():
         ("cervical.txt --samples cervical_samples.csv --label tissue --transform log-cpm", 58),
         ("all_aml_train.gct.gz --samples all_aml_train.cls --top 2000", 38),
         ("MTBLS547.xlsx --id SampleID --label Class --drop Idx,Diet --transform log2", 118),
+        ("GSE19161_series_matrix.txt.gz --label 'event indicator'", 61),
+        ("proteinGroups.txt.gz --samples lfq.csv --label high --missing 0 --transform log2", 27),
     ],
 )
 def test_real_files(vbgp, test_data, no_report, command, n_samples):
     for file in (test_data / "files").iterdir():
         os.symlink(file, file.name)
+    amounts = 50, 125, 250, 500, 2500, 5000, 12500, 25000, 50000
+    is_high = {f"LFQ intensity {a}amol_{n}": a > 1000 for a in amounts for n in (1, 2, 3)}
+    pd.Series(is_high, name="high").to_csv("lfq.csv")
     vbgp(f"compare {command} --models sdda --repeats 1 --out results")
     summary = read("results/summary.csv").iloc[0]
     assert len(read("results/predictions.csv")) == n_samples
-    assert summary["error"] < summary["majority_error"]
+    has_signal = not command.startswith("GSE19161")
+    assert summary["error"] < summary["majority_error"] or not has_signal

@@ -11,7 +11,7 @@ from matplotlib.ticker import PercentFormatter
 from sklearn.model_selection import RepeatedStratifiedKFold
 from sklearn.utils import check_scalar
 
-from vbgp_jax._catalogue import MODEL_NAMES, make_model
+from vbgp_jax._catalogue import MODEL_NAMES, check_device, make_model
 from vbgp_jax.data import fetch_dataset, make_simulation
 from vbgp_jax.evaluation import Results, cross_validate
 
@@ -83,12 +83,12 @@ def run_colon(
     return _errors(results, ["repeat", "fold"])
 
 
-def plot_study(errors: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+def plot_study(errors: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """The paper's Figure 2 or 3: a box plot of each model's errors, with the points shown."""
     if ax is None:
         import matplotlib.pyplot as plt
 
-        ax = plt.gca()
+        ax = plt.figure(figsize=(7.5, 4), layout="constrained").add_subplot()
     by_model = {
         name: values.to_numpy() for name, values in errors.groupby("model", sort=False).error
     }
@@ -116,6 +116,7 @@ def plot_study(errors: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
 
 
 def _make_models(names: Iterable[str], device: str | None) -> dict[str, Any]:
+    check_device(device)
     return {name: make_model(name, device=device) for name in names}
 
 

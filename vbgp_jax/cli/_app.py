@@ -16,7 +16,7 @@ from vbgp_jax.cli._reproduce import reproduce
 from vbgp_jax.cli._terminal import say, show
 
 _INTERRUPTED = 130  # typer's exit status after Ctrl-C
-_EXTRAS = {"anndata": "h5ad", "dask": "dask", "distributed": "dask"}
+_EXTRAS = {"dask": "dask", "distributed": "dask"}
 
 app = typer.Typer(
     add_completion=False,

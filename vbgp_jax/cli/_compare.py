@@ -37,7 +37,9 @@ def compare(
     missing: options.Missing = None,
     transform: options.Transform = options.Method.NONE,
     top: options.Top = None,
-    models: Annotated[str, option("LIST", "The classifiers to try.")] = ", ".join(MODEL_NAMES),
+    models: Annotated[
+        list[str] | None, option("LIST", f"Of {', '.join(MODEL_NAMES)}.  [default: all]")
+    ] = None,
     folds: Annotated[int, option("N", "Folds in each repeat.", min=2)] = 5,
     repeats: Annotated[int, option("N", "Repeats of the cross-validation.", min=1)] = 10,
     permutations: Annotated[
@@ -60,8 +62,9 @@ def compare(
     from vbgp_jax.preparation import ScaleWarning
     from vbgp_jax.report._verdict import verdict
 
-    preparation = make_preparation(transform, top, missing)
-    names = [name.strip() for name in models.split(",") if name.strip()] or [models]
+    codes = options.split(missing)
+    preparation = make_preparation(transform, top, codes)
+    names = options.split(models) or models or MODEL_NAMES
     pipelines = {name: join(preparation, make_model(name, device=device)) for name in names}
     out = out.expanduser()
     check_outputs([out / name for name in _OUTPUTS], [table, samples])
@@ -73,14 +76,14 @@ def compare(
             label=label,
             group=group,
             id=id,
-            drop=drop,
-            classes=classes,
+            drop=options.split(drop),
+            classes=options.split(classes) or None,
             positive=positive,
             sheet=sheet,
-            missing=missing,
+            missing=codes,
         )
         # This fit only refuses or warns, once and for all samples. Each fold then learns its own.
-        make_preparation(transform, top, missing).fit(data.X)
+        make_preparation(transform, top, codes).fit(data.X)
         with warnings.catch_warnings(action="ignore", category=ScaleWarning):
             results = cross_validate(
                 pipelines,

@@ -46,19 +46,20 @@ def fit(
     check_device(device)
     out = out.expanduser()
     check_outputs([out], [table, samples])
+    codes = options.split(missing)
     data = read_training(
         table,
         samples=samples,
         label=label,
         group=group,
         id=id,
-        drop=drop,
-        classes=classes,
+        drop=options.split(drop),
+        classes=options.split(classes) or None,
         positive=positive,
         sheet=sheet,
-        missing=missing,
+        missing=codes,
     )
-    pipeline = join(make_preparation(transform, top, missing), classifier).fit(data.X, data.y)
+    pipeline = join(make_preparation(transform, top, codes), classifier).fit(data.X, data.y)
     out.parent.mkdir(parents=True, exist_ok=True)
     save_model(pipeline, out)
     say(f"Wrote the {model} model to {out}.")

@@ -17,6 +17,11 @@ def option(metavar: str, help: str, **settings: Any) -> Any:
     return typer.Option(metavar=metavar, help=help, **settings)
 
 
+def split(lists: list[str] | None) -> list[str]:
+    """The items of a comma-separated flag, which may be given more than once."""
+    return [item.strip() for text in lists or [] for item in text.split(",") if item.strip()]
+
+
 Table = Annotated[
     str,
     typer.Argument(
@@ -33,15 +38,18 @@ Label = Annotated[
 Id = Annotated[
     str | None, option("COLUMN", "The sample IDs or, if features are rows, their names.")
 ]
-Drop = Annotated[str | None, option("LIST", "Columns, features or samples to leave out.")]
-Classes = Annotated[str | None, option("LIST", "Keep only the samples of these classes.")]
+Drop = Annotated[list[str] | None, option("LIST", "Columns, features or samples to leave out.")]
+Classes = Annotated[list[str] | None, option("LIST", "Keep only the samples of these classes.")]
 Sheet = Annotated[str | None, option("NAME", "A workbook's sheet.  [default: the first]")]
 Missing = Annotated[
-    str | None, option("LIST", "What else stands for a missing value, such as 0 in proteomics.")
+    list[str] | None,
+    option("LIST", "What else stands for a missing value, such as 0 in proteomics."),
 ]
 Transform = Annotated[Method, typer.Option(help="log2 for intensities, log-cpm for counts.")]
 Top = Annotated[int | None, option("N", "Keep the N features of highest variance.", min=1)]
-Seed = Annotated[int, option("N", "The seed of all that is random.", min=0, max=2**32 - 1)]
+Seed = Annotated[
+    int, option("N", "Seeds the splits, the shuffles and the sampler.", min=0, max=2**32 - 1)
+]
 Device = Annotated[
     str | None, option("NAME", "Where vbgp and spike-slab are fitted: cpu, gpu, gpu:1, ...")
 ]

@@ -7,7 +7,9 @@ import typer
 
 from vbgp_jax.cli import _options as options
 from vbgp_jax.cli._options import option
-from vbgp_jax.cli._terminal import say, say_notes
+from vbgp_jax.cli._terminal import read_aloud, say
+
+_OTHER_FORMATS = (".xlsx", ".xls", ".tsv", ".parquet", ".gz")
 
 
 def predict(
@@ -41,6 +43,8 @@ def predict(
 
     out = out.expanduser()
     check_outputs([out], [model_file, table, samples])
+    if out.suffix.lower() in _OTHER_FORMATS:
+        raise ValueError(f"The predictions are a CSV file, not {out.suffix}. End --out in .csv.")
     model = load_model(model_file)
     if not (hasattr(model, "predict") and hasattr(model, "feature_names_in_")):
         raise ValueError(
@@ -48,17 +52,17 @@ def predict(
             "one to a DataFrame."
         )
     first_step = model[0] if hasattr(model, "steps") else model
-    codes = [*np.ravel(getattr(first_step, "missing", ())).tolist(), *(missing or "").split(",")]
-    cohort = read_features(
+    codes = [*np.ravel(getattr(first_step, "missing", ())).tolist(), *options.split(missing)]
+    cohort = read_aloud(
+        read_features,
         table,
         model.feature_names_in_,
         samples=samples,
         id=id,
-        drop=drop,
+        drop=options.split(drop),
         sheet=sheet,
         missing=codes,
     )
-    say_notes(cohort.notes)
 
     predictions = pd.DataFrame({"sample": cohort.X.index, "predicted": model.predict(cohort.X)})
     if hasattr(model, "predict_proba"):

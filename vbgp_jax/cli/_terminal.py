@@ -3,8 +3,9 @@
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterable
-from typing import TextIO
+import warnings
+from collections.abc import Callable
+from typing import Any, TextIO
 
 _WIDEST = 100
 
@@ -14,9 +15,15 @@ def say(message: str) -> None:
     _write(" ".join(message.splitlines()), sys.stderr)
 
 
-def say_notes(notes: Iterable[str]) -> None:
-    for note in notes:
-        say(f"Note: {note}")
+def read_aloud(reader: Callable[..., Any], *args: Any, **options: Any) -> Any:
+    """Call a reader, and say each of its notes once: as a warning, if it warned of it."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        data = reader(*args, **options)
+    warned = [str(warning.message) for warning in caught]
+    for note in dict.fromkeys([*data.notes, *warned]):
+        say(f"{'Warning' if note in warned else 'Note'}: {note}")
+    return data
 
 
 def show(text: str = "") -> None:

@@ -37,7 +37,7 @@ def find_devices(name: str | None) -> list[jax.Device]:
         )
         raise ValueError(
             f"There is no device {name!r}: JAX sees {present}. Choose one of those, or for a GPU "
-            "install this package with its cuda extra and check the NVIDIA driver."
+            "install this package with its [cuda] extra and check the NVIDIA driver."
         )
     return devices
 
