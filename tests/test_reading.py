@@ -2,6 +2,7 @@
 
 import hashlib
 import warnings
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from numpy.testing import assert_array_equal
 
 from vbgp_jax.data import SamplesLeftOutWarning, read_dataset, read_features
 
-pytestmark = pytest.mark.filterwarnings("error::vbgp_jax.data.SamplesLeftOutWarning")
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 TABLE = "gene,A,B,C\ng1,1,2,3\ng2,4,5,6\n"
 SHEET = "sample,tissue,pair\nC,t,p2\nA,n,p1\nB,t,p1\n"
@@ -60,6 +61,12 @@ def said(data):
         "g1,site,g2,name\n1,x,4,A\n2,x,5,B\n3,y,6,C\n",
         ",name,g1,g2\n1,A,1,4\n2,B,2,5\n3,C,3,6\n",
         ",gene,A,B,C\n1,g1,1,2,3\n2,g2,4,5,6\n",
+        "index,gene,A,B,C\n2,g1,1,2,3\n1,g2,4,5,6\n",
+        "Chr,gene,A,B,C\nchr1,g1,1,2,3\nchr1,g2,4,5,6\n",
+        TABLE + "__no_feature,7,8,9\n__ambiguous,1,1,1\n",
+        "id,g1,g2,Total\nA,1,4,5\nB,2,5,7\nC,3,6,9\n",
+        "id,Tissue,PAIR,g1,g2\nA,0,1,1,4\nB,1,1,2,5\nC,1,2,3,6\n",
+        TABLE + "Tissue,0,1,1\n",
         "A,B,C,gene\n1,2,3,g1\n4,5,6,g2\n",
         "gene,A,about,B,C\ng1,1,x,2,3\ng2,4,y,5,6\n",
         "sample,tissue,pair,g1,g2\nA,0,1,1,4\nB,1,1,2,5\nC,1,2,3,6\n",
@@ -96,7 +103,8 @@ def test_names_stay_as_typed(read):
 def test_samples_and_genes_may_both_be_numbered(read, transpose):
     frame = pd.DataFrame(np.arange(15.0).reshape(3, 5) ** 2, range(1, 4), range(1, 6))
     table = (frame.T if transpose else frame).to_csv()
-    data = read(table, "sample,tissue\n3,t\n1,n\n2,t\n")
+    with pytest.warns(UserWarning, match="numbers the rows") if transpose else nullcontext():
+        data = read(table, "sample,tissue\n3,t\n1,n\n2,t\n")
     assert_array_equal(data.X, frame)
     assert data.y.tolist() == ["n", "t", "t"]
 
@@ -111,6 +119,7 @@ def test_row_numbers_never_stand_in_for_ids_that_differ(read, title):
     ("table", "options", "ids"),
     [
         ("name,tissue,g1,g2\nA,n,1,4\nB,t,2,5\nC,t,3,6\n", {}, "ABC"),
+        ("Sample No,tissue,g1,g2\n4,n,1,4\n7,t,2,5\n9,t,3,6\n", {}, "479"),
         ("g1,g2,tissue\n1,4,n\n2,5,t\n3,6,t\n", {}, "123"),
         ("patient,tissue,g1,g2\nx,n,1,4\nx,t,2,5\ny,t,3,6\n", {"group": "patient"}, "123"),
         (
@@ -133,6 +142,71 @@ def test_a_column_that_counts_the_rows_is_no_feature(read):
     data = read("Idx,sample,tissue,g1\n" + "".join(rows), None)
     assert list(data.X.columns) == ["g1"]
     assert "row numbers: 'Idx'" in said(data)
+
+
+def test_a_run_order_is_not_taken_for_numbered_samples(read):
+    sheet = "sample,tissue,run\n1,n,3\n2,t,1\n3,t,2\n"
+    table = "gene,1,2,3\ng1,5,6,7\n"
+    with pytest.raises(ValueError, match="Both 'sample' and 'run'"):
+        read(table, sheet)
+    assert read(table, sheet, id="sample").y.tolist() == ["n", "t", "t"]
+    assert read("sample,g1\n1,5\n2,6\n3,7\n", sheet).y.tolist() == ["n", "t", "t"]
+
+
+def test_features_that_give_the_labels_away_are_named(read):
+    rows = [f"s{n},{'nt'[n > 5]},{n * n},{int(n > 5)},{n % 4},0\n" for n in range(12)]
+    with pytest.warns(UserWarning, match="`drop` option") as caught:
+        read("sample,tissue,tube,code,g1,g2\n" + "".join(rows), None)
+    rising, copy = (str(warning.message) for warning in caught)
+    assert "of 'tube' rise with every row" in rising
+    assert "of 'code' follow the labels" in copy
+
+
+def test_row_numbers_are_no_feature_names(read, write):
+    rows = [f"{n},{100 + 7 * n},{n % 3},2,5\n" for n in range(1, 11)]
+    data = read("No,entrez,A,B,C\n" + "".join(rows))
+    assert list(data.X.columns[:2]) == ["107", "114"]
+    rows = [f"{n},{row.partition(',')[2]}" for n, row in enumerate(reversed(rows), 1)]
+    new = write("new.csv", "No,entrez,A,B,C\n" + "".join(rows))
+    pd.testing.assert_frame_equal(read_features(new, data.X.columns).X, data.X)
+
+
+@pytest.mark.parametrize(("names", "doubt"), [("12", "numbers the rows"), ("xx", "are repeated")])
+def test_doubtful_feature_names_ask_for_the_id_option(read, names, doubt):
+    table = "k,A,B,C\n{},1,2,3\n{},4,5,6\n".format(*names)
+    with pytest.warns(UserWarning, match=f"{doubt}.*`id` option"):
+        read(table)
+    read(table, id="k")
+
+
+def test_a_class_may_be_named_total(read):
+    data = read("tissue,g1\nTotal,5\nPartial,3\nTotal,4\n", None)
+    assert data.y.tolist() == ["Total", "Partial", "Total"]
+
+
+@pytest.mark.parametrize(("separator", "mark"), ["\t.", ";,"])
+def test_thousands_are_not_read_as_decimals(read, separator, mark):
+    def table(text):
+        return f"gene A B C\n{text}\n".replace(" ", separator).replace(".", mark)
+
+    with pytest.raises(ValueError, match="separate thousands"):
+        read(table("g1 865 5.505 810\ng2 1.020 990 7"))
+    assert read(table("g1 0 5.505 0\ng2 1.020 0 7\ng3 100 200 300")).X.loc["B", "g1"] == 5.505
+    assert read(table("g1 865 5.505 810\ng2 1.02 990 7")).X.loc["B", "g1"] == 5.505
+
+
+def test_nearly_empty_samples_and_cohorts_are_named(write):
+    genes = [f"g{n}" for n in range(8)]
+
+    def cohort(*rows, **options):
+        text = "\n".join([",".join(["id", *genes]), *rows])
+        return read_features(write("new.csv", text), genes, **options)
+
+    with pytest.warns(UserWarning, match="at most 1 of 8: 'B'"):
+        cohort("A,1,2,3,4,5,6,7,8", "B,1,,,,,,,")
+    with pytest.warns(UserWarning, match="4 features: 'g4', 'g5'"):
+        cohort("A,1,2,3,4,NA,NA,NA,NA")
+    assert "4 features" in said(cohort("A,1,2,3,4,0,0,0,0", missing=0))
 
 
 def test_maxquant_with_zero_as_missing(read):
@@ -175,7 +249,7 @@ def test_samples_left_out_on_request_are_only_noted(read, options):
 
 
 def test_repeated_genes_are_averaged_in_any_order(read, write):
-    data = read("gene,A,B,C\ng1,1,2,3\ng2,4,5,6\ng1,3,NA,7\n,9,9,9\n")
+    data = read("gene,A,B,C\ng1,1,2,3\ng2,4,5,6\ng1,3,NA,7\n,9,9,9\n", id="gene")
     assert_array_equal(data.X, [[2, 4], [2, 5], [5, 6]])
     assert "share a name: 'g1'" in said(data)
     assert "no name: 'table.csv, row 5'" in said(data)
@@ -200,7 +274,7 @@ def test_suspect_names_are_noted(read):
         (TABLE, SHEET, {"drop": "g3"}, "'g3' for the `drop` option"),
         (TABLE, SHEET, {"drop": "g1,g2"}, "no features"),
         (TABLE, SHEET, {"classes": "n,x"}, "class 'x'. Choose from 't', 'n'"),
-        (TABLE, SHEET, {"sheet": "Data"}, "not an xlsx workbook"),
+        (TABLE, SHEET, {"sheet": "Data"}, "not an xlsx workbook.*`samples` option"),
         (TABLE, SHEET + "D,t,p3\n", {}, "1 sample that table.csv lacks: 'D'"),
         (TABLE, SHEET + "A,n,p1\n", {}, "sheet.csv repeats the sample ID 'A'"),
         (TABLE, SHEET + ",n,p1\n", {}, "Sample 4 of sheet.csv has no ID"),
@@ -239,6 +313,9 @@ def test_mistakes_are_named(read, table, sheet, options, message):
         ("entrez,symbol,A,B,C\n11,g1,1,2,3\n12,g2,4,5,6\n", "ABC"),
         ("age,g2,name,g1\n50,4,A,1\n60,5,B,2\n70,6,C,3\n", "ABC"),
         ("g1,g2\n1,4\n2,5\n3,6\n", "123"),
+        ("tube,g1,g2\n2,1,4\n1,2,5\n", "21"),
+        ("Site,Barcode,g1,g2\nOslo,A,1,4\n", "A"),
+        ("gene,A,log2FC,padj\ng1,1,1.5,0.01\ng2,4,-2,0.5\n", "A"),
         ("gene,A\ng2,4\ng1,1\n", "A"),
         ('"A"\n"g1" 1\n"g2" 4\n', "A"),
         ("gene;7\ng1;1,0\ng2;4,0\n", "7"),
@@ -249,6 +326,25 @@ def test_a_new_cohort_gives_the_models_features_in_order(write, table, ids):
     cohort = read_features(write("new.csv", table), ["g2", "g1"])
     expected = pd.DataFrame(VALUES[: len(ids)], list(ids), ["g1", "g2"], dtype=float)
     pd.testing.assert_frame_equal(cohort.X, expected[["g2", "g1"]])
+
+
+def test_a_cohorts_doubtful_samples_are_named(write):
+    with pytest.warns(UserWarning, match="numbered by row.*`id` option"):
+        cohort = read_features(write("new.csv", "tube,age,g1\n2,50,1\n1,60,2\n"), ["g1"])
+    assert list(cohort.X.index) == ["row 1", "row 2"]
+    with pytest.warns(SamplesLeftOutWarning, match="'B'"):
+        read_features(write("new.csv", "gene,A,B\ng1,1,failed\ng2,4,failed\n"), ["g1"])
+
+
+@pytest.mark.parametrize("top", ['"","A"\n"g0",NA', '"A"\n"g0"\tNA', '"","A"\n"g0",-Inf'])
+def test_a_first_row_without_numbers_is_not_the_header(write, top):
+    separator = "," if "," in top else "\t"
+    cohort = read_features(write("new.txt", f'{top}\n"g1"{separator}3\n'), ["g1"])
+    assert cohort.X.to_dict() == {"g1": {"A": 3}}
+    sheet = write("sheet.csv", '"","tissue","age"\n"A","n",NA\n"B","t",5\n"C","t",6\n')
+    assert len(read_features(write("new.csv", TABLE), ["g1"], samples=sheet).X) == 3
+    sheet = write("sheet.csv", '"","tissue"\n"A","n"\n"B",NA\n"C","t"\n')
+    assert len(read_features(write("new.csv", TABLE), ["g1"], samples=sheet).X) == 3
 
 
 def test_a_cohorts_samples_can_be_named(write):

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -98,6 +98,8 @@ def test_every_way_of_saving_gives_the_same_data(tmp_path, name, transpose):
 NAMES = st.text("abcé01 ,;.\"'#-_\t", min_size=1, max_size=6).filter(lambda s: s == s.strip())
 
 
+@pytest.mark.filterwarnings("ignore:.*numbers the rows")
+@example(genes=["0", ";"], ids=["S;", "S0;"], separator=",", transpose=False)
 @given(
     genes=st.lists(NAMES, min_size=2, max_size=5, unique=True),
     ids=st.lists(NAMES.map("S{}".format), min_size=2, max_size=5, unique=True),
@@ -153,6 +155,22 @@ def test_a_workbooks_sheet_is_chosen_by_name(tmp_path):
     assert_array_equal(read(sheet="Second").X, X * 2)
     with pytest.raises(ValueError, match="Did you mean 'Second'"):
         read(sheet="second")
+    with pytest.raises(ValueError, match="`samples` option"):
+        read(sheet=str(write(tmp_path, "sheet.csv", "sample,tissue\n")))
+
+
+def test_a_workbook_as_sample_sheet(tmp_path):
+    path = tmp_path / "book.xlsx"
+    sheet = pd.DataFrame({"ill": [True, False, True], "": ["", "re-run", ""]}, X.index)
+    with pd.ExcelWriter(path) as book:
+        X.to_excel(book, sheet_name="counts")
+        sheet.to_excel(book, sheet_name="samples", index_label="sample")
+    sheet.to_excel(tmp_path / "sheet.xlsx")
+    data = read_dataset(path, samples=tmp_path / "sheet.xlsx", label="ill")
+    assert data.y.tolist() == ["TRUE", "FALSE", "TRUE"]
+    for name in ["counts", "samples"]:
+        with pytest.raises(ValueError, match="a file of its own"):
+            read_dataset(path, samples=path, label="ill", sheet=name)
 
 
 @pytest.mark.parametrize("matrix", [np.asarray, sparse.csr_matrix, sparse.csc_matrix])

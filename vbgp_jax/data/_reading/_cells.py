@@ -18,10 +18,12 @@ FORBIDDEN = ("\0", GAP, _UNUSED)
 
 MISSING_LABELS = ("", "NA")
 MISSING_VALUES = (*MISSING_LABELS, "NaN", "nan", "N/A", "n/a", "#N/A", "null", "NULL")
+TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _DRESSED = re.compile(r"[-−(]?\d[\d.,'\s]*[-%)]?")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_MIN_HUNDREDS = 3
 
 
 def clean(text: str) -> str:
@@ -69,6 +71,24 @@ def decimal_mark(cells: Iterable[str], *, semicolons: bool = False) -> str:
     fixed_decimals = other == "." and len(with_other) == len(numbers)
     majority = len(with_other) > sum(usual in cell for cell in numbers)
     return other if majority and (certain or fixed_decimals) else usual
+
+
+def grouped_thousands(features: Iterable[Iterable[str]]) -> str | None:
+    """A number such as 5.505, if the cells of these features show that it means 5505.
+
+    They do if every mark has three digits after it, no number without one reaches 1,000, and
+    features pass from the hundreds to marked numbers.
+    """
+    example, hundreds = None, 0
+    for cells in features:
+        numbers = [cell.lstrip("+-") for cell in cells if is_number(cell)]
+        marked = [cell for cell in numbers if not (cell.isdecimal() and len(cell) <= 3)]
+        if not all(map(_GROUPED.fullmatch, marked)):
+            return None
+        if marked:
+            example = marked[0]
+            hundreds += sum(len(cell) == 3 for cell in numbers)
+    return example if hundreds >= _MIN_HUNDREDS else None
 
 
 def parse(cells: str, decimal: str, missing: Collection[str]) -> tuple[np.ndarray, np.ndarray]:

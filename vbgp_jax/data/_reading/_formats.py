@@ -1,5 +1,6 @@
 """Each file format, opened as a `Table`."""
 
+import os
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ from vbgp_jax.data._reading._text import find_separator, find_table, make_table,
 
 _SIGNATURES = {b"PK\x03\x04": ".xlsx", b"PAR1": ".parquet", b"\x89HDF": ".h5ad"}
 _HEAD_LINES = 1000
+_SAMPLES_HINT = "A sample sheet goes in the `samples` option."
 
 
 def file_format(path: Path) -> str:
@@ -34,7 +36,9 @@ def read_table(
     if kind == ".xlsx":
         return _read_xlsx(path, worksheet, label, notes)
     if worksheet is not None:
-        raise ValueError(f"{path.name} is not an xlsx workbook. Leave out the `sheet` option.")
+        raise ValueError(
+            f"{path.name} is not an xlsx workbook. Leave out the `sheet` option. {_SAMPLES_HINT}"
+        )
     if kind == ".parquet":
         return _read_parquet(path)
     if kind == ".h5ad":
@@ -50,7 +54,7 @@ def read_table(
         return _read_geo(path.name, split_lines(lines, "\t"))
     separator = find_separator(head, spaces_likely=kind != ".csv")
     rows = split_lines(lines, separator)
-    return find_table(path.name, rows, notes, label=label, semicolons=separator == ";")
+    return find_table(path.name, rows, notes, label=label, separator=separator)
 
 
 @contextmanager
@@ -79,19 +83,22 @@ def _read_xlsx(path: Path, worksheet: str | None, label: str | None, notes: Note
             sheets = {sheet.title: sheet for sheet in book.worksheets}
             title = next(iter(sheets)) if worksheet is None else worksheet
         if title not in sheets:
-            raise ValueError(
-                f"{path.name} has no sheet {quoted(title)}. {suggestion(title, sheets)}"
-            )
+            remedy = _SAMPLES_HINT if os.path.isfile(title) else suggestion(title, sheets)
+            raise ValueError(f"{path.name} has no sheet {quoted(title)}. {remedy}")
         with _reading(path, "an xlsx"):
             sheets[title].reset_dimensions()  # Some programs state them wrongly.
             cells = sheets[title].iter_rows(values_only=True)
-            rows = {n: GAP.join(map(as_text, row)).rstrip(GAP) for n, row in enumerate(cells, 1)}
+            rows = {n: GAP.join(map(_as_shown, row)).rstrip(GAP) for n, row in enumerate(cells, 1)}
     others = [other for other in sheets if other != title]
     notes.left_out("other sheet", f"of {path.name}", others)
     gaps = max((row.count(GAP) for row in rows.values()), default=0)
     padded = {number: row + GAP * (gaps - row.count(GAP)) for number, row in rows.items() if row}
     name = f"{path.name} (sheet {quoted(title)})" if others else path.name
-    return find_table(name, padded, notes, label=label)
+    return find_table(name, padded, notes, label=label, separator=None)
+
+
+def _as_shown(cell: object) -> str:
+    return str(cell).upper() if isinstance(cell, bool) else as_text(cell)
 
 
 def _read_parquet(path: Path) -> Table:

@@ -12,10 +12,17 @@ from vbgp_jax.data._reading._messages import Notes, listing, quoted
 from vbgp_jax.data._reading._table import FrameTable, Table
 
 _ID_TITLE = re.compile(r"samples?[ ._]?(id|name)?|id", re.IGNORECASE)
-_PERSON_TITLE = re.compile(r"(patient|subject|donor)[ ._]?(id)?", re.IGNORECASE)
+_SUBJECT_TITLE = re.compile(
+    r"(sample|patient|subject|donor|animal|mouse|barcode)[ ._]?(id|no\.?|nr\.?|num|number|#)?",
+    re.IGNORECASE,
+)
+_FEATURE_TITLE = re.compile(
+    r"(entrez[ ._]?(gene)?|gene|probe(set)?|feature)[ ._]?(id)?", re.IGNORECASE
+)
 _PADDED = re.compile(r"0\d+")
 _MAX_NAME_COLUMNS = 20
 _MAX_SHEET_COLUMNS = 200
+MIN_COUNTED_ROWS = 10  # Fewer measurements may rise by chance.
 
 
 class Axis(NamedTuple):
@@ -54,7 +61,7 @@ def find_samples(
         ids = table.samples.column(table.samples.find(id, "id") if id and own else 0)
         return ids, _own_axis(table, ids)
     skip = {j for j, name in enumerate(table.header) if name in not_ids}
-    axis = _name_samples(table, id, skip, notes)
+    axis = _name_samples(table, id, skip, notes, new_cohort=label is None)
     return axis.names, axis
 
 
@@ -100,19 +107,31 @@ def _match_sheet(
             f"{listing(ids, 3)}, and the table's header is {listing(table.header, 4)}. "
             + (mismatch_hint(ids, axes) or "Spell the IDs alike in both files.")
         )
-    for other_column, other_number in ties:
-        if axes[other_number].in_rows != axis.in_rows:
-            raise either_way(table, "sample IDs")
-        if other_number == number and sheet.column(other_column) != ids:
-            raise ValueError(
-                f"Both {quoted(sheet.title(column))} and {quoted(sheet.title(other_column))} in "
-                f"{sheet.name} hold sample IDs. Choose one with the `id` option."
-            )
+    if any(axes[other].in_rows != axis.in_rows for _, other in ties):
+        raise either_way(table, "sample IDs")
+    column = _without_rival(sheet, column, columns, table, axis)
     notes.add(
         f"The samples are {'rows' if axis.in_rows else 'columns'} of {table.name}, matched to "
         f"{quoted(sheet.title(column))} in {sheet.name}."
     )
-    return ids, axis
+    return sheet.column(column), axis
+
+
+def _without_rival(sheet: Table, best: int, columns: list[int], table: Table, axis: Axis) -> int:
+    """Stop if another column fits as well, as a run order fits the IDs 1 to n."""
+    ids = sheet.column(best)
+    fit = overlap(ids, axis.names)
+    fitting = [j for j in columns if overlap(sheet.column(j), axis.names) >= fit]
+    title = "" if axis.column is None else table.header[axis.column]
+    if title and (namesakes := [j for j in sheet.positions(title) if j in fitting]):
+        return namesakes[0]
+    if rivals := [j for j in fitting if sheet.column(j) != ids]:
+        first, second = (quoted(sheet.title(j)) for j in sorted([best, rivals[0]]))
+        raise ValueError(
+            f"Both {first} and {second} in {sheet.name} hold sample IDs. Choose one, by its "
+            "title, with the `id` option."
+        )
+    return best
 
 
 def _score(sheet: Table, column: int, table: Table, axis: Axis, *, chosen: bool) -> float:
@@ -132,25 +151,34 @@ def _score(sheet: Table, column: int, table: Table, axis: Axis, *, chosen: bool)
     return score / 2 if counts_rows(ids) else score
 
 
-def _name_samples(table: Table, id: str | None, skip: Collection[int], notes: Notes) -> Axis:
+def _name_samples(
+    table: Table, id: str | None, skip: Collection[int], notes: Notes, *, new_cohort: bool
+) -> Axis:
     """Find the IDs of samples in rows, with no sheet to say what they are."""
     if id is not None:
         return column_axis(table, table.find(id, "id"))
     titled = [j for j, title in enumerate(table.header) if _ID_TITLE.fullmatch(title)]
     text = _naming_columns(table)
-    people = [
-        j
-        for j, title in enumerate(table.header)
-        if _PERSON_TITLE.fullmatch(title) and len(set(table.column(j))) == table.n_rows
-    ]
+    subjects = [j for j, title in enumerate(table.header) if _SUBJECT_TITLE.fullmatch(title)]
+    subjects = [j for j in subjects if _could_be_ids(table.column(j))]
+    # Without a model to say what the features are, any other column may be one.
+    spare = [j for j in range(len(table.header)) if j not in skip] if new_cohort else []
+    lone = spare if len(spare) == 1 and _could_be_ids(table.column(spare[0])) else []
     unnamed = [] if table.header[0] or not any(table.column(0)) else [0]
     # An unnamed first column holds R's or pandas's row names, which may be mere numbers.
-    for column in [*(j for j in unnamed if j in text), *titled, *text, *people, *unnamed]:
+    row_names, subject_names = ([j for j in some if j in text] for some in (unnamed, subjects))
+    for column in [*row_names, *titled, *subject_names, *text, *subjects, *lone, *unnamed]:
         if column not in skip:
             notes.add(f"The sample IDs are from {quoted(table.title(column))}.")
             return column_axis(table, column)
-    notes.add("The samples are numbered by row. To name them by a column, use the `id` option.")
-    return Axis([str(row + 1) for row in range(table.n_rows)], in_rows=True)
+    # If the IDs may be in a spare column, bare row numbers could be mistaken for them.
+    say, prefix = (notes.warn, "row ") if spare else (notes.add, "")
+    say("The samples are numbered by row. To name them by a column, use the `id` option.")
+    return Axis([f"{prefix}{row + 1}" for row in range(table.n_rows)], in_rows=True)
+
+
+def _could_be_ids(cells: list[str]) -> bool:
+    return len(set(cells)) == len(cells) and all(c.isdecimal() or is_text(c) for c in cells)
 
 
 def mismatch_hint(names: Sequence[str], axes: Iterable[Axis]) -> str:
@@ -185,7 +213,7 @@ def candidate_axes(table: Table, id: str | None, titles: Collection[str] = ()) -
     else:
         titled = [j for j, title in enumerate(table.header) if title and title in titles]
         first = range(min(2, len(table.header)))
-        columns = list(dict.fromkeys([*titled[:_MAX_NAME_COLUMNS], *text_columns(table), *first]))
+        columns = list(dict.fromkeys([*titled[:_MAX_NAME_COLUMNS], *name_columns(table), *first]))
     return [header_axis(table), *(column_axis(table, column) for column in columns)]
 
 
@@ -194,14 +222,23 @@ def _id_columns(sheet: Table, label: int | None) -> list[int]:
     # R and pandas write row numbers in an unnamed column, beside the real IDs.
     if set(_naming_columns(sheet)) - {label}:
         others = [j for j in others if sheet.header[j] or not counts_rows(sheet.column(j))]
-    return [j for j in others if _mostly_distinct(sheet.column(j))] or others[:1] or [0]
+    return [j for j in others if mostly_distinct(sheet.column(j))] or others[:1] or [0]
 
 
 def _naming_columns(table: Table) -> list[int]:
-    return [j for j in text_columns(table) if _mostly_distinct(table.column(j))]
+    return [j for j in _text_columns(table) if mostly_distinct(table.column(j))]
 
 
-def text_columns(table: Table) -> list[int]:
+def name_columns(table: Table) -> list[int]:
+    """The columns of text, then those whose title says that their numbers name features."""
+    titles = table.header[:_MAX_NAME_COLUMNS]
+    return [
+        *_text_columns(table),
+        *(j for j, t in enumerate(titles) if _FEATURE_TITLE.fullmatch(t)),
+    ]
+
+
+def _text_columns(table: Table) -> list[int]:
     """The columns with text, or a number padded with zeros, in one of a few spread rows."""
     rows = [table.row(row) for row in range(0, table.n_rows, 1 + table.n_rows // 4)]
     columns = (
@@ -218,7 +255,7 @@ def overlap(wanted: list[str], names: list[str]) -> float:
     return shared / (len(wanted) + len(names) - shared - (names[0] not in wanted))
 
 
-def _mostly_distinct(cells: list[str]) -> bool:
+def mostly_distinct(cells: list[str]) -> bool:
     return 2 * len(set(cells) - {""}) > len(cells)
 
 

@@ -15,21 +15,26 @@ class Notes:
 
     def __init__(self) -> None:
         self._notes: list[str] = []
-        self._warnings: list[str] = []
+        self._warnings: list[UserWarning] = []
 
     def add(self, note: str) -> None:
         self._notes.append(note)
+
+    def warn(self, note: str) -> None:
+        """Note something that was read as it stands, but may well be a mistake."""
+        self.add(note)
+        self._warnings.append(UserWarning(note))
 
     def left_out(self, noun: str, why: str, names: Collection[str], *, warn: bool = False) -> None:
         if names:
             self.add(f"Left out {count(len(names), noun)} {why}: {listing(names)}.")
             if warn:
-                self._warnings.append(self._notes[-1])
+                self._warnings.append(SamplesLeftOutWarning(self._notes[-1]))
 
     def publish(self) -> tuple[str, ...]:
-        """Warn the reader's caller of lost samples, and return every note."""
-        for note in self._warnings:
-            warnings.warn(note, SamplesLeftOutWarning, stacklevel=3)
+        """Warn the reader's caller of lost samples and doubts, and return every note."""
+        for warning in self._warnings:
+            warnings.warn(warning, stacklevel=3)
         return tuple(self._notes)
 
 

@@ -95,6 +95,9 @@ def read_dataset(
     -----
     SamplesLeftOutWarning
         If samples are left out because they have no label or are not in the sample sheet.
+    UserWarning
+        If a feature looks like a copy of the labels or an ID, if the features' names are doubtful,
+        or if a sample is nearly empty.
     """
     notes = Notes()
     label, group, id, sheet = (as_text(name) or None for name in (label, group, id, sheet))
@@ -130,15 +133,20 @@ def read_dataset(
     _samples.note_unlisted(table, axis, ids, dropped, names.column, notes)
 
     described = {source.header[j] for j in fields.values()}
+    if source is not table:
+        folded = set(map(str.casefold, described))
+        described.update(name for name in names.names if name.casefold() in folded)
     if listed is not None and axis.in_rows:
         described.update(listed.header)
     features = _features.choose(table, names, axis.column, described, dropped, notes)
     block = Block(table, axis.in_rows, positions, features)
     X = read_values(block, _names(missing), notes, prune=True)
     roster = roster.loc[X.index]
+    y = np.array(list(roster["label"]))
+    _features.note_label_copies(X, y, notes)
     return Dataset(
         X,
-        np.array(list(roster["label"])),
+        y,
         None if group is None else np.array(list(roster["group"])),
         name=Path(path).name,
         notes=notes.publish(),
@@ -240,6 +248,13 @@ def _open(
         listed = read_table(
             sheet_file, notes, worksheet=worksheet if for_sheet else None, label=label
         )
+        # In one workbook, `worksheet` is the table's, and the sample sheet can only be the first.
+        swapped = label is not None and table.positions(label) and not listed.positions(label)
+        if kind == ".xlsx" and sheet_file.samefile(file) and (listed.name == table.name or swapped):
+            raise ValueError(
+                f"{file.name} is given as both the table and the sample sheet. Save the sample "
+                "sheet as a file of its own or, if the table has the labels, leave out `samples`."
+            )
     key = f"{sheet_file.name} (samples)" if sheet_file.name == file.name else sheet_file.name
     return table, listed, {file.name: sha256(file), key: sha256(sheet_file)}
 

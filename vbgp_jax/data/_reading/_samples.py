@@ -8,7 +8,13 @@ import numpy as np
 import pandas as pd
 
 from vbgp_jax.data._reading._cells import MISSING_LABELS, MISSING_VALUES, resembles_number
-from vbgp_jax.data._reading._layout import Axis, header_axis, mismatch_hint
+from vbgp_jax.data._reading._layout import (
+    MIN_COUNTED_ROWS,
+    Axis,
+    counts_rows,
+    header_axis,
+    mismatch_hint,
+)
 from vbgp_jax.data._reading._messages import Notes, count, listing, quoted, suggestion
 from vbgp_jax.data._reading._table import Table
 
@@ -16,7 +22,9 @@ _ANNOTATION = re.compile(
     r"((gene|transcript|tx|exon|effective|sequence)[ ._]?)?"
     r"(length|len|width|start|end|stop|strand|chr|chrom|chromosome|gc([ ._]?content)?|id)"
     r"|entrez[ ._]?(gene)?[ ._]?(id)?|idx|index|unnamed: 0|(base)?mean|total|sum"
-    r"|m/?z|rt|mass|score|q-value|peptides|mol\. weight \[kda\]",
+    r"|log2?[ ._]?(fc|fold[ ._]?change)|fold[ ._]?change|lfcse|stat|logcpm|aveexpr"
+    r"|(adj[ ._]?)?[pq][ ._-]?val(ue)?|p[ ._]?adj|fdr"
+    r"|m/?z|rt|mass|score|peptides|mol\. weight \[kda\]",
     re.IGNORECASE,
 )
 _MAXQUANT = re.compile(r"(LFQ intensity|iBAQ|Intensity|Reporter intensity( corrected)?) ")
@@ -128,16 +136,24 @@ def guess_columns(
             "leave the rest out with the `drop` option."
         )
     _check_ids(names, table.name)
-    annotation = sorted(set(others) - set(columns))
+    # One word all the way down, such as "failed", may stand in for a sample's values.
+    failed = [j for j in sorted(words) if j > columns[0] and _is_one_word(table, j)]
+    annotation = sorted(set(others) - {*columns, *failed})
     notes.left_out("column", "of annotation", [table.title(j) for j in annotation])
+    notes.left_out("column", "with a word for values", [table.title(j) for j in failed], warn=True)
     notes.add(f"Took {count(len(names), 'column')} of numbers as samples: {listing(names)}.")
     return dict(zip(columns, names, strict=True))
 
 
 def _is_annotation(table: Table, column: int) -> bool:
-    """Whether a column is known by its name to describe genes."""
+    """Whether a column is known by its name to describe genes, or comes first and numbers them."""
     name = table.header[column]
-    return _ANNOTATION.fullmatch(name) is not None or (not name and column == 0)
+    counter = column == 0 and table.n_rows >= MIN_COUNTED_ROWS and counts_rows(table.column(0))
+    return _ANNOTATION.fullmatch(name) is not None or (not name and column == 0) or counter
+
+
+def _is_one_word(table: Table, column: int) -> bool:
+    return bool(table.header[column]) and len(set(table.column(column)) - {*MISSING_VALUES}) == 1
 
 
 def _family(name: str) -> str:

@@ -6,24 +6,27 @@ from collections import Counter
 from collections.abc import Iterable
 from itertools import islice
 
-from vbgp_jax.data._reading._cells import GAP, is_number, split
+from vbgp_jax.data._reading._cells import GAP, MISSING_VALUES, TOTAL, is_number, split
 from vbgp_jax.data._reading._messages import Notes, count, quoted
 from vbgp_jax.data._reading._table import TextTable
 
 _CONTENT = re.compile(rf"[^\s{GAP}]")
-_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
+_NO_NUMBER = {*MISSING_VALUES, "Inf", "-Inf", "inf", "-inf"}  # These mark a row of data too.
 _MAX_LINES_IN_CELL = 20
 
 
 def find_separator(lines: list[str], *, spaces_likely: bool) -> str:
-    """Choose the separator that cuts the most lines into the same number of cells."""
+    """Choose the separator that cuts the most lines alike or, in a tie, frees the most numbers."""
     head = _head(line for line in lines if line and not line.startswith("#"))
 
     def agreement(separator: str) -> int:
         widths = Counter(row.count(GAP) for row in split_lines(head, separator).values())
         return max((n for gaps, n in widths.items() if gaps), default=0)
 
-    best = max("\t;,", key=agreement)
+    def numbers(separator: str) -> int:
+        return sum(is_number(cell) for line in head for cell in line[:200].split(separator))
+
+    best = max("\t;,", key=lambda separator: (agreement(separator), numbers(separator)))
     # Spaces occur inside names too, so R's default separator is the last resort.
     if spaces_likely or any('" ' in line for line in head):
         return " " if agreement(" ") > 2 * agreement(best) else best
@@ -72,9 +75,12 @@ def _unquote(lines: list[str], separator: str) -> tuple[str, int]:
 
 
 def find_table(
-    name: str, rows: dict[int, str], notes: Notes, *, label: str | None, semicolons: bool = False
+    name: str, rows: dict[int, str], notes: Notes, *, label: str | None, separator: str | None
 ) -> TextTable:
-    """Find the table among titles, comments and totals. A row holding `label` is its header."""
+    """Find the table among titles, comments and totals. A row holding `label` is its header.
+
+    A workbook has no `separator`, so its rows cannot have been cut in the wrong places.
+    """
     plain = _head(row for row in rows.values() if not row.startswith("#"))
     if not plain:
         raise ValueError(f"{name} holds no table. Export it again.")
@@ -88,12 +94,21 @@ def find_table(
     numbers = [number for number in rows if number not in comments]
     head = [split(row) for row in _head(rows[number] for number in numbers)]
     numbers = numbers[_find_header(head, label) :]
-    if _TOTAL.fullmatch(next(filter(None, split(rows[numbers[-1]])), "")) and len(numbers) > 2:
+    last = _first_cell(rows[numbers[-1]])
+    # If other rows start with the same word, it is a class.
+    others = (_first_cell(rows[number]) for number in numbers[1:-1])
+    if TOTAL.fullmatch(last) and len(numbers) > 2 and last not in others:
         numbers.pop()
     kept = {number: rows[number] for number in numbers}
     around = [row.replace(GAP, " ").strip() for number, row in rows.items() if number not in kept]
     notes.left_out("row", f"of titles, comments or totals in {name}", around)
-    return make_table(name, kept, semicolons=semicolons)
+    if separator is None:
+        return TextTable(name, split(kept.pop(numbers[0])), kept)
+    return make_table(name, kept, semicolons=separator == ";")
+
+
+def _first_cell(row: str) -> str:
+    return row.lstrip(f"{GAP} ").partition(GAP)[0].strip()
 
 
 def _find_header(head: list[list[str]], label: str | None) -> int:
@@ -106,8 +121,10 @@ def _find_header(head: list[list[str]], label: str | None) -> int:
     nearly_full = 0.8 * max(map(len, filled)) - 1
     first = next(i for i, cells in enumerate(filled) if len(cells) >= nearly_full)
     numeric = (i for i in range(first + 1, len(head)) if any(map(is_number, filled[i])))
+    end = next(numeric, first + 1)
+    end = next((i for i in range(first + 1, end) if _NO_NUMBER.intersection(filled[i])), end)
     return max(
-        range(first, next(numeric, first + 1)),
+        range(first, end),
         key=lambda i: (len(set(filled[i])), not head[i][0].startswith("#")),
     )
 
