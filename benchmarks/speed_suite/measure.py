@@ -38,7 +38,7 @@ def seconds(function):
 
 
 def median_seconds(function, repeats=5):
-    function()
+    seconds(function)  # Waited for, or the first timing would include it.
     return float(np.median([seconds(function) for _ in range(repeats)]))
 
 
@@ -133,7 +133,7 @@ def fits(data, dtype, public, n_folds):
     first = seconds(fit)
     sweep(0)()
     memory = peak_mib()
-    timed = partial(against_floor, flops=flops, dtype=dtype, rounds=3 if dtype == "float32" else 1)
+    timed = partial(against_floor, flops=flops, dtype=dtype, rounds=5 if data == "colon" else 3)
     lone = timed(fit, 1)
     seeded, unseeded = (timed(sweep(seed), n_folds) for seed in (0, None))
     return {
