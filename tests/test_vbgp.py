@@ -169,8 +169,10 @@ def test_failure_of_all_draws_names_the_remedy(data):
 def test_a_collapse_is_reported_and_a_healthy_fit_is_silent():
     train, _ = make_simulation(n_test_per_class=1)
     X, y = train.X.values, train.y
+    # Independent features collapse to one draw whatever the seed; X's leave it to rounding.
+    intensities = np.random.default_rng(0).lognormal(np.linspace(0, 100, 1000), size=X.shape)
     with pytest.warns(ConvergenceWarning, match="take logarithms"):
-        VBGPClassifier(random_state=0).fit(np.exp(X + np.linspace(0, 150, 1000)), y)
+        VBGPClassifier(random_state=0).fit(intensities, y)
     with warnings.catch_warnings(action="error"):
         VBGPClassifier(random_state=0).fit(X, y)
 
