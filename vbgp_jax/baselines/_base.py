@@ -32,9 +32,8 @@ class Baseline(ClassifierMixin, BaseEstimator):
     """A classifier that works in float64 and ignores features that are constant in training."""
 
     def _check_training(self, X: ArrayLike, y: ArrayLike) -> TrainingSet:
-        self.__dict__.pop(
-            "intercept_", None
-        )  # A refit that fails must not leave half of each model.
+        # A refit that fails must not leave half of each model.
+        self.__dict__.pop("intercept_", None)
         values, labels = validate_data(self, X, y, dtype=np.float64, order="C")
         if labels.dtype.kind == "f":  # Only these can be measurements given by mistake.
             check_classification_targets(labels)

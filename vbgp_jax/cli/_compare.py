@@ -77,7 +77,7 @@ def compare(
             group=group,
             id=id,
             drop=options.split(drop),
-            classes=options.split(classes) or None,
+            classes=options.split(classes),
             positive=positive,
             sheet=sheet,
             missing=codes,

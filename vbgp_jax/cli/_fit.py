@@ -54,7 +54,7 @@ def fit(
         group=group,
         id=id,
         drop=options.split(drop),
-        classes=options.split(classes) or None,
+        classes=options.split(classes),
         positive=positive,
         sheet=sheet,
         missing=codes,
