@@ -6,6 +6,8 @@ from hypothesis import settings
 
 # Otherwise the first of the suite's processes would take most of a GPU.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+# No command, in this process or in a child, may write to the real cache.
+os.environ["VBGP_NO_CACHE"] = "1"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from vbgp_jax._catalogue import MODEL_NAMES, check_device, make_model
 from vbgp_jax.cli import _options as options
+from vbgp_jax.cli._cache import compilation_cache, needs_jax
 from vbgp_jax.cli._options import option
 from vbgp_jax.cli._terminal import say, show, show_paragraph
 
@@ -50,6 +51,7 @@ def compare(
     scheduler: Annotated[
         str | None, option("ADDRESS", "Fit on a Dask cluster, such as tcp://host:8786.")
     ] = None,
+    no_cache: options.NoCache = False,
 ) -> None:
     """Find out whether the classes can be told apart, and how.
 
@@ -69,7 +71,11 @@ def compare(
     out = out.expanduser()
     check_outputs([out / name for name in _OUTPUTS], [table, samples])
 
-    with _cluster(scheduler, device) as client:
+    compiles_here = scheduler is None and needs_jax(*pipelines.values())
+    with (
+        _cluster(scheduler, device) as client,
+        compilation_cache(needed=compiles_here, off=no_cache),
+    ):
         data = read_training(
             table,
             samples=samples,

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from vbgp_jax._catalogue import MODEL_NAMES, check_device, make_model
 from vbgp_jax.cli import _options as options
+from vbgp_jax.cli._cache import compilation_cache, needs_jax
 from vbgp_jax.cli._options import option
 from vbgp_jax.cli._terminal import say
 
@@ -31,6 +32,7 @@ def fit(
     model: Annotated[str, option("NAME", f"One of {', '.join(MODEL_NAMES)}.")] = "spike-slab",
     seed: options.Seed = 0,
     device: options.Device = None,
+    no_cache: options.NoCache = False,
 ) -> None:
     """Fit one model to all the samples, and save it.
 
@@ -59,7 +61,8 @@ def fit(
         sheet=sheet,
         missing=codes,
     )
-    pipeline = join(make_preparation(transform, top, codes), classifier).fit(data.X, data.y)
+    with compilation_cache(needed=needs_jax(classifier), off=no_cache):
+        pipeline = join(make_preparation(transform, top, codes), classifier).fit(data.X, data.y)
     out.parent.mkdir(parents=True, exist_ok=True)
     save_model(pipeline, out)
     say(f"Wrote the {model} model to {out}.")

@@ -53,3 +53,9 @@ Seed = Annotated[
 Device = Annotated[
     str | None, option("NAME", "Where vbgp and spike-slab are fitted: cpu, gpu, gpu:1, ...")
 ]
+NoCache = Annotated[
+    bool,
+    typer.Option(
+        "--no-cache", envvar="VBGP_NO_CACHE", help="Neither read nor keep compiled code on disk."
+    ),
+]

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from vbgp_jax.cli import _options as options
+from vbgp_jax.cli._cache import compilation_cache, needs_jax
 from vbgp_jax.cli._options import option
 from vbgp_jax.cli._terminal import read_aloud, say
 
@@ -28,6 +29,7 @@ def predict(
     drop: options.Drop = None,
     sheet: options.Sheet = None,
     missing: options.Missing = None,
+    no_cache: options.NoCache = False,
 ) -> None:
     """Apply a saved model to new samples.
 
@@ -64,11 +66,13 @@ def predict(
         missing=codes,
     )
 
-    predictions = pd.DataFrame({"sample": cohort.X.index, "predicted": model.predict(cohort.X)})
-    if hasattr(model, "predict_proba"):
-        predictions[[f"p_{label}" for label in model.classes_]] = model.predict_proba(cohort.X)
-    else:
-        say("Note: This model gives no probabilities, so only the classes are written.")
+    predictions = pd.DataFrame({"sample": cohort.X.index})
+    with compilation_cache(needed=needs_jax(model), off=no_cache):
+        predictions["predicted"] = model.predict(cohort.X)
+        if hasattr(model, "predict_proba"):
+            predictions[[f"p_{label}" for label in model.classes_]] = model.predict_proba(cohort.X)
+        else:
+            say("Note: This model gives no probabilities, so only the classes are written.")
     write_csv(predictions, out)
     sizes = predictions["predicted"].value_counts().sort_index()
     classes = ", ".join(f"{label}: {size}" for label, size in sizes.items())

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from vbgp_jax.cli import _options as options
+from vbgp_jax.cli._cache import compilation_cache
 from vbgp_jax.cli._terminal import show
 
 if TYPE_CHECKING:
@@ -57,6 +59,7 @@ def reproduce(
         int, typer.Option(min=0, max=2**32 - 1, help="Seeds the data, splits and draws.")
     ] = 0,
     device: Annotated[str | None, typer.Option(help="cpu, gpu or, for example, gpu:1.")] = None,
+    no_cache: options.NoCache = False,
 ) -> None:
     """Run an experiment of Ahdesmaki and Strimmer's paper."""
     if literal and experiment is not Experiment.simulation:
@@ -69,18 +72,18 @@ def reproduce(
 
     from vbgp_jax import study
 
-    if experiment is Experiment.simulation:
-        repeats = repeats or 10
-        errors = study.run_simulation(
-            repeats=repeats, alternating=not literal, device=device, random_state=seed
-        )
-        title = (
-            f"Simulation, {'as printed' if literal else 'alternating blocks'}, {repeats} repeats"
-        )
-    else:
-        repeats = repeats or 2
-        errors = study.run_colon(repeats=repeats, raw=raw, device=device, random_state=seed)
-        title = f"Colon, {'raw' if raw else 'log2'} values, {repeats} x 10 folds"
+    with compilation_cache(needed=True, off=no_cache):
+        if experiment is Experiment.simulation:
+            repeats = repeats or 10
+            errors = study.run_simulation(
+                repeats=repeats, alternating=not literal, device=device, random_state=seed
+            )
+            design = "as printed" if literal else "alternating blocks"
+            title = f"Simulation, {design}, {repeats} repeats"
+        else:
+            repeats = repeats or 2
+            errors = study.run_colon(repeats=repeats, raw=raw, device=device, random_state=seed)
+            title = f"Colon, {'raw' if raw else 'log2'} values, {repeats} x 10 folds"
 
     table, picture = out / f"{experiment}.csv", out / f"{experiment}.png"
     errors.to_csv(table, index=False)
