@@ -50,7 +50,8 @@ def exact_posterior(problem, prior, rows, n_draws=500_000):
 def test_ep_agrees_with_the_exact_posterior(seed, prior, tolerance):
     problem = two_classes(seed, 12, 8, 2, 1.5)
     rows = two_classes(seed + 100, 10, 8, 2, 1.5).features
-    member = fit(problem, prior, prior.inclusion, 200, 1e-8)
+    held_out = None if prior.inclusion is None else np.tile(prior.inclusion, (12, 1))
+    member = fit(problem, prior, held_out, 200, 1e-8)
     variance = latent_variance(
         problem.features, problem.mask, member.site_variance, member.inverse_factor, rows
     )

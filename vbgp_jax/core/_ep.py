@@ -8,13 +8,15 @@ N(w_p; a_p, v_p), and each sample's probit by N(f_i; μ_i, 1 / τ_i). Everything
 at O(N²P) an iteration. docs/spike-slab.md has the rest.
 """
 
+from functools import partial
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
 from vbgp_jax.core._likelihoods import log_cdf_and_ratio
-from vbgp_jax.core._linalg import cholesky, diagonal, matmul, solve_lower
+from vbgp_jax.core._linalg import diagonal, invert_factor, matmul
 
 INTERCEPT_VARIANCE = 30.0
 _WEIGHT_STEP = 0.5
@@ -166,11 +168,6 @@ def latent_variance(
     return jnp.maximum(jnp.sum(weighted * rows, axis=1) + INTERCEPT_VARIANCE - explained, 0)
 
 
-def invert_factor(matrix: Array) -> Array:
-    """L⁻¹, for a matrix L Lᵀ."""
-    return solve_lower(cholesky(matrix), jnp.eye(len(matrix), dtype=matrix.dtype))
-
-
 def _kernel(problem: Problem, variance: Array) -> Array:
     features, _, mask = problem
     kernel = matmul(features * variance, features.T) + INTERCEPT_VARIANCE
@@ -183,12 +180,11 @@ def _condition(problem: Problem, sites: Sites, fixed_kernel: Array | None) -> Ga
     inverse_factor = invert_factor(kernel + jnp.diag(1 / sites.sample_precision))
     inverse = matmul(inverse_factor.T, inverse_factor)
     targets = sites.sample_shift / sites.sample_precision
-    dual = matmul(inverse, targets - matmul(features, sites.weight_mean))
-    curvature = (
-        jnp.sum(matmul(inverse_factor, features) ** 2, axis=0)
-        if fixed_kernel is None
-        else jnp.zeros_like(sites.weight_mean)
-    )
+    if fixed_kernel is None:
+        dual = matmul(inverse, targets - matmul(features, sites.weight_mean))
+        curvature = jnp.sum(matmul(inverse_factor, features) ** 2, axis=0)
+    else:  # The weights' sites keep a mean of 0.
+        dual, curvature = matmul(inverse, targets), jnp.zeros_like(sites.weight_mean)
     return Gaussian(
         inverse_factor=inverse_factor,
         dual=dual,
@@ -273,12 +269,18 @@ def _selection_effect(
         return mean + sites.weight_variance * (precision * mean - shift)
 
     inverse = matmul(gaussian.inverse_factor.T, gaussian.inverse_factor)
-    solved = matmul(inverse, features)
-    unexplained = solved / diagonal(inverse)[:, None]
-    without = site_mean(
-        prior._replace(inclusion=held_out_inclusion),
-        gaussian.gradient - unexplained * gaussian.dual[:, None],
-        jnp.maximum(gaussian.curvature - unexplained * solved, 0),
-    )
-    moves = without - site_mean(prior, gaussian.gradient, gaussian.curvature)
-    return jnp.sum(unexplained * moves, axis=1)
+    with_all = site_mean(prior, gaussian.gradient, gaussian.curvature)
+
+    def effect(sample: tuple[Array, Array, Array, Array | None]) -> Array:
+        solved, own, dual, inclusion = sample
+        unexplained = solved / own
+        without = site_mean(
+            prior._replace(inclusion=inclusion),
+            gaussian.gradient - unexplained * dual,
+            jnp.maximum(gaussian.curvature - unexplained * solved, 0),
+        )
+        return jnp.sum(unexplained * (without - with_all))
+
+    samples = matmul(inverse, features), diagonal(inverse), gaussian.dual, held_out_inclusion
+    # A CPU gains by keeping one sample's row in its cache.
+    return lax.platform_dependent(samples, cpu=partial(lax.map, effect), default=jax.vmap(effect))

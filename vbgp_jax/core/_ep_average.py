@@ -168,9 +168,10 @@ def predict_spike_slab(posterior: SpikeSlabPosterior, rows: Array) -> Prediction
 
 def _log_probabilities(scores: Array) -> Array:
     """(..., classes, M) from scores (..., K, M): K probits, given that exactly one says yes."""
-    yes, no = log_cdf_and_ratio(jnp.stack([scores, -scores]))[0]
+    signs = jnp.array([-1, 1], scores.dtype)
     if scores.shape[-2] == 1:
-        return jnp.concatenate([no, yes], axis=-2)
+        return log_cdf_and_ratio(signs[:, None] * scores)[0]
+    no, yes = log_cdf_and_ratio(jnp.multiply.outer(signs, scores))[0]
     return jax.nn.log_softmax(yes - no, axis=-2)
 
 
@@ -190,6 +191,9 @@ def _calibrate(members: Member, is_class: Array, mask: Array) -> tuple[Array, Ar
         scores = base_score[:, None] + jnp.exp(log_gains)[:, None, None] * (
             scores - base_score[:, None]
         )
+        if len(base_score) == 1:  # Only each sample's own class is needed.
+            own = log_cdf_and_ratio(jnp.where(is_class[1], scores, -scores))[0]
+            return jnp.sum(own * mask.astype(dtype), axis=(1, 2))
         return jnp.sum(jnp.where(is_class, _log_probabilities(scores), 0), axis=(1, 2))
 
     log_prior = jnp.asarray(-0.5 * _DEVIATES**2, dtype)

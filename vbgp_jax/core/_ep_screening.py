@@ -9,8 +9,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from vbgp_jax.core._ep import invert_factor
-from vbgp_jax.core._linalg import diagonal, matmul
+from vbgp_jax.core._linalg import diagonal, invert_factor, matmul
 
 _NUGGET = 0.2
 _MEAN_VARIANCE = 10.0

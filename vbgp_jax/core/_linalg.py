@@ -44,6 +44,11 @@ def cho_solve(factor: Array, columns: Array) -> Array:
     return jax.scipy.linalg.cho_solve((factor, True), columns)
 
 
+def invert_factor(matrix: Array) -> Array:
+    """L⁻¹, for a matrix L Lᵀ."""
+    return solve_lower(cholesky(matrix), jnp.eye(len(matrix), dtype=matrix.dtype))
+
+
 def border(covariance: Array, targets: Array) -> Array:
     """The covariance with the targets, (N, K), appended as K more rows and columns."""
     corner = _BORDER * jnp.eye(targets.shape[1], dtype=covariance.dtype)
@@ -61,8 +66,7 @@ def log_density_terms(factor: Array, n_rows: int) -> Array:
 
 def log_density_gradient(covariance: Array, targets: Array) -> Array:
     """The gradient of Σ_k log N(targets[:, k]; 0, covariance) in the covariance."""
-    identity = jnp.eye(len(covariance), dtype=covariance.dtype)
-    inverse_factor = solve_lower(cholesky(covariance), identity)
+    inverse_factor = invert_factor(covariance)
     precision = matmul(inverse_factor.T, inverse_factor)
     solved = matmul(precision, targets)
     return 0.5 * (matmul(solved, solved.T) - targets.shape[1] * precision)

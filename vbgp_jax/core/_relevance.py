@@ -1,7 +1,8 @@
 """The relevance seam: how φ is learned. The paper's sampler has a module of its own."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -17,12 +18,18 @@ _OVERSHOOT = 0.1
 
 
 class Evidence(NamedTuple):
-    """A value of φ is judged by Π_k N(targets[:, k]; 0, C(φ) + noise · I)."""
+    """A value of φ is judged by Π_k N(targets[:, k]; 0, C(φ) + noise · I).
+
+    If columns of zeros pad the features, `n_features` says how many are real. `table` is the
+    update's own, from `tabulate`.
+    """
 
     kernel: Kernel
     data: TrainingSet
     targets: Array
     noise: float
+    n_features: Array | None = None
+    table: Any = None
 
 
 class Update(NamedTuple):
@@ -34,17 +41,24 @@ class Update(NamedTuple):
     failed_draws: Array
 
 
-class Relevance(Protocol):
+class Relevance(ABC):
     """What the variational loop asks of a relevance update."""
 
     is_random: ClassVar[bool]
 
+    def tabulate(self, data: TrainingSet) -> Any:
+        """What the update computes once, for all iterations."""
+        return None
+
+    @abstractmethod
     def init(self, phi: Array) -> Any:
         """The update's memory before the first iteration."""
 
+    @abstractmethod
     def update(self, key: Array, phi: Array, memory: Any, evidence: Evidence) -> Update:
         """One iteration's change to φ."""
 
+    @abstractmethod
     def cost(self, n_rows: int, n_features: int, itemsize: int) -> tuple[int, float]:
         """The update's working memory in bytes, and its arithmetic in whole Gram matrices."""
 
@@ -54,7 +68,7 @@ def _without_draws(phi: Array, memory: Any, failed: Array | bool = False) -> Upd
 
 
 @dataclass(frozen=True)
-class Fixed:
+class Fixed(Relevance):
     """Leave φ at 1."""
 
     is_random: ClassVar[bool] = False
@@ -87,7 +101,7 @@ def _damp_swings() -> optax.GradientTransformation:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Gradient:
+class Gradient(Relevance):
     """The sampler's expected move, to first order: one clipped gradient step on log φ.
 
     Parameters
@@ -117,8 +131,11 @@ class Gradient:
         failed = ~jnp.all(jnp.isfinite(gradient))
         step, memory = self._optimiser.update(jnp.where(failed, 0, phi * gradient), memory)
         # Kernels ignore the weights' common scale, so hold it still.
-        weights, parameters = jnp.split(phi * jnp.exp(step), [data.features.shape[1] + 1])
-        phi = jnp.concatenate([weights / weights.mean(), parameters])
+        width = data.features.shape[1]
+        weights, parameters = jnp.split(phi * jnp.exp(step), [width + 1])
+        n_real = width if evidence.n_features is None else evidence.n_features
+        is_real = (jnp.arange(width + 1) < n_real).at[width].set(True)
+        phi = jnp.concatenate([weights / weights.mean(where=is_real), parameters])
         return _without_draws(jnp.clip(phi, *_PHI_RANGE), memory, failed)
 
     def cost(self, n_rows: int, n_features: int, itemsize: int) -> tuple[int, float]:

@@ -1,5 +1,6 @@
 """The paper's importance sampler for φ (Eqs. 2 to 4), where nearly all of a fit's time goes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
@@ -14,11 +15,13 @@ from vbgp_jax.core._gram import even_chunks, n_pairs, packed_grams, unpack
 from vbgp_jax.core._kernels import add_noise, correlation_from_gram
 from vbgp_jax.core._linalg import bare_cholesky, border, log_density_terms, matmul
 from vbgp_jax.core._lockstep import beats_lapack, lockstep_cholesky
-from vbgp_jax.core._relevance import Evidence, Update
+from vbgp_jax.core._relevance import Evidence, Relevance, Update
+
+Shared = tuple[Array, Array, Array]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sampling:
+class Sampling(Relevance):
     """Draw φ from its exponential prior, and average the draws by their evidence.
 
     Parameters
@@ -45,15 +48,17 @@ class Sampling:
         return jnp.ones_like(phi)
 
     def update(self, key: Array, phi: Array, psi: Array, evidence: Evidence) -> Update:
-        features = evidence.data.features
-        n_rows, n_features = features.shape
-        n_chunks, chunk_size = self._chunks(_bytes_per_draw(n_rows, n_features, phi.dtype.itemsize))
+        n_rows, width = evidence.data.features.shape
+        n_chunks, chunk_size = self._chunks(_bytes_per_draw(n_rows, width, phi.dtype.itemsize))
+        # The padding's weights are drawn last, so that it changes no other's draws.
+        n_real = width if evidence.n_features is None else evidence.n_features
+        places, n_rest = jnp.arange(len(phi)), len(phi) - width
+        rates = jnp.take(psi, _roll_from(n_real, places, width - n_real), mode="clip")
 
         def weigh(numbers: Array) -> tuple[Array, Array, Array, Array]:
-            draws = unit_exponentials(key, numbers, len(phi)).astype(phi.dtype) / psi
-            by_feature, rest = jnp.split(draws, [n_features], axis=1)
-            packed = packed_grams(features, by_feature, self.tile_bytes)
-            log_weights = log_evidences(packed, rest, evidence)
+            draws = unit_exponentials(key, numbers, len(phi)).astype(phi.dtype) / rates
+            rest = lax.dynamic_slice_in_dim(draws, n_real, n_rest, axis=1)
+            log_weights = self._log_weights(draws[:, :width], rest, phi, evidence)
             usable = jnp.isfinite(log_weights) & (numbers < self.n_draws)
             log_weights = jnp.where(usable, log_weights, -jnp.inf)
             peak = jnp.max(log_weights, initial=jnp.finfo(phi.dtype).min)
@@ -66,7 +71,8 @@ class Sampling:
         weights = (scale * relative).ravel()
         total, n_usable = weights.sum(), usable.sum(dtype=jnp.int32)
 
-        phi = jnp.where(n_usable > 0, jnp.sum(scale * sums, axis=0) / total, phi)  # Eq. 2
+        mean = jnp.sum(scale * sums, axis=0)[_roll_from(n_real, places, n_rest)] / total  # Eq. 2
+        phi = jnp.where(n_usable > 0, mean, phi)
         psi = (self.prior_shape + 1) / (self.prior_rate + phi)  # Eq. 3
         size = jnp.where(n_usable > 0, total**2 / matmul(weights, weights), 0)
         return Update(phi, psi, size, self.n_draws - n_usable)
@@ -76,8 +82,20 @@ class Sampling:
         _, chunk_size = self._chunks(draw_bytes)
         return chunk_size * draw_bytes + self.tile_bytes, self.n_draws / 2
 
+    def _log_weights(self, weights: Array, rest: Array, phi: Array, evidence: Evidence) -> Array:
+        """Of draws about `phi`, each split into its features' weights and the rest."""
+        packed = packed_grams(evidence.data.features, weights, self.tile_bytes)
+        return log_evidences(packed, rest, evidence)
+
     def _chunks(self, draw_bytes: int) -> tuple[int, int]:
         return even_chunks(self.n_draws, self.memory_budget // draw_bytes)
+
+
+def _roll_from(start: Array | int, places: Array, shift: Array | int) -> Array:
+    """The order that leaves the places before `start`, and rolls the others back by `shift`."""
+    return jnp.where(
+        places < start, places, start + (places - start + shift) % (len(places) - start)
+    )
 
 
 def _bytes_per_draw(n_rows: int, n_features: int, itemsize: int) -> int:
@@ -99,27 +117,37 @@ def log_evidences(packed: Array, rest: Array, evidence: Evidence) -> Array:
 
     A draw is given as its features' packed Gram matrix and the rest of its φ.
     """
-    kernel, data, targets, noise = evidence
-    n_rows, n_latents = targets.shape
-    # All that the draws share is added as one matrix; to the kernel, the border is more padding.
-    shared = border(add_noise(jnp.zeros((n_rows, n_rows), packed.dtype), noise, data.mask), targets)
-    mask = jnp.pad(data.mask, (0, n_latents))
-    inputs = packed, rest, shared, mask, data.constant
-    by_draw = 0, 0, None, None, None
+    n_rows, n_latents = evidence.targets.shape
+    bordered, shared = bordering(evidence)
 
-    def bordered(packed: Array, rest: Array, shared: Array, mask: Array, constant: Array) -> Array:
-        gram = unpack(packed, n_rows, len(shared))
-        return correlation_from_gram(kernel, gram, rest, mask, constant) + shared
-
-    @partial(jax.vmap, in_axes=by_draw)
+    @partial(jax.vmap, in_axes=(0, 0, None))
     @serial_on_cpu
-    def by_library(*inputs: Array) -> Array:
-        return log_density_terms(bare_cholesky(bordered(*inputs)), n_rows)
+    def by_library(packed: Array, rest: Array, shared: Shared) -> Array:
+        return log_density_terms(bare_cholesky(bordered(packed, rest, shared)), n_rows)
 
-    def in_lockstep(packed: Array, *others: Array) -> Array:
-        matrices = jax.vmap(bordered, (1, *by_draw[1:]), out_axes=2)(packed.T, *others)
+    def in_lockstep(packed: Array, rest: Array, shared: Shared) -> Array:
+        matrices = jax.vmap(bordered, (1, 0, None), out_axes=2)(packed.T, rest, shared)
         return jax.vmap(log_density_terms, (2, None))(lockstep_cholesky(matrices), n_rows)
 
-    if beats_lapack(len(shared)):
+    inputs = packed, rest, shared
+    if beats_lapack(n_rows + n_latents):
         return lax.platform_dependent(*inputs, cpu=in_lockstep, default=by_library).sum(axis=1)
     return by_library(*inputs).sum(axis=1)
+
+
+def bordering(evidence: Evidence) -> tuple[Callable[[Array, Array, Shared], Array], Shared]:
+    """A function from one draw to its covariance bordered by the targets, and its last argument.
+
+    The function closes over no array, as `serial_on_cpu` requires.
+    """
+    kernel, data, targets = evidence.kernel, evidence.data, evidence.targets
+    n_rows, n_latents = targets.shape
+
+    def bordered(packed: Array, rest: Array, shared: Shared) -> Array:
+        matrix, mask, constant = shared
+        gram = unpack(packed, n_rows, len(matrix))
+        return correlation_from_gram(kernel, gram, rest, mask, constant) + matrix
+
+    # All that the draws share is added as one matrix; to the kernel, the border is more padding.
+    noise = add_noise(jnp.zeros((n_rows, n_rows), targets.dtype), evidence.noise, data.mask)
+    return bordered, (border(noise, targets), jnp.pad(data.mask, (0, n_latents)), data.constant)

@@ -113,8 +113,15 @@ def condition(state: State, data: TrainingSet, settings: Settings) -> tuple[Arra
     return auxiliary, Posterior(data, state.phi, state.latent, factor, cho_solve(factor, auxiliary))
 
 
-def step(key: Array, state: State, data: TrainingSet, settings: Settings) -> tuple[State, History]:
-    """One pass through Eqs. 1 to 4."""
+def step(
+    key: Array,
+    state: State,
+    data: TrainingSet,
+    settings: Settings,
+    n_features: Array | None = None,
+    table: Any = None,
+) -> tuple[State, History]:
+    """One pass through Eqs. 1 to 4. The last two arguments are as in `Evidence`."""
     auxiliary, posterior = condition(state, data, settings)
     latent = auxiliary - posterior.dual  # Eq. 1, as C (I + C)⁻¹ = I - (I + C)⁻¹
 
@@ -127,10 +134,11 @@ def step(key: Array, state: State, data: TrainingSet, settings: Settings) -> tup
 
     n_real = jnp.sum(data.mask, dtype=latent.dtype)
     if settings.kernel.scores_latent:
-        evidence = Evidence(settings.kernel, data, latent, settings.jitter)
+        targets, noise = latent, settings.jitter
     else:
         variance = jnp.sum(auxiliary * posterior.dual) / (n_real * latent.shape[1])
-        evidence = Evidence(settings.kernel, data, auxiliary * lax.rsqrt(variance), 1.0)
+        targets, noise = auxiliary * lax.rsqrt(variance), 1.0
+    evidence = Evidence(settings.kernel, data, targets, noise, n_features, table)
     new = settings.relevance.update(key, state.phi, state.memory, evidence)
 
     # Under the sampler m never stops moving. In its running mean the noise fades as 1 / n_steps,
@@ -154,9 +162,17 @@ def fit(key: Array, data: TrainingSet, settings: Settings) -> tuple[Posterior, H
     data : TrainingSet
     settings : Settings
     """
+    return fit_padded(key, data, settings, None)
+
+
+def fit_padded(
+    key: Array, data: TrainingSet, settings: Settings, n_features: Array | None
+) -> tuple[Posterior, History]:
+    """`fit` of the first `n_features` columns. The others must be zero, and change nothing."""
+    table = settings.relevance.tabulate(data)
 
     def advance(state: State, key: Array) -> tuple[State, History]:
-        return step(key, state, data, settings)
+        return step(key, state, data, settings, n_features, table)
 
     def advance_until_settled(carry: tuple[State, Array], key: Array) -> tuple[Any, History]:
         state, running = carry

@@ -1,0 +1,206 @@
+"""Each classifier from unscaled float64 values to predictions, for a lone fit and a sweep alike."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Protocol, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from vbgp_jax.core._ep_average import (
+    MEMBERS,
+    SpikeSlabPosterior,
+    SpikeSlabSettings,
+    fit_spike_slab,
+    predict_spike_slab,
+)
+from vbgp_jax.core._kernels import TrainingSet
+from vbgp_jax.core._masked import medians
+from vbgp_jax.core._sampler import Sampling
+from vbgp_jax.core._scaling import Scaling, scale_each, scale_rows, scale_together
+from vbgp_jax.core._tensor_cores import TensorCoreSampling, suits_tensor_cores
+from vbgp_jax.core._vb import Posterior, Prediction, Settings, fit_padded, predict
+
+# Beside features of size 1, a constant column beyond these is as good as 0, or as infinite.
+_CONSTANT_RANGE = (1e-8, 1e8)
+_TYPICAL_EP_ITERATIONS = 25
+
+
+class Training(NamedTuple):
+    """One fold's training data, padded.
+
+    Attributes
+    ----------
+    values : (N, P) float64
+        Columns from `n_features` on are zero.
+    labels, mask : (N,)
+        The padding follows the real rows.
+    n_features, seed : ()
+    """
+
+    values: Array
+    labels: Array
+    mask: Array
+    n_features: Array
+    seed: Array
+
+
+class Fit(NamedTuple):
+    """`importances`, (P,), rank the features, and `health` is a few numbers about the `history`.
+
+    A fit on tensor cores that is not `is_precise` must be done again without them.
+    """
+
+    scaling: Scaling
+    posterior: Any
+    history: Any
+    importances: Array
+    health: Any
+    is_precise: Array
+
+
+class Cost(NamedTuple):
+    """Upper estimates for one fit."""
+
+    bytes: int
+    flops: float
+
+
+class Method(Protocol):
+    """A classifier with its settings. It is hashable, to be a static argument.
+
+    Trace it with 64-bit types enabled: only the fit between scaling and prediction is narrower.
+    """
+
+    def fit(self, training: Training) -> Fit: ...
+
+    def predict(self, scaling: Scaling, posterior: Any, rows: Array) -> Prediction:
+        """In float64. A two-class model has one column of means."""
+
+    def crop(self, posterior: Any, n_rows: int, n_features: int) -> Any:
+        """The posterior without its padding."""
+
+    def cost(self, n_rows: int, n_features: int) -> Cost: ...
+
+    def on_tensor_cores(self, n_rows: int, n_features: int) -> Self:
+        """The fastest form for a card that has them, which may be this one."""
+
+
+class VariationalHealth(NamedTuple):
+    most_failed_draws: Array
+    median_sample_size: Array
+    last_change: Array
+
+
+@dataclass(frozen=True)
+class Variational:
+    """The paper's classifier."""
+
+    settings: Settings
+    dtype: str = "float32"
+
+    def fit(self, training: Training) -> Fit:
+        values, labels, mask, n_features, seed = training
+        scaling, features = scale_together(values, mask)
+        constant = jnp.clip(1 / scaling.scale, *_CONSTANT_RANGE)
+        data = TrainingSet(features.astype(self.dtype), labels, mask, constant.astype(self.dtype))
+        key = jax.random.wrap_key_data(jnp.stack([seed, jnp.uint32(0)]), impl="philox4x32")
+        posterior, history = fit_padded(key, data, self.settings, n_features)
+
+        width = values.shape[1]
+        importances = jnp.where(jnp.arange(width) < n_features, posterior.phi[:width], 0)
+        health = VariationalHealth(
+            most_failed_draws=jnp.max(history.failed_draws),
+            median_sample_size=medians(history.effective_sample_size, history.ran),
+            last_change=history.change[jnp.sum(history.ran) - 1],
+        )
+        is_split = isinstance(self.settings.relevance, TensorCoreSampling)
+        is_precise = (health.most_failed_draws == 0) | (not is_split)
+        return Fit(scaling, posterior, history, importances, health, is_precise)
+
+    def predict(self, scaling: Scaling, posterior: Posterior, rows: Array) -> Prediction:
+        return predict(widen(posterior), scale_rows(scaling, rows), self.settings)
+
+    def crop(self, posterior: Posterior, n_rows: int, n_features: int) -> Posterior:
+        (features, labels, mask, constant), phi, latent, factor, dual = posterior
+        rows = slice(n_rows)
+        data = TrainingSet(features[rows, :n_features], labels[rows], mask[rows], constant)
+        phi = phi[np.r_[:n_features, features.shape[1] : len(phi)]]
+        return Posterior(data, phi, latent[rows], factor[rows, rows], dual[rows])
+
+    def cost(self, n_rows: int, n_features: int) -> Cost:
+        itemsize, n_iter = np.dtype(self.dtype).itemsize, self.settings.max_iter
+        extra, n_grams = self.settings.relevance.cost(n_rows, n_features, itemsize)
+        return Cost(
+            bytes=extra + n_rows * ((16 + 4 * itemsize) * n_features + 8 * itemsize * n_rows),
+            flops=n_iter * (1 + n_grams) * float(n_rows) ** 2 * (2 * n_features + n_rows),
+        )
+
+    def on_tensor_cores(self, n_rows: int, n_features: int) -> Self:
+        sampler = self.settings.relevance
+        is_float32_sampler = isinstance(sampler, Sampling) and self.dtype == "float32"
+        if not (is_float32_sampler and suits_tensor_cores(n_rows, n_features)):
+            return self
+        tuned = TensorCoreSampling(**vars(sampler))
+        return replace(self, settings=replace(self.settings, relevance=tuned))
+
+
+class SpikeSlabHealth(NamedTuple):
+    n_iter: Array
+    last_change: Array
+
+
+@dataclass(frozen=True)
+class SpikeSlab:
+    """The spike-and-slab classifier, which winsorises at `clip` deviations."""
+
+    settings: SpikeSlabSettings
+    clip: float | None = None
+    dtype: str = "float32"
+
+    def fit(self, training: Training) -> Fit:
+        values, labels, mask, _, _ = training
+        scaling, features = scale_each(values, mask, self.clip)
+        posterior, history = fit_spike_slab(
+            features.astype(self.dtype), labels, mask, self.settings
+        )
+
+        spread = jnp.sqrt(jnp.sum(posterior.features**2, axis=0))
+        importances = jnp.linalg.norm(posterior.weights, axis=0) * spread
+        n_iter = jnp.max(jnp.sum(history.ran, axis=-1))
+        health = SpikeSlabHealth(n_iter, jnp.max(history.change[..., n_iter - 1]))
+        return Fit(scaling, posterior, history, importances, health, jnp.array(True))
+
+    def predict(self, scaling: Scaling, posterior: SpikeSlabPosterior, rows: Array) -> Prediction:
+        return predict_spike_slab(widen(posterior), scale_rows(scaling, rows))
+
+    def crop(
+        self, posterior: SpikeSlabPosterior, n_rows: int, n_features: int
+    ) -> SpikeSlabPosterior:
+        return posterior._replace(
+            weights=posterior.weights[:, :n_features],
+            inclusion=posterior.inclusion[:, :n_features],
+            features=posterior.features[:n_rows, :n_features],
+            mask=posterior.mask[:n_rows],
+            site_variance=posterior.site_variance[..., :n_features],
+            inverse_factor=posterior.inverse_factor[..., :n_rows, :n_rows],
+        )
+
+    def cost(self, n_rows: int, n_features: int) -> Cost:
+        itemsize, n_classes = np.dtype(self.dtype).itemsize, self.settings.n_classes
+        n_latents = 1 if n_classes == 2 else n_classes
+        n_matrices = 12 + 3 * len(MEMBERS) * n_latents
+        n_grams = 8 * n_latents * _TYPICAL_EP_ITERATIONS
+        return Cost(
+            bytes=n_rows * ((32 + 10 * itemsize) * n_features + n_matrices * itemsize * n_rows),
+            flops=n_grams * float(n_rows) ** 2 * (n_features + n_rows),
+        )
+
+    def on_tensor_cores(self, n_rows: int, n_features: int) -> Self:
+        return self
+
+
+def widen(tree: Any) -> Any:
+    """The same arrays, with floats as float64."""
+    return jax.tree.map(lambda a: a.astype("float64") if a.dtype.kind == "f" else a, tree)
