@@ -13,6 +13,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.fixture
+def stacks():
+    """The calls of a sweep's compiled program."""
+    from sweeps import watching_stacks
+
+    with watching_stacks() as calls:
+        yield calls
+
+
 @pytest.fixture(scope="session")
 def test_data():
     """The folder of public data and R outputs, which is not part of the repository."""

@@ -5,10 +5,13 @@ import subprocess
 import sys
 import time
 import uuid
+from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.model_selection import RepeatedStratifiedKFold
 
@@ -61,9 +64,43 @@ class NeedsRow(Logged):
         return super().fit(X, y)
 
 
-class Crashes(Logged):
+class Crashes(NeedsRow):
+    """Ends its process whenever the row that starts with `value` is not among the training rows."""
+
     def fit(self, X, y):
-        os._exit(1)
+        if self.value not in X[:, 0]:
+            os._exit(1)
+        return super().fit(X, y)
+
+
+class Call(NamedTuple):
+    """The arguments of one call of a sweep's compiled program."""
+
+    table: object
+    folds: object
+    n_folds: int
+    program: object
+
+
+@contextmanager
+def watching_stacks(before=lambda call: None):
+    """Yields the list of calls so far."""
+    from vbgp_jax.estimators import _stacker
+
+    calls, run = [], _stacker._run_stack
+
+    def recording(*arguments):
+        calls.append(Call(*arguments))
+        before(Call(*arguments))
+        return run(*arguments)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_stacker, "_run_stack", recording)
+        yield calls
+
+
+def count_folds(calls):
+    return sum(int(call.n_folds) for call in calls)
 
 
 def start_log(folder, monkeypatch):

@@ -7,6 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.model_selection import KFold, RepeatedStratifiedKFold, StratifiedKFold
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sweeps import Logged, assert_same, make_data, start_log
 
 from vbgp_jax import cross_validate, load_results
@@ -44,10 +46,16 @@ def test_the_default_splits_are_repeated_stratified_and_grouped():
     assert table.groupby("split")["true"].mean().eq(0.5).all()
 
 
-def test_without_groups_the_default_splits_are_scikit_learns():
-    table = cross_validate(Logged(), X, Y, progress=False, random_state=7).predictions
-    expected = RepeatedStratifiedKFold(random_state=7).split(X, Y)
-    assert table["sample"].tolist() == np.concatenate([test for _, test in expected]).tolist()
+@given(st.lists(st.integers(0, 2), max_size=12), st.integers(2, 4), st.integers(0, 99))
+def test_without_groups_the_default_splits_are_scikit_learns(extra, n_splits, seed):
+    y = np.random.default_rng(seed).permutation([0, 1, 2] * 4 + extra)
+    sizes = {"n_splits": n_splits, "n_repeats": 2}
+    expected = RepeatedStratifiedKFold(**sizes, random_state=seed).split(y, y)
+    expected = np.concatenate([test for _, test in expected]).tolist()
+    for splitter in (RepeatedStratifiedGroupKFold, RepeatedStratifiedKFold):
+        options = {"cv": splitter(**sizes), "progress": False, "random_state": seed}
+        table = cross_validate(Logged(), y[:, None], y, **options).predictions
+        assert table["sample"].tolist() == expected
 
 
 def test_an_unseeded_splitter_is_seeded_on_a_copy():
@@ -108,6 +116,7 @@ def test_any_label_type_gives_the_same_result_and_survives_the_store(y, tmp_path
         ({"n_jobs": 0}, "n_jobs"),
         ({"models": {}}, "no models"),
         ({"models": GaussianNB}, "instance"),
+        ({"models": make_pipeline(StandardScaler())}, "instance"),
     ],
 )
 def test_bad_input_is_refused_before_any_fit(changes, message, tmp_path, monkeypatch):

@@ -7,8 +7,9 @@ from scipy.stats import loguniform
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.decomposition import PCA
+from sklearn.ensemble import StackingClassifier
 from sklearn.feature_selection import RFE, SelectKBest
-from sklearn.linear_model import LogisticRegressionCV, RidgeClassifier
+from sklearn.linear_model import LogisticRegressionCV, RidgeClassifier, RidgeClassifierCV
 from sklearn.model_selection import GridSearchCV, GroupKFold, RandomizedSearchCV, StratifiedKFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -78,6 +79,25 @@ def test_a_model_whose_fit_takes_no_groups_gets_grouped_inner_splits():
         fitted = clone(model).set_params(cv=inner).fit(X[train], Y[train])
         expected += fitted.predict_proba(X[test])[:, 1].tolist()
     np.testing.assert_allclose(sweep(model, cv=outer, groups=groups).predictions["p_1"], expected)
+
+
+def test_ridge_keeps_its_leave_one_out_under_groups():
+    X, _ = make_data(n_features=30, shift=0.5)
+    groups, model = np.arange(40) // 2, RidgeClassifierCV(alphas=np.logspace(-2, 3, 11))
+    outer = list(GroupKFold(4).split(X, Y, groups))
+    results = sweep({"alone": model, "step": make_pipeline(model)}, X, outer, groups=groups)
+    scores = [clone(model).fit(X[a], Y[a]).decision_function(X[b]) for a, b in outer]
+    for name in results.models:
+        np.testing.assert_allclose(results._tested(name).scores[:, 1], np.concatenate(scores))
+
+
+def test_a_default_stacking_classifier_is_accepted():
+    model = StackingClassifier([("bayes", GaussianNB())], cv=2)
+    expected = np.vstack(
+        [clone(model).fit(X[a], Y[a]).predict_proba(X[b]) for a, b in CV.split(X, Y)]
+    )
+    found = sweep({"alone": model, "step": make_pipeline(model)}).predictions[["p_0", "p_1"]]
+    np.testing.assert_allclose(found, np.vstack([expected, expected]))
 
 
 def test_unseeded_parts_are_seeded_by_the_sweep():

@@ -59,8 +59,9 @@ def test_every_allowed_labelling_is_equally_likely(y, groups, n_labellings):
 @pytest.mark.parametrize("groups", [None, np.arange(40) % 20], ids=["samples", "groups"])
 def test_each_permutation_is_stratified_on_its_own_labels(groups):
     folds = permuted_folds(5, groups=groups)
-    assert len({fold.labels.tobytes() for fold in folds}) == 6
-    assert all(np.bincount(fold.labels[fold.test]).tolist() == [4, 4] for fold in folds)
+    assert len(np.unique(folds.labels, axis=0)) == 6
+    for labels, test in zip(folds.labels, folds.test, strict=True):
+        assert np.bincount(labels[test]).tolist() == [4, 4]
 
 
 @pytest.mark.parametrize("wrap", [list, check_cv])
@@ -68,11 +69,13 @@ def test_explicit_splits_keep_their_rows_and_class_counts(wrap):
     y = (np.arange(40) % 3 == 0).astype(int)
     splits = list(StratifiedKFold(4, shuffle=True, random_state=0).split(X, y))
     folds = permuted_folds(wrap(splits), y)
-    assert len({fold.labels.tobytes() for fold in folds}) == 6
-    for fold in folds:
-        for rows, expected in zip((fold.train, fold.test), splits[fold.split], strict=True):
+    assert len(np.unique(folds.labels, axis=0)) == 6
+    for split, labels, *sides in zip(
+        folds.split, folds.labels, folds.train, folds.test, strict=True
+    ):
+        for rows, expected in zip(sides, splits[split], strict=True):
             np.testing.assert_array_equal(rows, expected)
-            assert fold.labels[rows].sum() == y[rows].sum()
+            assert labels[rows].sum() == y[rows].sum()
 
 
 def test_explicit_splits_that_pin_the_labels_are_refused():

@@ -3,16 +3,20 @@
 import os
 import signal
 import threading
+from functools import partial
 
+import pandas as pd
 import psutil
 import pytest
 from sklearn.exceptions import FitFailedWarning
+from sklearn.model_selection import KFold
 from sweeps import (
     GP_SETTINGS,
     GP_SPLITS,
     Crashes,
     Logged,
     assert_same,
+    count_folds,
     make_data,
     start_log,
     start_python,
@@ -20,6 +24,7 @@ from sweeps import (
 )
 
 from vbgp_jax import VBGPClassifier, cross_validate, load_results
+from vbgp_jax.evaluation import _executors
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning"),
@@ -35,10 +40,15 @@ vbgp_jax.cross_validate({"m": sweeps.Logged(0.05)}, *sweeps.make_data(), permuta
 GP_SWEEP = """
 import signal, sys, time, sweeps, vbgp_jax
 signal.signal(signal.SIGINT, signal.default_int_handler)
-solve = vbgp_jax.VBGPClassifier._solve
-vbgp_jax.VBGPClassifier._solve = lambda *arguments: time.sleep(0.1) or solve(*arguments)
-vbgp_jax.cross_validate(vbgp_jax.VBGPClassifier(**sweeps.GP_SETTINGS), *sweeps.make_data(),
-                        cv=sweeps.GP_SPLITS, permutations=9, n_jobs=2, store=sys.argv[1])
+with sweeps.watching_stacks(lambda call: time.sleep(0.1 * call.n_folds)):
+    vbgp_jax.cross_validate(vbgp_jax.VBGPClassifier(**sweeps.GP_SETTINGS), *sweeps.make_data(),
+                            cv=sweeps.GP_SPLITS, permutations=9, n_jobs=2, store=sys.argv[1])
+"""
+HELD_SWEEP = """
+import signal, sys, sweeps, vbgp_jax
+signal.signal(signal.SIGINT, signal.default_int_handler)
+vbgp_jax.cross_validate(sweeps.Logged(float(sys.argv[2])), *sweeps.make_data(), progress=False,
+                        n_jobs=1, store=sys.argv[1])
 """
 
 
@@ -68,12 +78,12 @@ def test_a_stopped_sweep_leaves_no_workers_and_keeps_their_results(stop, tmp_pat
         kept = load_results(store)
     n_kept = 41 * 50 - len(kept.failures)
     assert n_kept > fits().count(job.pid)
-    assert len(fits()) - n_kept <= 5 / 0.05
+    assert len(fits()) - n_kept <= (0 if stop == signal.SIGINT else 5 / 0.05)
     expected = cross_validate({"m": Logged()}, X, Y, n_jobs=1, progress=False).predictions
     assert len(kept.predictions.merge(expected)) == len(kept.predictions)
 
 
-def test_the_gp_resumes_after_ctrl_c_and_after_a_kill_with_the_same_result(tmp_path, monkeypatch):
+def test_the_gp_resumes_after_ctrl_c_and_after_a_kill_with_the_same_result(tmp_path, stacks):
     def sweep(**options):
         options |= {"cv": GP_SPLITS, "permutations": 9, "progress": False}
         return cross_validate(VBGPClassifier(**GP_SETTINGS), X, Y, **options)
@@ -93,10 +103,38 @@ def test_the_gp_resumes_after_ctrl_c_and_after_a_kill_with_the_same_result(tmp_p
         n_missing = len(load_results(tmp_path).failures)
     assert 0 < n_missing <= 56
 
-    expected, solve, solved = sweep(), VBGPClassifier._solve, []
-    monkeypatch.setattr(VBGPClassifier, "_solve", lambda *a: solved.append(1) or solve(*a))
-    assert_same(sweep(store=tmp_path, batch_size=1), expected)
-    assert len(solved) == n_missing
+    resumed = sweep(store=tmp_path)
+    assert count_folds(stacks) == n_missing
+    assert_same(resumed, sweep())
+
+
+@pytest.mark.parametrize(("seconds", "n_presses", "n_kept"), [(2, 1, 1), (600, 2, 0)])
+def test_ctrl_c_says_that_it_waits_and_a_second_does_not(
+    seconds, n_presses, n_kept, tmp_path, monkeypatch
+):
+    fits, store = start_log(tmp_path / "log", monkeypatch), tmp_path / "store"
+    with start_python(HELD_SWEEP, store, seconds) as job:
+        try:
+            wait_until(fits)
+            job.send_signal(signal.SIGINT)
+            assert "Press Ctrl-C again" in job.stderr.readline()
+            if n_presses == 2:
+                job.send_signal(signal.SIGINT)
+            assert job.wait(60) == -signal.SIGINT
+        finally:
+            job.kill()
+    with pytest.warns(FitFailedWarning):
+        assert len(load_results(store).fold_scores) == n_kept
+
+
+def test_a_fold_that_kills_its_process_fails_alone(monkeypatch):
+    monkeypatch.setattr(_executors, "_SECONDS_TO_JUDGE", 0)
+    monkeypatch.setattr(_executors, "_SECONDS_WORTH_PROCESSES", 0)
+    # The first batch runs in this process, so it must not be the one that crashes.
+    models, cv = {"healthy": Logged(), "crash": Crashes(X[39, 0])}, KFold(4)
+    with pytest.warns(FitFailedWarning, match="'crash'.*1 of 4.*TerminatedWorker"):
+        results = cross_validate(models, X, Y, cv=cv, n_jobs=2, progress=False)
+    assert results.failures[["model", "split"]].to_numpy().tolist() == [["crash", 3]]
 
 
 @pytest.fixture(scope="module")
@@ -157,8 +195,67 @@ def test_a_killed_dask_worker_costs_only_its_task(cluster):
     assert_same(results, cross_validate(Logged(), X, Y, progress=False))
 
 
-def test_a_model_that_kills_its_workers_is_reported(cluster):
+def test_a_model_that_kills_its_workers_is_reported_and_fails_no_other(cluster):
     client, _ = cluster
-    models, cv = {"crash": Crashes()}, [next(GP_SPLITS.split(X, Y))]
-    with pytest.raises(ValueError, match=r"'crash'.*KilledWorker"):
-        cross_validate(models, X, Y, cv=cv, client=client, progress=False)
+    models = {"before": Logged(0.05), "crash": Crashes(), "after": Logged(0.05)}
+    with pytest.warns(FitFailedWarning, match=r"'crash'.*6 of 6.*KilledWorker"):
+        results = cross_validate(models, X, Y, cv=GP_SPLITS, client=client, progress=False)
+    assert results.summary()["failed_fits"].tolist() == [0, 6, 0]
+
+
+@pytest.fixture
+def small_cluster():
+    """A scheduler and a worker within this process."""
+    distributed = pytest.importorskip("distributed")
+    place = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(n_workers=1, processes=False, **place) as cluster:
+        yield cluster
+
+
+@pytest.mark.parametrize("n_losses", [1, 1000])
+def test_a_result_that_cannot_be_fetched_does_not_hang_the_sweep(
+    n_losses, small_cluster, monkeypatch
+):
+    from distributed import Future
+
+    fetch, losses = Future.result, iter(range(n_losses))
+
+    def lose(future, *arguments):
+        if next(losses, None) is not None:
+            raise OSError("the worker that held it has gone")
+        return fetch(future, *arguments)
+
+    monkeypatch.setattr(Future, "result", lose)
+    with small_cluster.get_client() as client:
+        sweep = partial(cross_validate, Logged(), X, Y, cv=GP_SPLITS, progress=False)
+        if n_losses == 1:
+            assert_same(sweep(client=client), sweep())
+        else:
+            with pytest.raises(ValueError, match=r"Every fit failed.*has gone"):
+                sweep(client=client)
+
+
+ON_A_SCHEDULER = """
+import sys, vbgp_jax.cli
+vbgp_jax.cli.main(["compare", sys.argv[1], "--label", "class", "--models", "pam", "--out",
+                   sys.argv[2], "--permutations", "999", "--scheduler", sys.argv[3]])
+"""
+
+
+def test_a_lost_scheduler_is_one_line_and_the_store_survives(small_cluster, tmp_path):
+    table, out = tmp_path / "table.csv", tmp_path / "out"
+    pd.DataFrame(X).add_prefix("g").assign(**{"class": Y}).to_csv(table, index=False)
+    with start_python(ON_A_SCHEDULER, table, out, small_cluster.scheduler_address) as job:
+        try:
+            wait_until(lambda: list(out.glob("store/fits/*/*.npz")))
+            small_cluster.sync(small_cluster.scheduler.close)
+            _, errors = job.communicate(timeout=60)
+        finally:
+            job.kill()
+    assert job.returncode == 1
+    assert "Traceback" not in errors
+    assert errors.splitlines()[-1].startswith(
+        "Error: The connection to the Dask scheduler was lost"
+    )
+    with pytest.warns(FitFailedWarning, match="sweep was stopped"):
+        assert len(load_results(out / "store").fold_scores)

@@ -6,17 +6,22 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import rankdata
 from sklearn import config_context
 from sklearn.base import clone
-from sklearn.exceptions import FitFailedWarning
+from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.feature_selection import SelectKBest
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import RepeatedStratifiedKFold
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
-from sweeps import GP_SETTINGS, GP_SPLITS, assert_same, make_data, start_python
+from sweeps import GP_SETTINGS, GP_SPLITS, assert_same, count_folds, make_data, start_python
 
-from vbgp_jax import SpikeSlabClassifier, VBGPClassifier, cross_validate, load_results
+from vbgp_jax import Preparation, SpikeSlabClassifier, VBGPClassifier, cross_validate, load_results
+from vbgp_jax.core._folds import rank
+from vbgp_jax.estimators import _stacker
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -37,29 +42,18 @@ def loop(model, X=X):
     return np.vstack([clone(model).fit(X[a], Y[a]).predict_proba(X[b]) for a, b in folds])
 
 
-@pytest.fixture
-def stacks(monkeypatch):
-    """The shape of each stack that reaches the core: folds, rows, features."""
-    shapes, solve = [], VBGPClassifier._solve
-
-    def recording(self, stack):
-        shapes.append(stack[1].features.shape)
-        return solve(self, stack)
-
-    monkeypatch.setattr(VBGPClassifier, "_solve", recording)
-    return shapes
-
-
 @pytest.mark.parametrize("batch_size", [None, 3, 4])
-def test_any_batch_width_equals_a_loop_over_fit(batch_size):
+def test_any_batch_width_equals_a_loop_over_fit(batch_size, stacks):
     model = gp(random_state=3)
     results = sweep(model, batch_size=batch_size)
+    assert count_folds(stacks) == 6
     np.testing.assert_allclose(results.predictions[["p_0", "p_1"]], loop(model), rtol=0, atol=1e-8)
 
 
-def test_the_spike_and_slab_model_is_stacked_too():
+def test_the_spike_and_slab_model_is_stacked_too(stacks):
     model = SpikeSlabClassifier(dtype="float64")
     results = sweep(model, batch_size=3)
+    assert count_folds(stacks) == 6
     np.testing.assert_allclose(results.predictions[["p_0", "p_1"]], loop(model), rtol=0, atol=1e-8)
 
 
@@ -71,9 +65,9 @@ def test_an_unseeded_model_is_seeded_by_its_split_and_not_by_its_batch():
     assert not np.allclose(twice.query("split == 0")["p_1"], twice.query("split == 1")["p_1"])
 
 
-def test_folds_of_unequal_size_are_compiled_once(caplog):
+def test_unequal_folds_and_similar_data_are_compiled_once(caplog):
     def n_compiles():
-        return sum("Compiling" in m and "fit_folds" in m for m in caplog.messages)
+        return sum("Compiling" in m and "run_stack" in m for m in caplog.messages)
 
     # Not the context manager, which threads would not see.
     jax.config.update("jax_log_compiles", True)
@@ -82,6 +76,8 @@ def test_folds_of_unequal_size_are_compiled_once(caplog):
         assert n_compiles() == 1
         more = RepeatedStratifiedKFold(n_splits=3, n_repeats=4)
         sweep(gp(relevance="fixed", max_iter=7), cv=more, permutations=1)
+        smaller = make_data(n_samples=38, n_features=9)
+        cross_validate(gp(relevance="fixed", max_iter=7), *smaller, cv=3, progress=False)
         assert n_compiles() == 1
     finally:
         jax.config.update("jax_log_compiles", False)
@@ -90,7 +86,8 @@ def test_folds_of_unequal_size_are_compiled_once(caplog):
 def test_a_resumed_sweep_keeps_its_width(stacks, tmp_path):
     sweep(gp(), cv=list(GP_SPLITS.split(X, Y))[:5], store=tmp_path, batch_size=3)
     assert_same(sweep(gp(), store=tmp_path, batch_size=3), sweep(gp(), batch_size=3))
-    assert stacks == [(3, 27, 12)] * 5
+    assert sorted(call.n_folds for call in stacks) == [1, 2, 3, 3, 3]
+    assert len({(call.table.shape, call.folds.train.shape) for call in stacks}) == 1
 
 
 @pytest.mark.parametrize("style", ["plain", "memory", "pandas"])
@@ -101,7 +98,7 @@ def test_a_pipeline_selects_in_each_fold_and_is_still_stacked(style, stacks, tmp
     if style == "pandas":
         model.set_output(transform="pandas")
     results = sweep(model, pd.DataFrame(WIDE).add_prefix("g"), batch_size=3)
-    assert stacks == [(3, 27, 12)] * 2
+    assert [call.folds.n_kept[: call.n_folds].tolist() for call in stacks] == [[12] * 3] * 2
     expected = loop(model, WIDE)
     np.testing.assert_allclose(results.predictions[["p_0", "p_1"]], expected, rtol=0, atol=1e-8)
     assert results.stability(top=12)["Pipeline"][["g0", "g1", "g2"]].min() > 0.5
@@ -115,7 +112,7 @@ def test_folds_may_keep_different_numbers_of_features(stacks):
 
     model = make_pipeline(Varying(), gp(random_state=3))
     results = sweep(model, WIDE, batch_size=3)
-    assert set(stacks) == {(3, 27, 12), (3, 27, 5)}
+    assert [call.folds.n_kept[: call.n_folds].tolist() for call in stacks] == [[5, 12, 12]] * 2
     expected = loop(model, WIDE)
     np.testing.assert_allclose(results.predictions[["p_0", "p_1"]], expected, rtol=0, atol=1e-8)
 
@@ -135,10 +132,97 @@ def test_an_invalid_setting_fails_only_its_own_model():
     assert results.summary()["failed_fits"].to_dict() == {"bad": 6, "good": 0}
 
 
-def test_a_frozen_model_is_not_fitted_again(stacks):
+def test_a_fold_that_lacks_a_class_is_fitted_alone(stacks):
+    y, model = np.where(np.arange(40) < 2, 2, Y), gp(random_state=3)
+    cv = [np.split(np.roll(np.arange(40), shift), [27]) for shift in (0, -2)]
+    predictions = cross_validate(model, X, y, cv=cv, progress=False).predictions.query("split == 1")
+    assert count_folds(stacks) == 1
+    expected = clone(model).fit(X[cv[1][0]], y[cv[1][0]]).predict_proba(X[cv[1][1]])
+    np.testing.assert_allclose(
+        predictions[["p_0", "p_1", "p_2"]], np.pad(expected, [(0, 0), (0, 1)])
+    )
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [([np.nan, 0], "NaN, first in row"), ([1.7e308, -1.7e308] * 20, "overflows")],
+)
+def test_values_that_a_fit_refuses_fail_with_its_message(values, message):
+    spoiled = X.copy()
+    spoiled[: len(values), 5] = values
+    with pytest.raises(ValueError, match=f"Every fit failed.*{message}"):
+        sweep({"a": gp(), "b": SpikeSlabClassifier(dtype="float64")}, spoiled)
+
+
+def test_a_stack_that_fails_is_reported_and_its_folds_fitted_alone(monkeypatch):
+    def fail(*_):
+        raise RuntimeError("out of device memory")
+
+    expected = sweep(gp())
+    monkeypatch.setattr(_stacker, "_run_stack", fail)
+    with pytest.warns(match="one fold at a time.*out of device memory"):
+        assert_same(sweep(gp()), expected)
+
+
+@pytest.mark.parametrize("model", [gp(random_state=3), SpikeSlabClassifier(dtype="float64")])
+def test_offsets_constants_and_a_wild_neighbour_change_nothing(model, stacks):
+    train, test = next(GP_SPLITS.split(X, Y))
+    plain = np.column_stack([np.round(X * 1024) / 1024, np.zeros(40)])  # exact at the offset
+    expected = clone(model).fit(plain[train], Y[train]).predict_proba(plain[test])
+    awkward = plain + 2.0**40
+    awkward[:, -1], awkward[test[0], :3] = 1e300, [1e300, -1e300, 1e200]
+    found = sweep(model, awkward, [(train, test)]).predictions[["p_0", "p_1"]].to_numpy()
+    assert count_folds(stacks) == 1
+    assert found[0].sum() == pytest.approx(1)
+    # The centre, unlike the values, is rounded to the offset's precision.
+    np.testing.assert_allclose(found[1:], expected[1:], atol=1e-3)
+    tame = awkward.copy()
+    tame[test[0]] = tame[test[1]]
+    beside_tame = sweep(model, tame, [(train, test)]).predictions[["p_0", "p_1"]].to_numpy()
+    np.testing.assert_array_equal(found[1:], beside_tame[1:])
+
+
+def test_each_table_goes_to_the_device_once(stacks):
+    models = {"plain": gp(), "other seed": gp(random_state=1)}
+    models |= {f"top {n}": make_pipeline(Preparation(top=n), gp()) for n in (5, 9)}
+    sweep(models, permutations=1)
+    assert count_folds(stacks) == 48
+    assert len({id(call.table) for call in stacks}) == len({c.table.device for c in stacks})
+    assert len({call.program for call in stacks}) == 2
+
+
+def test_stacked_folds_warn_as_lone_fits_do(stacks):
+    with pytest.warns(ConvergenceWarning, match="effective sample size collapsed") as caught:
+        sweep(gp(), X[:, :2] * [1, 1e-3])
+    assert len(caught) == 1
+    assert count_folds(stacks) == 6
+
+
+def test_a_subclass_predicts_in_its_own_way():
+    class Cautious(VBGPClassifier):
+        def predict(self, X):
+            return np.full(len(X), self.classes_[0])
+
+    models = {"alone": Cautious(**GP_SETTINGS), "step": make_pipeline(Cautious(**GP_SETTINGS))}
+    results = sweep(models | {"parent": gp()})
+    assert results.summary()["error"].tolist()[:2] == [0.5, 0.5]
+    found = results.predictions["p_1"].to_numpy().reshape(3, -1)
+    np.testing.assert_allclose(found[:2], found[[2, 2]], rtol=0, atol=1e-8)
+
+
+@given(st.lists(st.integers(0, 5), min_size=8, max_size=8))
+def test_ranks_on_the_device_are_scipys(weights):
+    places, ranks = jax.jit(rank, static_argnums=1)(np.float32(weights), 4)
+    expected = rankdata(np.negative(weights), method="max")
+    expected[(expected > 4) | np.equal(weights, 0)] = 0
+    np.testing.assert_array_equal(np.bincount(places, ranks, minlength=8), expected)
+
+
+def test_a_frozen_model_is_not_fitted_again(stacks, monkeypatch):
     fitted = gp(random_state=3).fit(X[:27], Y[:27])
+    monkeypatch.setattr(VBGPClassifier, "fit", lambda *_: pytest.fail("fitted again"))
     predictions = sweep(FrozenEstimator(fitted)).predictions
-    assert len(stacks) == 1
+    assert not stacks
     np.testing.assert_allclose(
         predictions["p_1"], fitted.predict_proba(X)[predictions["sample"], 1]
     )
@@ -163,22 +247,19 @@ def test_threads_inherit_the_configuration_and_warn_once():
 
 ON_TWO_DEVICES = """
 import sys, threading, jax, sweeps, vbgp_jax
-solve, used, both = vbgp_jax.VBGPClassifier._solve, set(), threading.Barrier(2)
-def recording(self, stack):
-    if jax.default_device.value.id not in used:
-        both.wait(60)
-    result = solve(self, stack)
-    used.update(device.id for device in result[0].phi.devices())
-    return result
-vbgp_jax.VBGPClassifier._solve = recording
-vbgp_jax.cross_validate(vbgp_jax.VBGPClassifier(**sweeps.GP_SETTINGS), *sweeps.make_data(),
-                        cv=sweeps.GP_SPLITS, n_jobs=2, store=sys.argv[1])
-print(sorted(used))
-used, both = set(), threading.Barrier(1)
+def sweep(n_devices, **options):
+    used, all_there = set(), threading.Barrier(n_devices)
+    def note(call):
+        if call.table.device.id not in used:
+            all_there.wait(60)
+        used.add(call.table.device.id)
+    with sweeps.watching_stacks(note):
+        vbgp_jax.cross_validate(vbgp_jax.VBGPClassifier(**sweeps.GP_SETTINGS), *sweeps.make_data(),
+                                cv=sweeps.GP_SPLITS, n_jobs=2, **options)
+    print(sorted(used))
+sweep(2, store=sys.argv[1])
 with jax.default_device(jax.devices()[1]):
-    vbgp_jax.cross_validate(vbgp_jax.VBGPClassifier(**sweeps.GP_SETTINGS), *sweeps.make_data(),
-                            cv=sweeps.GP_SPLITS, n_jobs=2)
-print(sorted(used))
+    sweep(1)
 """
 
 

@@ -8,12 +8,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import released
 from sklearn.exceptions import FitFailedWarning
 from sklearn.model_selection import RepeatedStratifiedKFold
-from sweeps import Logged, NeedsRow, assert_same, make_data, start_log
+from sklearn.pipeline import make_pipeline
+from sweeps import Logged, NeedsRow, assert_same, count_folds, make_data, start_log
 
-from vbgp_jax import cross_validate, load_results
+from vbgp_jax import Preparation, baselines, cross_validate, estimators, load_results
 from vbgp_jax._archive import DamagedFileError, read_archive, write_archive
+from vbgp_jax._sweeping import SweepTraits, own_traits
 from vbgp_jax.baselines import PseudoInverseLDA
 
 X, Y = make_data()
@@ -179,6 +182,34 @@ def test_a_store_of_version_1_opens_whole_and_resumes_without_a_fit(store, monke
 
     monkeypatch.setattr(PseudoInverseLDA, "fit", lambda *_: pytest.fail("fitted again"))
     assert_same(sweep_of_version_1(store), expected)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_every_model_gives_what_the_release_stored_and_resumes_from_it(store, stacks, monkeypatch):
+    shutil.copytree(VERSION_1.with_name("store_v1_models"), store)
+    stored, fresh = load_results(store), released.sweep(None)
+    assert count_folds(stacks) == 8
+    assert_same(fresh, stored)
+    pd.testing.assert_frame_equal(fresh.stability(top=8), stored.stability(top=8))
+
+    monkeypatch.setattr("vbgp_jax.evaluation._backlog.Batch", lambda *_: pytest.fail("fitted"))
+    assert_same(released.sweep(store), stored)
+
+
+def test_a_new_revision_of_an_algorithm_is_fitted_again(store, monkeypatch):
+    def n_keys():
+        models = {"alone": PseudoInverseLDA(), "step": make_pipeline(PseudoInverseLDA())}
+        cross_validate(models | {"other": Logged()}, X, Y, cv=2, store=store, progress=False)
+        return len(list(store.glob("fits/*")))
+
+    assert n_keys() == n_keys() == 3
+    monkeypatch.setattr(PseudoInverseLDA, "__sweep__", SweepTraits(revision=2))
+    assert n_keys() == n_keys() == 5
+
+
+def test_every_estimator_declares_its_revision():
+    classes = [getattr(m, name) for m in (baselines, estimators) for name in m.__all__]
+    assert [c for c in [*classes, Preparation] if own_traits(c()) is None] == []
 
 
 def test_fits_of_another_release_are_reused_and_credited(store, monkeypatch):

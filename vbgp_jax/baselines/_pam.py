@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from vbgp_jax._sweeping import SweepTraits
 from vbgp_jax.baselines._base import LinearBaseline
 from vbgp_jax.baselines._moments import class_moments
 from vbgp_jax.baselines._tuning import path_errors
@@ -42,6 +43,8 @@ class PAM(LinearBaseline):
     cv_thresholds_, cv_errors_ : ndarray of shape (30,), or None if `threshold` was given
         The thresholds tried and their error rates.
     """
+
+    __sweep__ = SweepTraits(revision=1)
 
     def __init__(self, *, threshold: float | None = None, random_state: int | None = 0) -> None:
         self.threshold = threshold

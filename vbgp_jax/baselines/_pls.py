@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from vbgp_jax._sweeping import SweepTraits
 from vbgp_jax.baselines._base import LinearBaseline
 from vbgp_jax.baselines._moments import (
     class_moments,
@@ -44,6 +45,8 @@ class PLSLDA(LinearBaseline):
     cv_errors_ : ndarray, or None if `n_components` was given
         The error rates with 1, 2, ... components.
     """
+
+    __sweep__ = SweepTraits(revision=1)
 
     def __init__(self, *, n_components: int | None = None, random_state: int | None = 0) -> None:
         self.n_components = n_components

@@ -4,6 +4,7 @@ from typing import Self
 
 from numpy.typing import ArrayLike
 
+from vbgp_jax._sweeping import SweepTraits
 from vbgp_jax.baselines._base import LinearBaseline
 from vbgp_jax.baselines._moments import (
     class_moments,
@@ -31,6 +32,8 @@ class PseudoInverseLDA(LinearBaseline):
     feature_importances_ : ndarray of shape (n_features,)
         The most that one standard deviation of each feature moves the log-odds of two classes.
     """
+
+    __sweep__ = SweepTraits(revision=1)
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit to `X`, of shape (n_samples, n_features), and its class labels `y`."""

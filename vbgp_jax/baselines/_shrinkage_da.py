@@ -6,6 +6,7 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from vbgp_jax._sweeping import SweepTraits
 from vbgp_jax.baselines._base import LinearBaseline
 from vbgp_jax.baselines._fdr import fit_null, higher_criticism, local_fdr, normalise_scores
 from vbgp_jax.baselines._shrinkage import fit_gaussians
@@ -49,6 +50,8 @@ class ShrinkageDA(LinearBaseline):
     feature_importances_ : ndarray of shape (n_features,)
         `scores_` for the selected features, and 0 for the others.
     """
+
+    __sweep__ = SweepTraits(revision=1)
 
     def __init__(
         self, *, diagonal: bool = False, selection: Literal["fndr", "hc"] | int | None = None

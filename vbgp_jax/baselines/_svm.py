@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
+from vbgp_jax._sweeping import SweepTraits
 from vbgp_jax.baselines._base import Baseline
 
 
@@ -30,6 +31,8 @@ class DefaultSVM(Baseline):
         One machine for each pair of classes, in the order (0, 1), (0, 2), ..., (1, 2), ...
         Each is positive for the second class of its pair.
     """
+
+    __sweep__ = SweepTraits(revision=1)
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit to `X`, of shape (n_samples, n_features), and its class labels `y`."""

@@ -23,8 +23,9 @@ _LOCK_SECONDS = 5
 
 def needs_jax(*models: Any) -> bool:
     """Whether one of the models, or a step of one, is compiled by JAX."""
-    parts = (part for model in models for part in (model, *model.get_params().values()))
-    return any(type(part).__module__.startswith("vbgp_jax.estimators.") for part in parts)
+    from vbgp_jax._sweeping import inner_classifier
+
+    return any(inner_classifier(model) is not None for model in models)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """`vbgp compare`."""
 
+import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -127,6 +128,8 @@ def _cluster(address: str | None, device: str | None) -> Iterator[Any]:
 
     from distributed import Client
 
+    # Dask would log a traceback for all that a lost scheduler breaks. The sweep says it once.
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -1,9 +1,10 @@
-"""What the JAX classifiers share: validation, stacks of folds, and prediction in chunks."""
+"""What the JAX classifiers share: validation, a lone fit, and prediction in chunks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from numbers import Integral, Real
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import jax
 import numpy as np
@@ -12,54 +13,54 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from vbgp_jax.core import Prediction
-from vbgp_jax.estimators._devices import (
-    check_memory,
-    computing_on,
-    find_devices,
-    host_device,
-    plan_stacks,
-)
+from vbgp_jax._sweeping import Shape
+from vbgp_jax.core._methods import Fit, Method, Training
+from vbgp_jax.core._scaling import Scaling
+from vbgp_jax.estimators._devices import computing_on, describe, find_devices, host_device
+from vbgp_jax.estimators._layout import COMPILER_OPTIONS, lay_out, pad
 
 # New rows are padded to one of these sizes, so that prediction compiles a few times at most.
 _CHUNK_SIZES = (16, 64, 256)
 
 
-class Cost(NamedTuple):
-    """Upper estimates for one fit."""
+@partial(jax.jit, static_argnums=0, compiler_options=COMPILER_OPTIONS)
+def _fit_alone(method: Method, training: Training) -> Fit:
+    return method.fit(training)
 
-    bytes: int
-    flops: float
+
+@partial(jax.jit, static_argnums=0)
+def _predict_rows(method: Method, scaling: Scaling, posterior: Any, rows: jax.Array) -> Any:
+    return method.predict(scaling, posterior, rows)
 
 
 class JaxClassifier(ClassifierMixin, BaseEstimator, ABC):
-    """A classifier whose fit is one pure function, so that many folds can be fitted at once."""
+    """A classifier that is a `Method` of the core, which a sweep runs on many folds at once."""
 
     dtype: str
     device: str | None
+    _posterior: Any
 
     @abstractmethod
     def _check_settings(self) -> None:
         """Raise ValueError for an invalid setting, other than `dtype` and `device`."""
 
     @abstractmethod
-    def _cost(self, n_rows: int, n_features: int, n_classes: int) -> Cost: ...
+    def _method(self, n_classes: int) -> Method: ...
 
     @abstractmethod
-    def _prepare(self, X: np.ndarray, labels: np.ndarray, n_rows: int) -> Any:
-        """Learn the scaling, and return one fold's input to the core, padded to `n_rows`."""
+    def _finish(self, scaling: Scaling, history: Any, health: Any) -> None:
+        """Set the fitted attributes, `n_iter_` among them, now that there is a `_posterior`."""
 
     @abstractmethod
-    def _solve(self, stack: Any) -> Any:
-        """Run the core on inputs that have a leading axis of folds."""
+    def _warn_about(self, health: Any) -> None:
+        """Of one fit, or of a stack of them."""
 
     @abstractmethod
-    def _finish(self, result: Any) -> None:
-        """Set the fitted attributes, `n_iter_` among them, from one fold's result."""
+    def _predictor(self) -> tuple[Method, Scaling]:
+        """As fitted, whatever has been set since."""
 
-    @abstractmethod
-    def _predictor(self) -> Callable[[np.ndarray], Prediction]:
-        """A float64 function of unscaled rows. A two-class model has one column of means."""
+    def _seed(self) -> int:
+        return 0
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit the model.
@@ -69,7 +70,31 @@ class JaxClassifier(ClassifierMixin, BaseEstimator, ABC):
         X : array or DataFrame, samples x features
         y : array of class labels
         """
-        self._fit_stack([(self, X, y)])
+        device = self._checked_devices()[0]
+        values, labels = self._validate_training(X, y)
+        (n_rows, n_features), n_classes = values.shape, len(self.classes_)
+        method = self._method(n_classes)
+        layout = lay_out(method, describe(device), Shape(1, n_rows, 0, n_features, n_classes))
+        layout.check_memory(1)
+        fields: tuple[Any, ...] = (
+            pad(values, (layout.n_train, layout.n_features)),
+            pad(labels, (layout.n_train,)),
+            np.arange(layout.n_train) < n_rows,
+            np.int32(n_features),
+            np.uint32(self._seed()),
+        )
+        with computing_on(device):
+            fit = jax.device_get(_fit_alone(layout.method, Training(*fields)))
+            if not fit.is_precise:
+                fit = jax.device_get(_fit_alone(method, Training(*fields)))
+        if np.isnan(fit.scaling.scale).any():
+            raise ValueError("The range of X overflows float64. Take logarithms, or rescale it.")
+
+        scaling = jax.tree.map(lambda a: a[..., :n_features] if a.ndim else a, fit.scaling)
+        posterior = method.crop(fit.posterior, n_rows, n_features)
+        scaling, self._posterior = jax.tree.map(np.array, (scaling, posterior))
+        self._finish(scaling, fit.history, fit.health)
+        self._warn_about(fit.health)
         return self
 
     def predict_latent(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
@@ -97,58 +122,6 @@ class JaxClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "n_iter_")
-
-    def _can_stack(self) -> bool:
-        """False for a subclass with a `fit` of its own, which a stack would pass over."""
-        return type(self).fit is JaxClassifier.fit
-
-    def _plan_stacks(self, n_rows: int, n_features: int, n_classes: int) -> tuple[int, int]:
-        """The width of a stack of such folds, and the number of stacks to run at once."""
-        return plan_stacks(self._checked_devices(), *self._cost(n_rows, n_features, n_classes))
-
-    def _fit_stack(
-        self,
-        folds: Sequence[tuple[Self, ArrayLike, ArrayLike]],
-        *,
-        n_rows: int = 0,
-        width: int = 0,
-        lane: int = 0,
-    ) -> None:
-        """Fit each (estimator, X, y) in place. The estimators differ from this one by seed alone.
-
-        Folds are padded to `n_rows` and stacks to `width`, so that a sweep compiles once. Lanes
-        take the devices in turn.
-        """
-        devices = self._checked_devices()
-        device = devices[lane % len(devices)]
-        by_shape: dict[tuple[int, int], list] = {}
-        for estimator, X, y in folds:
-            values, labels = estimator._validate_training(X, y)
-            n_rows = max(n_rows, len(values))
-            shape = values.shape[1], len(estimator.classes_)
-            by_shape.setdefault(shape, []).append((estimator, values, labels))
-
-        for (n_features, n_classes), members in by_shape.items():
-            size = max(width, len(members))
-            check_memory(
-                device,
-                size * self._cost(n_rows, n_features, n_classes).bytes,
-                f"Fitting {n_rows:,} samples x {n_features:,} features",
-                "Use a smaller batch_size."
-                if size > 1
-                else "Memory grows with the square of the samples: use fewer, or fewer features.",
-            )
-            inputs = [estimator._prepare(X, labels, n_rows) for estimator, X, labels in members]
-            inputs += inputs[-1:] * (size - len(inputs))
-            with computing_on(device, self._dtype.name):
-                stack = jax.tree.map(lambda *leaves: np.stack(leaves), *inputs)
-                results = jax.device_get(members[0][0]._solve(stack))
-            for number, (estimator, _, _) in enumerate(members):
-                estimator._finish(jax.tree.map(lambda leaf, n=number: leaf[n].copy(), results))
-
-    @property
-    def _dtype(self) -> np.dtype:
-        return np.dtype(self.dtype)
 
     def _checked_devices(self) -> list[jax.Device]:
         if self.dtype not in ("float32", "float64", np.float32, np.float64):
@@ -191,25 +164,14 @@ class JaxClassifier(ClassifierMixin, BaseEstimator, ABC):
         values = validate_data(self, X, reset=False, dtype=np.float64, ensure_all_finite=False)
         self._check_finite(values)
         size = next((size for size in _CHUNK_SIZES if size >= len(values)), _CHUNK_SIZES[-1])
-        with computing_on(host_device(), "float64"):
-            predict = self._predictor()
+        method, scaling = self._predictor()
+        with computing_on(host_device()):
+            predict = partial(_predict_rows, method, *jax.device_put((scaling, self._posterior)))
             chunks = [
-                jax.device_get(predict(pad_rows(values[start : start + size], size)))
+                jax.device_get(predict(pad(values[start : start + size], (size, values.shape[1]))))
                 for start in range(0, len(values), size)
             ]
         return jax.tree.map(lambda *parts: np.concatenate(parts)[: len(values)], *chunks)
-
-
-def pad_rows(values: np.ndarray, n_rows: int, dtype: np.dtype | None = None) -> np.ndarray:
-    """A copy with rows of zeros appended."""
-    padded = np.zeros((n_rows, *values.shape[1:]), dtype or values.dtype)
-    padded[: len(values)] = values
-    return padded
-
-
-def widen(tree: Any) -> Any:
-    """The same arrays, with floats as float64."""
-    return jax.tree.map(lambda a: np.asarray(a, np.float64 if a.dtype.kind == "f" else None), tree)
 
 
 def check_choice(name: str, value: object, choices: Sequence[str]) -> None:

@@ -1,20 +1,42 @@
-"""Where a fit runs, and how many fit side by side."""
+"""Where a fit runs."""
 
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import jax
-import joblib
-import psutil
+
+from vbgp_jax.estimators._memory import available_host_memory
 
 _GIB = 2**30
-# Two stacks share a GPU, so that one is prepared while the other runs. Each gets this much of it.
-_GPU_LANES = 2
-_GPU_MEMORY_SHARE = 0.3
-# Keeps a stack to a second or two on a data-centre card, which bounds what a kill can lose.
-_GPU_STACK_FLOPS = 2e13
-_GPU_MAX_WIDTH = 128
+_AMPERE = 8  # the first compute capability whose tensor cores take bfloat16
+
+
+class Hardware(NamedTuple):
+    """One device. Its `memory` is the bytes available."""
+
+    platform: str
+    memory: int
+    has_tensor_cores: bool = False
+
+    @property
+    def is_cpu(self) -> bool:
+        return self.platform == "cpu"
+
+    def check_memory(self, needed: int, task: str, remedy: str) -> None:
+        if needed > self.memory:
+            raise MemoryError(
+                f"{task} needs about {needed / _GIB:,.1f} GiB of memory, but the "
+                f"{self.platform.upper()} has {self.memory / _GIB:,.1f} GiB available. {remedy}"
+            )
+
+
+def describe(device: jax.Device) -> Hardware:
+    memory = (device.memory_stats() or {}).get("bytes_limit") or available_host_memory()
+    # An NVIDIA card's is like "9.0", and an AMD card's like "gfx90a".
+    major = str(getattr(device, "compute_capability", "")).partition(".")[0]
+    return Hardware(device.platform, memory, major.isdigit() and int(major) >= _AMPERE)
 
 
 def find_devices(name: str | None) -> list[jax.Device]:
@@ -51,35 +73,12 @@ def host_device() -> jax.Device:
 
 
 @contextmanager
-def computing_on(device: jax.Device, dtype: str) -> Iterator[None]:
+def computing_on(device: jax.Device) -> Iterator[None]:
     """JAX settings for this thread and this block alone."""
     with (
         jax.default_device(device),
-        jax.enable_x64(dtype == "float64"),
+        jax.enable_x64(True),
         jax.numpy_rank_promotion("allow"),
         jax.numpy_dtype_promotion("standard"),
     ):
         yield
-
-
-def check_memory(device: jax.Device, needed: int, task: str, remedy: str) -> None:
-    available = _available_memory(device)
-    if needed > available:
-        raise MemoryError(
-            f"{task} needs about {needed / _GIB:,.1f} GiB of memory, but the "
-            f"{device.platform.upper()} has {available / _GIB:,.1f} GiB available. {remedy}"
-        )
-
-
-def plan_stacks(devices: list[jax.Device], fit_bytes: int, fit_flops: float) -> tuple[int, int]:
-    """How many folds to stack in one call, and how many such calls to run at once."""
-    n_fitting = _available_memory(devices[0]) / fit_bytes
-    if devices[0].platform == "cpu":
-        # A wide stack spills the cache, and LAPACK would run it on one core.
-        return 1, max(1, min(max(joblib.cpu_count(), len(devices)), int(n_fitting / 2)))
-    width = int(min(_GPU_MEMORY_SHARE * n_fitting, _GPU_STACK_FLOPS / fit_flops, _GPU_MAX_WIDTH))
-    return max(width, 1), len(devices) * (_GPU_LANES if width else 1)
-
-
-def _available_memory(device: jax.Device) -> int:
-    return (device.memory_stats() or {}).get("bytes_limit") or psutil.virtual_memory().available

@@ -1,44 +1,27 @@
 """The paper's classifier as a scikit-learn estimator."""
 
 import warnings
-from collections.abc import Callable
 from numbers import Integral
 from typing import Any
 
-import jax
 import numpy as np
 import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from vbgp_jax import core
-from vbgp_jax.estimators._base import (
-    Cost,
-    JaxClassifier,
-    check_choice,
-    check_count,
-    check_positive,
-    pad_rows,
-    widen,
-)
+from vbgp_jax._sweeping import SweepTraits
+from vbgp_jax.core._methods import Variational, VariationalHealth, widen
+from vbgp_jax.core._scaling import Scaling
+from vbgp_jax.estimators._base import JaxClassifier, check_choice, check_count, check_positive
+from vbgp_jax.estimators._stacker import JaxStacker
 
 _KERNELS: dict[str, Any] = {
     "linear": core.Linear(),
     "rbf": core.RBF(),
     "linear+rbf": core.LinearPlusRBF(),
 }
-# Beside features of size 1, a constant column beyond these is as good as 0, or as infinite.
-_CONSTANT_RANGE = (1e-8, 1e8)
-_LARGEST_FEATURE = 1e100
 _COLLAPSED_SAMPLE_SIZE = 2.0
-
-# LLVM's top level takes a fifth longer to compile this, and runs it no faster. Only the outermost
-# jit may carry options, so they cannot go on the core's own.
-_fit_folds = jax.jit(
-    core.fit_folds,
-    static_argnames="settings",
-    compiler_options={"xla_backend_optimization_level": 2},
-)
 
 
 class VBGPClassifier(JaxClassifier):
@@ -87,6 +70,8 @@ class VBGPClassifier(JaxClassifier):
         As in scikit-learn.
     """
 
+    __sweep__ = SweepTraits(revision=1, stacker=JaxStacker)
+
     def __init__(
         self,
         *,
@@ -132,7 +117,7 @@ class VBGPClassifier(JaxClassifier):
                 f"not {seed!r}."
             )
 
-    def _settings(self, n_classes: int) -> core.Settings:
+    def _method(self, n_classes: int) -> Variational:
         sampler = core.Sampling(
             n_draws=int(self.n_draws),
             prior_shape=float(self.prior_shape),
@@ -143,7 +128,7 @@ class VBGPClassifier(JaxClassifier):
             "gradient": core.Gradient(),
             "fixed": core.Fixed(),
         }
-        return core.Settings(
+        settings = core.Settings(
             kernel=_KERNELS[self.kernel],
             likelihood=_likelihood(n_classes),
             relevance=updates[self.relevance],
@@ -151,46 +136,15 @@ class VBGPClassifier(JaxClassifier):
             tol=None if self.tol is None else float(self.tol),
             jitter=float(self.jitter),
         )
-
-    def _cost(self, n_rows: int, n_features: int, n_classes: int) -> Cost:
-        itemsize = self._dtype.itemsize
-        relevance = self._settings(n_classes).relevance
-        extra, n_grams = relevance.cost(n_rows, n_features, itemsize)
-        return Cost(
-            bytes=extra + n_rows * ((16 + 4 * itemsize) * n_features + 8 * itemsize * n_rows),
-            flops=self.max_iter * (1 + n_grams) * float(n_rows) ** 2 * (2 * n_features + n_rows),
-        )
-
-    def _prepare(
-        self, X: np.ndarray, labels: np.ndarray, n_rows: int
-    ) -> tuple[np.ndarray, core.TrainingSet]:
-        # Centring in float64, from the first row, leaves a constant feature exactly 0 at any
-        # offset. Dividing every column by one number changes no kernel, and keeps float32 in range.
-        self._centre = X[0] + ((X - X[0]) / len(X)).sum(axis=0)
-        centred = X - self._centre
-        self._scale = float(np.abs(centred).max()) or 1.0
-        if not np.isfinite(self._scale):
-            raise ValueError("The range of X overflows float64. Take logarithms, or rescale it.")
-        arrays: dict[str, Any] = {
-            "features": pad_rows(centred / self._scale, n_rows, self._dtype),
-            "labels": pad_rows(labels, n_rows),
-            "mask": np.arange(n_rows) < len(X),
-            "constant": np.asarray(np.clip(1 / self._scale, *_CONSTANT_RANGE), self._dtype),
-        }
-        return np.array([self._seed(), 0], np.uint32), core.TrainingSet(**arrays)
+        return Variational(settings, np.dtype(self.dtype).name)
 
     def _seed(self) -> int:
         if isinstance(self.random_state, Integral):
             return int(self.random_state)
         return check_random_state(self.random_state).randint(2**32, dtype=np.uint32)
 
-    def _solve(self, stack: tuple[Any, core.TrainingSet]) -> tuple[core.Posterior, core.History]:
-        key_data, folds = stack
-        keys = jax.random.wrap_key_data(key_data, impl="philox4x32")
-        return _fit_folds(keys, folds, self._settings(len(self.classes_)))
-
-    def _finish(self, result: tuple[core.Posterior, core.History]) -> None:
-        self._posterior, history = result
+    def _finish(self, scaling: Scaling, history: core.History, health: VariationalHealth) -> None:
+        self._centre, self._scale = scaling.centre, float(scaling.scale)
         self._fitted_kernel = self.kernel
         self.n_iter_ = int(history.ran.sum())
         self.history_ = pd.DataFrame(
@@ -202,7 +156,6 @@ class VBGPClassifier(JaxClassifier):
             index=pd.RangeIndex(1, self.n_iter_ + 1, name="iteration"),
         )
         self._describe_kernel()
-        self._warn_about_fit()
 
     def _describe_kernel(self) -> None:
         phi, data = self._posterior.phi.astype(np.float64), self._posterior.data
@@ -216,35 +169,29 @@ class VBGPClassifier(JaxClassifier):
         if self.kernel == "linear+rbf":
             self.mixing_weights_ = core.LinearPlusRBF.mixing_weights(parameters)
 
-    def _warn_about_fit(self) -> None:
-        history = self.history_
+    def _warn_about(self, health: VariationalHealth) -> None:
         n_tries = self.n_draws if self.relevance == "sampling" else 1
-        if (history["failed_draws"].to_numpy() == n_tries).any():
+        all_failed = health.most_failed_draws == n_tries
+        if all_failed.any():
             _warn(
                 "In some iterations all draws of the kernel matrix failed to factor, so the "
                 "weights were not updated; see history_. Raise jitter, or use dtype='float64'."
             )
-        elif np.median(history["effective_sample_size"].to_numpy()) < _COLLAPSED_SAMPLE_SIZE:
+        if (~all_failed & (health.median_sample_size < _COLLAPSED_SAMPLE_SIZE)).any():
             _warn(
                 "The sampler's effective sample size collapsed, so single draws, and rounding, "
                 "decide the feature weights; see history_. If X holds raw intensities or counts, "
                 "take logarithms. Otherwise lower max_iter, or try dtype='float64'."
             )
-        if self.tol is not None and history["change"].iloc[-1] >= self.tol:
+        if self.tol is not None and (health.last_change >= self.tol).any():
             _warn(f"The fit did not settle to tol={self.tol} within max_iter={self.max_iter}.")
 
-    def _predictor(self) -> Callable[[np.ndarray], core.Prediction]:
-        posterior = jax.device_put(widen(self._posterior))
+    def _predictor(self) -> tuple[Variational, Scaling]:
         settings = core.Settings(
             kernel=_KERNELS[self._fitted_kernel], likelihood=_likelihood(len(self.classes_))
         )
-
-        def predict(X: np.ndarray) -> core.Prediction:
-            with np.errstate(over="ignore"):
-                rows = (X - self._centre) / self._scale
-            return core.predict(posterior, rows.clip(-_LARGEST_FEATURE, _LARGEST_FEATURE), settings)
-
-        return predict
+        scale: Any = np.float64(self._scale)
+        return Variational(settings), Scaling(self._centre, scale)
 
 
 def _likelihood(n_classes: int) -> core.Probit | core.MultinomialProbit:
@@ -252,4 +199,4 @@ def _likelihood(n_classes: int) -> core.Probit | core.MultinomialProbit:
 
 
 def _warn(message: str) -> None:
-    warnings.warn(message, ConvergenceWarning, stacklevel=6)
+    warnings.warn(message, ConvergenceWarning, stacklevel=4)

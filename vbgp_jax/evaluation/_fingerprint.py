@@ -20,6 +20,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rv_continuous, rv_discrete
 
+from vbgp_jax._sweeping import inherited_traits
+
 _SCALARS = (type(None), bool, int, float, complex, str, bytes)
 _WITHOUT_EFFECT = {"device", "n_jobs", "verbose"}
 
@@ -99,13 +101,32 @@ class _Describer:
             case _ if hasattr(value, "get_params"):
                 state = value.get_params(deep=False) | vars(value)
                 names = sorted(state.keys() - _WITHOUT_EFFECT)
-                return self._each([type(value), {name: state[name] for name in names}])
+                settings = {name: state[name] for name in names}
+                return self._each([type(value), settings, *_revision(value)])
             case _ if hasattr(value, "__wrapped__") and not inspect.ismethod(value):
                 return type(value).__name__, self.describe(value.__wrapped__)
         recipe = value.__name__ if isinstance(value, np.ufunc) else value.__reduce_ex__(4)
         if isinstance(recipe, str):
             return getattr(value, "__module__", None), recipe
         return self._each(list(part) if hasattr(part, "__next__") else part for part in recipe)
+
+
+def _revision(estimator: Any) -> list:
+    """Empty for a first revision, whose key is that of stores from before there were revisions."""
+    traits = inherited_traits(estimator)
+    if traits is None:
+        return []
+    marks: list = [] if traits.revision == 1 else [traits.revision]
+    # Those stores hold the most probable class for a subclass that predicts in its own way.
+    cls = type(estimator)
+    if traits.stacker and _overrides(cls, "predict") and not _overrides(cls, "fit"):
+        marks.append("own predict")
+    return marks
+
+
+def _overrides(cls: type, method: str) -> bool:
+    declaring = next(base for base in cls.__mro__ if "__sweep__" in vars(base))
+    return getattr(cls, method) is not getattr(declaring, method)
 
 
 def _class_parts(cls: type) -> list:

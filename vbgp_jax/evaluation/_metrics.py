@@ -1,44 +1,71 @@
-"""Scores of predictions. Labels are class numbers, and `scores` has a column a class."""
+"""Scores of predictions, for many folds or runs at once."""
+
+from typing import NamedTuple, Self
 
 import numpy as np
-
-from vbgp_jax.evaluation._outcomes import Outcome
 
 _SMALLEST_PROBABILITY = np.finfo(np.float64).eps
 _NEGLIGIBLE = 1e-8
 
 
-def measure(true: np.ndarray, outcome: Outcome) -> dict[str, float]:
-    """The scores that can be taken of one fold, or of many pooled."""
-    wrong = outcome.predicted != true
-    counts = np.bincount(true)
-    class_errors = np.bincount(true, wrong)[counts > 0] / counts[counts > 0]
-    log_loss = brier = np.nan
-    if outcome.has_probabilities:
-        own = outcome.scores[np.arange(len(true)), true]
-        log_loss = np.abs(np.log(np.maximum(own, _SMALLEST_PROBABILITY))).mean()
-        brier = (np.sum(outcome.scores**2, axis=1) - 2 * own + 1).mean()
-        brier /= 2 if outcome.scores.shape[1] == 2 else 1  # the usual two-class score
+class Tested(NamedTuple):
+    """A row for each test sample of each fold, in the order of the folds.
+
+    `fold` is the fold's place in the plan, and `row` the sample's in the table. Labels are class
+    numbers. `scores` has a column a class: probabilities, else decision values, else NaN.
+    """
+
+    fold: np.ndarray
+    row: np.ndarray
+    true: np.ndarray
+    predicted: np.ndarray
+    scores: np.ndarray
+    has_probabilities: np.ndarray
+
+    def take(self, chosen: np.ndarray | slice) -> Self:
+        return type(self)(*(column[chosen] for column in self))
+
+    @property
+    def probabilities(self) -> np.ndarray:
+        return np.where(self.has_probabilities[:, None], self.scores, np.nan)
+
+    @property
+    def sort_keys(self) -> np.ndarray:
+        """The scores, but with probabilities that round to 1 ordered by what they leave over."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            others = self.probabilities @ (1 - np.eye(self.scores.shape[1]))
+            return np.where(others < _NEGLIGIBLE, -np.log(others), self.scores)
+
+
+def measure(tested: Tested, pools: np.ndarray, n_pools: int) -> dict[str, np.ndarray]:
+    """The scores of each pool of rows, such as a fold. They are NaN for an empty one."""
+    true, probabilities = tested.true, tested.probabilities
+    n_classes, wrong = probabilities.shape[1], tested.predicted != true
+    class_errors = means(wrong, pools * n_classes + true, n_pools * n_classes)
+    own = probabilities[np.arange(len(true)), true]
+    brier = means(np.sum(probabilities**2, axis=1) - 2 * own + 1, pools, n_pools)
     return {
-        "error": wrong.mean(),
-        "balanced_error": class_errors.mean(),
-        "log_loss": log_loss,
-        "brier": brier,
+        "error": means(wrong, pools, n_pools),
+        "balanced_error": means_of_known(
+            class_errors, np.arange(n_pools).repeat(n_classes), n_pools
+        ),
+        "log_loss": means(np.abs(np.log(np.maximum(own, _SMALLEST_PROBABILITY))), pools, n_pools),
+        "brier": brier / (2 if n_classes == 2 else 1),  # the usual two-class score
     }
 
 
-def sort_keys(outcome: Outcome) -> np.ndarray:
-    """The scores, but with probabilities that round to 1 ordered by what they leave over."""
-    scores = outcome.scores
-    if not outcome.has_probabilities:
-        return scores
-    others = scores @ (1 - np.eye(scores.shape[1]))
-    with np.errstate(divide="ignore"):
-        return np.where(others < _NEGLIGIBLE, -np.log(others), scores)
+def means(values: np.ndarray, pools: np.ndarray, n_pools: int) -> np.ndarray:
+    with np.errstate(invalid="ignore"):
+        return np.bincount(pools, values, n_pools) / np.bincount(pools, minlength=n_pools)
+
+
+def means_of_known(values: np.ndarray, pools: np.ndarray, n_pools: int) -> np.ndarray:
+    known = ~np.isnan(values)
+    return means(values[known], pools[known], n_pools)
 
 
 def fold_aucs(
-    true: np.ndarray, scores: np.ndarray, sizes: list[int], positive: int | None
+    true: np.ndarray, scores: np.ndarray, sizes: np.ndarray | list[int], positive: int | None
 ) -> np.ndarray:
     """The area under the ROC curve of each of several folds, which lie end to end.
 
@@ -58,19 +85,5 @@ def fold_aucs(
         n_pairs = n_own * (sizes - n_own)
         totals += np.bincount(folds[is_own], beaten, len(sizes)) / np.maximum(n_pairs, 1)
         n_curves += n_pairs > 0
-    is_known = (n_curves > 0) & (np.bincount(folds, np.isnan(scores).any(axis=1)) == 0)
+    is_known = (n_curves > 0) & (np.bincount(folds, np.isnan(scores).any(axis=1), len(sizes)) == 0)
     return np.where(is_known, totals / np.maximum(n_curves, 1), np.nan)
-
-
-def mean_of_known(values: np.ndarray | list[float]) -> float:
-    known = np.asarray(values, float)[~np.isnan(values)]
-    return float(known.mean()) if known.size else np.nan
-
-
-def pool(outcomes: list[Outcome]) -> Outcome:
-    return Outcome(
-        np.concatenate([outcome.predicted for outcome in outcomes]),
-        np.concatenate([outcome.scores for outcome in outcomes]),
-        all(outcome.has_probabilities for outcome in outcomes),
-        np.concatenate([outcome.ranking for outcome in outcomes]),
-    )

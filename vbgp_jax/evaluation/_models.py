@@ -5,11 +5,17 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone
+import pandas as pd
+from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.linear_model import RidgeClassifierCV, RidgeCV
 from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 
-from vbgp_jax.evaluation._splits import RepeatedStratifiedGroupKFold, seeded_splitter, uses_groups
+from vbgp_jax._sweeping import own_traits
+from vbgp_jax.evaluation._plan import Folds
+from vbgp_jax.evaluation._problem import Problem
+from vbgp_jax.evaluation._splits import seeded_splitter, uses_groups
+from vbgp_jax.evaluation._splitter import RepeatedStratifiedGroupKFold
 
 
 def grid(estimator: BaseEstimator, /, **values: Sequence[Any]) -> dict[str, BaseEstimator]:
@@ -45,12 +51,27 @@ def name_models(models: Any) -> dict[str, Any]:
     for name, model in named.items():
         if not isinstance(name, str):
             raise ValueError(f"Models must be named by strings, not by {name!r}.")
-        if isinstance(model, type) or not all(hasattr(model, m) for m in ("fit", "predict")):
+        if isinstance(model, type) or not (hasattr(model, "fit") and _will_predict(model)):
             raise ValueError(
                 f"Model {name!r} must be an instance of a scikit-learn classifier, not {model!r}. "
                 "Pass several as a dict of them."
             )
     return {name: clone(model) for name, model in named.items()}
+
+
+def copy_for_fold(
+    model: Any, problem: Problem, folds: Folds, number: int
+) -> tuple[Any, Any, np.ndarray, Any]:
+    """A copy of the model that is ready to fit, and the fold's X, y and test rows."""
+    train, test = (rows[rows >= 0] for rows in (folds.train[number], folds.test[number]))
+    # Checking thousands of column names can take longer than a fit.
+    X = np.asarray(problem.X) if own_traits(model) else problem.X
+    table = X.iloc if isinstance(X, pd.DataFrame) else X
+    model = seeded_copy(model, int(folds.seed[number]))
+    training = table[train], problem.classes[folds.labels[number, train]]
+    if problem.groups is not None:
+        _group_inner_splits(model, *training, problem.groups[train])
+    return model, *training, table[test]
 
 
 def seeded_copy(model: Any, seed: int) -> Any:
@@ -69,7 +90,7 @@ def seeded_copy(model: Any, seed: int) -> Any:
     return model
 
 
-def group_inner_splits(model: Any, X: Any, y: np.ndarray, groups: np.ndarray) -> None:
+def _group_inner_splits(model: Any, X: Any, y: np.ndarray, groups: np.ndarray) -> None:
     """Make the cross-validation inside a model, or inside its steps, respect the groups too.
 
     Explicit splits reach even the estimators whose `fit` takes no groups. A splitter that ignores
@@ -77,8 +98,8 @@ def group_inner_splits(model: Any, X: Any, y: np.ndarray, groups: np.ndarray) ->
     """
     if type(model) is Pipeline:
         for _, step in model.steps:
-            group_inner_splits(step, X, y, groups)
-    if not hasattr(model, "get_params"):
+            _group_inner_splits(step, X, y, groups)
+    if not hasattr(model, "get_params") or _leaves_one_out(model):
         return
     cv = model.get_params(deep=False).get("cv", "absent")
     # Only scikit-learn's own estimators are known to take splits in place of a number.
@@ -87,6 +108,29 @@ def group_inner_splits(model: Any, X: Any, y: np.ndarray, groups: np.ndarray) ->
         cv = RepeatedStratifiedGroupKFold(n_splits=n_splits, n_repeats=1, random_state=0)
     if hasattr(cv, "get_n_splits") and uses_groups(cv):
         model.set_params(cv=list(cv.split(X, y, groups)))
+
+
+def keeps_leave_one_out(model: Any) -> bool:
+    """Whether `_group_inner_splits` leaves the model, or a step of it, to its leave-one-out."""
+    if type(model) is Pipeline:
+        return any(keeps_leave_one_out(step) for _, step in model.steps)
+    return _leaves_one_out(model) and type(model).__module__.startswith("sklearn.")
+
+
+def _leaves_one_out(model: Any) -> bool:
+    """For these, None is no number of folds: splits would change their method and their score."""
+    return isinstance(model, RidgeClassifierCV | RidgeCV) and model.cv is None
+
+
+def _will_predict(model: Any) -> bool:
+    """A StackingClassifier, also as a last step, hides `predict` until it has a final estimator."""
+    if hasattr(model, "predict"):
+        return True
+    return (
+        isinstance(model, BaseEstimator)
+        and is_classifier(model)
+        and hasattr(type(model), "predict")
+    )
 
 
 def _seeded_candidates(value: Any, seed: int) -> Any:

@@ -1,111 +1,69 @@
-"""What a sweep keeps of one fitted model."""
+"""What a sweep keeps of one model's fits."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
-import pandas as pd
-from sklearn.feature_selection import RFE
-from sklearn.pipeline import Pipeline
 
 N_RANKED = 200
 
 
-class Outcome(NamedTuple):
-    """One model's result on one fold's test rows.
+@dataclass
+class Outcomes:
+    """A row for each of F folds, whose test rows are padded to M.
 
-    `scores`, rows x classes, are probabilities, else decision values, else NaN. `ranking` has a row
-    (feature, rank) for each feature whose rank is at most `N_RANKED`.
+    Attributes
+    ----------
+    predicted : (F, M)
+        Class numbers.
+    scores : (F, M, classes)
+        Probabilities, else decision values, else NaN.
+    has_probabilities : (F,)
+    causes : (F,) str
+        Why a fold has no result. It is empty for one that has.
+    ranking : (R, 3)
+        A row (fold, feature, rank) for each rank up to `N_RANKED`, in folds of the observed labels.
     """
 
     predicted: np.ndarray
     scores: np.ndarray
-    has_probabilities: bool
+    has_probabilities: np.ndarray
+    causes: np.ndarray
     ranking: np.ndarray
 
-
-class Failure(NamedTuple):
-    cause: str
-
     @classmethod
-    def of(cls, error: BaseException) -> "Failure":
-        return cls(f"{type(error).__name__}: {error}")
-
-
-def evaluate(model: Any, X: Any, classes: np.ndarray, *, by_argmax: bool) -> Outcome:
-    """Predict the rows X. `by_argmax` says that `predict` would only repeat `predict_proba`."""
-    has_probabilities = hasattr(model, "predict_proba")
-    scores = np.full((len(X), len(classes)), np.nan)
-    if has_probabilities:
-        scores[:] = 0  # for a class that the training rows lack
-        scores[:, _class_numbers(model.classes_, classes)] = model.predict_proba(X)
-        if not np.isfinite(scores).all():
-            raise ValueError("predict_proba returned NaN or infinity")
-    elif hasattr(model, "decision_function"):
-        values = np.asarray(model.decision_function(X))
-        values = np.column_stack([-values, values]) if values.ndim == 1 else values
-        is_pairwise = len(classes) > 2 and "ovo" in map(str, model.get_params().values())
-        if values.shape == scores.shape and not is_pairwise:
-            scores[:] = values
-    predicted = scores.argmax(axis=1) if by_argmax else _class_numbers(model.predict(X), classes)
-    return Outcome(
-        predicted.astype(np.int32), scores, has_probabilities, np.empty((0, 2), np.int32)
-    )
-
-
-def rank_features(model: Any, features: pd.Index) -> np.ndarray:
-    """The `ranking` of an `Outcome`. Ties all take their last rank, and a weight of 0 has none."""
-    weights = _input_weights(model, features)
-    if weights is None:
-        return np.empty((0, 2), np.int32)
-    order = np.argsort(-weights)
-    best = order[:N_RANKED]
-    ranks = np.searchsorted(-weights[order], -weights[best], side="right")
-    is_ranked = (weights[best] > 0) & (ranks <= N_RANKED)
-    return np.column_stack([best, ranks])[is_ranked].astype(np.int32)
-
-
-def _input_weights(model: Any, features: pd.Index) -> np.ndarray | None:
-    """A weight for each input feature, followed by name through a pipeline's steps."""
-    model = getattr(model, "best_estimator_", model)
-    if isinstance(model, Pipeline):
-        inputs = features.astype(str)
-        try:
-            names = _names_after([step for _, step in model.steps[:-1]], inputs)
-        except (AttributeError, ValueError):  # A step that cannot name its output has still fitted.
-            return None
-        weights = _input_weights(model[-1], names)
-        if weights is None or names.equals(inputs):
-            return weights
-        return (
-            pd.Series(weights, names)
-            .groupby(level=0)
-            .max()
-            .reindex(inputs, fill_value=0)
-            .to_numpy()
+    def lacking(cls, test: np.ndarray, n_classes: int, cause: str) -> Self:
+        """No result for any of the folds that have these `test` rows."""
+        return cls(
+            np.zeros(test.shape, np.int32),
+            np.full((*test.shape, n_classes), np.nan),
+            np.zeros(len(test), bool),
+            np.full(len(test), cause, object),
+            np.empty((0, 3), np.int32),
         )
-    if isinstance(model, RFE):
-        return _input_weights(Pipeline([("select", model), ("fit", model.estimator_)]), features)
-    weights = getattr(model, "feature_importances_", None)
-    if weights is None and isinstance(getattr(model, "coef_", None), np.ndarray):
-        weights = np.abs(np.atleast_2d(model.coef_)).max(axis=0)
-    if weights is None or np.shape(weights) != features.shape:
-        return None
-    return np.asarray(weights, float)
+
+    @property
+    def done(self) -> np.ndarray:
+        return self.causes == ""
+
+    def take(self, chosen: np.ndarray) -> Self:
+        """The folds that a mask keeps."""
+        ranking = self.ranking[chosen[self.ranking[:, 0]]]
+        ranking[:, 0] = (np.cumsum(chosen) - 1)[ranking[:, 0]]
+        rows = {name: array[chosen] for name, array in vars(self).items() if name != "ranking"}
+        return type(self)(**rows, ranking=ranking)
+
+    def put(self, numbers: np.ndarray, new: Self) -> None:
+        """Fill in folds that had no result. `new` may be padded to another size."""
+        size = min(self.predicted.shape[1], new.predicted.shape[1])
+        self.predicted[numbers, :size] = new.predicted[:, :size]
+        self.scores[numbers, :size] = new.scores[:, :size]
+        self.has_probabilities[numbers] = new.has_probabilities
+        self.causes[numbers] = new.causes
+        if len(new.ranking):
+            ranking = np.column_stack([numbers[new.ranking[:, 0]], new.ranking[:, 1:]])
+            self.ranking = np.vstack([self.ranking, ranking], dtype=np.int32)
 
 
-def _names_after(steps: list[Any], names: pd.Index) -> pd.Index:
-    """A step that names nothing is taken to keep its columns, which later lengths must bear out."""
-    for step in steps:
-        if isinstance(step, Pipeline):
-            names = _names_after([inner for _, inner in step.steps], names)
-        elif hasattr(step, "get_feature_names_out"):
-            names = pd.Index(step.get_feature_names_out(names))
-    return names
-
-
-def _class_numbers(labels: Any, classes: np.ndarray) -> np.ndarray:
-    numbers = {label: number for number, label in enumerate(classes.tolist())}
-    try:
-        return np.array([numbers[label] for label in np.ravel(labels).tolist()])
-    except KeyError as error:
-        raise ValueError(f"the model predicts {error}, which is not a class of y") from None
+def cause_of(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"

@@ -2,35 +2,56 @@
 
 import hashlib
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from vbgp_jax._sweeping import Shape
+from vbgp_jax.evaluation import _rows
 from vbgp_jax.evaluation._permutations import exchangeable_blocks, shuffle_labels
 from vbgp_jax.evaluation._problem import Problem
-from vbgp_jax.evaluation._splits import draw_splits, number_repeats
+from vbgp_jax.evaluation._splits import draw_splits
 
 # Keep the sweep seed's two uses apart.
 _SHUFFLE_STREAM, _FIT_STREAM = 1, 2
 
 
-class Fold(NamedTuple):
-    """One split of one labelling. Permutation 0 is the observed labels."""
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """A row for each split of each labelling. Permutation 0 is the observed labels."""
 
-    permutation: int
-    split: int
-    repeat: int
-    fold: int
-    train: np.ndarray
+    permutation: np.ndarray
+    split: np.ndarray
+    repeat: np.ndarray
+    fold: np.ndarray
+    seed: np.ndarray  # for the parts of a model that have none
+    train: np.ndarray  # row numbers, padded with -1
     test: np.ndarray
     labels: np.ndarray  # of all samples
-    seed: int  # for the parts of a model that have none
 
-    def digest(self) -> str:
-        arrays = (np.asarray(a, "<i4").tobytes() for a in (self.train, self.test, self.labels))
-        head = f"{self.permutation} {self.seed} {len(self.train)} {len(self.test)} ".encode()
-        return hashlib.sha256(head + b"".join(arrays)).hexdigest()[:32]
+    def __len__(self) -> int:
+        return len(self.seed)
+
+    def __getitem__(self, chosen: np.ndarray | slice) -> Self:
+        return type(self)(*(getattr(self, name)[chosen] for name in self.__dataclass_fields__))
+
+    @property
+    def train_labels(self) -> np.ndarray:
+        return np.where(self.train < 0, -1, np.take_along_axis(self.labels, self.train, axis=1))
+
+    @cached_property
+    def digests(self) -> np.ndarray:
+        """What a store knows each fold by."""
+        sizes = _rows.lengths_of(self.train), _rows.lengths_of(self.test)
+        heads = np.column_stack([self.permutation, self.seed, *sizes]).tolist()
+        numbers = np.hstack([self.train, self.test, self.labels], dtype="<i4")
+        contents = (
+            b"%d %d %d %d " % tuple(head) + own[own >= 0].tobytes()
+            for head, own in zip(heads, numbers, strict=True)
+        )
+        return np.array([hashlib.sha256(content).hexdigest()[:32] for content in contents])
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +61,7 @@ class Plan:
     `folds` starts with those of the observed labels. `details` describes the sweep to people.
     """
 
-    folds: list[Fold]
+    folds: Folds
     samples: pd.Index
     features: pd.Index
     classes: np.ndarray
@@ -48,25 +69,40 @@ class Plan:
     positive: int | None
     details: dict[str, Any]
 
+    @property
+    def shape(self) -> Shape:
+        (n_folds, n_train), n_test = self.folds.train.shape, self.folds.test.shape[1]
+        return Shape(n_folds, n_train, n_test, len(self.features), len(self.classes))
 
-def plan_folds(problem: Problem, cv: Any, n_permutations: int, seed: int) -> list[Fold]:
+
+def plan_folds(problem: Problem, cv: Any, n_permutations: int, seed: int) -> Folds:
     """A fold depends on its own numbers alone, so a longer sweep begins with a shorter one's."""
-    labellings = [problem.labels]
+    labellings, drawn = [problem.labels], [draw_splits(cv, problem, problem.labels)]
     if n_permutations:
-        fixed = draw_splits(cv, problem, problem.labels) if isinstance(cv, list) else None
+        fixed = drawn[0] if isinstance(cv, list) else None
         blocks = exchangeable_blocks(problem, fixed)
         for permutation in range(1, n_permutations + 1):
             rng = np.random.default_rng([seed, _SHUFFLE_STREAM, permutation])
             labellings.append(shuffle_labels(problem.labels, blocks, rng))
+            drawn.append(fixed or draw_splits(cv, problem, labellings[-1]))
 
-    folds = []
-    for permutation, labels in enumerate(labellings):
-        splits = draw_splits(cv, problem, labels)
-        seeds = np.random.SeedSequence([seed, _FIT_STREAM, permutation]).generate_state(len(splits))
-        for split, (rows, place) in enumerate(zip(splits, number_repeats(splits), strict=True)):
-            # Some libraries take only seeds that fit a signed 32-bit integer.
-            folds.append(Fold(permutation, split, *place, *rows, labels, int(seeds[split]) >> 1))
-    return folds
+    repeats, folds, trains, tests = zip(*drawn, strict=True)
+    counts = [len(repeat) for repeat in repeats]
+    seeds = [
+        np.random.SeedSequence([seed, _FIT_STREAM, permutation]).generate_state(count)
+        for permutation, count in enumerate(counts)
+    ]
+    return Folds(
+        permutation=np.arange(len(counts)).repeat(counts),
+        split=np.concatenate([np.arange(count) for count in counts]),
+        repeat=np.concatenate(repeats),
+        fold=np.concatenate(folds),
+        # Some libraries take only seeds that fit a signed 32-bit integer.
+        seed=np.concatenate(seeds, dtype=np.int64) >> 1,
+        train=_rows.concatenate(trains),
+        test=_rows.concatenate(tests),
+        labels=np.array(labellings, np.int32).repeat(counts, axis=0),
+    )
 
 
 def positive_number(positive: Any, classes: np.ndarray) -> int | None:

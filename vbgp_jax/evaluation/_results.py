@@ -1,7 +1,6 @@
 """The tables that a sweep's outcomes are read through."""
 
 import itertools
-from collections.abc import Iterator
 from functools import cached_property, partial
 from numbers import Integral
 from pathlib import Path
@@ -12,17 +11,14 @@ import pandas as pd
 from sklearn.utils import check_scalar
 
 from vbgp_jax.data import Dataset
-from vbgp_jax.evaluation._metrics import fold_aucs, mean_of_known, measure, pool, sort_keys
-from vbgp_jax.evaluation._outcomes import N_RANKED, Failure, Outcome
-from vbgp_jax.evaluation._plan import Fold, Plan
+from vbgp_jax.evaluation._metrics import Tested, fold_aucs, means, means_of_known, measure
+from vbgp_jax.evaluation._outcomes import N_RANKED, Outcomes
+from vbgp_jax.evaluation._plan import Plan
 from vbgp_jax.evaluation._statistics import holm, paired_test, permutation_p_value, rate_interval
 
 _FOLD_SCORES = ["error", "balanced_error", "auc", "log_loss", "brier"]
 # The scores that get intervals and permutation tests, with the sign that makes each a loss.
 _TESTED = {"error": 1, "balanced_error": 1, "auc": -1}
-_PLACE = ["model", "split", "repeat", "fold"]
-
-Fits = list[tuple[Fold, Outcome]]
 
 
 class Results:
@@ -37,9 +33,9 @@ class Results:
         The models' settings, the splitter, the seed, the data's digest and package versions.
     """
 
-    def __init__(self, plan: Plan, outcomes: dict[str, list[Outcome | Failure]]) -> None:
+    def __init__(self, plan: Plan, outcomes: dict[str, Outcomes]) -> None:
         self._plan, self._outcomes = plan, outcomes
-        self._observed = [fold for fold in plan.folds if fold.permutation == 0]
+        self._observed = plan.folds[plan.folds.permutation == 0]
         self.models = list(outcomes)
         self.classes = plan.classes
         self.positive = None if plan.positive is None else plan.classes.tolist()[plan.positive]
@@ -48,7 +44,7 @@ class Results:
     def __repr__(self) -> str:
         return (
             f"<Results of {', '.join(self.models)}: {len(self._observed)} splits, "
-            f"{self._plan.folds[-1].permutation} permutations, {len(self.failures)} failed fits>"
+            f"{self._plan.folds.permutation[-1]} permutations, {len(self.failures)} failed fits>"
         )
 
     @cached_property
@@ -58,53 +54,56 @@ class Results:
         Its columns are model, split, repeat, fold, sample, true, predicted and p_<class>. The last
         are NaN for a model without probabilities.
         """
-        fits = [(name, *fit) for name in self.models for fit in self._fits(name)]
-        places = pd.DataFrame([(n, f.split, f.repeat, f.fold) for n, f, _ in fits], columns=_PLACE)
-        table = places.loc[places.index.repeat([len(fold.test) for _, fold, _ in fits])]
-        rows = _join([fold.test for _, fold, _ in fits])
-        probabilities = np.vstack(
-            [np.empty((0, len(self.classes)))]
-            + [o.scores if o.has_probabilities else o.scores * np.nan for _, _, o in fits]
-        )
-        return table.reset_index(drop=True).assign(
-            sample=self._plan.samples.to_numpy()[rows],
-            true=self.classes[self._observed[0].labels[rows]],
-            predicted=self.classes[_join([outcome.predicted for _, _, outcome in fits])],
-            **{f"p_{label}": p for label, p in zip(self.classes, probabilities.T, strict=True)},
+        parts = [self._tested(name) for name in self.models]
+        tested = Tested(*map(np.concatenate, zip(*parts, strict=True)))
+        models = np.repeat(np.array(self.models, object), [len(part.fold) for part in parts])
+        columns = zip(self.classes, tested.probabilities.T, strict=True)
+        return self._places(models, tested.fold).assign(
+            sample=self._plan.samples.to_numpy()[tested.row],
+            true=self.classes[tested.true],
+            predicted=self.classes[tested.predicted],
+            **{f"p_{label}": probabilities for label, probabilities in columns},
         )
 
     @cached_property
     def fold_scores(self) -> pd.DataFrame:
         """A row for each split and model: error, balanced_error, auc, log_loss and brier."""
-        records = []
-        for name in self.models:
-            fits = self._fits(name)
-            for (fold, outcome), auc in zip(fits, self._aucs(fits), strict=True):
-                place = dict(zip(_PLACE, (name, fold.split, fold.repeat, fold.fold), strict=True))
-                records.append(place | measure(fold.labels[fold.test], outcome) | {"auc": auc})
-        return pd.DataFrame(records, columns=_PLACE + _FOLD_SCORES)
+        n_splits = len(self._observed)
+        done = np.array([outcomes.done[:n_splits] for outcomes in self._outcomes.values()])
+        model, fold = np.nonzero(done)
+        scores = {
+            score: np.array([self._split_scores[name][score] for name in self.models])[done]
+            for score in _FOLD_SCORES
+        }
+        return self._places(np.array(self.models, object)[model], fold).assign(**scores)
 
     @cached_property
     def permutation_scores(self) -> pd.DataFrame:
         """A row for each model and permutation, from 1, scored as `summary` scores the labels."""
-        records = [
-            {"model": name, "permutation": permutation, **self._score(fits)}
-            for name in self.models
-            for permutation, fits in self._runs(name)
-            if permutation > 0
-        ]
-        return pd.DataFrame(records, columns=["model", "permutation", *_FOLD_SCORES])
+        permutations = np.arange(1, self._plan.folds.permutation[-1] + 1)
+        places = {
+            "model": np.repeat(np.array(self.models, object), len(permutations)),
+            "permutation": np.tile(permutations, len(self.models)),
+        }
+        scores = {
+            score: np.concatenate([self._run_scores[name][score][1:] for name in self.models])
+            for score in _FOLD_SCORES
+        }
+        return pd.DataFrame(places | scores)
 
     @cached_property
     def failures(self) -> pd.DataFrame:
         """A row for each fit without a result: model, permutation (0 is observed), split, cause."""
-        records = [
-            (name, fold.permutation, fold.split, outcome.cause)
-            for name, outcomes in self._outcomes.items()
-            for fold, outcome in zip(self._plan.folds, outcomes, strict=True)
-            if isinstance(outcome, Failure)
-        ]
-        return pd.DataFrame(records, columns=["model", "permutation", "split", "cause"])
+        causes = np.array([outcomes.causes for outcomes in self._outcomes.values()])
+        model, fold = np.nonzero(causes != "")
+        return pd.DataFrame(
+            {
+                "model": np.array(self.models, object)[model],
+                "permutation": self._plan.folds.permutation[fold],
+                "split": self._plan.folds.split[fold],
+                "cause": causes[model, fold],
+            }
+        )
 
     def summary(self) -> pd.DataFrame:
         """A row for each model; docs/statistics.md defines the columns.
@@ -164,10 +163,9 @@ class Results:
         check_scalar(top, "top", Integral, min_val=1, max_val=N_RANKED)
         features = self._plan.features.to_flat_index().rename("feature")
         shares = {}
-        for name in self.models:
-            rankings = [outcome.ranking for _, outcome in self._fits(name)]
-            if any(len(ranking) for ranking in rankings):
-                feature, rank = np.concatenate(rankings).T
+        for name, outcomes in self._outcomes.items():
+            if len(outcomes.ranking):
+                _, feature, rank = outcomes.ranking.T
                 counts = np.bincount(feature[rank <= top], minlength=len(features))
                 shares[name] = counts / len(self._observed)
         table = pd.DataFrame(shares, index=features)
@@ -187,59 +185,77 @@ class Results:
 
         return write_report(self, Path(path).expanduser(), data)
 
-    def _fits(self, name: str) -> Fits:
-        """The model's finished folds of the observed labels."""
-        pairs = zip(self._observed, self._outcomes[name], strict=False)
-        return [(fold, outcome) for fold, outcome in pairs if isinstance(outcome, Outcome)]
+    def _places(self, models: np.ndarray, numbers: np.ndarray) -> pd.DataFrame:
+        columns = {
+            name: getattr(self._observed, name)[numbers] for name in ("split", "repeat", "fold")
+        }
+        return pd.DataFrame({"model": models, **columns})
 
-    def _runs(self, name: str) -> Iterator[tuple[int, Fits]]:
-        """Each labelling's number and folds. If any of those failed, it has none."""
-        pairs = zip(self._plan.folds, self._outcomes[name], strict=True)
-        for permutation, group in itertools.groupby(pairs, lambda pair: pair[0].permutation):
-            run = list(group)
-            fits = [(fold, outcome) for fold, outcome in run if isinstance(outcome, Outcome)]
-            yield permutation, fits if len(fits) == len(run) else []
+    def _tested(self, name: str, *, with_permutations: bool = False) -> Tested:
+        """The answers in the model's finished folds."""
+        folds, outcomes = (
+            self._plan.folds if with_permutations else self._observed,
+            self._outcomes[name],
+        )
+        fold, place = np.nonzero((folds.test >= 0) & outcomes.done[: len(folds), None])
+        row = folds.test[fold, place]
+        answers = outcomes.predicted[fold, place], outcomes.scores[fold, place]
+        return Tested(
+            fold, row, folds.labels[fold, row], *answers, outcomes.has_probabilities[fold]
+        )
 
-    def _score(self, fits: Fits) -> dict[str, float]:
-        if not fits:
-            return dict.fromkeys(_FOLD_SCORES, np.nan)
-        pooled = pool([outcome for _, outcome in fits])
-        scores = measure(_truths(fits), pooled) | {"auc": mean_of_known(self._aucs(fits))}
-        return {name: scores[name] for name in _FOLD_SCORES}
+    def _aucs(self, tested: Tested, n_folds: int) -> np.ndarray:
+        sizes = np.bincount(tested.fold, minlength=n_folds)
+        return fold_aucs(tested.true, tested.sort_keys, sizes, self._plan.positive)
 
-    def _aucs(self, fits: Fits) -> np.ndarray:
-        if not fits:
-            return np.empty(0)
-        keys = sort_keys(pool([outcome for _, outcome in fits]))
-        sizes = [len(fold.test) for fold, _ in fits]
-        return fold_aucs(_truths(fits), keys, sizes, self._plan.positive)
+    @cached_property
+    def _split_scores(self) -> dict[str, dict[str, np.ndarray]]:
+        """Each model's scores in each observed fold."""
+        n_splits, scores = len(self._observed), {}
+        for name in self.models:
+            tested = self._tested(name)
+            aucs = self._aucs(tested, n_splits)
+            scores[name] = measure(tested, tested.fold, n_splits) | {"auc": aucs}
+        return scores
+
+    @cached_property
+    def _run_scores(self) -> dict[str, dict[str, np.ndarray]]:
+        """Each model's scores under each labelling. They are NaN if any of its folds failed."""
+        runs, scores = self._plan.folds.permutation, {}
+        n_runs = runs[-1] + 1
+        for name, outcomes in self._outcomes.items():
+            tested = self._tested(name, with_permutations=True)
+            tested = tested.take(~np.isin(runs, runs[~outcomes.done])[tested.fold])
+            aucs = means_of_known(self._aucs(tested, len(runs)), runs, n_runs)
+            scores[name] = measure(tested, runs[tested.fold], n_runs) | {"auc": aucs}
+        return scores
+
+    def _is_whole(self, name: str) -> bool:
+        return bool(self._outcomes[name].done[: len(self._observed)].all())
 
     def _by_fold(self, name: str, score: str) -> np.ndarray:
-        fits = self._fits(name)
-        if len(fits) < len(self._observed):
-            return np.full(len(self._observed), np.nan)
+        n_splits = len(self._observed)
+        if not self._is_whole(name):
+            return np.full(n_splits, np.nan)
         if score == "balanced_error":
-            truths = [fold.labels[fold.test] for fold, _ in fits]
-            counts = np.bincount(np.concatenate(truths))
+            fold, _, true, predicted, *_ = self._tested(name)
+            counts = np.bincount(true)
             n_classes = np.count_nonzero(counts)
-            if any(len(set(true)) < n_classes for true in truths):
+            if len(np.unique(fold * len(counts) + true)) < n_splits * n_classes:
                 # A fold that lacks a class cannot be balanced alone: take its share of the total.
-                wrong = [
-                    true[true != o.predicted] for true, (_, o) in zip(truths, fits, strict=True)
-                ]
-                return np.array([np.sum(1 / counts[w]) for w in wrong]) * len(fits) / n_classes
-        return self.fold_scores[score].to_numpy(float)[self.fold_scores["model"].to_numpy() == name]
+                return np.bincount(fold, (true != predicted) / counts[true]) * n_splits / n_classes
+        return self._split_scores[name][score]
 
     @cached_property
     def _test_to_train(self) -> float:
-        return sum(len(f.test) for f in self._observed) / sum(len(f.train) for f in self._observed)
+        return float(np.sum(self._observed.test >= 0) / np.sum(self._observed.train >= 0))
 
     @cached_property
     def _tested_units(self) -> pd.Series:
         """The sample, or else the group, of each test row, indexed by its class."""
-        rows = _join([fold.test for fold in self._observed])
+        rows = self._observed.test[self._observed.test >= 0]
         units = rows if self._plan.groups is None else self._plan.groups[rows]
-        return pd.Series(units, self._observed[0].labels[rows])
+        return pd.Series(units, self._observed.labels[0, rows])
 
     @cached_property
     def _n_units(self) -> int:
@@ -252,15 +268,13 @@ class Results:
         return min(self._n_units, len(sizes) ** 2 / (1 / sizes).sum())
 
     def _summarise(self, name: str) -> dict[str, Any]:
-        _, fits = next(self._runs(name))
         true = self._tested_units.index.to_numpy()
-        row: dict[str, Any] = self._score(fits)
+        row: dict[str, Any] = {score: self._run_scores[name][score][0] for score in _FOLD_SCORES}
         row |= {"sensitivity": np.nan, "specificity": np.nan, "positive": self.positive}
-        if fits and self._plan.positive is not None:
+        if self._is_whole(name) and self._plan.positive is not None:
             is_positive = true == self._plan.positive
-            called = _join([outcome.predicted for _, outcome in fits]) == self._plan.positive
-            row["sensitivity"] = mean_of_known(called[is_positive])
-            row["specificity"] = mean_of_known(~called[~is_positive])
+            called = self._tested(name).predicted == self._plan.positive
+            row["specificity"], row["sensitivity"] = means(called == is_positive, is_positive, 2)
         row["majority_error"] = 1 - np.bincount(true).max() / len(true)
 
         for score in _TESTED:
@@ -271,13 +285,5 @@ class Results:
             row[f"{score}_low"], row[f"{score}_high"] = interval
         row["auc_splits"] = np.count_nonzero(~np.isnan(self._by_fold(name, "auc")))
         row["splits"] = len(self._observed)
-        row["failed_fits"] = np.count_nonzero(self.failures["model"] == name)
+        row["failed_fits"] = np.count_nonzero(~self._outcomes[name].done)
         return row
-
-
-def _truths(fits: Fits) -> np.ndarray:
-    return np.concatenate([fold.labels[fold.test] for fold, _ in fits])
-
-
-def _join(arrays: list[np.ndarray]) -> np.ndarray:
-    return np.concatenate([np.empty(0, np.int32), *arrays])

@@ -1,89 +1,33 @@
 """Turning a `cv` argument into checked train and test rows."""
 
 import copy
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.model_selection import (
-    BaseCrossValidator,
     PredefinedSplit,
     RepeatedStratifiedKFold,
     StratifiedGroupKFold,
     StratifiedKFold,
     check_cv,
 )
-from sklearn.utils import check_consistent_length, check_random_state, check_scalar
+from sklearn.utils import check_random_state
 
+from vbgp_jax.evaluation import _rows
 from vbgp_jax.evaluation._problem import Problem
-
-Split = tuple[np.ndarray, np.ndarray]
-
-
-class RepeatedStratifiedGroupKFold(BaseCrossValidator):
-    """Repeated stratified folds that keep each group on one side.
-
-    Without groups, the splits are those of scikit-learn's `RepeatedStratifiedKFold`. With them,
-    the groups are dealt in random order, each to the fold that is shortest of its classes.
-    (`StratifiedGroupKFold` deals them by size, so its repeats can all be the same.)
-
-    Parameters
-    ----------
-    n_splits, n_repeats : int
-    random_state : int, numpy.random.RandomState or None
-    """
-
-    __metadata_request__split = {"groups": True}  # noqa: RUF012
-
-    def __init__(
-        self,
-        *,
-        n_splits: int = 5,
-        n_repeats: int = 10,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.n_splits = check_scalar(n_splits, "n_splits", Integral, min_val=2)
-        self.n_repeats = check_scalar(n_repeats, "n_repeats", Integral, min_val=1)
-        self.random_state = random_state
-
-    def split(self, X: Any, y: Any = None, groups: ArrayLike | None = None) -> Iterator[Split]:
-        """Yield the train and test rows of each split."""
-        rng = check_random_state(self.random_state)
-        if groups is None:
-            for _ in range(self.n_repeats):
-                yield from StratifiedKFold(self.n_splits, shuffle=True, random_state=rng).split(
-                    X, y
-                )
-            return
-        check_consistent_length(X, y, groups)
-        members, labels = (np.unique(np.ravel(v), return_inverse=True)[1] for v in (groups, y))
-        counts = np.zeros((members.max() + 1, labels.max() + 1), int)
-        np.add.at(counts, (members, labels), 1)
-        if len(counts) < self.n_splits:
-            raise ValueError(f"{len(counts)} groups are too few for {self.n_splits} folds.")
-        for _ in range(self.n_repeats):
-            homes = _deal_groups(counts, self.n_splits, rng)[members]
-            for fold in range(self.n_splits):
-                yield np.flatnonzero(homes != fold), np.flatnonzero(homes == fold)
-
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        """The number of splits in all repeats."""
-        return self.n_splits * self.n_repeats
+from vbgp_jax.evaluation._splitter import RepeatedStratifiedGroupKFold, deal_groups, deal_samples
 
 
-def _deal_groups(counts: np.ndarray, n_folds: int, rng: np.random.RandomState) -> np.ndarray:
-    """Each group's fold, from the groups x classes table of counts."""
-    weights = counts / counts.sum(axis=0) ** 2
-    held, sizes = np.zeros((n_folds, counts.shape[1])), np.zeros(n_folds)
-    homes = np.empty(len(counts), int)
-    for group in rng.permutation(len(counts)):
-        # This adds least to the squares of the folds' shares of each class. Ties go by size.
-        fold = homes[group] = np.lexsort([sizes, (held * weights[group]).sum(axis=1)])[0]
-        held[fold] += counts[group]
-        sizes[fold] += counts[group].sum()
-    return homes
+class Splits(NamedTuple):
+    """A row for each split: its `repeat`, its `fold` in that, and its rows, padded with -1."""
+
+    repeat: np.ndarray
+    fold: np.ndarray
+    train: np.ndarray
+    test: np.ndarray
 
 
 # Splitters that hold fixed rows, and so must be permuted as explicit splits are.
@@ -130,29 +74,52 @@ def uses_groups(cv: Any) -> bool:
     return bool(cv.get_metadata_routing().consumes("split", ["groups"]))
 
 
-def draw_splits(cv: Any, problem: Problem, labels: np.ndarray) -> list[Split]:
+def draw_splits(cv: Any, problem: Problem, labels: np.ndarray) -> Splits:
     """The splits for these labels, which may be a permutation of the problem's."""
-    if not isinstance(cv, list):
+    # The copy keeps a RandomState from advancing, so a resumed sweep meets the same splits.
+    cv = cv if isinstance(cv, list) else copy.deepcopy(cv)
+    if type(cv) in (RepeatedStratifiedGroupKFold, RepeatedStratifiedKFold):
+        splits = _deal(cv, problem, labels)
+    elif isinstance(cv, list):
+        splits = _gather(cv, len(labels))
+    else:
         is_known = type(cv).__module__.startswith("sklearn.")
         groups = None if is_known and not uses_groups(cv) else problem.groups
-        # The copy keeps a RandomState from advancing, so a resumed sweep meets the same splits.
-        cv = copy.deepcopy(cv).split(problem.X, problem.classes[labels], groups)
-    splits = [_checked(number, pair, problem) for number, pair in enumerate(cv)]
-    if not splits:
-        raise ValueError("cv holds no splits. If it is a generator, it has been used up.")
+        splits = _gather(cv.split(problem.X, problem.classes[labels], groups), len(labels))
+    _check_sides(splits, problem)
     return splits
 
 
-def number_repeats(splits: list[Split]) -> Iterator[tuple[int, int]]:
-    """Each split's repeat and fold. A repeat ends where a sample would be tested again."""
-    repeat, fold = 0, 0
-    tested: set[int] = set()
-    for _, test in splits:
-        if not tested.isdisjoint(test.tolist()):
-            repeat, fold, tested = repeat + 1, 0, set()
-        yield repeat, fold
-        tested.update(test.tolist())
-        fold += 1
+def _deal(cv: Any, problem: Problem, labels: np.ndarray) -> Splits:
+    """What `cv.split` yields, without Python work for each split."""
+    n_folds, rng = cv.get_n_splits() // cv.n_repeats, check_random_state(cv.random_state)
+    if problem.groups is not None and type(cv) is RepeatedStratifiedGroupKFold:
+        homes = deal_groups(labels, problem.groups, n_folds, cv.n_repeats, rng)
+    else:
+        homes = deal_samples(labels, n_folds, cv.n_repeats, rng)
+    repeat, fold = np.divmod(np.arange(cv.n_repeats * n_folds), n_folds)
+    is_tested = homes[repeat] == fold[:, None]
+    return Splits(repeat, fold, _rows.from_members(~is_tested), _rows.from_members(is_tested))
+
+
+def _gather(pairs: Iterable, n_samples: int) -> Splits:
+    """A repeat ends where a sample would be tested again."""
+    trains, tests, places = [], [], []
+    repeat, fold, tested = 0, 0, np.zeros(n_samples, bool)
+    for number, pair in enumerate(pairs):
+        if not hasattr(pair, "__len__") or len(pair) != 2:
+            raise ValueError(f"Split {number} is not a (train, test) pair.")
+        train, test = (_as_rows(number, rows, n_samples) for rows in pair)
+        if tested[test].any():
+            repeat, fold, tested = repeat + 1, 0, np.zeros(n_samples, bool)
+        trains.append(train)
+        tests.append(test)
+        places.append((repeat, fold))
+        tested[test], fold = True, fold + 1
+    if not places:
+        raise ValueError("cv holds no splits. If it is a generator, it has been used up.")
+    repeats, folds = np.transpose(places)
+    return Splits(repeats, folds, _rows.from_lists(trains), _rows.from_lists(tests))
 
 
 def _check_class_sizes(n_folds: int, problem: Problem) -> None:
@@ -175,29 +142,29 @@ def _check_class_sizes(n_folds: int, problem: Problem) -> None:
         )
 
 
-def _checked(number: int, pair: Any, problem: Problem) -> Split:
-    if not hasattr(pair, "__len__") or len(pair) != 2:
-        raise ValueError(f"Split {number} is not a (train, test) pair.")
-    train, test = (_as_rows(number, rows, len(problem.labels)) for rows in pair)
-    shared = _in_both(train, test, len(problem.labels))
-    if shared.size:
+def _check_sides(splits: Splits, problem: Problem) -> None:
+    if shared := _first_on_both_sides(splits, np.arange(len(problem.labels))):
         raise ValueError(
-            f"The train and test rows of split {number} overlap: row {shared[0]} is in both. "
+            f"The train and test rows of split {shared[0]} overlap: row {shared[1]} is in both. "
             "A model must not be tested on what it was trained on."
         )
-    if problem.groups is not None and problem.group_names is not None:
-        shared = _in_both(problem.groups[train], problem.groups[test], len(problem.labels))
-        if shared.size:
-            raise ValueError(
-                f"Group {problem.group_names.tolist()[shared[0]]!r} is on both sides of split "
-                f"{number}. Leave cv out, or use a splitter that respects groups, such as "
-                "vbgp_jax.evaluation.RepeatedStratifiedGroupKFold."
-            )
-    return train, test
+    if problem.groups is None or problem.group_names is None:
+        return
+    if shared := _first_on_both_sides(splits, problem.groups):
+        raise ValueError(
+            f"Group {problem.group_names.tolist()[shared[1]]!r} is on both sides of split "
+            f"{shared[0]}. Leave cv out, or use a splitter that respects groups, such as "
+            "vbgp_jax.evaluation.RepeatedStratifiedGroupKFold."
+        )
 
 
-def _in_both(first: np.ndarray, second: np.ndarray, limit: int) -> np.ndarray:
-    return second[np.bincount(first, minlength=limit)[second] > 0]
+def _first_on_both_sides(splits: Splits, units: np.ndarray) -> list[int]:
+    """The split and the unit, or nothing."""
+    padded_units = np.append(units, -1)
+    train, test = (
+        _rows.to_members(padded_units[s], len(units)) for s in (splits.train, splits.test)
+    )
+    return np.argwhere(train & test)[:1].ravel().tolist()
 
 
 def _as_rows(number: int, rows: ArrayLike, n_samples: int) -> np.ndarray:

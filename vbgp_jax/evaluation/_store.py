@@ -13,8 +13,9 @@ import pandas as pd
 
 from vbgp_jax import __version__
 from vbgp_jax._archive import DamagedFileError, read_archive, write_archive
-from vbgp_jax.evaluation._outcomes import Failure, Outcome
-from vbgp_jax.evaluation._plan import Fold, Plan
+from vbgp_jax.evaluation import _rows
+from vbgp_jax.evaluation._outcomes import Outcomes
+from vbgp_jax.evaluation._plan import Folds, Plan
 
 _VERSION = 1
 _PLAN, _PIECE = "vbgp_jax sweep plan", "vbgp_jax sweep piece"
@@ -37,16 +38,15 @@ class Store:
             "positive": plan.positive,
             "details": plan.details,
         }
+        places = folds.permutation, folds.split, folds.repeat, folds.fold, folds.seed
+        sizes = _rows.lengths_of(folds.train), _rows.lengths_of(folds.test)
         arrays = {
-            "folds": [
-                (f.permutation, f.split, f.repeat, f.fold, f.seed, len(f.train), len(f.test))
-                for f in folds
-            ],
-            "train": np.concatenate([fold.train for fold in folds]),
-            "test": np.concatenate([fold.test for fold in folds]),
-            "labels": [fold.labels for fold in folds if fold.split == 0],
+            "folds": np.column_stack([*places, *sizes]),
+            "train": folds.train[folds.train >= 0],
+            "test": folds.test[folds.test >= 0],
+            "labels": folds.labels[folds.split == 0].astype(np.int64),
         }
-        content = json.dumps([header, [fold.digest() for fold in folds]], default=str)
+        content = json.dumps([header, folds.digests.tolist()], default=str)
         digest = hashlib.sha256(content.encode()).hexdigest()[:16]
         repeated = list(self.folder.glob(f"plans/*-{digest}.npz"))
         with self._writing(f"plans/{time.time_ns():020d}-{digest}.npz") as path:
@@ -66,16 +66,12 @@ class Store:
                 f"{error} The fits are kept apart from it: the same cross_validate call writes it "
                 "again, and reuses them."
             ) from error
-        table, labels = arrays["folds"], list(arrays["labels"])
-        trains, tests = _unjoin(arrays["train"], table[:, 5]), _unjoin(arrays["test"], table[:, 6])
-        folds = [
-            Fold(permutation, split, repeat, fold, train, test, labels[permutation], seed)
-            for (permutation, split, repeat, fold, seed, _, _), train, test in zip(
-                table.tolist(), trains, tests, strict=True
-            )
-        ]
+        permutation, split, repeat, fold, seed, n_train, n_test = arrays["folds"].T
+        train = _rows.from_joined(arrays["train"], n_train)
+        test = _rows.from_joined(arrays["test"], n_test)
+        labels = arrays["labels"].astype(np.int32)[permutation]
         plan = Plan(
-            folds,
+            Folds(permutation, split, repeat, fold, seed, train, test, labels),
             samples=_as_index(header["samples"]),
             features=_as_index(header["features"]),
             classes=np.array(header["classes"]),
@@ -85,50 +81,47 @@ class Store:
         )
         return plan, header["models"]
 
-    def write_piece(self, fingerprint: str, by_digest: Mapping[str, Outcome | Failure]) -> None:
-        done = {key: o for key, o in by_digest.items() if isinstance(o, Outcome)}
+    def write_piece(
+        self, fingerprint: str, plan: Plan, numbers: np.ndarray, outcomes: Outcomes
+    ) -> None:
+        """The outcomes of the plan's folds of these numbers."""
+        digests, is_done = plan.folds.digests[numbers], outcomes.done
+        done, is_tested = outcomes.take(is_done), plan.folds.test[numbers[is_done]] >= 0
+        n_ranked = np.bincount(done.ranking[:, 0], minlength=len(is_tested))
+        columns = digests[is_done], is_tested.sum(axis=1), n_ranked, done.has_probabilities
         header = {
             "written_by": __version__,
-            "folds": [
-                (key, len(o.predicted), len(o.ranking), o.has_probabilities)
-                for key, o in done.items()
-            ],
-            "failures": {key: o.cause for key, o in by_digest.items() if isinstance(o, Failure)},
+            "folds": list(zip(*(column.tolist() for column in columns), strict=True)),
+            "failures": dict(zip(digests[~is_done], outcomes.causes[~is_done], strict=True)),
         }
         arrays = {
-            name: np.concatenate([getattr(outcome, name) for outcome in done.values()])
-            for name in ("predicted", "scores", "ranking")
-            if done
+            "predicted": done.predicted[is_tested],
+            "scores": done.scores[is_tested],
+            "ranking": done.ranking[np.argsort(done.ranking[:, 0], kind="stable"), 1:],
         }
         with self._writing(f"fits/{fingerprint}/{uuid.uuid4().hex}.npz") as path:
-            write_archive(path, _PIECE, _VERSION, header, arrays)
+            write_archive(path, _PIECE, _VERSION, header, arrays if is_done.any() else {})
 
-    def read_pieces(self, fingerprint: str) -> tuple[dict[str, Outcome | Failure], dict[str, str]]:
-        """One model's results, and the release that fitted each, by the digest of their fold.
+    def read_pieces(self, fingerprint: str, plan: Plan, outcomes: Outcomes) -> set[str]:
+        """Fill in one model's outcomes, and return the releases that fitted them.
 
         A damaged piece counts as missing.
         """
-        found: dict[str, Outcome | Failure] = {}
-        releases: dict[str, str] = {}
+        wanted = {digest: number for number, digest in enumerate(plan.folds.digests.tolist())}
+        releases = set()
         for path in sorted(self.folder.glob(f"fits/{fingerprint}/*.npz")):
             try:
                 header, arrays = read_archive(path, _PIECE, _VERSION)
             except DamagedFileError:
                 continue
-            for key, cause in header["failures"].items():
-                found.setdefault(key, Failure(cause))
-            if header["folds"]:
-                keys, n_rows, n_ranked, has_probabilities = zip(*header["folds"], strict=True)
-                outcomes = map(
-                    Outcome,
-                    _unjoin(arrays["predicted"], n_rows),
-                    _unjoin(arrays["scores"], n_rows),
-                    has_probabilities,
-                    _unjoin(arrays["ranking"], n_ranked),
-                )
-                found.update(zip(keys, outcomes, strict=True))
-                releases.update(dict.fromkeys(keys, header["written_by"]))
-        return found, releases
+            for digest, cause in header["failures"].items():
+                if digest in wanted:
+                    outcomes.causes[wanted[digest]] = cause
+            numbers = np.array([wanted.pop(digest, -1) for digest, *_ in header["folds"]], int)
+            if (is_wanted := numbers >= 0).any():
+                outcomes.put(numbers[is_wanted], _as_outcomes(header, arrays).take(is_wanted))
+                releases.add(header["written_by"])
+        return releases
 
     @contextmanager
     def _writing(self, name: str) -> Iterator[Path]:
@@ -144,8 +137,15 @@ class Store:
             ) from error
 
 
-def _unjoin(joined: np.ndarray, lengths: np.ndarray | tuple[int, ...]) -> list[np.ndarray]:
-    return np.split(joined, np.cumsum(lengths)[:-1])
+def _as_outcomes(header: dict, arrays: dict[str, np.ndarray]) -> Outcomes:
+    _, n_rows, n_ranked, has_probabilities = map(np.array, zip(*header["folds"], strict=True))
+    return Outcomes(
+        _rows.from_joined(arrays["predicted"], n_rows),
+        _rows.from_joined(arrays["scores"], n_rows, np.nan),
+        has_probabilities,
+        np.full(len(n_rows), "", object),
+        np.column_stack([np.arange(len(n_rows)).repeat(n_ranked), arrays["ranking"]]),
+    )
 
 
 def _as_index(labels: list) -> pd.Index:

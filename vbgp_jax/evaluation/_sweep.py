@@ -5,13 +5,14 @@ import re
 import secrets
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
-from functools import cache
+from contextlib import closing, contextmanager, suppress
+from functools import cache, partial
 from importlib.metadata import version
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
@@ -20,18 +21,21 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import FitFailedWarning
 from sklearn.utils import check_scalar
 
+from vbgp_jax.evaluation._backlog import Backlog
 from vbgp_jax.evaluation._fingerprint import fingerprint
-from vbgp_jax.evaluation._models import name_models
-from vbgp_jax.evaluation._outcomes import Failure, Outcome
+from vbgp_jax.evaluation._fitting import warn_again
+from vbgp_jax.evaluation._models import keeps_leave_one_out, name_models
+from vbgp_jax.evaluation._outcomes import Outcomes
 from vbgp_jax.evaluation._plan import Plan, plan_folds, positive_number
 from vbgp_jax.evaluation._problem import Problem
 from vbgp_jax.evaluation._results import Results
-from vbgp_jax.evaluation._running import Backlog, run_locally, run_on_dask
+from vbgp_jax.evaluation._running import cluster_tracks, deferring_ctrl_c, local_tracks, run
 from vbgp_jax.evaluation._splits import resolve_cv
 from vbgp_jax.evaluation._store import Store
 
 _PACKAGES = ("vbgp_jax", "jax", "numpy", "scipy", "scikit-learn", "pandas")
-_UNFINISHED = Failure("Not fitted: the sweep was stopped, or this piece of the store is damaged.")
+_UNFINISHED = "Not fitted: the sweep was stopped, or this piece of the store is damaged."
+_STOPPING = "Stopping once the running fits are stored. Press Ctrl-C again to stop without them."
 
 
 def cross_validate(
@@ -99,52 +103,46 @@ def cross_validate(
     if batch_size is not None:
         check_scalar(batch_size, "batch_size", Integral, min_val=1)
     plan = _make_plan(problem, named, cv, positive, permutations, int(seed))
-    folds = plan.folds
+    n_folds = len(plan.folds)
 
-    outcomes: dict[str, list[Outcome | Failure]] = {n: [_UNFINISHED] * len(folds) for n in named}
+    outcomes = {name: _unfinished(plan) for name in named}
     if store is not None:
         folder = Store(store)
-        keys = {n: fingerprint(n, model, plan.details["data_sha256"]) for n, model in named.items()}
-        outcomes, releases = _stored_outcomes(folder, plan, keys)
-        _credit_other_releases(plan, releases)
+        keys = {n: fingerprint(n, m, _circumstances(m, plan)) for n, m in named.items()}
+        releases = [folder.read_pieces(key, plan, outcomes[name]) for name, key in keys.items()]
+        _credit_other_releases(plan, set().union(*releases))
         folder.write_plan(plan, keys)
 
-    shape = max(len(fold.train) for fold in folds), len(plan.features), len(plan.classes)
-    backlogs = {
-        name: Backlog(name, model, folds, numbers, shape, batch_size)
+    backlogs = [
+        Backlog(name, model, plan, numbers)
         for name, model in named.items()
-        if (numbers := [n for n, found in enumerate(outcomes[name]) if isinstance(found, Failure)])
-    }
-    batches = (
-        run_locally(problem, list(backlogs.values()), n_jobs)
-        if client is None
-        else run_on_dask(problem, list(backlogs.values()), client)
-    )
-    n_fits = len(named) * len(folds)
-    n_stored = n_fits - sum(len(backlog.numbers) for backlog in backlogs.values())
+        if len(numbers := np.flatnonzero(~outcomes[name].done))
+    ]
+    n_fits = len(named) * n_folds
+    n_stored = n_fits - sum(len(backlog.numbers) for backlog in backlogs)
     announced: set[str] = set()
-    with _each_warning_once(), _progress_bar(progress) as bar, closing(batches):
+    with _each_warning_once(), _progress_bar(progress) as bar:
         label = f"Fitting ({n_stored:,} from the store)" if n_stored else "Fitting"
         task = bar.add_task(label, total=n_fits, completed=n_stored)
-        for finished in batches:
-            if store is not None:
-                piece = {folds[n].digest(): outcome for n, outcome in finished.outcomes.items()}
-                folder.write_piece(keys[finished.name], piece)
-            for number, outcome in finished.outcomes.items():
-                outcomes[finished.name][number] = outcome
-                if progress and isinstance(outcome, Failure) and finished.name not in announced:
-                    announced.add(finished.name)
-                    bar.console.print(Text(f"Model {finished.name!r} failed. {outcome.cause}"))
-            for message, category in finished.warnings:
-                warnings.warn(message, category, stacklevel=1)
-            backlogs[finished.name].learn_speed(finished)
-            bar.advance(task, len(finished.outcomes))
+        work = problem, backlogs, plan.shape, batch_size
+        tracks = local_tracks(*work, n_jobs) if client is None else cluster_tracks(*work, client)
+        announce = None if store is None else partial(_say, bar, _STOPPING)
+        with deferring_ctrl_c(announce) as stopping, closing(run(tracks, stopping)) as batches:
+            for name, numbers, new, _, caught in batches:
+                if store is not None:
+                    folder.write_piece(keys[name], plan, numbers, new)
+                outcomes[name].put(numbers, new)
+                if progress and name not in announced and not new.done.all():
+                    announced.add(name)
+                    _say(bar, f"Model {name!r} failed. {new.causes[~new.done][0]}")
+                warn_again(caught)
+                bar.advance(task, len(numbers))
 
-    results = Results(plan, outcomes)
-    if len(results.failures) == n_fits:
-        raise ValueError("Every fit failed. " + " ".join(_describe_failures(results, len(folds))))
-    _warn_about_failures(results, len(folds))
-    return results
+    failures = _describe_failures(outcomes)
+    if not any(own.done.any() for own in outcomes.values()):
+        raise ValueError("Every fit failed. " + " ".join(failures))
+    _warn_about(failures)
+    return Results(plan, outcomes)
 
 
 def load_results(store: str | Path, *, sweep: int = -1) -> Results:
@@ -165,9 +163,11 @@ def load_results(store: str | Path, *, sweep: int = -1) -> Results:
     if not -len(plans) <= sweep < len(plans):
         raise ValueError(f"{store} holds sweeps 0 to {len(plans) - 1}, and no sweep {sweep}.")
     plan, keys = folder.read_plan(plans[sweep])
-    results = Results(plan, _stored_outcomes(folder, plan, keys)[0])
-    _warn_about_failures(results, len(plan.folds))
-    return results
+    outcomes = {name: _unfinished(plan) for name in keys}
+    for name, key in keys.items():
+        folder.read_pieces(key, plan, outcomes[name])
+    _warn_about(_describe_failures(outcomes))
+    return Results(plan, outcomes)
 
 
 def _make_plan(
@@ -193,17 +193,15 @@ def _versions() -> dict[str, str]:
     return {"python": platform.python_version(), **{name: version(name) for name in _PACKAGES}}
 
 
-def _stored_outcomes(
-    store: Store, plan: Plan, keys: Mapping[str, str]
-) -> tuple[dict[str, list[Outcome | Failure]], set[str]]:
-    """The stored fits, and the releases that made them."""
-    digests = [fold.digest() for fold in plan.folds]
-    outcomes, releases = {}, set()
-    for name, key in keys.items():
-        found, written_by = store.read_pieces(key)
-        outcomes[name] = [found.get(digest, _UNFINISHED) for digest in digests]
-        releases |= {written_by[digest] for digest in digests if digest in written_by}
-    return outcomes, releases
+def _unfinished(plan: Plan) -> Outcomes:
+    return Outcomes.lacking(plan.folds.test, len(plan.classes), _UNFINISHED)
+
+
+def _circumstances(model: Any, plan: Plan) -> str:
+    """What the model's fits depend on, besides the model and the fold."""
+    # Under the data's plain digest, a store may hold such a model as fitted with inner splits.
+    is_left_alone = plan.groups is not None and keeps_leave_one_out(model)
+    return plan.details["data_sha256"] + (" leave-one-out" if is_left_alone else "")
 
 
 def _credit_other_releases(plan: Plan, releases: set[str]) -> None:
@@ -217,15 +215,16 @@ def _credit_other_releases(plan: Plan, releases: set[str]) -> None:
         )
 
 
-def _describe_failures(results: Results, n_folds: int) -> list[str]:
+def _describe_failures(outcomes: Mapping[str, Outcomes]) -> list[str]:
     return [
-        f"Model {name!r} has no result for {len(causes)} of {n_folds} fits. {causes.iloc[0]}"
-        for name, causes in results.failures.groupby("model", sort=False)["cause"]
+        f"Model {name!r} has no result for {len(causes)} of {len(own.causes)} fits. {causes[0]}"
+        for name, own in outcomes.items()
+        if len(causes := own.causes[~own.done])
     ]
 
 
-def _warn_about_failures(results: Results, n_folds: int) -> None:
-    for message in _describe_failures(results, n_folds):
+def _warn_about(failures: list[str]) -> None:
+    for message in failures:
         warnings.warn(message, FitFailedWarning, stacklevel=3)
 
 
@@ -257,6 +256,11 @@ def _progress_bar(shown: bool) -> Progress:
         refresh_per_second=2,
         redirect_stdout=False,
     )
+
+
+def _say(bar: Progress, message: str) -> None:
+    with suppress(RuntimeError):  # A signal can arrive in the middle of another write.
+        bar.console.print(Text(message), soft_wrap=True)
 
 
 def _one_line(value: Any) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 _LARGEST_LOGARITHM = 50
 # Whole numbers below this could be genotypes or grades.
 _SMALLEST_TOP_COUNT = 10
-_GLANCE_SIZE = 200_000
+GLANCE_SIZE = 200_000
 # The least change in spread that is reported. Another base of logarithm makes it 1.44 or more.
 _SPREAD_RATIO = 1.25
 
@@ -28,26 +28,36 @@ class Scale(NamedTuple):
     @classmethod
     def of(cls, values: np.ndarray, variances: np.ndarray) -> Self:
         profiles = _profiles(values)
+        return cls._from(np.median(profiles, axis=0), profiles.std(axis=0), variances.mean())
+
+    @classmethod
+    def _from(cls, centre: np.ndarray, deviation: np.ndarray, variance: np.ndarray) -> Self:
         # Normalised samples agree exactly in both, which must not make every other one an outlier.
-        negligible = np.array([np.sqrt(variances.mean()) / 2, np.log(_SPREAD_RATIO)])
-        return cls(np.median(profiles, axis=0), profiles.std(axis=0), negligible)
+        negligible = np.broadcast_arrays(np.sqrt(variance) / 2, np.log(_SPREAD_RATIO))
+        return cls(centre, deviation, np.stack(negligible, axis=-1))
 
     def warn_if_different(self, values: np.ndarray) -> None:
         centre = np.median(_profiles(values), axis=0)
+        if self._differs(centre, len(values)):
+            _warn_of_difference(centre, self.centre)
+
+    @classmethod
+    def warn_if_folds_differ(cls, profiles: np.ndarray, n_new: np.ndarray) -> None:
+        """The same check for a sweep's folds, from the profiles that its program returns."""
+        centre, deviation, variance, new_centre = profiles.swapaxes(0, 1)
+        differs = cls._from(centre, deviation, variance[:, 0])._differs(new_centre, n_new[:, None])
+        if differs.any():
+            _warn_of_difference(new_centre[differs][0], centre[differs][0])
+
+    def _differs(self, centre: np.ndarray, n_new: int | np.ndarray) -> np.ndarray:
         # A cohort of one class may lie two deviations off, and a lone sample four more.
-        usual = self.deviation * (2 + 4 / np.sqrt(len(values)))
-        if (np.abs(centre - self.centre) > np.maximum(usual, self.negligible)).any():
-            _warn(
-                "The new samples are on another scale than the training samples: once transformed, "
-                f"their values are typically {_describe(centre)}, against "
-                f"{_describe(self.centre)}. Predictions may be wrong. Give the values in the same "
-                "units, and with the same normalisation, as for fitting."
-            )
+        usual = self.deviation * (2 + 4 / np.sqrt(n_new))
+        return (np.abs(centre - self.centre) > np.maximum(usual, self.negligible)).any(axis=-1)
 
 
 def glance(values: np.ndarray) -> np.ndarray:
     """The positive values of evenly spaced features: enough to judge their size by."""
-    some = values[:, :: 1 + values.size // _GLANCE_SIZE]
+    some = values[:, :: 1 + values.size // GLANCE_SIZE]
     return some[some > 0]
 
 
@@ -81,6 +91,14 @@ def _profiles(values: np.ndarray) -> np.ndarray:
     # A row at a time needs no copy of the table.
     spreads = np.array([row.std() for row in values])
     return np.column_stack([means, np.log(np.maximum(spreads, np.finfo(float).tiny))])
+
+
+def _warn_of_difference(new: np.ndarray, trained: np.ndarray) -> None:
+    _warn(
+        "The new samples are on another scale than the training samples: once transformed, their "
+        f"values are typically {_describe(new)}, against {_describe(trained)}. Predictions may be "
+        "wrong. Give the values in the same units, and with the same normalisation, as for fitting."
+    )
 
 
 def _describe(profile: np.ndarray) -> str:

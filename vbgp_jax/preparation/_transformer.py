@@ -7,11 +7,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from vbgp_jax.preparation._scale import Scale, glance, warn_if_unsuited
+from vbgp_jax._sweeping import FoldSteps, SweepTraits
+from vbgp_jax.preparation._scale import GLANCE_SIZE, Scale, glance, warn_if_unsuited
 
 _METHODS = ("none", "log2", "log-cpm")
 _AS_OWN_FLOATS: dict[str, Any] = {
@@ -123,6 +124,25 @@ class Preparation(TransformerMixin, BaseEstimator):
         self.support_ = np.zeros(len(variances), bool)
         self.support_[np.argsort(-variances, kind="stable")[: self.top]] = True
         return values
+
+    def _tabulate(self, X: ArrayLike) -> tuple[np.ndarray, FoldSteps]:
+        """The steps that take each sample alone. `core._preparation` does the rest in each fold."""
+        own = clone(self)
+        own._check_settings()
+        values = own._read(X, reset=True)
+        warn_if_unsuited(values, self.method)
+        learns_offset = self.method == "log2" and ((values > 0) & (values < 1)).any()
+        if not learns_offset:
+            own.offset_ = 1.0
+            own._take_logarithms(values)
+        return values, FoldSteps(
+            glance_size=GLANCE_SIZE if learns_offset else None,
+            imputes=bool(np.isnan(values).any()),
+            top=None if self.top is None else int(self.top),
+            check_scale=Scale.warn_if_folds_differ,
+        )
+
+    __sweep__ = SweepTraits(revision=1, tabulate=_tabulate)
 
     def _check_settings(self) -> None:
         if self.method not in _METHODS:

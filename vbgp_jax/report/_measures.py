@@ -43,7 +43,7 @@ def reliability(results: Results, model: str) -> pd.DataFrame:
         label = tested.scores.argmax(axis=1)
     stated = tested.scores[np.arange(len(label)), label]
     # Repeats test the same samples again, so they do not pay for more bins.
-    n_bins = 5 if len(np.unique(tested.rows)) < 200 else 10
+    n_bins = 5 if len(np.unique(tested.row)) < 200 else 10
     bins = np.digitize(stated, np.quantile(stated, np.arange(1, n_bins) / n_bins))
     return pd.DataFrame({"stated": stated, "observed": tested.true == label}).groupby(bins).mean()
 
@@ -84,7 +84,7 @@ def hard_samples(results: Results, models: pd.Index) -> pd.DataFrame:
             "all_models": np.mean([a.predicted != a.true for a in answers], axis=0),
         }
     )
-    table = tests.groupby(best.rows).agg(
+    table = tests.groupby(best.row).agg(
         n_wrong=("wrong", "sum"),
         n_tests=("wrong", "size"),
         called=("predicted", lambda called: np.bincount(called).argmax()),

@@ -1,12 +1,13 @@
 """What the report needs beyond the tables of a `Results`. Only this file reads its private side."""
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from vbgp_jax.evaluation import Results
-from vbgp_jax.evaluation._metrics import sort_keys
+from vbgp_jax.evaluation._metrics import Tested
 
 # Chosen in advance. Always naming the larger class cannot win by it, however unequal the classes.
 STATISTIC = "balanced_error"
@@ -27,41 +28,30 @@ class Design(NamedTuple):
     n_balanced: float  # how many independent samples in equal classes the tested ones are worth
 
 
-class Tested(NamedTuple):
-    """A model's answers in one fold. `scores` are probabilities, else decision values, else NaN."""
-
-    rows: np.ndarray
-    true: np.ndarray
-    predicted: np.ndarray
-    scores: np.ndarray
-    sort_keys: np.ndarray
-
-
 def design(results: Results) -> Design:
     plan, observed = results._plan, results._observed
     return Design(
         samples=plan.samples,
-        labels=observed[0].labels,
+        labels=observed.labels[0],
         positive=plan.positive,
         n_features=len(plan.features),
         n_groups=None if plan.groups is None else len(np.unique(plan.groups)),
         n_splits=len(observed),
-        n_repeats=observed[-1].repeat + 1,
-        n_permutations=plan.folds[-1].permutation,
+        n_repeats=int(observed.repeat[-1]) + 1,
+        n_permutations=int(plan.folds.permutation[-1]),
         chance=1 - 1 / results._tested_units.index.nunique(),
         n_balanced=results._n_balanced,
     )
 
 
 def by_fold(results: Results, model: str) -> list[Tested]:
-    return [
-        Tested(fold.test, fold.labels[fold.test], o.predicted, o.scores, sort_keys(o))
-        for fold, o in results._fits(model)
-    ]
+    tested = pooled(results, model)
+    bounds = np.flatnonzero(np.diff(tested.fold, prepend=-1, append=-1))
+    return [tested.take(slice(*pair)) for pair in itertools.pairwise(bounds)]
 
 
 def pooled(results: Results, model: str) -> Tested:
-    return Tested(*map(np.concatenate, zip(*by_fold(results, model), strict=True)))
+    return results._tested(model)
 
 
 def ranking(results: Results) -> pd.DataFrame:
@@ -78,6 +68,6 @@ def best_of_each_permutation(results: Results, models: pd.Index) -> np.ndarray:
 
 def n_unshuffled(results: Results) -> int:
     """How many permutations gave the observed classes again, under any names."""
-    shuffles = [fold.labels for fold in results._plan.folds if fold.split == 0]
+    shuffles = results._plan.folds.labels[results._plan.folds.split == 0]
     partitions = [pd.factorize(labels)[0] for labels in shuffles]
     return sum(np.array_equal(partition, partitions[0]) for partition in partitions[1:])

@@ -1,0 +1,109 @@
+"""The padded shapes that a fit is compiled for, and how many fits run side by side."""
+
+import math
+from typing import NamedTuple
+
+import joblib
+import numpy as np
+
+from vbgp_jax._sweeping import Capacity, Shape
+from vbgp_jax.core._methods import Method
+from vbgp_jax.estimators._devices import Hardware
+
+# LLVM's top level takes a fifth longer to compile a fit, and runs it no faster. Only the outermost
+# jit may carry options, so they cannot go on the core's own.
+COMPILER_OPTIONS = {"xla_backend_optimization_level": 2}
+
+# Above this, padding a CPU's fit would cost a sweep more than compiling it again.
+_LIGHT_FLOPS = 1e8
+# Rows of a multiple of this many features fall on the same few lines of a CPU's cache.
+_ALIASING_FEATURES = 256
+# Two stacks share a GPU, so that one is read while the other runs. Each gets this much of it.
+_GPU_LANES = 2
+_GPU_MEMORY_SHARE = 0.3
+# Keeps a stack to a second or two on a data-centre card, which bounds what a kill can lose.
+_GPU_STACK_FLOPS = 2e13
+_GPU_MAX_WIDTH = 256
+# A fold holds about this many float64 copies of the rows that it takes from the table.
+_N_ROW_COPIES = 3
+
+
+class Layout(NamedTuple):
+    """A `method` in its best form for the `hardware`, and the `shape` of its folds once padded.
+
+    The method is given `n_kept` of the table's `n_features` columns.
+    """
+
+    method: Method
+    hardware: Hardware
+    shape: Shape
+    n_train: int
+    n_test: int
+    n_features: int
+    n_kept: int
+
+    @property
+    def fold_bytes(self) -> int:
+        n_rows = self.n_test + (self.n_train if self.n_kept < self.n_features else 0)
+        taken = 8 * _N_ROW_COPIES * n_rows * self.n_features
+        return taken + self.method.cost(self.n_train, self.n_kept).bytes
+
+    def check_memory(self, width: int) -> None:
+        self.hardware.check_memory(
+            width * self.fold_bytes,
+            f"Fitting {self.shape.n_train:,} samples x {self.shape.n_features:,} features",
+            "Use a smaller batch_size."
+            if width > 1
+            else "Memory grows with the square of the samples: use fewer, or fewer features.",
+        )
+
+    def capacity(self, n_devices: int, batch_size: int | None) -> Capacity:
+        """The width is set by the whole sweep, so that resuming it needs no other program."""
+        n_folds, n_fitting = self.shape.n_folds, self.hardware.memory / self.fold_bytes
+        if self.hardware.is_cpu:
+            n_lanes = min(max(joblib.cpu_count(), n_devices), int(n_fitting / 2))
+            return Capacity(_even_width(n_folds, batch_size or 1), max(n_lanes, 1), on_cpu=True)
+
+        flops = self.method.cost(self.n_train, self.n_kept).flops
+        n_sharing = int(_GPU_MEMORY_SHARE * n_fitting)
+        widest = max(1, min(n_sharing, int(_GPU_STACK_FLOPS / flops), _GPU_MAX_WIDTH))
+        width = _even_width(n_folds, batch_size or widest)
+        if batch_size is None:
+            width = min(round_up(width, 1, per_octave=4), widest)
+        return Capacity(width, n_devices * (_GPU_LANES if width <= n_sharing else 1), on_cpu=False)
+
+
+def lay_out(method: Method, hardware: Hardware, shape: Shape) -> Layout:
+    """Sizes are rounded up, so that folds, selectors and similar data sets share a program."""
+    n_kept = min(shape.top or shape.n_features, shape.n_features)
+    is_exact = hardware.is_cpu and method.cost(shape.n_train, n_kept).flops > _LIGHT_FLOPS
+
+    def columns(count: int, per_octave: int) -> int:
+        if not hardware.is_cpu:
+            return round_up(count, 64, per_octave=8)
+        count = round_up(count, 16, per_octave=per_octave)
+        return count if count % _ALIASING_FEATURES else count + 16
+
+    n_train = shape.n_train if is_exact else round_up(shape.n_train, 8, per_octave=8)
+    kept = columns(n_kept, 64 if is_exact else 4)
+    offered = kept if n_kept == shape.n_features else max(columns(shape.n_features, 8), kept)
+    if hardware.has_tensor_cores:
+        method = method.on_tensor_cores(n_train, kept)
+    n_test = round_up(shape.n_test, 8, per_octave=4)
+    return Layout(method, hardware, shape, n_train, n_test, offered, kept)
+
+
+def round_up(count: int, multiple: int, *, per_octave: int) -> int:
+    """To a `multiple`, on a grid that has at most `per_octave` sizes from each to its double."""
+    step = max(multiple, 2 ** max(count.bit_length() - 1, 0) // per_octave)
+    return step * math.ceil(count / step)
+
+
+def pad(values: np.ndarray, shape: tuple[int, ...], fill: int = 0) -> np.ndarray:
+    padded = np.full(shape, fill, values.dtype)
+    padded[tuple(map(slice, values.shape))] = values
+    return padded
+
+
+def _even_width(n_folds: int, widest: int) -> int:
+    return math.ceil(n_folds / math.ceil(n_folds / widest))

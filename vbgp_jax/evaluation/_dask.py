@@ -1,0 +1,89 @@
+"""The executor for a Dask cluster."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Future
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from distributed import Client, KilledWorker
+
+from vbgp_jax.evaluation._fitting import Finished, run_batch_remotely, warn_again, with_warnings
+from vbgp_jax.evaluation._problem import Problem
+from vbgp_jax.evaluation._workspace import Batch, Workspace
+
+
+class LostResultError(RuntimeError):
+    """A batch was cancelled, or its result could not be fetched."""
+
+
+class Cluster:
+    """Each worker gets the data once, and keeps its tables and their device copies with them."""
+
+    def __init__(self, client: Client, problem: Problem) -> None:
+        self._client, self._problem = client, problem
+        self._workspace: Any = None
+        self._tasks: dict[Future[Finished], Any] = {}
+
+    def ask(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """What a function of the workspace returns on a worker."""
+        with self._connected():
+            task = self._submit(partial(with_warnings, function), *arguments)
+            answer, caught = task.result()
+        warn_again(caught)
+        return answer
+
+    def n_workers(self) -> int:
+        with self._connected():
+            return max(1, sum(self._client.nthreads().values()))
+
+    def n_in_flight(self) -> int:
+        return 2 * self.n_workers()
+
+    def submit(self, batch: Batch) -> Future[Finished]:
+        future: Future[Finished] = Future()
+        future.set_running_or_notify_cancel()
+        with self._connected():
+            task = self._tasks[future] = self._submit(run_batch_remotely, batch)
+        future.add_done_callback(self._tasks.pop)
+        task.add_done_callback(partial(_pass_on, future))
+        return future
+
+    def is_loss(self, error: BaseException) -> bool:
+        return isinstance(error, KilledWorker | LostResultError)
+
+    def close(self, *, is_idle: bool) -> None:
+        if not is_idle and self._client.status == "running":
+            self._client.cancel(list(self._tasks.values()))
+
+    def _submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        # As a task, unlike scattered data, it outlives any worker: the scheduler can make it again.
+        # But it can take the blame for a worker's death, like any other.
+        if self._workspace is None or self._workspace.status in ("error", "cancelled"):
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Sending large graph")
+                self._workspace = self._client.submit(Workspace, self._problem, pure=False)
+        return self._client.submit(function, self._workspace, *arguments, pure=False)
+
+    @contextmanager
+    def _connected(self) -> Iterator[None]:
+        lost = ConnectionError(
+            "The connection to the Dask scheduler was lost. A store keeps the fits that finished: "
+            "start the cluster again, and run the same sweep."
+        )
+        if self._client.status != "running":
+            raise lost
+        try:
+            yield
+        except (OSError, CancelledError):
+            raise lost from None
+
+
+def _pass_on(future: Future[Finished], task: Any) -> None:
+    """Dask only logs an error in a callback, and whoever waits for `future` would wait for ever."""
+    try:
+        future.set_result(task.result())
+    except BaseException as error:
+        is_own = task.status == "error"
+        future.set_exception(error if is_own else LostResultError(repr(error)))

@@ -1,0 +1,102 @@
+"""Reading predictions and a ranking of features from any fitted scikit-learn model."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.feature_selection import RFE
+from sklearn.pipeline import Pipeline
+
+from vbgp_jax.evaluation._outcomes import N_RANKED
+
+
+def evaluate(model: Any, X: Any, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
+    """The predicted classes and the scores of the rows X, and whether those are probabilities."""
+    has_probabilities = hasattr(model, "predict_proba")
+    scores = np.full((len(X), len(classes)), np.nan)
+    if has_probabilities:
+        scores[:] = 0  # for a class that the training rows lack
+        scores[:, _class_numbers(model.classes_, classes)] = model.predict_proba(X)
+        if not np.isfinite(scores).all():
+            raise ValueError("predict_proba returned NaN or infinity")
+    elif hasattr(model, "decision_function"):
+        values = np.asarray(model.decision_function(X))
+        values = np.column_stack([-values, values]) if values.ndim == 1 else values
+        is_pairwise = len(classes) > 2 and "ovo" in map(str, model.get_params().values())
+        if values.shape == scores.shape and not is_pairwise:
+            scores[:] = values
+    predicted = _class_numbers(model.predict(X), classes)
+    if len(predicted) != len(X):
+        raise ValueError(f"predict returned {len(predicted)} labels for {len(X)} samples")
+    return predicted, scores, has_probabilities
+
+
+def rank_features(model: Any, features: pd.Index) -> np.ndarray:
+    """Rows of (feature, rank). Ties all take their last rank, and a weight of 0 has none."""
+    return _rank(_input_weights(model, features))
+
+
+def rank_outputs(steps: list[Any], weights: np.ndarray, features: pd.Index) -> np.ndarray:
+    """`rank_features` for a classifier that gave these weights to the outputs of fitted steps."""
+    return _rank(_follow_names(steps, features, lambda _: weights))
+
+
+def _rank(weights: np.ndarray | None) -> np.ndarray:
+    if weights is None:
+        return np.empty((0, 2), np.int32)
+    order = np.argsort(-weights)
+    best = order[:N_RANKED]
+    ranks = np.searchsorted(-weights[order], -weights[best], side="right")
+    is_ranked = (weights[best] > 0) & (ranks <= N_RANKED)
+    return np.column_stack([best, ranks])[is_ranked].astype(np.int32)
+
+
+def _follow_names(
+    steps: list[Any], features: pd.Index, weigh: Callable[[pd.Index], np.ndarray | None]
+) -> np.ndarray | None:
+    """A weight for each input of the fitted steps, from those that `weigh` gives their outputs."""
+    inputs = features.astype(str)
+    try:
+        names = _names_after(steps, inputs)
+    except (AttributeError, ValueError):  # A step that cannot name its output has still fitted.
+        return None
+    weights = weigh(names)
+    if weights is None or len(weights) != len(names):
+        return None
+    if names.equals(inputs):
+        return weights
+    return pd.Series(weights, names).groupby(level=0).max().reindex(inputs, fill_value=0).to_numpy()
+
+
+def _input_weights(model: Any, features: pd.Index) -> np.ndarray | None:
+    model = getattr(model, "best_estimator_", model)
+    if isinstance(model, Pipeline):
+        head = [step for _, step in model.steps[:-1]]
+        return _follow_names(head, features, lambda names: _input_weights(model[-1], names))
+    if isinstance(model, RFE):
+        return _input_weights(Pipeline([("select", model), ("fit", model.estimator_)]), features)
+    weights = getattr(model, "feature_importances_", None)
+    if weights is None and isinstance(getattr(model, "coef_", None), np.ndarray):
+        weights = np.abs(np.atleast_2d(model.coef_)).max(axis=0)
+    if weights is None or np.shape(weights) != features.shape:
+        return None
+    return np.asarray(weights, float)
+
+
+def _names_after(steps: list[Any], names: pd.Index) -> pd.Index:
+    """A step that names nothing is taken to keep its columns, which later lengths must bear out."""
+    for step in steps:
+        if isinstance(step, Pipeline):
+            names = _names_after([inner for _, inner in step.steps], names)
+        elif hasattr(step, "get_feature_names_out"):
+            names = pd.Index(step.get_feature_names_out(names))
+    return names
+
+
+def _class_numbers(labels: Any, classes: np.ndarray) -> np.ndarray:
+    numbers = {label: number for number, label in enumerate(classes.tolist())}
+    try:
+        return np.array([numbers[label] for label in np.ravel(labels).tolist()])
+    except KeyError as error:
+        raise ValueError(f"the model predicts {error}, which is not a class of y") from None

@@ -1,0 +1,162 @@
+"""Fitting many folds in one call, for the classifiers that declare a `Stacker`."""
+
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+from sklearn.utils import check_array
+
+from vbgp_jax._sweeping import (
+    Answers,
+    Capacity,
+    Shape,
+    Stack,
+    Stacker,
+    Table,
+    inner_classifier,
+    own_traits,
+)
+from vbgp_jax.evaluation import _rows
+from vbgp_jax.evaluation._inspection import rank_outputs
+from vbgp_jax.evaluation._models import copy_for_fold
+from vbgp_jax.evaluation._outcomes import N_RANKED, Outcomes
+from vbgp_jax.evaluation._plan import Folds
+from vbgp_jax.evaluation._problem import Problem
+from vbgp_jax.evaluation._workspace import Batch, Workspace
+
+
+class _Parts(NamedTuple):
+    """A model that can be stacked. Unless it is `on_device`, its `head` is fitted fold by fold."""
+
+    head: list[Any]
+    stacker: Stacker
+
+    @property
+    def on_device(self) -> bool:
+        traits = [own_traits(step) for step in self.head]
+        return len(traits) <= 1 and all(own and own.tabulate for own in traits)
+
+    def table(self, workspace: Workspace) -> Table | None:
+        return workspace.table(self.head[0] if self.head else None)
+
+
+def capacity(workspace: Workspace, model: Any, shape: Shape, batch_size: int | None) -> Capacity:
+    """On this machine, for a model that has an `inner_classifier`."""
+    if (parts := _take_apart(model)) is not None:
+        table = parts.table(workspace) if parts.on_device else None
+        top = table.steps.top if table and table.steps else None
+        return parts.stacker.capacity(shape._replace(top=top), batch_size)
+    inner = inner_classifier(model)
+    with suppress(ValueError):  # An invalid setting is reported by the fits, with the others.
+        return inner.__sweep__.stacker(inner).capacity(shape, 1)
+    return Capacity()
+
+
+def fit_stacked(workspace: Workspace, batch: Batch, outcomes: Outcomes, lane: int) -> None:
+    """Fill in what can be stacked. A lone fit must do the other folds, or say what stops it."""
+    parts, problem, folds = _take_apart(batch.model), workspace.problem, batch.folds
+    if parts is None:
+        return
+    n_classes = len(problem.classes)
+    numbers = np.flatnonzero(_rows.to_members(folds.train_labels, n_classes).all(axis=1))
+    if not parts.on_device:
+        for start in range(0, len(numbers), batch.width):
+            some = numbers[start : start + batch.width]
+            _fit_behind_heads(problem, batch, some, parts.stacker, outcomes, lane)
+    elif len(numbers) and (table := parts.table(workspace)) is not None:
+        folds, widths = folds[numbers], np.full(len(numbers), len(problem.features))
+        stack = Stack(
+            folds.train, folds.test, folds.train_labels, folds.seed, widths, n_classes, N_RANKED
+        )
+        answers = parts.stacker.run(table, stack, batch.width, lane)
+        fold, place = np.nonzero(answers.ranks * (folds.permutation == 0)[:, None])
+        ranking = np.column_stack([fold, answers.features[fold, place], answers.ranks[fold, place]])
+        _record(outcomes, numbers, answers, ranking)
+
+
+def _fit_behind_heads(
+    problem: Problem,
+    batch: Batch,
+    numbers: np.ndarray,
+    stacker: Stacker,
+    outcomes: Outcomes,
+    lane: int,
+) -> None:
+    """Each fold's output of the earlier steps becomes its own rows of a table for this stack."""
+    fitted = {}
+    for number in numbers:
+        with suppress(Exception):
+            fitted[number] = _fit_head(problem, batch.model, batch.folds, number)
+    if not fitted:
+        return
+    numbers, (heads, trains, tests) = np.array(list(fitted)), zip(*fitted.values(), strict=True)
+    folds, widths = batch.folds[numbers], np.array([train.shape[1] for train in trains])
+    n_train, n_rows = folds.train.shape[1], folds.train.shape[1] + folds.test.shape[1]
+    values = np.zeros((batch.width, n_rows, widths.max()))
+    for block, train, test in zip(values, trains, tests, strict=False):
+        block[: len(train), : train.shape[1]] = train
+        block[n_train : n_train + len(test), : train.shape[1]] = test
+
+    places = np.arange(len(numbers) * n_rows).reshape(-1, n_rows)
+    train, test = np.split(
+        np.where(np.hstack([folds.train, folds.test]) < 0, -1, places), [n_train], 1
+    )
+    # Any output may turn out to have no input's name, so all of them are ranked.
+    n_ranked = np.iinfo(np.int32).max - 1
+    stack = Stack(
+        train, test, folds.train_labels, folds.seed, widths, len(problem.classes), n_ranked
+    )
+    answers = stacker.run(
+        Table(values.reshape(-1, widths.max()), None, {}), stack, batch.width, lane
+    )
+
+    rankings = [np.empty((0, 3), np.int32)]
+    for fold in np.flatnonzero(folds.permutation == 0):
+        is_ranked = answers.ranks[fold] > 0
+        weights = np.zeros(widths[fold])
+        weights[answers.features[fold, is_ranked]] = 1 / answers.ranks[fold, is_ranked]
+        ranking = rank_outputs(heads[fold], weights, problem.features)
+        rankings.append(np.insert(ranking, 0, fold, axis=1))
+    _record(outcomes, numbers, answers, np.vstack(rankings))
+
+
+def _fit_head(
+    problem: Problem, model: Pipeline, folds: Folds, number: int
+) -> tuple[list[Any], np.ndarray, np.ndarray]:
+    """The fitted steps before the classifier, and what they make of the train and test rows."""
+    model, X, y, X_test = copy_for_fold(model, problem, folds, number)
+    head = model[:-1]
+    train = check_array(head.fit_transform(X, y), dtype=np.float64)
+    # Not by the pipeline, which counts as unfitted if its last step learns nothing.
+    for step in _active_steps(head):
+        X_test = step.transform(X_test)
+    test = check_array(X_test, dtype=np.float64)
+    if len(train) != len(y) or test.shape != (np.sum(folds.test[number] >= 0), train.shape[1]):
+        raise ValueError("The steps give rows of another shape than the classifier needs.")
+    return _active_steps(head), train, test
+
+
+def _record(outcomes: Outcomes, numbers: np.ndarray, answers: Answers, ranking: np.ndarray) -> None:
+    scores = answers.probabilities
+    is_finite = np.isfinite(scores).all(axis=(1, 2))
+    new = Outcomes(
+        scores.argmax(axis=2), scores, is_finite, np.full(len(scores), "", object), ranking
+    )
+    outcomes.put(numbers[is_finite], new.take(is_finite))
+
+
+def _take_apart(model: Any) -> _Parts | None:
+    is_pipeline = type(model) is Pipeline
+    classifier = model[-1] if is_pipeline else model
+    traits = own_traits(classifier)
+    if traits is None or traits.stacker is None:
+        return None
+    try:
+        return _Parts(_active_steps(model)[:-1] if is_pipeline else [], traits.stacker(classifier))
+    except ValueError:
+        return None
+
+
+def _active_steps(pipeline: Pipeline) -> list[Any]:
+    return [step for _, step in pipeline.steps if step not in (None, "passthrough")]

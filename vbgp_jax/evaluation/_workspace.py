@@ -1,0 +1,56 @@
+"""What a process needs to fit a sweep's folds: the data, and the tables made from them."""
+
+import threading
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.utils import check_array
+
+from vbgp_jax._sweeping import Table, own_traits
+from vbgp_jax.evaluation._plan import Folds
+from vbgp_jax.evaluation._problem import Problem
+
+
+class Batch(NamedTuple):
+    """Some folds of one model. `numbers` are their places in the plan."""
+
+    name: str
+    model: Any
+    numbers: np.ndarray
+    folds: Folds
+    width: int
+    config: dict[str, Any]  # scikit-learn's, which other threads and processes do not inherit
+
+
+class Workspace:
+    """Each table is made once in a process, and sent once to each of its devices."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self._tables: dict[str, Table | None] = {}
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[type, tuple[Problem]]:
+        return Workspace, (self.problem,)
+
+    def table(self, step: Any | None) -> Table | None:
+        """The data, as they are or as a step tabulates them. None if a fit would refuse them."""
+        key = "" if step is None else repr((type(step), step.get_params()))
+        with self._lock:
+            if key not in self._tables:
+                self._tables[key] = self._tabulate(step)
+            return self._tables[key]
+
+    def _tabulate(self, step: Any | None) -> Table | None:
+        traits = own_traits(step)
+        try:
+            if traits is None or traits.tabulate is None:
+                values, steps = check_array(np.asarray(self.problem.X), dtype=np.float64), None
+            else:
+                values, steps = traits.tabulate(step, self.problem.X)
+        except (TypeError, ValueError):
+            return None
+        for known in filter(None, self._tables.values()):
+            if np.array_equal(known.values, values, equal_nan=True):
+                return known._replace(steps=steps)
+        return Table(values, steps, {})
