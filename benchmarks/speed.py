@@ -14,7 +14,7 @@ from pathlib import Path
 import pandas as pd
 from speed_suite.plots import draw_all
 
-SECTIONS = ("fits", "first_fit", "overhead", "profile", "scaling", "memory", "peers")
+SECTIONS = ("fits", "first_fit", "profile", "scaling", "memory", "peers")
 GPU_MINUTES = 7.5
 
 
@@ -33,13 +33,6 @@ def plan(section, on_cpu, public):
         case "first_fit":
             for run in range(3 if on_cpu else 1):
                 yield "first_fit", {"public": public, "run": run}, {}
-        case "overhead":
-            for model, n_folds in ("sampling", 10), ("gradient", 200), ("spike-slab", 60):
-                yield (
-                    "overhead",
-                    {"model": model, "public": public, "n_folds": n_folds if on_cpu else 512},
-                    {},
-                )
         case "profile":
             for data in "colon", "prostate":
                 yield "profile", {"data": data}, {}

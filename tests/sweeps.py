@@ -73,6 +73,23 @@ class Crashes(NeedsRow):
         return super().fit(X, y)
 
 
+class Meets(Logged):
+    """Its fit leaves the file "model" in a folder, and waits for the file "device" there."""
+
+    def __init__(self, folder=None, seconds=0.0, random_state=None):
+        super().__init__(seconds, random_state)
+        self.folder = folder
+
+    def fit(self, X, y):
+        meet(self.folder, "model", "device")
+        return super().fit(X, y)
+
+
+def meet(folder, own, other):
+    Path(folder, own).touch()
+    wait_until(Path(folder, other).exists, 60)
+
+
 class Call(NamedTuple):
     """The arguments of one call of a sweep's compiled program."""
 

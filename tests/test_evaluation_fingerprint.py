@@ -22,13 +22,22 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from sweeps import Logged, make_data, start_python
 
-from vbgp_jax.evaluation._fingerprint import fingerprint
+from vbgp_jax import VBGPClassifier
+from vbgp_jax.evaluation._fingerprint import _revision, fingerprint
 
 X, Y = make_data()
 
 
 def key(model):
     return fingerprint("model", clone(model), "data")
+
+
+@pytest.mark.parametrize(
+    ("methods", "is_marked"), [("predict", True), ("fit predict", False), ("score", False)]
+)
+def test_only_a_subclass_whose_predict_was_once_ignored_has_a_new_key(methods, is_marked):
+    subclass = type("Own", (VBGPClassifier,), dict.fromkeys(methods.split(), lambda self, X: 0))
+    assert bool(_revision(subclass())) == is_marked
 
 
 def keys_of_varied_models():

@@ -206,9 +206,12 @@ def test_a_model_that_kills_its_workers_is_reported_and_fails_no_other(cluster):
 @pytest.fixture
 def small_cluster():
     """A scheduler and a worker within this process."""
-    distributed = pytest.importorskip("distributed")
+    distributed, dask = pytest.importorskip("distributed"), pytest.importorskip("dask")
     place = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
-    with distributed.LocalCluster(n_workers=1, processes=False, **place) as cluster:
+    with (
+        dask.config.set({"distributed.comm.timeouts.connect": "3s"}),
+        distributed.LocalCluster(n_workers=1, processes=False, **place) as cluster,
+    ):
         yield cluster
 
 

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+LANE_NAME = "vbgp-lane"  # of the threads that run stacks
+
 
 class FoldSteps(NamedTuple):
     """The part of a preparation that each fold must learn from its own training rows.

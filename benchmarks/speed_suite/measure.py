@@ -6,7 +6,6 @@ import resource
 import sys
 import time
 import warnings
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -16,7 +15,6 @@ import jax.numpy as jnp
 import joblib
 import numpy as np
 from sklearn.model_selection import StratifiedShuffleSplit
-from threadpoolctl import threadpool_limits
 
 import vbgp_jax
 from speed_suite.peers import NumpyLoop
@@ -225,46 +223,6 @@ def scaling(n_rows=56, n_features=2000, n_draws=300, n_folds=1, max_iter=20):
         "floor_seconds": timing["floor_seconds"] / max_iter,
         "over_floor": timing["over_floor"],
         "peak_mib": memory,
-    }
-
-
-def overhead(model, public, n_folds):
-    """A sweep against the same compiled fits alone, at the same width and on as many threads."""
-    estimator = (
-        vbgp_jax.SpikeSlabClassifier()
-        if model == "spike-slab"
-        else VBGPClassifier(relevance=model, random_state=0)
-    )
-    X, y, splits = load("colon", public, n_folds)
-    rows = splits[0][0]
-    lone = median_seconds(partial(estimator.fit, X[rows], y[rows]), 9)
-
-    width, n_lanes = estimator._plan_stacks(len(rows), X.shape[1], 2)
-    width = min(width, n_folds)
-    one_fold = estimator._prepare(*estimator._validate_training(X[rows], y[rows]), len(rows))
-    stack = jax.tree.map(lambda leaf: jnp.stack([leaf] * width), one_fold)
-    n_stacks = -(-n_folds // width)
-
-    def solve(_=None):
-        jax.block_until_ready(estimator._solve(stack))
-
-    def bare():
-        with threadpool_limits(1, "blas"), ThreadPoolExecutor(n_lanes) as pool:
-            list(pool.map(solve, range(n_stacks)))
-
-    sweep = partial(cross_validate, estimator, X, y, cv=splits, batch_size=width, progress=False)
-    sweep()
-    solve()
-    times = np.array(
-        [(seconds(bare) / (n_stacks * width), seconds(sweep) / n_folds) for _ in range(5)]
-    )
-    core_ms, sweep_ms = 1e3 * np.median(times, axis=0)
-    share = np.median(1 - times[:, 0] / times[:, 1])
-    return {
-        "lone_ms": 1e3 * lone,
-        "core_ms": core_ms,
-        "sweep_ms": sweep_ms,
-        "overhead_percent": 100 * share,
     }
 
 

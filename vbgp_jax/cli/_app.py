@@ -1,7 +1,9 @@
 """The list of commands, and how a failure reaches the user."""
 
 import functools
+import os
 import sys
+import threading
 import warnings
 from collections.abc import Sequence
 from typing import Annotated
@@ -58,7 +60,16 @@ def main(args: Sequence[str] | None = None) -> None:
         except SystemExit as stop:
             if stop.code == _INTERRUPTED:
                 say("Interrupted.")
+                _abandon_running_fits()
             raise
+
+
+def _abandon_running_fits() -> None:
+    """A compiled fit cannot be interrupted, and Python would wait for it in silence."""
+    from vbgp_jax._sweeping import LANE_NAME
+
+    if any(thread.name.startswith(LANE_NAME) for thread in threading.enumerate()):
+        os._exit(_INTERRUPTED)
 
 
 def _describe(error: Exception) -> str:

@@ -128,8 +128,8 @@ def _cluster(address: str | None, device: str | None) -> Iterator[Any]:
 
     from distributed import Client
 
-    # Dask would log a traceback for all that a lost scheduler breaks. The sweep says it once.
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    # It would log tracebacks for a lost scheduler, which the sweep reports in one line.
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

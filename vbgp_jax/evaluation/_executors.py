@@ -16,10 +16,10 @@ import psutil
 from joblib.parallel import LokyBackend
 from threadpoolctl import threadpool_limits
 
+from vbgp_jax._sweeping import LANE_NAME
 from vbgp_jax.evaluation._fitting import Finished, run_batch, run_batch_remotely
 from vbgp_jax.evaluation._workspace import Batch, Workspace
 
-LANE_NAME = "vbgp-lane"
 _SECONDS_TO_JUDGE = 0.5
 # Starting processes takes about half this long, so a shorter sweep goes without them.
 _SECONDS_WORTH_PROCESSES = 4.0
