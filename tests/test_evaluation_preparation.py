@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.exceptions import FitFailedWarning
 from sklearn.pipeline import make_pipeline
-from sweeps import GP_SETTINGS, GP_SPLITS, assert_same, count_folds, make_data
+from sweeps import GP_SETTINGS, GP_SPLITS, Logged, assert_same, count_folds, make_data
 
 from vbgp_jax import Preparation, VBGPClassifier, cross_validate
 from vbgp_jax.core._preparation import Steps, prepare
@@ -108,6 +109,16 @@ def test_it_still_warns_about_the_scale(change, messages, stacks):
     assert count_folds(stacks) == 6
     assert len(found) == len(messages)
     assert all(part in text for part, text in zip(messages, found, strict=True))
+
+
+def test_a_warning_made_an_error_fails_only_its_own_model():
+    models = {"gp": make_pipeline(Preparation(), VBGPClassifier()), "other": Logged()}
+    with (
+        pytest.warns(FitFailedWarning, match="'gp'.*raw intensities"),
+        warnings.catch_warnings(action="error", category=ScaleWarning),
+    ):
+        results = cross_validate(models, 100 * np.exp(X), Y, cv=2, progress=False)
+    assert results.summary()["failed_fits"].tolist() == [2, 0]
 
 
 def test_values_that_it_refuses_fail_with_its_message():

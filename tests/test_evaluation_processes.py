@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+import warnings
 from functools import partial
 
 import pandas as pd
@@ -131,10 +132,10 @@ def test_a_fold_that_kills_its_process_fails_alone(monkeypatch):
     monkeypatch.setattr(_executors, "_SECONDS_TO_JUDGE", 0)
     monkeypatch.setattr(_executors, "_SECONDS_WORTH_PROCESSES", 0)
     # The first batch runs in this process, so it must not be the one that crashes.
-    models, cv = {"healthy": Logged(), "crash": Crashes(X[39, 0])}, KFold(4)
+    models, cv = {"healthy": Logged(), "crash": Crashes(X[0, 0])}, KFold(4)
     with pytest.warns(FitFailedWarning, match="'crash'.*1 of 4.*TerminatedWorker"):
         results = cross_validate(models, X, Y, cv=cv, n_jobs=2, progress=False)
-    assert results.failures[["model", "split"]].to_numpy().tolist() == [["crash", 3]]
+    assert results.failures[["model", "split"]].to_numpy().tolist() == [["crash", 0]]
 
 
 @pytest.fixture(scope="module")
@@ -142,7 +143,11 @@ def cluster(tmp_path_factory):
     """A client of two worker processes, and their log of fits."""
     distributed, dask = pytest.importorskip("distributed"), pytest.importorskip("dask")
     folder = tmp_path_factory.mktemp("dask")
-    settings = {"distributed.scheduler.allowed-failures": 1, "temporary-directory": str(folder)}
+    settings = {
+        "distributed.scheduler.allowed-failures": 1,
+        "distributed.deploy.lost-worker-timeout": "5 minutes",
+        "temporary-directory": str(folder),
+    }
     with pytest.MonkeyPatch.context() as monkeypatch, dask.config.set(settings):
         fits = start_log(folder / "log", monkeypatch)
         with (
@@ -236,6 +241,27 @@ def test_a_result_that_cannot_be_fetched_does_not_hang_the_sweep(
         else:
             with pytest.raises(ValueError, match=r"Every fit failed.*has gone"):
                 sweep(client=client)
+
+
+def test_without_workers_the_sweep_says_so_and_ctrl_c_does_not_wait(
+    small_cluster, tmp_path, monkeypatch
+):
+    shown = []
+
+    def press_ctrl_c(message, *_):
+        shown.append(str(message))
+        signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr("vbgp_jax.evaluation._dask._PATIENCE_SECONDS", 0.5)
+    small_cluster.scale(0)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with small_cluster.get_client() as client, warnings.catch_warnings(action="always"):
+        wait_until(lambda: not client.nthreads())
+        warnings.showwarning = press_ctrl_c
+        with pytest.raises(KeyboardInterrupt):
+            cross_validate(Logged(), X, Y, client=client, store=tmp_path, progress=False)
+    signal.signal(signal.SIGINT, previous)
+    assert ["has no workers" in message for message in shown] == [True]
 
 
 ON_A_SCHEDULER = """

@@ -154,6 +154,14 @@ def test_values_that_a_fit_refuses_fail_with_its_message(values, message):
         sweep({"a": gp(), "b": SpikeSlabClassifier(dtype="float64")}, spoiled)
 
 
+def test_values_too_small_for_xla_are_prepared_on_the_host_or_refused():
+    model = make_pipeline(Preparation(top=5), gp(random_state=3))
+    found = sweep(model, 1e-155 * X).predictions[["p_0", "p_1"]]
+    np.testing.assert_allclose(found, loop(model, 1e-155 * X), rtol=0, atol=1e-8)
+    with pytest.raises(ValueError, match="underflows"):
+        sweep(gp(), 1e-310 * X)
+
+
 def test_a_stack_that_fails_is_reported_and_its_folds_fitted_alone(monkeypatch):
     def fail(*_):
         raise RuntimeError("out of device memory")

@@ -115,8 +115,8 @@ def test_the_cuda_program_of_a_whole_stack_keeps_the_data_on_the_card(model, on_
     X[0, 0] = np.nan
     pipeline = make_pipeline(Preparation(method="log2", top=1000), model)
     with watching_stacks(stop) as calls, suppress(KeyboardInterrupt):
-        cross_validate(pipeline, np.exp(X), y, permutations=19, progress=False)
-    *arguments, program = calls[0]
+        cross_validate(pipeline, np.exp(X), y, permutations=4, progress=False)
+    [(*arguments, program)] = calls
     with jax.enable_x64(True):
         traced = jax.jit(partial(run_stack, program=program)).trace(*arguments)
         text = traced.lower(lowering_platforms=("cuda",)).as_text()

@@ -21,6 +21,8 @@ from vbgp_jax.estimators._layout import COMPILER_OPTIONS, lay_out, pad
 
 # New rows are padded to one of these sizes, so that prediction compiles a few times at most.
 _CHUNK_SIZES = (16, 64, 256)
+# XLA rounds subnormal numbers to 0, and differences of smaller values can be subnormal.
+_SMALLEST_SCALE = 1e-290
 
 
 @partial(jax.jit, static_argnums=0, compiler_options=COMPILER_OPTIONS)
@@ -133,6 +135,8 @@ class JaxClassifier(ClassifierMixin, BaseEstimator, ABC):
         self.__dict__.pop("n_iter_", None)  # A refit that fails must not leave half of each model.
         values, targets = validate_data(self, X, y, dtype=np.float64, ensure_all_finite=False)
         self._check_finite(values)
+        if 0 < max(values.max(), -values.min()) < _SMALLEST_SCALE:
+            raise ValueError("The range of X underflows float64. Take logarithms, or rescale it.")
         check_classification_targets(targets)
         self.classes_, labels = np.unique(targets, return_inverse=True)
         if len(self.classes_) < 2:

@@ -53,7 +53,8 @@ class JaxStacker:
 
         answers = answer(layout.method, folds, width)
         if (again := ~answers.is_precise).any():
-            refitted = answer(method, _take(folds, again), min(width, _REFIT_WIDTH))
+            size = width if again.mean() > 0.5 else min(width, _REFIT_WIDTH)
+            refitted = answer(method, _take(folds, again), size)
             jax.tree.map(lambda old, new: old.__setitem__(again, new), answers, refitted)
 
         probabilities = answers.probabilities[:, :n_test]

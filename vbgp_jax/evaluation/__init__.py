@@ -2,7 +2,7 @@
 
 from vbgp_jax.evaluation._models import grid
 from vbgp_jax.evaluation._results import Results
-from vbgp_jax.evaluation._splitter import RepeatedStratifiedGroupKFold
+from vbgp_jax.evaluation._splits import RepeatedStratifiedGroupKFold
 from vbgp_jax.evaluation._sweep import cross_validate, load_results
 
 __all__ = ["RepeatedStratifiedGroupKFold", "Results", "cross_validate", "grid", "load_results"]

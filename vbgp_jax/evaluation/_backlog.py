@@ -88,7 +88,9 @@ class Feed:
 
     def withdraw(self) -> None:
         """Drop the batches that have not started."""
-        self.running = {f: batch for f, batch in self.running.items() if not f.cancel()}
+        for future in self.executor.not_started(list(self.running)):
+            if future.cancel():
+                del self.running[future]
 
     def collect(self) -> Iterator[Finished]:
         for future in [future for future in self.running if future.done()]:
@@ -107,9 +109,9 @@ class Feed:
                 yield backlog.failed(self._convict(backlog, batch), cause_of(error))
 
     def _convict(self, backlog: Backlog, batch: Batch) -> np.ndarray:
-        """The folds to fail: all that are left, if the model kills more often than it fits."""
+        """The folds to fail: all that are left, once the model kills more often than it fits."""
         backlog.n_kills += 1
-        if backlog.n_kills <= backlog.n_finished:
+        if backlog.n_kills <= max(backlog.n_finished, 1):  # One kill may be one bad fold.
             return batch.numbers
         held = [suspect.numbers for suspect in self._suspects if suspect.name == backlog.name]
         self._suspects = deque(s for s in self._suspects if s.name != backlog.name)

@@ -38,11 +38,15 @@ class Executor(Protocol):
 
     def is_loss(self, error: BaseException) -> bool: ...
 
+    def not_started(self, futures: list[Future[Finished]]) -> list[Future[Finished]]:
+        """Those to try to cancel. A future that knows it is running refuses."""
+        return futures
+
     def close(self, *, is_idle: bool) -> None:
         """Without waiting for running batches."""
 
 
-class Threads:
+class Threads(Executor):
     """For JAX models, which share this process's devices and compiled programs."""
 
     def __init__(self, workspace: Workspace, n_lanes: int, *, on_cpu: bool) -> None:
@@ -85,7 +89,7 @@ class Threads:
             self._free_lanes.put(lane)
 
 
-class Processes:
+class Processes(Executor):
     """For all other models. It starts in the caller's thread, unless that is needed `elsewhere`.
 
     It moves to worker processes once the `n_left` folds look long enough to gain by it.

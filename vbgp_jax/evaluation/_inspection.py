@@ -56,7 +56,7 @@ def _follow_names(
     steps: list[Any], features: pd.Index, weigh: Callable[[pd.Index], np.ndarray | None]
 ) -> np.ndarray | None:
     """A weight for each input of the fitted steps, from those that `weigh` gives their outputs."""
-    inputs = features.astype(str)
+    inputs = features.to_flat_index().astype(str)
     try:
         names = _names_after(steps, inputs)
     except (AttributeError, ValueError):  # A step that cannot name its output has still fitted.

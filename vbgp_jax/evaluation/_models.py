@@ -14,8 +14,7 @@ from sklearn.pipeline import Pipeline
 from vbgp_jax._sweeping import own_traits
 from vbgp_jax.evaluation._plan import Folds
 from vbgp_jax.evaluation._problem import Problem
-from vbgp_jax.evaluation._splits import seeded_splitter, uses_groups
-from vbgp_jax.evaluation._splitter import RepeatedStratifiedGroupKFold
+from vbgp_jax.evaluation._splits import RepeatedStratifiedGroupKFold, seeded_splitter, uses_groups
 
 
 def grid(estimator: BaseEstimator, /, **values: Sequence[Any]) -> dict[str, BaseEstimator]:

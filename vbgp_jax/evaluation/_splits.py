@@ -1,24 +1,25 @@
 """Turning a `cv` argument into checked train and test rows."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.model_selection import (
+    BaseCrossValidator,
     PredefinedSplit,
     RepeatedStratifiedKFold,
     StratifiedGroupKFold,
     StratifiedKFold,
     check_cv,
 )
-from sklearn.utils import check_random_state
+from sklearn.utils import check_consistent_length, check_random_state, check_scalar
 
 from vbgp_jax.evaluation import _rows
+from vbgp_jax.evaluation._dealing import deal_groups, deal_samples
 from vbgp_jax.evaluation._problem import Problem
-from vbgp_jax.evaluation._splitter import RepeatedStratifiedGroupKFold, deal_groups, deal_samples
 
 
 class Splits(NamedTuple):
@@ -28,6 +29,53 @@ class Splits(NamedTuple):
     fold: np.ndarray
     train: np.ndarray
     test: np.ndarray
+
+
+class RepeatedStratifiedGroupKFold(BaseCrossValidator):
+    """Repeated stratified folds that keep each group on one side.
+
+    Without groups, the splits are those of scikit-learn's `RepeatedStratifiedKFold`. With them,
+    the groups are dealt in random order, each to the fold that is shortest of its classes.
+    (`StratifiedGroupKFold` deals them by size, so its repeats can all be the same.)
+
+    Parameters
+    ----------
+    n_splits, n_repeats : int
+    random_state : int, numpy.random.RandomState or None
+    """
+
+    __metadata_request__split = {"groups": True}  # noqa: RUF012
+
+    def __init__(
+        self,
+        *,
+        n_splits: int = 5,
+        n_repeats: int = 10,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.n_splits = check_scalar(n_splits, "n_splits", Integral, min_val=2)
+        self.n_repeats = check_scalar(n_repeats, "n_repeats", Integral, min_val=1)
+        self.random_state = random_state
+
+    def split(
+        self, X: Any, y: Any = None, groups: ArrayLike | None = None
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield the train and test rows of each split."""
+        rng = check_random_state(self.random_state)
+        if groups is None:
+            folds = StratifiedKFold(self.n_splits, shuffle=True, random_state=rng)
+            for _ in range(self.n_repeats):
+                yield from folds.split(X, y)
+            return
+        check_consistent_length(X, y, groups)
+        members, labels = (np.unique(np.ravel(v), return_inverse=True)[1] for v in (groups, y))
+        for homes in deal_groups(labels, members, self.n_splits, self.n_repeats, rng):
+            for fold in range(self.n_splits):
+                yield np.flatnonzero(homes != fold), np.flatnonzero(homes == fold)
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """The number of splits in all repeats."""
+        return self.n_splits * self.n_repeats
 
 
 # Splitters that hold fixed rows, and so must be permuted as explicit splits are.

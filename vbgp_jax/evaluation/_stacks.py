@@ -25,6 +25,9 @@ from vbgp_jax.evaluation._plan import Folds
 from vbgp_jax.evaluation._problem import Problem
 from vbgp_jax.evaluation._workspace import Batch, Workspace
 
+# Their steps are fitted one fold after another, and nothing is stored until all are done.
+_WIDEST_BEHIND_HEADS = 32
+
 
 class _Parts(NamedTuple):
     """A model that can be stacked. Unless it is `on_device`, its `head` is fitted fold by fold."""
@@ -44,7 +47,10 @@ class _Parts(NamedTuple):
 def capacity(workspace: Workspace, model: Any, shape: Shape, batch_size: int | None) -> Capacity:
     """On this machine, for a model that has an `inner_classifier`."""
     if (parts := _take_apart(model)) is not None:
-        table = parts.table(workspace) if parts.on_device else None
+        if not parts.on_device:
+            best = parts.stacker.capacity(shape, batch_size)
+            return best._replace(width=min(best.width, batch_size or _WIDEST_BEHIND_HEADS))
+        table = parts.table(workspace)
         top = table.steps.top if table and table.steps else None
         return parts.stacker.capacity(shape._replace(top=top), batch_size)
     inner = inner_classifier(model)

@@ -114,7 +114,7 @@ def cross_validate(
         folder.write_plan(plan, keys)
 
     backlogs = [
-        Backlog(name, model, plan, numbers)
+        Backlog(name, model, plan, numbers, n_finished=n_folds - len(numbers))
         for name, model in named.items()
         if len(numbers := np.flatnonzero(~outcomes[name].done))
     ]

@@ -10,6 +10,9 @@ from vbgp_jax._sweeping import Table, own_traits
 from vbgp_jax.evaluation._plan import Folds
 from vbgp_jax.evaluation._problem import Problem
 
+# XLA rounds subnormal numbers to 0, which the squares of smaller values would come near.
+_SMALLEST_SCALE = 1e-100
+
 
 class Batch(NamedTuple):
     """Some folds of one model. `numbers` are their places in the plan."""
@@ -34,7 +37,7 @@ class Workspace:
         return Workspace, (self.problem,)
 
     def table(self, step: Any | None) -> Table | None:
-        """The data, as they are or as a step tabulates them. None if a fit would refuse them."""
+        """The data, as they are or as a step tabulates them. None if only lone fits will do."""
         key = "" if step is None else repr((type(step), step.get_params()))
         with self._lock:
             if key not in self._tables:
@@ -48,7 +51,9 @@ class Workspace:
                 values, steps = check_array(np.asarray(self.problem.X), dtype=np.float64), None
             else:
                 values, steps = traits.tabulate(step, self.problem.X)
-        except (TypeError, ValueError):
+        except Exception:  # also a warning that the caller has made an error
+            return None
+        if 0 < max(np.nanmax(values), -np.nanmin(values)) < _SMALLEST_SCALE:
             return None
         for known in filter(None, self._tables.values()):
             if np.array_equal(known.values, values, equal_nan=True):
