@@ -23,7 +23,11 @@ def sweep(store):
         "svm": DefaultSVM(),
     }
     preparation = Preparation(method="log2", top=12)
-    models = {name: make_pipeline(preparation, model) for name, model in classifiers.items()}
+    # A setting is part of a key, and scikit-learn 1.10 changed this one's default.
+    models = {
+        name: make_pipeline(preparation, model).set_params(transform_input=None)
+        for name, model in classifiers.items()
+    }
     table = pd.DataFrame(X).add_prefix("g")
     options = {"cv": 2, "groups": rows.ravel() % 14, "permutations": 1, "progress": False}
     return cross_validate(models, table, y, store=store, **options)
