@@ -3,6 +3,8 @@
 import jax.numpy as jnp
 from jax import Array, lax
 
+from vbgp_jax.core._linalg import matmul
+
 
 def zero_padding(values: Array, mask: Array) -> Array:
     """The padding must be finite. On a CPU this product is ten times faster than a selection."""
@@ -10,7 +12,8 @@ def zero_padding(values: Array, mask: Array) -> Array:
 
 
 def column_sums(values: Array, mask: Array) -> Array:
-    return jnp.sum(zero_padding(values, mask), axis=0)
+    """As a product, since XLA sums a wide table's columns several times slower on a CPU."""
+    return matmul(mask.astype(values.dtype), values)
 
 
 def medians(values: Array, mask: Array) -> Array:

@@ -17,7 +17,7 @@ COMPILER_OPTIONS = {"xla_backend_optimization_level": 2}
 # Above this, padding a CPU's fit would cost a sweep more than compiling it again.
 _LIGHT_FLOPS = 1e8
 # Rows of a multiple of this many features fall on the same few lines of a CPU's cache.
-_ALIASING_FEATURES = 256
+_ALIASING_FEATURES = 128
 # Two stacks share a GPU, so that one is read while the other runs. Each gets this much of it.
 _GPU_LANES = 2
 _GPU_MEMORY_SHARE = 0.3
