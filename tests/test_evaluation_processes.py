@@ -32,6 +32,12 @@ pytestmark = [
     pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals"),
 ]
 X, Y = make_data()
+ON_FREE_PORTS = {
+    "protocol": "tcp",
+    "host": "127.0.0.1",
+    "dashboard_address": None,
+    "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0", "dashboard": False},
+}
 
 SLOW_SWEEP = """
 import sys, sweeps, vbgp_jax
@@ -151,13 +157,7 @@ def cluster(tmp_path_factory):
     with pytest.MonkeyPatch.context() as monkeypatch, dask.config.set(settings):
         fits = start_log(folder / "log", monkeypatch)
         with (
-            distributed.LocalCluster(
-                n_workers=2,
-                threads_per_worker=1,
-                host="127.0.0.1",
-                dashboard_address=None,
-                scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
-            ) as workers,
+            distributed.LocalCluster(n_workers=2, threads_per_worker=1, **ON_FREE_PORTS) as workers,
             distributed.Client(workers) as client,
         ):
             yield client, fits
@@ -212,10 +212,9 @@ def test_a_model_that_kills_its_workers_is_reported_and_fails_no_other(cluster):
 def small_cluster():
     """A scheduler and a worker within this process."""
     distributed, dask = pytest.importorskip("distributed"), pytest.importorskip("dask")
-    place = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
     with (
         dask.config.set({"distributed.comm.timeouts.connect": "3s"}),
-        distributed.LocalCluster(n_workers=1, processes=False, **place) as cluster,
+        distributed.LocalCluster(n_workers=1, processes=False, **ON_FREE_PORTS) as cluster,
     ):
         yield cluster
 

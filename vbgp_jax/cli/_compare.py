@@ -128,8 +128,9 @@ def _cluster(address: str | None, device: str | None) -> Iterator[Any]:
 
     from distributed import Client
 
-    # It would log tracebacks for a lost scheduler, which the sweep reports in one line.
-    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
+    # They would log tracebacks for a lost scheduler, which the sweep reports in one line.
+    for name in ("distributed", "distributed.client"):  # Dask gives the second its own level.
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
