@@ -228,6 +228,7 @@ def test_being_stopped(vbgp, monkeypatch, error, status, message):
     assert vbgp(FIT, status=status).err.splitlines()[-1].startswith(message)
 
 
+@pytest.mark.slow
 def test_the_default_model_predicts_identically_in_a_new_process(vbgp, counts):
     vbgp(f"fit {DATA} --transform log-cpm --out model.vbgp")
     in_new_process(*PREDICT.split())

@@ -101,6 +101,7 @@ def test_held_out_means_are_those_of_refits_that_select_again():
     assert abs(np.mean(signs * (held_out - brute))) < 0.2 * brute.std()
 
 
+@pytest.mark.slow
 def test_padded_folds_under_vmap_equal_the_folds_alone():
     rng = np.random.default_rng(0)
     settings = core.SpikeSlabSettings(n_classes=3)

@@ -84,6 +84,7 @@ def test_explicit_splits_that_pin_the_labels_are_refused():
         permuted_folds(splits)
 
 
+@pytest.mark.slow
 def test_selection_in_a_pipeline_finds_nothing_in_pure_noise():
     """A guard against leaks and gross errors; benchmarks/calibration.py measures the rates."""
     model = make_pipeline(SelectKBest(k=5), GaussianNB())

@@ -28,6 +28,7 @@ from vbgp_jax import VBGPClassifier, cross_validate, load_results
 from vbgp_jax.evaluation import _executors
 
 pytestmark = [
+    pytest.mark.slow,
     pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning"),
     pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals"),
 ]

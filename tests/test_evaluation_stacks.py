@@ -147,6 +147,7 @@ def test_a_fold_that_lacks_a_class_is_fitted_alone(stacks):
     ("values", "message"),
     [([np.nan, 0], "NaN, first in row"), ([1.7e308, -1.7e308] * 20, "overflows")],
 )
+@pytest.mark.filterwarnings("ignore:invalid value encountered in reduce")  # scikit-learn's check
 def test_values_that_a_fit_refuses_fail_with_its_message(values, message):
     spoiled = X.copy()
     spoiled[: len(values), 5] = values
@@ -271,6 +272,7 @@ with jax.default_device(jax.devices()[1]):
 """
 
 
+@pytest.mark.slow
 def test_several_devices_share_the_folds_unless_one_is_the_default(tmp_path):
     with start_python(
         ON_TWO_DEVICES, tmp_path, JAX_NUM_CPU_DEVICES="2", JAX_PLATFORMS="cpu"

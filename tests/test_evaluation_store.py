@@ -185,6 +185,7 @@ def test_a_store_of_version_1_opens_whole_and_resumes_without_a_fit(store, monke
 
 
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.slow
 def test_every_model_gives_what_the_release_stored_and_resumes_from_it(store, stacks, monkeypatch):
     shutil.copytree(VERSION_1.with_name("store_v1_models"), store)
     stored, fresh = load_results(store), released.sweep(None)

@@ -153,6 +153,7 @@ def test_the_cholesky_with_the_draws_last_gives_scipys_density(n_latents):
     np.testing.assert_allclose(found - 11 * n_latents * np.log(2 * np.pi) / 2, expected)
 
 
+@pytest.mark.slow
 def test_split_products_agree_with_float64_and_singular_folds_are_fitted_again(on_h100, stacks):
     X, y = make_data(n_samples=12, n_features=150)
     X[1] = X[3]  # so the two folds that train on both have a singular kernel

@@ -16,6 +16,7 @@ def reproduce(*arguments):
     return stop.value.code
 
 
+@pytest.mark.slow
 def test_the_simulation_is_the_default_and_covers_every_method(tmp_path, capsys):
     assert reproduce("--out", tmp_path, "--repeats", 2, "--literal", "--seed", 5) == 0
     errors = pd.read_csv(tmp_path / "simulation.csv").set_index(["model", "repeat"])["error"]
@@ -27,6 +28,7 @@ def test_the_simulation_is_the_default_and_covers_every_method(tmp_path, capsys)
     assert imread(tmp_path / "simulation.png").std() > 0
 
 
+@pytest.mark.slow
 def test_colon_gives_the_papers_error(tmp_path, test_data, monkeypatch):
     monkeypatch.setenv("VBGP_DATA_DIR", str(test_data / "sources"))
     assert reproduce("colon", "--out", tmp_path) == 0

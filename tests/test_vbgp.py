@@ -217,6 +217,7 @@ def test_the_mixed_kernel_learns_that_circles_need_the_rbf():
 
 
 @pytest.mark.parametrize(("relevance", "bounds"), [("sampling", (2, 22)), ("gradient", (0, 25))])
+@pytest.mark.slow
 def test_the_median_error_on_the_simulation(relevance, bounds):
     errors = []
     for seed in range(30):
@@ -235,6 +236,7 @@ def study(request):
     return colon["X"][:56], colon["y"][:56], colon["X"][56:]
 
 
+@pytest.mark.slow
 def test_float32_and_float64_give_the_same_result(study):
     X, y, new = study
     single, double = (
