@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import NamedTuple
 
 import jax
 
+from vbgp_jax._blas import one_blas_thread
 from vbgp_jax.estimators._memory import available_host_memory
 
 _GIB = 2**30
@@ -74,8 +75,9 @@ def host_device() -> jax.Device:
 
 @contextmanager
 def computing_on(device: jax.Device) -> Iterator[None]:
-    """JAX settings for this thread and this block alone."""
+    """JAX settings for this thread and this block alone. Read the results within it."""
     with (
+        one_blas_thread() if device.platform == "cpu" else nullcontext(),
         jax.default_device(device),
         jax.enable_x64(True),
         jax.numpy_rank_promotion("allow"),

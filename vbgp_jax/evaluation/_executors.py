@@ -14,8 +14,8 @@ from typing import Protocol
 import joblib
 import psutil
 from joblib.parallel import LokyBackend
-from threadpoolctl import threadpool_limits
 
+from vbgp_jax._blas import one_blas_thread
 from vbgp_jax._sweeping import LANE_NAME
 from vbgp_jax.evaluation._fitting import Finished, run_batch, run_batch_remotely
 from vbgp_jax.evaluation._workspace import Batch, Workspace
@@ -68,8 +68,8 @@ class Threads(Executor):
         return self._n_lanes + 1
 
     def submit(self, batch: Batch) -> Future[Finished]:
-        if self._must_limit_blas:  # Threads of BLAS's own would multiply with these.
-            self._limits.enter_context(threadpool_limits(1, "blas"))
+        if self._must_limit_blas:  # A pipeline's steps on the host run in these threads too.
+            self._limits.enter_context(one_blas_thread())
             self._must_limit_blas = False
         return self._pool.submit(self._run, batch)
 
