@@ -1,24 +1,34 @@
 """The one container that every source of data fills."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from vbgp_jax.data._schema import Schema
+
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Measurements, with a class label for each sample.
+    """A study: the values, a table of the samples, and a table of the features.
 
     Attributes
     ----------
     X : DataFrame, samples x features
+        The features of each block in turn, and then the covariates.
     y : ndarray of labels, in the order of the rows of `X`
     groups : ndarray or None
         Samples that share a value, such as a patient, must stay on one side of every split.
+    samples : DataFrame
+        The whole sample sheet, in the order of the rows of `X`.
+    features : DataFrame
+        A row for each column of `X`. It has the feature's `block`, its `role` ("measurement" or
+        "covariate"), its name in its own file (`feature`), and that file's annotation.
+    batch : str or None
+        The column of `samples` that holds the batch or site.
     name : str
     citation : str
         The study to credit, for a public set.
@@ -31,16 +41,60 @@ class Dataset:
     X: pd.DataFrame
     y: np.ndarray
     groups: np.ndarray | None = None
+    samples: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
+    features: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
+    batch: str | None = field(default=None, kw_only=True)
     name: str = field(default="", kw_only=True)
     citation: str = field(default="", kw_only=True)
     notes: tuple[str, ...] = field(default=(), kw_only=True)
     checksums: Mapping[str, str] = field(default_factory=dict, kw_only=True)
+    _schema: Schema | None = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        """Keep the three tables aligned, also when `dataclasses.replace` is given part of `X`."""
+        ids, names = pd.DataFrame(self.X).axes
+        samples, features = _aligned(self.samples, ids), _aligned(self.features, names)
+        if samples.columns.empty and np.shape(self.y) == ids.shape:
+            samples = samples.assign(label=np.asarray(self.y))
+        if features.columns.empty:
+            features = describe_features(names, "", "measurement").set_axis(names)
+        object.__setattr__(self, "samples", samples)
+        object.__setattr__(self, "features", features)
+
+    @property
+    def batches(self) -> np.ndarray | None:
+        """Each sample's batch, as text."""
+        return None if self.batch is None else self.samples[self.batch].to_numpy(str)
+
+    @property
+    def blocks(self) -> dict[str, list[str]]:
+        """The columns of `X` in each block. A lone table's block has the name ""."""
+        measured = self.features[self.features["role"] != "covariate"]
+        return {str(name): list(part.index) for name, part in measured.groupby("block", sort=False)}
+
+    @property
+    def covariates(self) -> list[str]:
+        """The columns of `X` that are covariates."""
+        return list(self.features.index[self.features["role"] == "covariate"])
 
     def __repr__(self) -> str:
         counts = pd.Series(self.y).value_counts().sort_index()
         classes = ", ".join(f"{label}: {count}" for label, count in counts.items())
         samples, features = self.X.shape
         return f"<Dataset {self.name!r}: {samples} samples ({classes}) x {features} features>"
+
+
+def describe_features(names: Iterable[str], block: str, role: str) -> pd.DataFrame:
+    """The columns that `Dataset.features` always has."""
+    return pd.DataFrame({"block": block, "role": role, "feature": list(names)}, dtype=object)
+
+
+def _aligned(table: pd.DataFrame, index: pd.Index) -> pd.DataFrame:
+    """The rows of `table` that `index` names, or no columns if it names others."""
+    if table.index.equals(index):
+        return table
+    is_part = table.index.is_unique and not table.empty and index.isin(table.index).all()
+    return table.loc[index] if is_part else pd.DataFrame(index=index)
 
 
 def sha256(path: Path) -> str:

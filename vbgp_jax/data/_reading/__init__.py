@@ -1,10 +1,13 @@
-"""Users' files, read in four steps.
+"""Users' files, read in steps.
 
-`_formats` opens a file as a table of cells, `_layout` finds which way it lies, `_samples` and
-`_features` choose its rows and columns, and `_values` turns those into numbers.
+`_formats` opens a file as a table of cells, and `_inputs` gathers a study's tables. `_layout` finds
+which way each lies, and `_joining` joins them to the sample sheet, which `_sheet` reads. `_samples`
+and `_features` choose a table's rows and columns, and `_values` turns those into numbers. `_study`
+and `_cohort` are the two readers.
 """
 
-from vbgp_jax.data._reading._messages import SamplesLeftOutWarning
-from vbgp_jax.data._reading._readers import Cohort, read_dataset, read_features
+from vbgp_jax.data._reading._cohort import Cohort, read_features
+from vbgp_jax.data._reading._notes import SamplesLeftOutWarning
+from vbgp_jax.data._reading._study import read_dataset
 
 __all__ = ["Cohort", "SamplesLeftOutWarning", "read_dataset", "read_features"]

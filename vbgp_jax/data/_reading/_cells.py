@@ -13,8 +13,10 @@ import pandas as pd
 # A row of text is kept as one string, with this character between its cells: a Python string
 # for each of 30 million cells would take several times the time and memory.
 GAP = "\x1f"
-_UNUSED = "\x1e"
-FORBIDDEN = ("\0", GAP, _UNUSED)
+UNUSED = "\x1e"
+FORBIDDEN = ("\0", GAP, UNUSED)
+UNCOMPUTED = "(a formula with no stored value)"
+RECOMPUTE = "Open the workbook in a spreadsheet program, and save it again."
 
 MISSING_LABELS = ("", "NA")
 MISSING_VALUES = (*MISSING_LABELS, "NaN", "nan", "N/A", "n/a", "#N/A", "null", "NULL")
@@ -23,7 +25,9 @@ TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _DRESSED = re.compile(r"[-−(]?\d[\d.,'\s]*[-%)]?")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_CODE = re.compile(r"0\d+|\d{16,}")
 _MIN_HUNDREDS = 3
+_MIN_FIXED_DECIMALS = 20
 
 
 def clean(text: str) -> str:
@@ -52,43 +56,45 @@ def is_text(cell: str) -> bool:
     return cell not in MISSING_VALUES and not is_number(cell)
 
 
+def is_name(cell: str) -> bool:
+    """Whether a cell is text, or digits that a number would not keep, such as 007."""
+    return is_text(cell) or _CODE.fullmatch(cell) is not None
+
+
 def resembles_number(cell: str) -> bool:
     """Whether a cell was meant as a number, as 1,234.5 and (3) are."""
-    return _DRESSED.fullmatch(cell) is not None
+    return _DRESSED.fullmatch(cell) is not None or cell == UNCOMPUTED
 
 
-def decimal_mark(cells: Iterable[str], *, semicolons: bool = False) -> str:
-    """Choose the mark that most numbers use.
+def decimal_mark(cells: Iterable[str], usual: str = ".") -> str:
+    """Choose the mark that most numbers use. Parsing then stops at a cell with the other.
 
-    A number such as 1,234 may hold a thousands separator, so it counts only for the mark that is
-    usual in its file. Parsing then stops at the first cell that has the other mark.
+    A number such as 1,234 may hold a thousands separator, so it counts for the mark that is not
+    `usual` in its file only if no number but 0 lacks one, as those under 1,000 would.
     """
-    usual, other = ",." if semicolons else ".,"
-    numbers = [cell for cell in cells if is_number(cell)]
+    other = "," if usual == "." else "."
+    numbers = [cell for cell in cells if cell != "0" and is_number(cell)]
     with_other = [cell for cell in numbers if other in cell]
     certain = any(not _GROUPED.fullmatch(cell) for cell in with_other)
-    # Grouping would leave the numbers under 1,000 without a mark.
-    fixed_decimals = other == "." and len(with_other) == len(numbers)
+    fixed = len(with_other) == len(numbers) >= (_MIN_FIXED_DECIMALS if other == "," else 1)
     majority = len(with_other) > sum(usual in cell for cell in numbers)
-    return other if majority and (certain or fixed_decimals) else usual
+    return other if majority and (certain or fixed) else usual
 
 
-def grouped_thousands(features: Iterable[Iterable[str]]) -> str | None:
-    """A number such as 5.505, if the cells of these features show that it means 5505.
+def grouped_thousands(features: Iterable[Iterable[str]]) -> tuple[str, bool]:
+    """A number such as 5.505 if every mark could separate thousands, and whether they do.
 
-    They do if every mark has three digits after it, no number without one reaches 1,000, and
-    features pass from the hundreds to marked numbers.
+    They do if features pass from whole hundreds of several sizes to marked numbers under ten.
     """
-    example, hundreds = None, 0
+    example, hundreds = "", set[str]()
     for cells in features:
         numbers = [cell.lstrip("+-") for cell in cells if is_number(cell)]
         marked = [cell for cell in numbers if not (cell.isdecimal() and len(cell) <= 3)]
         if not all(map(_GROUPED.fullmatch, marked)):
-            return None
-        if marked:
-            example = marked[0]
-            hundreds += sum(len(cell) == 3 for cell in numbers)
-    return example if hundreds >= _MIN_HUNDREDS else None
+            return "", False
+        if marked and len(example := min(marked, key=len)) == len("1.000"):
+            hundreds.update(cell for cell in numbers if len(cell) == 3)
+    return example, len(hundreds) >= _MIN_HUNDREDS
 
 
 def parse(cells: str, decimal: str, missing: Collection[str]) -> tuple[np.ndarray, np.ndarray]:
@@ -97,7 +103,7 @@ def parse(cells: str, decimal: str, missing: Collection[str]) -> tuple[np.ndarra
     column = pd.read_csv(
         io.BytesIO((cells + GAP).encode()),
         names=["cell"],
-        sep=_UNUSED,
+        sep=UNUSED,
         lineterminator=GAP,
         quoting=csv.QUOTE_NONE,
         skip_blank_lines=False,

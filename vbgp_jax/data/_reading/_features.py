@@ -1,65 +1,67 @@
 """Which features are kept, and where they lie in the table."""
 
+import re
 from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 
-from vbgp_jax.data._reading._cells import TOTAL
-from vbgp_jax.data._reading._layout import (
-    Axis,
-    candidate_axes,
-    column_axis,
-    counts_rows,
-    either_way,
-    mismatch_hint,
-    mostly_distinct,
-    name_columns,
-    overlap,
-)
-from vbgp_jax.data._reading._messages import Notes, listing, quoted
+from vbgp_jax._messages import listing, near_match, quoted
+from vbgp_jax.data._reading import _layout
+from vbgp_jax.data._reading._cells import TOTAL, is_name, is_number
+from vbgp_jax.data._reading._layout import Axis, column_axis, mostly_distinct, overlap
+from vbgp_jax.data._reading._likeness import spaced
+from vbgp_jax.data._reading._notes import Notes
+from vbgp_jax.data._reading._options import Options
 from vbgp_jax.data._reading._table import Table
 
-# What HTSeq and STAR write among the genes, for the reads that belong to none.
-_UNASSIGNED = {
-    *("__no_feature", "__ambiguous", "__too_low_aQual", "__not_aligned", "__alignment_not_unique"),
-    *("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous"),
-}
+# What read counters write among the genes, however a program has since respelt it.
+_UNASSIGNED = re.compile(
+    r"[xn]?(nofeature|ambiguous|toolowaqual|notaligned|alignmentnotunique|unmapped|multimapping)"
+    r"|unassigned(nofeatures|ambiguity|unmapped|multimapping)|lib(rary)?size|total(count|read)s?"
+)
+_PUNCTUATION = re.compile(r"[\W_]+")
+_LARGEST_ROW_NUMBER = 1_000_000
 _MIN_CLASS_SIZE = 5
+_CHOOSE = "Choose the column of names with the `id` option, or add one."
 
 
-def name_rows(
-    table: Table, samples: Axis, sheet: Table, id: str | None, taken: Collection[str], notes: Notes
-) -> Axis:
-    """Find the names of features in rows: the first column, unless that cannot be it."""
-    if id is not None and table.positions(id) and not sheet.positions(id):
+def name_rows(table: Table, taken: Collection[int], id: str | None, notes: Notes) -> Axis:
+    """Find the names of features in rows: the first column, not `taken`, that leaves no doubt."""
+    if id is not None:
         return column_axis(table, table.find(id, "id"))
-    free = [
-        j
-        for j, title in enumerate(table.header)
-        if not any(name and name in taken for name in (title, samples.names[j]))
-    ]
-    likely = [j for j in [0, *name_columns(table)] if j in free and any(table.column(j))]
-    columns = likely or [j for j in free if any(table.column(j))][:1]
-    if not columns:
+    free = [j for j in range(len(table.header)) if j not in taken]
+    if len(free) > 20:
+        free = sorted({free[0], *_layout.name_columns(table)}.difference(taken))
+    doubts = {j: _doubt(table, j) for j in free if any(table.column(j))}
+    if not doubts:
         raise ValueError(f"{table.name} has no column of feature names. Add one, as the first.")
-    # Repeated names at least mean the same in the next table, which row numbers do not.
-    column = min(columns, key=lambda j: (_numbered(table, j), not mostly_distinct(table.column(j))))
+    column = min(doubts, key=doubts.__getitem__)
     source = f"The feature names are from {quoted(table.title(column))}"
-    remedy = "Choose the column of names with the `id` option, or add one."
-    if _numbered(table, column):
-        notes.warn(f"{source}, which numbers the rows, so models match them by position. {remedy}")
-    elif not mostly_distinct(table.column(column)):
-        notes.warn(f"{source}, where most are repeated or empty. {remedy}")
+    if doubt := doubts[column][1]:
+        notes.warn(f"{source}, {doubt}. {_CHOOSE}")
     else:
         notes.add(f"{source}.")
     return column_axis(table, column)
 
 
-def _numbered(table: Table, column: int) -> bool:
-    """Whether a column holds row numbers, even if the table was sorted since."""
-    cells = table.column(column)
-    return cells[0].isdecimal() and counts_rows(sorted(cells, key=lambda cell: (len(cell), cell)))
+def _doubt(table: Table, column: int) -> tuple[int, str]:
+    """How much speaks against a column as the features' names, and what."""
+    cells, title = table.column(column), table.header[column]
+    some = [cell for cell in spaced(cells) if cell]
+    if not mostly_distinct(cells):
+        return 3 + all(map(is_number, some)), "where most are repeated or empty"
+    if any(is_name(cell) for cell in some[2:] or some):  # Two rows of units may come first.
+        return 0, ""
+    if not all(cell.isdecimal() for cell in some):
+        return 2, "which holds measured numbers, so another table may not match them"
+    largest = max(map(int, some), default=0)
+    # Repeated names at least mean the same in the next table, which row numbers do not.
+    if largest <= 2 * len(cells):
+        return 5, "which numbers the rows, so models match them by position"
+    if _layout.FEATURE_TITLE.search(title) or (not title and largest > _LARGEST_ROW_NUMBER):
+        return 0, ""
+    return 1, "whose numbers may be left from the rows of a larger table, or be measured"
 
 
 def choose(
@@ -72,23 +74,45 @@ def choose(
 ) -> dict[int, str]:
     """Keep the features that have a name, and are not `dropped` or the samples' own `fields`."""
     unwanted = set(dropped)
-    features, unnamed, information, totals = {}, [], [], []
+    features, unnamed, totals = {}, [], []
     for position, name in enumerate(axis.names):
-        if position == id_column or name in unwanted:
+        if position == id_column or name in unwanted or name in fields:
             continue
         if not name:
-            unnamed.append(table.place(position) if axis.in_rows else table.title(position))
-        elif name in fields:
-            information.append(name)
-        elif name in _UNASSIGNED or TOTAL.fullmatch(name):
+            unnamed.append(position)
+        elif not name[-1].isdigit() and _is_total(name):
             totals.append(name)
         else:
             features[position] = name
-    noun = "row" if axis.in_rows else "column"
-    notes.left_out(noun, "with no name", unnamed)
-    notes.left_out(noun, "of sample information", information)
-    notes.left_out(noun, "of totals", totals)
+    cells = map(table.row if axis.in_rows else table.column, unnamed)
+    warning = UserWarning if any(is_number(cell) for some in cells for cell in some) else None
+    places = [table.place(p) if axis.in_rows else table.title(p) for p in unnamed]
+    notes.left_out(axis.noun, "with no name", places, warning)
+    notes.left_out(axis.noun, "of totals", totals, UserWarning)
     return features
+
+
+def _is_total(name: str) -> bool:
+    return bool(TOTAL.fullmatch(name) or _UNASSIGNED.fullmatch(_PUNCTUATION.sub("", name).lower()))
+
+
+def sheet_copies(X: pd.DataFrame, samples: pd.DataFrame, notes: Notes) -> list[str]:
+    """The features that are a column of the sheet again. A gene may merely share the name."""
+    titles = {str(title).casefold(): j for j, title in enumerate(samples.columns)}
+    copies, namesakes = [], []
+    for name in (name for name in X.columns if name.casefold() in titles):
+        pairs = pd.DataFrame({"a": X[name], "b": samples.iloc[:, titles[name.casefold()]]})
+        is_coded = len(pairs.drop_duplicates()) == pairs["a"].nunique(False) <= len(X) * 0.75
+        is_equal = pairs["b"].dtype.kind in "if" and np.allclose(*pairs.T.values, equal_nan=True)
+        is_copy = is_equal or (is_coded and pairs["a"].nunique() == pairs["b"].nunique())
+        (copies if is_copy else namesakes).append(name)
+    notes.left_out("feature", "that the sample sheet has too", copies, UserWarning)
+    if namesakes:
+        notes.warn(
+            f"Kept {listing(namesakes)} among the features, since the sample sheet has other "
+            "values under that name. If it describes the samples, use the `drop` option."
+        )
+    return copies
 
 
 def note_label_copies(X: pd.DataFrame, y: np.ndarray, notes: Notes) -> None:
@@ -96,11 +120,10 @@ def note_label_copies(X: pd.DataFrame, y: np.ndarray, notes: Notes) -> None:
     _, first, classes, sizes = np.unique(
         y, return_index=True, return_inverse=True, return_counts=True
     )
-    if (sizes >= _MIN_CLASS_SIZE).sum() < 2:
-        return  # Low counts would do so by chance.
     values = X.to_numpy()
     codes = values[first]
-    copies = np.flatnonzero((codes != codes[0]).any(axis=0))
+    large = codes[sizes >= _MIN_CLASS_SIZE]  # Low counts set a small class apart by chance.
+    copies = np.flatnonzero((large != large[:1]).any(axis=0))
     for row, k in zip(values, classes, strict=True):
         copies = copies[row[copies] == codes[k, copies]]
     if len(copies):
@@ -110,16 +133,18 @@ def note_label_copies(X: pd.DataFrame, y: np.ndarray, notes: Notes) -> None:
         )
 
 
-def match(table: Table, features: list[str], id: str | None) -> Axis:
+def match(table: Table, features: list[str], options: Options, notes: Notes) -> Axis:
     """Find the axis that holds a model's features, all of which must be there."""
-    axes = candidate_axes(table, id if table.samples is None else None)
-    if table.samples is not None:
-        axes = [axis for axis in axes if axis.in_rows != table.samples_in_rows]
-    scores = [overlap(features, axis.names) for axis in axes]
+    samples_in_rows = options.samples_in_rows if table.samples is None else table.samples_in_rows
+    in_rows = None if samples_in_rows is None else not samples_in_rows
+    axes = _layout.candidate_axes(table, options.id if table.samples is None else None, in_rows)
+    wanted = set(features)
+    scores = [(len(wanted.intersection(a.names)), overlap(features, a.names)) for a in axes]
     axis, *ties = (axis for axis, score in zip(axes, scores, strict=True) if score == max(scores))
     present = set(axis.names)
     if absent := [name for name in features if name not in present]:
-        remedy = mismatch_hint(absent, axes) or "Add them, or fit a model without them."
+        spare = [name for name in _layout.all_names(axes) if name not in wanted]
+        remedy = near_match(absent, spare) or "Add them, or fit a model without them."
         if axis.column is not None and absent == [table.header[axis.column]]:
             remedy = "Its first row was taken as the header. Add one that names the samples."
         raise ValueError(
@@ -127,7 +152,13 @@ def match(table: Table, features: list[str], id: str | None) -> Axis:
             f"{listing(absent, 5)}. {remedy}"
         )
     if any(other.in_rows != axis.in_rows for other in ties):
-        raise either_way(table, "feature names")
+        raise _layout.either_way(table, "feature names")
+    if axis.column is not None and options.id is None and _doubt(table, axis.column)[0] in (1, 5):
+        notes.warn(
+            f"The model's features were matched to {quoted(table.title(axis.column))}, which may "
+            "only number the rows. If so, they are the wrong ones unless the rows are in the "
+            "training table's order: fit again with the `id` option."
+        )
     return axis
 
 
@@ -135,5 +166,5 @@ def pick(axis: Axis, features: list[str], id_column: int | None, notes: Notes) -
     """Give the positions of a model's features."""
     wanted = set(features)
     others = [name for p, name in enumerate(axis.names) if name not in wanted and p != id_column]
-    notes.left_out("row" if axis.in_rows else "column", "that the model does not use", others)
+    notes.left_out(axis.noun, "that the model does not use", others)
     return {position: name for position, name in enumerate(axis.names) if name in wanted}

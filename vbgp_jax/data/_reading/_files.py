@@ -1,17 +1,36 @@
-"""Opening a file, within the size limit and with errors that a user can act on."""
+"""From a file to its bytes and lines, within the limits."""
 
-import codecs
+import bz2
 import gzip
-import io
+import lzma
+import re
 import stat
+import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from typing import Any
+from warnings import catch_warnings
 
+import numpy as np
+
+from vbgp_jax._messages import quoted
 from vbgp_jax.data._reading._cells import FORBIDDEN
+from vbgp_jax.data._reading._notes import Notes
 
 MAX_BYTES = 2**30
-_MAX_GZIP_RATIO = 1032
+MAX_ROWS = 10_000_000
+MAX_CELLS = 100_000_000
+_CHUNK_BYTES = 2**20
+_KEPT_BYTES = 2**28  # A larger file is measured to its end before any of it is held.
+_UNPACKERS: dict[bytes, Callable[..., Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh91AY": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
+_FEWER = "Keep fewer features or samples."
 
 
 def check_file(path: Path) -> None:
@@ -22,52 +41,116 @@ def check_file(path: Path) -> None:
         raise OSError(f"{path} is a folder or a pipe. Give the path of a file.")
     if not status.st_size:
         raise ValueError(f"{path.name} is empty. Export it again.")
-    check_size(path, status.st_size)
+    check_size(path.name, status.st_size)
 
 
-def check_size(path: Path, size: int, doubt: str = "") -> None:
+def check_size(name: str, size: int) -> None:
     if size > MAX_BYTES:
         raise ValueError(
-            f"{path.name} is over the size limit of {MAX_BYTES / 2**30:g} GiB, uncompressed"
-            f"{doubt}. Keep fewer features or samples."
+            f"{name} is over the size limit of {MAX_BYTES / 2**30:g} GiB, uncompressed. {_FEWER}"
         )
 
 
-def read_lines(path: Path) -> Iterator[str]:
-    """Yield the lines of a text file, gzipped or not, in UTF-8 or Excel's "Unicode text"."""
-    remedy = "Save it again as CSV UTF-8."
+def check_shape(name: str, n_rows: int, n_columns: int) -> None:
+    if n_rows * n_columns > MAX_CELLS:
+        raise ValueError(
+            f"{name} has {n_rows:,} x {n_columns:,} cells, over the limit of {MAX_CELLS:,}. {_FEWER}"
+        )
+
+
+@contextmanager
+def blaming(name: str, kind: str) -> Iterator[None]:
+    """Libraries raise all manner of errors for a damaged file, and warn of what is not read."""
     try:
-        with _open(path) as file:
-            utf16 = file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-        with io.TextIOWrapper(_open(path), "utf-16" if utf16 else "utf-8-sig") as text:
-            size = 0
-            while line := text.readline(MAX_BYTES + 1):
-                size += len(line)
-                check_size(path, size)
-                if any(character in line for character in FORBIDDEN):
-                    raise ValueError(
-                        f"{path.name} is not plain text, nor xlsx, Parquet or h5ad. {remedy}"
-                    )
-                yield line.removesuffix("\n")
-    except UnicodeDecodeError as error:
-        near = error.object[max(error.start - 12, 0) : error.end + 12].decode(errors="replace")
+        with catch_warnings(action="ignore"):
+            yield
+    except (ImportError, MemoryError):
+        raise
+    except Exception as error:
         raise ValueError(
-            f"{path.name} is not text in the UTF-8 encoding, near {near!r}. {remedy}"
-        ) from None
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise ValueError(
-            f"{path.name} is a damaged gzip file, or was cut short. Copy it again."
+            f"{name} is damaged, or is not {kind} file. Copy it again, or save it as CSV."
         ) from error
 
 
-def _open(path: Path) -> gzip.GzipFile | io.BufferedReader:
+def signature(path: Path) -> bytes:
     with path.open("rb") as file:
-        if file.read(2) != b"\x1f\x8b":
-            return path.open("rb")
-        # The last four bytes state the size, unless the file is cut short, in parts, or over 4 GiB.
-        packed = path.stat().st_size
-        file.seek(max(packed - 4, 0))
-        stated = int.from_bytes(file.read(), "little")
-    if stated <= _MAX_GZIP_RATIO * packed:
-        check_size(path, stated, doubt=", or else it was cut short")
-    return gzip.GzipFile(path)
+        return file.read(8)
+
+
+def unpacked_signature(path: Path) -> bytes:
+    with _unpacking(path.name), _open(path) as file:
+        return file.read(8)
+
+
+def read_bytes(path: Path) -> bytes:
+    """The contents of a file that may be compressed."""
+    return unpack(path.name, partial(_open, path))
+
+
+def unpack(name: str, open_stream: Callable[[], Any]) -> bytes:
+    """Read a stream, and stop as soon as it passes a limit: a stated size may be false."""
+    chunks, size, marks = [], 0, np.zeros(5, np.int64)
+    with _unpacking(name), open_stream() as stream:
+        while chunk := stream.read(_CHUNK_BYTES):
+            size += len(chunk)
+            check_size(name, size)
+            codes = np.frombuffer(chunk, np.uint8)
+            marks += [np.count_nonzero(codes == mark) for mark in b"\r\n\t,;"]
+            if marks[:2].max() > MAX_ROWS or marks.max() > MAX_CELLS:
+                raise ValueError(
+                    f"{name} is over the limit of {MAX_ROWS:,} rows or {MAX_CELLS:,} cells. {_FEWER}"
+                )
+            chunks.append(chunk)
+            if size > _KEPT_BYTES:
+                chunks.clear()
+    if size <= _KEPT_BYTES:
+        return b"".join(chunks)
+    with open_stream() as stream:
+        return stream.read()
+
+
+def _open(path: Path) -> Any:
+    start = signature(path)
+    return next((u for magic, u in _UNPACKERS.items() if start.startswith(magic)), open)(path, "rb")
+
+
+@contextmanager
+def _unpacking(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (EOFError, OSError, lzma.LZMAError, zipfile.BadZipFile, zlib.error) as error:
+        raise ValueError(
+            f"{name} is a damaged gzip or other compressed file, or was cut short. Copy it again."
+        ) from error
+
+
+def decode(name: str, content: bytes, encoding: str | None, notes: Notes) -> str:
+    """Text in the given encoding, or else as Excel saves it: Unicode, or Windows-1252."""
+    from bs4.dammit import UnicodeDammit
+
+    if encoding is not None or not content:
+        try:
+            text = content.decode(encoding or "utf-8").removeprefix("\ufeff")
+        except UnicodeError:
+            raise ValueError(
+                f"{name} is not {encoding} text. Check the `encoding` option."
+            ) from None
+    else:
+        decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252", "latin-1"])
+        text, found = decoded.unicode_markup or "", decoded.original_encoding or ""
+        if not found.startswith("utf") and (odd := re.search(r"[^\0-\x7f]\w{0,20}", text)):
+            word = re.split(r"[^\w]", text[max(odd.start() - 20, 0) : odd.start()])[-1] + odd[0]
+            notes.warn(
+                f"{name} is not UTF-8, and was read as {found}. If {quoted(word)} is misspelt, "
+                "use the `encoding` option."
+            )
+    if any(character in text for character in FORBIDDEN):
+        raise ValueError(
+            f"{name} is not plain text, nor xlsx, Parquet, h5ad or R data. Save it again as CSV "
+            "UTF-8, or use the `encoding` option."
+        )
+    return text
+
+
+def split_into_lines(text: str) -> list[str]:
+    return (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text).split("\n")

@@ -1,14 +1,16 @@
 """The ID rule: names that are known decide which way a table lies."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from itertools import islice
 from typing import NamedTuple
 
 import pandas as pd
 
-from vbgp_jax.data._reading._cells import is_text
-from vbgp_jax.data._reading._messages import Notes, listing, quoted
+from vbgp_jax._messages import listing, near_match, quoted
+from vbgp_jax.data._reading._cells import is_name, is_text
+from vbgp_jax.data._reading._notes import Notes
+from vbgp_jax.data._reading._options import Options
 from vbgp_jax.data._reading._table import FrameTable, Table
 
 _ID_TITLE = re.compile(r"samples?[ ._]?(id|name)?|id", re.IGNORECASE)
@@ -16,13 +18,9 @@ _SUBJECT_TITLE = re.compile(
     r"(sample|patient|subject|donor|animal|mouse|barcode)[ ._]?(id|no\.?|nr\.?|num|number|#)?",
     re.IGNORECASE,
 )
-_FEATURE_TITLE = re.compile(
-    r"(entrez[ ._]?(gene)?|gene|probe(set)?|feature)[ ._]?(id)?", re.IGNORECASE
-)
-_PADDED = re.compile(r"0\d+")
+FEATURE_TITLE = re.compile(r"entrez|gene|probe|feature|id(_ref|s)?$", re.IGNORECASE)
 _MAX_NAME_COLUMNS = 20
 _MAX_SHEET_COLUMNS = 200
-MIN_COUNTED_ROWS = 10  # Fewer measurements may rise by chance.
 
 
 class Axis(NamedTuple):
@@ -31,6 +29,10 @@ class Axis(NamedTuple):
     names: list[str]
     in_rows: bool
     column: int | None = None  # The column that the names were taken from, if any.
+
+    @property
+    def noun(self) -> str:
+        return "row" if self.in_rows else "column"
 
 
 def header_axis(table: Table) -> Axis:
@@ -41,56 +43,40 @@ def column_axis(table: Table, column: int) -> Axis:
     return Axis(table.column(column), in_rows=True, column=column)
 
 
-def find_samples(
-    table: Table,
-    sheet: Table | None,
-    id: str | None,
-    not_ids: Collection[str],
-    notes: Notes,
-    *,
-    label: int | None = None,
-) -> tuple[list[str], Axis]:
-    """The sample IDs as the sheet or the table lists them, and as they lie in the table.
-
-    The table's columns named in `not_ids` cannot hold them, nor can the sheet's `label` column.
-    """
-    if sheet is not None:
-        return _match_sheet(table, sheet, id, label, notes)
-    if table.samples is not None:
-        own = id is not None and (table.samples.positions(id) or not table.positions(id))
-        ids = table.samples.column(table.samples.find(id, "id") if id and own else 0)
-        return ids, _own_axis(table, ids)
-    skip = {j for j, name in enumerate(table.header) if name in not_ids}
-    axis = _name_samples(table, id, skip, notes, new_cohort=label is None)
-    return axis.names, axis
-
-
-def label_rows(table: Table, label: str | None, group: str | None) -> Table | None:
-    """Make a sample sheet of the labels, if they are a row of a table with samples in columns."""
-    if label is None or table.positions(label) or label not in (names := table.column(0)):
-        return None
-    rows = {name: table.row(names.index(name))[1:] for name in (label, group) if name in names}
-    return FrameTable(table.name, pd.DataFrame(rows, pd.Index(table.header[1:], name="samples")))
+def own_samples(table: Table, samples: Table, id: str | None) -> tuple[list[str], Axis]:
+    """The IDs in a format that describes its own `samples`, and as they lie in the table."""
+    is_chosen = id is not None and (samples.positions(id) or not table.positions(id))
+    ids = samples.column(samples.find(id, "id") if id and is_chosen else 0)
+    return ids, _own_axis(table, ids)
 
 
 def _own_axis(table: Table, ids: list[str]) -> Axis:
-    """Lay the IDs of a format's own samples along its table."""
     if table.samples_in_rows:
         return Axis(ids, in_rows=True, column=0)
     return Axis([""] * (len(table.header) - len(ids)) + ids, in_rows=False)
 
 
-def _match_sheet(
-    table: Table, sheet: Table, id: str | None, label: int | None, notes: Notes
+def rows_as_sheet(table: Table, titles: Collection[str]) -> Table:
+    """Make a sample sheet of the rows above the header, and of those with these titles."""
+    rows = {t: table.row(i) for i, t in enumerate(table.column(0)) if t in titles}
+    fields = {title: cells[1:] for title, cells in (table.captions | rows).items()}
+    sheet = FrameTable(table.name, pd.DataFrame(fields, pd.Index(table.header[1:], name="samples")))
+    sheet.nulls, sheet.usual_decimal = table.nulls, table.usual_decimal
+    return sheet
+
+
+def match_sheet(
+    table: Table, sheet: Table, options: Options, notes: Notes, label: int | None = None
 ) -> tuple[list[str], Axis]:
-    """Find the sheet's column of sample IDs, and the axis of the table that holds them."""
+    """Find the sheet's column of sample IDs, which is not `label`, and the table's axis of them."""
+    id = options.id
     chosen = id is not None and bool(sheet.positions(id) or not table.positions(id))
     columns = [sheet.find(id, "id")] if id is not None and chosen else _id_columns(sheet, label)
     if table.samples is not None:
         fields = range(len(table.samples.header))
         axes = [_own_axis(table, table.samples.column(field)) for field in fields]
     else:
-        axes = candidate_axes(table, id, sheet.header)
+        axes = candidate_axes(table, id, options.samples_in_rows, sheet.header)
 
     scores = {
         (column, number): _score(sheet, column, table, axis, chosen=chosen)
@@ -99,20 +85,23 @@ def _match_sheet(
     }
     best = max(scores.values())
     (column, number), *ties = (pair for pair, score in scores.items() if score == best)
-    ids, axis = sheet.column(column), axes[number]
+    axis = axes[number]
     if not best:
         ids = max(map(sheet.column, columns), key=lambda cells: is_text(cells[0]))
         raise ValueError(
             f"No column of {sheet.name} holds sample IDs of {table.name}. The sheet has "
             f"{listing(ids, 3)}, and the table's header is {listing(table.header, 4)}. "
-            + (mismatch_hint(ids, axes) or "Spell the IDs alike in both files.")
+            + (
+                near_match(ids, all_names(axes))
+                or "Spell the IDs alike in both files, or check the `id` and `orientation` options."
+            )
         )
     if any(axes[other].in_rows != axis.in_rows for _, other in ties):
         raise either_way(table, "sample IDs")
     column = _without_rival(sheet, column, columns, table, axis)
     notes.add(
-        f"The samples are {'rows' if axis.in_rows else 'columns'} of {table.name}, matched to "
-        f"{quoted(sheet.title(column))} in {sheet.name}."
+        f"The samples are {axis.noun}s of {table.name}, matched to {quoted(sheet.title(column))} "
+        f"in {sheet.name}."
     )
     return sheet.column(column), axis
 
@@ -151,26 +140,25 @@ def _score(sheet: Table, column: int, table: Table, axis: Axis, *, chosen: bool)
     return score / 2 if counts_rows(ids) else score
 
 
-def _name_samples(
-    table: Table, id: str | None, skip: Collection[int], notes: Notes, *, new_cohort: bool
+def name_samples(
+    table: Table, id: str | None, not_ids: Collection[str], notes: Notes, *, new_cohort: bool
 ) -> Axis:
     """Find the IDs of samples in rows, with no sheet to say what they are."""
     if id is not None:
         return column_axis(table, table.find(id, "id"))
-    titled = [j for j, title in enumerate(table.header) if _ID_TITLE.fullmatch(title)]
-    text = _naming_columns(table)
-    subjects = [j for j, title in enumerate(table.header) if _SUBJECT_TITLE.fullmatch(title)]
-    subjects = [j for j in subjects if _could_be_ids(table.column(j))]
+    free = [j for j, title in enumerate(table.header) if title not in not_ids]
+    titled = [j for j in free if _ID_TITLE.fullmatch(table.header[j])]
+    text = [j for j in _naming_columns(table) if table.header[j] not in not_ids]
+    subjects = [j for j in free if _SUBJECT_TITLE.fullmatch(table.header[j])]
     # Without a model to say what the features are, any other column may be one.
-    spare = [j for j in range(len(table.header)) if j not in skip] if new_cohort else []
-    lone = spare if len(spare) == 1 and _could_be_ids(table.column(spare[0])) else []
-    unnamed = [] if table.header[0] or not any(table.column(0)) else [0]
+    spare = free if new_cohort else []
+    likely = [j for j in [*subjects, *spare[: len(spare) == 1]] if _could_be_ids(table.column(j))]
     # An unnamed first column holds R's or pandas's row names, which may be mere numbers.
-    row_names, subject_names = ([j for j in some if j in text] for some in (unnamed, subjects))
-    for column in [*row_names, *titled, *subject_names, *text, *subjects, *lone, *unnamed]:
-        if column not in skip:
-            notes.add(f"The sample IDs are from {quoted(table.title(column))}.")
-            return column_axis(table, column)
+    unnamed = [] if table.header[0] or not any(table.column(0)) else [0]
+    row_names, likely_names = ([j for j in some if j in text] for some in (unnamed, likely))
+    for column in [*row_names, *titled, *likely_names, *text, *likely, *unnamed]:
+        notes.add(f"The sample IDs are from {quoted(table.title(column))}.")
+        return column_axis(table, column)
     # If the IDs may be in a spare column, bare row numbers could be mistaken for them.
     say, prefix = (notes.warn, "row ") if spare else (notes.add, "")
     say("The samples are numbered by row. To name them by a column, use the `id` option.")
@@ -181,40 +169,18 @@ def _could_be_ids(cells: list[str]) -> bool:
     return len(set(cells)) == len(cells) and all(c.isdecimal() or is_text(c) for c in cells)
 
 
-def mismatch_hint(names: Sequence[str], axes: Iterable[Axis]) -> str:
-    """Explain why names were not found, if they are there in another spelling."""
-    names = [name for name in names[:20] if name]
-    known = [name for axis in axes for name in axis.names if name]
-    for respell, cause in [
-        (str.casefold, "The letter case differs."),
-        (lambda name: name.lstrip("0").removesuffix(".0"), "A spreadsheet drops leading zeros."),
-        (_as_r_name, "R changes names in this way unless it reads with check.names = FALSE."),
-    ]:
-        spellings = {respell(name): name for name in known}
-        for name in names:
-            if (other := spellings.get(respell(name), name)) != name:
-                return f"{quoted(name)} is there as {quoted(other)}. {cause} Spell them alike."
-    for name in filter(is_text, names):
-        part = re.compile(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])")
-        if longer := [other for other in known if other != name and part.search(other)]:
-            return f"{quoted(name)} is part of {listing(longer[::-1], 3)}. Use the full name."
-    return ""
-
-
-def _as_r_name(name: str) -> str:
-    name = re.sub(r"[^\w.]", ".", name)
-    return re.sub(r"^X(?=[\d._])", "", name)
-
-
-def candidate_axes(table: Table, id: str | None, titles: Collection[str] = ()) -> list[Axis]:
-    """The header, and the columns that might name the rows."""
+def candidate_axes(
+    table: Table, id: str | None, in_rows: bool | None, titles: Collection[str] = ()
+) -> list[Axis]:
+    """The header and the columns that might name the rows, as far as `in_rows` allows each."""
     if id is not None and table.positions(id):
         columns = [table.find(id, "id")]
     else:
         titled = [j for j, title in enumerate(table.header) if title and title in titles]
         first = range(min(2, len(table.header)))
         columns = list(dict.fromkeys([*titled[:_MAX_NAME_COLUMNS], *name_columns(table), *first]))
-    return [header_axis(table), *(column_axis(table, column) for column in columns)]
+    axes = [header_axis(table), *(column_axis(table, column) for column in columns)]
+    return [axis for axis in axes if in_rows in (None, axis.in_rows)]
 
 
 def _id_columns(sheet: Table, label: int | None) -> list[int]:
@@ -230,23 +196,20 @@ def _naming_columns(table: Table) -> list[int]:
 
 
 def name_columns(table: Table) -> list[int]:
-    """The columns of text, then those whose title says that their numbers name features."""
-    titles = table.header[:_MAX_NAME_COLUMNS]
-    return [
-        *_text_columns(table),
-        *(j for j, t in enumerate(titles) if _FEATURE_TITLE.fullmatch(t)),
-    ]
+    """The columns of text, then those of numbers whose title says that they name features."""
+    titled = [j for j, t in enumerate(table.header[:_MAX_NAME_COLUMNS]) if FEATURE_TITLE.search(t)]
+    return [*_text_columns(table), *(j for j in titled if table.row(0)[j].isdecimal())]
 
 
 def _text_columns(table: Table) -> list[int]:
-    """The columns with text, or a number padded with zeros, in one of a few spread rows."""
+    """The columns that hold a name in one of a few spread rows."""
     rows = [table.row(row) for row in range(0, table.n_rows, 1 + table.n_rows // 4)]
-    columns = (
-        j
-        for j, cells in enumerate(zip(*rows, strict=True))
-        if any(is_text(cell) or _PADDED.fullmatch(cell) for cell in cells)
-    )
+    columns = (j for j, cells in enumerate(zip(*rows, strict=True)) if any(map(is_name, cells)))
     return list(islice(columns, _MAX_NAME_COLUMNS))
+
+
+def all_names(axes: Iterable[Axis]) -> list[str]:
+    return [name for axis in axes for name in axis.names]
 
 
 def overlap(wanted: list[str], names: list[str]) -> float:
@@ -265,6 +228,6 @@ def counts_rows(cells: list[str]) -> bool:
 
 def either_way(table: Table, what: str) -> ValueError:
     return ValueError(
-        f"Both the rows and the columns of {table.name} match the {what}. Name samples and "
-        "features differently."
+        f"Both the rows and the columns of {table.name} match the {what}. Say which are the "
+        "samples with the `orientation` option."
     )

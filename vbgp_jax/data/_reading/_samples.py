@@ -1,24 +1,22 @@
-"""Which samples are kept, and where they lie in the table."""
+"""Which of a table's rows or columns are samples."""
 
 import re
 from collections import Counter
 from collections.abc import Collection
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 
-from vbgp_jax.data._reading._cells import MISSING_LABELS, MISSING_VALUES, resembles_number
-from vbgp_jax.data._reading._layout import (
-    MIN_COUNTED_ROWS,
-    Axis,
-    counts_rows,
-    header_axis,
-    mismatch_hint,
-)
-from vbgp_jax.data._reading._messages import Notes, count, listing, quoted, suggestion
+from vbgp_jax._messages import count, listing, near_match
+from vbgp_jax.data._reading import _likeness
+from vbgp_jax.data._reading._cells import MISSING_VALUES, resembles_number
+from vbgp_jax.data._reading._layout import Axis, counts_rows
+from vbgp_jax.data._reading._notes import Notes, SamplesLeftOutWarning
 from vbgp_jax.data._reading._table import Table
+from vbgp_jax.data._schema import Typical
 
-_ANNOTATION = re.compile(
+ANNOTATION = re.compile(
     r"((gene|transcript|tx|exon|effective|sequence)[ ._]?)?"
     r"(length|len|width|start|end|stop|strand|chr|chrom|chromosome|gc([ ._]?content)?|id)"
     r"|entrez[ ._]?(gene)?[ ._]?(id)?|idx|index|unnamed: 0|(base)?mean|total|sum"
@@ -27,139 +25,136 @@ _ANNOTATION = re.compile(
     r"|m/?z|rt|mass|score|peptides|mol\. weight \[kda\]",
     re.IGNORECASE,
 )
-_MAXQUANT = re.compile(r"(LFQ intensity|iBAQ|Intensity|Reporter intensity( corrected)?) ")
+# MaxQuant writes several columns for each sample, told apart by a prefix.
+_FAMILY = re.compile(r"((LFQ intensity|iBAQ|Intensity|Reporter intensity( corrected)?) )?")
+MIN_COUNTED_ROWS = 10  # Fewer measurements may rise by chance.
 _PROBE_ROWS = 200
+_DECIDE = "List the samples in a sheet, with the `samples` option, or use the `drop` option."
 
 
-def _check_ids(ids: list[str], source: str) -> None:
+def check_ids(ids: list[str], source: str) -> None:
     if "" in ids:
         raise ValueError(f"Sample {ids.index('') + 1} of {source} has no ID. Fill it in.")
     if repeated := [name for name, n in Counter(ids).items() if n > 1]:
         raise ValueError(
-            f"{source} repeats the sample ID {listing(repeated)}. Give each sample its own ID, "
-            "or choose another column with the `id` option."
+            f"{source} repeats the sample ID {listing(repeated)}. Give each sample its own ID, or "
+            "choose another column with the `id` option. A long table, with a row for each sample "
+            "and feature, needs the `long` option."
         )
-
-
-def choose_labelled(roster: pd.DataFrame, classes: list[str], notes: Notes) -> pd.DataFrame:
-    """Keep the samples, of a frame with a label and perhaps a group, that can be classified."""
-    unlabelled = roster["label"].isin(MISSING_LABELS)
-    if unlabelled.all():
-        raise ValueError("No sample has a label. Check the `label` option.")
-    notes.left_out("sample", "with no label", list(roster.index[unlabelled]), warn=True)
-    roster = roster[~unlabelled]
-    present = list(roster["label"].unique())
-    for name in classes:
-        if name not in present:
-            raise ValueError(f"No sample has the class {quoted(name)}. {suggestion(name, present)}")
-    if classes:
-        wanted = roster["label"].isin(classes)
-        others = listing([name for name in present if name not in classes])
-        notes.left_out("sample", f"labelled {others}", list(roster.index[~wanted]))
-        roster = roster[wanted]
-    spellings = Counter(name.casefold() for name in classes or present)
-    if alike := [name for name in present if spellings[name.casefold()] > 1]:
-        notes.add(f"The labels {listing(alike)} differ in letter case, so are different classes.")
-    if "group" in roster and (lone := list(roster.index[roster["group"].isin(MISSING_LABELS)])):
-        raise ValueError(
-            f"There is no group for {listing(lone)}. Give a sample that stands alone a group of "
-            "its own."
-        )
-    return roster
 
 
 def locate(table: Table, axis: Axis, ids: list[str], source: str) -> dict[int, str]:
     """Give the position of every listed sample, in the table's order."""
     if not ids:
         raise ValueError(f"No sample of {source} is left. Check the `drop` option.")
-    _check_ids(ids, source)
+    check_ids(ids, source)
     wanted = set(ids)
     samples = {position: name for position, name in enumerate(axis.names) if name in wanted}
     found = set(samples.values())
     if absent := [name for name in ids if name not in found]:
-        spare = axis._replace(names=[name for name in axis.names if name not in wanted])
+        spare = [name for name in [*axis.names, *table.header] if name not in wanted]
         raise ValueError(
             f"{source} lists {count(len(absent), 'sample')} that {table.name} lacks: "
             f"{listing(absent, 5)}. "
             + (
-                mismatch_hint(absent, [spare, header_axis(table)])
-                or "Correct the IDs, or leave them out with the `drop` option."
+                near_match(absent, spare)
+                or "Correct the IDs, or leave these out with the `matched_only` option "
+                "(--matched-only)."
             )
         )
-    _check_ids(list(samples.values()), table.name)
+    check_ids(list(samples.values()), table.name)
     return samples
 
 
 def note_unlisted(
-    table: Table,
-    axis: Axis,
-    ids: list[str],
-    dropped: list[str],
-    name_column: int | None,
-    notes: Notes,
-) -> None:
-    """Say what lies along the samples' axis but is not listed, and warn if it may be samples."""
-    listed = {*ids, *dropped} - {""}
-    others = [p for p, name in enumerate(axis.names) if name not in listed]
+    table: Table, axis: Axis, listed: Collection[str], name_column: int | None, notes: Notes
+) -> list[int]:
+    """Say what lies along the samples' axis but is not listed. Returns the annotation's columns."""
+    known = set(listed) - {""}
+    others = [p for p, name in enumerate(axis.names) if name not in known]
     if axis.in_rows:
         names = [axis.names[row] or table.place(row) for row in others]
-        notes.left_out("sample", "not in the sample sheet", names, warn=True)
-        return
-    others = [j for j in others if j != name_column and table.header[j] not in listed]
-    if table.samples is None:
-        families = {_family(name) for name in ids} - {""}
-        alike = [j for j in others if not families or _family(table.header[j]) in families]
-        suspects = _numeric(table, [j for j in alike if not _is_annotation(table, j)])
+        notes.left_out("sample", "not in the sample sheet", names, SamplesLeftOutWarning)
+        return []
+    others = [j for j in others if j != name_column and table.header[j] not in known]
+    if table.samples is not None:
+        numeric = suspects = [j for j in others if axis.names[j]]
     else:
-        suspects = [j for j in others if axis.names[j]]
-    annotation = sorted(set(others) - set(suspects))
-    notes.left_out("column", "of annotation", [table.title(j) for j in annotation])
+        numeric, families = _numeric(table, others), set(map(_family, known)) - {""}
+        suspects = [j for j in numeric if not _is_annotation(table, j)]
+        suspects = [j for j in suspects if not families or _family(table.header[j]) in families]
+    text = sorted(set(others) - set(numeric))
+    _note_annotation(table, text, sorted(set(numeric) - set(suspects)), notes)
     names = [table.title(j) for j in suspects]
-    notes.left_out("column", "of numbers not in the sample sheet", names, warn=True)
+    notes.left_out("column", "of numbers not in the sample sheet", names, SamplesLeftOutWarning)
+    return sorted([*text, *(j for j in numeric if ANNOTATION.fullmatch(table.header[j]))])
 
 
 def guess_columns(
-    table: Table, dropped: Collection[str], name_column: int | None, notes: Notes
+    table: Table, skipped: Collection[str], name_column: int | None, notes: Notes
 ) -> dict[int, str]:
     """Take the columns of numbers as samples, or stop if some may be annotation."""
-    others = [j for j, name in enumerate(table.header) if name not in dropped and j != name_column]
-    candidates = [j for j in others if not _is_annotation(table, j)]
-    words = set(candidates) - set(_numeric(table, candidates, or_empty=True))
-    columns = [j for j in candidates if j not in words]
+    others = [j for j, name in enumerate(table.header) if name not in skipped and j != name_column]
+    numeric = _numeric(table, others, or_empty=True)
+    columns = [j for j in numeric if not _is_annotation(table, j)]
     names = [table.header[j] for j in columns]
     if not columns:
         raise ValueError(f"{table.name} has no column of numbers. Add one for each sample.")
-    if len(set(map(_family, names))) > 1 or any(columns[0] < j < columns[-1] for j in words):
+    words = sorted(set(others) - set(numeric))
+    among = [j for j in words if j > columns[0] and not _is_annotation(table, j)]
+    if len(set(map(_family, names))) > 1 or any(j < columns[-1] for j in among):
         raise ValueError(
             f"Some of the numeric columns of {table.name} seem to be annotation: they are "
-            f"{listing(names, 4)}. List the samples in a sheet, with the `samples` option, or "
-            "leave the rest out with the `drop` option."
+            f"{listing(names, 4)}. {_DECIDE}"
         )
-    _check_ids(names, table.name)
+    check_ids(names, table.name)
     # One word all the way down, such as "failed", may stand in for a sample's values.
-    failed = [j for j in sorted(words) if j > columns[0] and _is_one_word(table, j)]
-    annotation = sorted(set(others) - {*columns, *failed})
-    notes.left_out("column", "of annotation", [table.title(j) for j in annotation])
-    notes.left_out("column", "with a word for values", [table.title(j) for j in failed], warn=True)
+    failed = [j for j in among if len(set(table.column(j)) - {*MISSING_VALUES}) == 1]
+    text = [j for j in words if j not in failed]
+    _note_annotation(table, text, sorted(set(numeric) - set(columns)), notes)
+    titles = [table.title(j) for j in failed]
+    notes.left_out("column", "with a word for values", titles, SamplesLeftOutWarning)
     notes.add(f"Took {count(len(names), 'column')} of numbers as samples: {listing(names)}.")
     return dict(zip(columns, names, strict=True))
+
+
+def check_alike(X: pd.DataFrame, typical: Typical | None, source: str, notes: Notes) -> None:
+    """Stop if what no sheet has listed as a sample is unlike one, and warn if its name is."""
+    odd = _likeness.oddly_named(list(X.index), typical)
+    if strangers := list(X.index[_likeness.unlike(X, typical, odd)]):
+        raise ValueError(
+            f"In {source}, the values of {listing(strangers)} are unlike a sample's. They may be "
+            "statistics, controls, a failed sample or, with the others "
+            f"({listing(list(X.index.difference(strangers)), 3) or 'none'}), several measures of "
+            f"one sample. {_DECIDE}"
+        )
+    wordy = [name for name in X.index[odd] if not re.search(r"\d", name)]
+    if wordy and (not odd.all() or (typical is not None and len(X) > 1)):
+        notes.warn(f"Took {listing(wordy)} for samples, though not named like them. {_DECIDE}")
+
+
+def not_samples(X: pd.DataFrame, others: pd.DataFrame, typical: Typical | None) -> list[str]:
+    """Of the `others` that training left out, those that a prediction should leave out too."""
+    both = pd.concat([X, others])
+    unlike = _likeness.unlike(both, typical, np.arange(len(both)) >= len(X))[len(X) :]
+    return list(compress(others.index, unlike | ~others.index.str.contains(r"\d")))
+
+
+def _note_annotation(table: Table, text: list[int], numbers: list[int], notes: Notes) -> None:
+    notes.left_out("column", "of annotation", [table.title(j) for j in text])
+    titles = [table.title(j) for j in numbers]
+    notes.left_out("column", "of numbers that seem to be annotation", titles, UserWarning)
 
 
 def _is_annotation(table: Table, column: int) -> bool:
     """Whether a column is known by its name to describe genes, or comes first and numbers them."""
     name = table.header[column]
     counter = column == 0 and table.n_rows >= MIN_COUNTED_ROWS and counts_rows(table.column(0))
-    return _ANNOTATION.fullmatch(name) is not None or (not name and column == 0) or counter
-
-
-def _is_one_word(table: Table, column: int) -> bool:
-    return bool(table.header[column]) and len(set(table.column(column)) - {*MISSING_VALUES}) == 1
+    return ANNOTATION.fullmatch(name) is not None or (not name and column == 0) or counter
 
 
 def _family(name: str) -> str:
-    """MaxQuant writes several columns for each sample, told apart by a prefix."""
-    prefix = _MAXQUANT.match(name)
-    return prefix[0] if prefix else ""
+    return prefix[0] if (prefix := _FAMILY.match(name)) else ""
 
 
 def _numeric(table: Table, columns: list[int], *, or_empty: bool = False) -> list[int]:

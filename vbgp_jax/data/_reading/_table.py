@@ -1,5 +1,7 @@
 """A header over rows of cells, which can be read as text or as numbers."""
 
+import csv
+import io
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 from itertools import pairwise
@@ -7,28 +9,32 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from vbgp_jax._messages import quoted, suggestion
 from vbgp_jax.data._reading import _cells
-from vbgp_jax.data._reading._cells import GAP, as_text, clean, is_text, split
-from vbgp_jax.data._reading._messages import quoted, suggestion
+from vbgp_jax.data._reading._cells import GAP, UNUSED, as_text, clean, is_text, split
+from vbgp_jax.data._reading._files import check_shape
 
-MAX_CELLS = 100_000_000
 _CHUNK_CELLS = 200_000
 _PROBE_CELLS = 20_000
-
-
-def check_shape(name: str, n_rows: int, n_columns: int) -> None:
-    if n_rows * n_columns > MAX_CELLS:
-        raise ValueError(
-            f"{name} has {n_rows:,} x {n_columns:,} cells, over the limit of {MAX_CELLS:,}. "
-            "Keep fewer features or samples."
-        )
+_FEW_COLUMNS = 8
 
 
 class Table(ABC):
     """One file's cells, before it is known which of them are samples.
 
-    A format that describes its own samples sets `samples`, with a row for each and its ID first.
-    They are then this table's rows if `samples_in_rows`, and its last columns otherwise.
+    Attributes
+    ----------
+    samples : Table or None
+        What a format says of its own samples, with a row for each and its ID first. They are this
+        table's rows if `samples_in_rows`, and its last columns otherwise.
+    captions : dict
+        Rows that describe the columns, such as those above the header, by their title.
+    nulls : tuple of str
+        The format's own words for a gap.
+    label : str or None
+        The column of classes, in a format that holds nothing else.
+    decimal, usual_decimal : str
+        The mark that the user named, if any, and the one that is usual in such a file.
     """
 
     def __init__(self, name: str, header: list[str], n_rows: int) -> None:
@@ -40,6 +46,11 @@ class Table(ABC):
         self.n_rows = n_rows
         self.samples: Table | None = None
         self.samples_in_rows = False
+        self.captions: dict[str, list[str]] = {}
+        self.nulls: tuple[str, ...] = ()
+        self.label: str | None = None
+        self.decimal: str | None = None
+        self.usual_decimal = "."
 
     @abstractmethod
     def row(self, row: int) -> list[str]: ...
@@ -52,6 +63,10 @@ class Table(ABC):
         self, rows: list[int], columns: list[int], missing: Collection[str]
     ) -> tuple[np.ndarray, np.ndarray]:
         """The values at ascending positions, and which of those cells hold text instead."""
+
+    def cells(self, columns: list[int]) -> pd.DataFrame:
+        """The text of several columns, which are labelled by their positions."""
+        return pd.DataFrame({j: self.column(j) for j in columns}, range(self.n_rows), dtype=object)
 
     def place(self, row: int) -> str:
         return f"{self.name}, row {row + 1}"
@@ -80,13 +95,10 @@ class Table(ABC):
 class TextTable(Table):
     """Rows of text of equal width, by their line number in the file."""
 
-    def __init__(
-        self, name: str, header: list[str], rows: dict[int, str], *, semicolons: bool = False
-    ) -> None:
+    def __init__(self, name: str, header: list[str], rows: dict[int, str]) -> None:
         super().__init__(name, header, len(rows))
         self._lines = list(rows)
         self._rows = list(rows.values())
-        self._semicolons = semicolons
         self._columns: dict[int, list[str]] = {}
 
     def place(self, row: int) -> str:
@@ -100,12 +112,32 @@ class TextTable(Table):
             self._columns[column] = [clean(self._cut(r, column, column + 1)) for r in self._rows]
         return self._columns[column]
 
+    def cells(self, columns: list[int]) -> pd.DataFrame:
+        if len(columns) <= _FEW_COLUMNS:
+            return super().cells(columns)
+        frame = pd.read_csv(
+            io.BytesIO(UNUSED.join([*self._rows, ""]).encode()),
+            names=range(len(self.header)),
+            usecols=columns,
+            sep=GAP,
+            lineterminator=UNUSED,
+            quoting=csv.QUOTE_NONE,
+            skip_blank_lines=False,
+            na_filter=False,
+            dtype=object,
+        )
+        cleaned = {}
+        for j in columns:
+            codes, distinct = pd.factorize(frame[j].to_numpy())
+            cleaned[j] = np.array([clean(cell) for cell in distinct], object)[codes]
+        return pd.DataFrame(cleaned, dtype=object)
+
     def numbers(
         self, rows: list[int], columns: list[int], missing: Collection[str]
     ) -> tuple[np.ndarray, np.ndarray]:
         probe = map(self.row, rows[:: 1 + len(rows) * len(self.header) // _PROBE_CELLS])
-        decimal = _cells.decimal_mark(
-            (cells[j] for cells in probe for j in columns), semicolons=self._semicolons
+        decimal = self.decimal or _cells.decimal_mark(
+            (cells[j] for cells in probe for j in columns), self.usual_decimal
         )
         values = np.empty((len(rows), len(columns)))
         text = np.empty(values.shape, dtype=bool)

@@ -4,14 +4,15 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable
-from itertools import islice
 
+from vbgp_jax._messages import count, quoted
 from vbgp_jax.data._reading._cells import GAP, MISSING_VALUES, TOTAL, is_number, split
-from vbgp_jax.data._reading._messages import Notes, count, quoted
+from vbgp_jax.data._reading._notes import Notes
 from vbgp_jax.data._reading._table import TextTable
 
 _CONTENT = re.compile(rf"[^\s{GAP}]")
 _NO_NUMBER = {*MISSING_VALUES, "Inf", "-Inf", "inf", "-inf"}  # These mark a row of data too.
+_DIRECTIVES = ("#!{", "#q2:")  # of Perseus and QIIME 2
 _MAX_LINES_IN_CELL = 20
 
 
@@ -33,21 +34,17 @@ def find_separator(lines: list[str], *, spaces_likely: bool) -> str:
     return best
 
 
-def split_lines(lines: Iterable[str], separator: str) -> dict[int, str]:
+def split_lines(lines: list[str], separator: str) -> dict[int, str]:
     """Resolve quotes, and return the rows that are not empty by their line number."""
-    rows = {}
-    number = 1
-    lines = iter(lines)
-    ahead = list(islice(lines, _MAX_LINES_IN_CELL))
-    while ahead:
-        if '"' in ahead[0]:
-            row, used = _unquote(ahead, separator)
+    rows, done = {}, 0
+    while done < len(lines):
+        if '"' in lines[done]:
+            row, used = _unquote(lines[done : done + _MAX_LINES_IN_CELL], separator)
         else:
-            row, used = ahead[0].replace(separator, GAP), 1
+            row, used = lines[done].replace(separator, GAP), 1
         if _CONTENT.search(row):
-            rows[number] = row
-        number += used
-        ahead = [*ahead[used:], *islice(lines, used)]
+            rows[done + 1] = row
+        done += used
     return rows
 
 
@@ -75,11 +72,11 @@ def _unquote(lines: list[str], separator: str) -> tuple[str, int]:
 
 
 def find_table(
-    name: str, rows: dict[int, str], notes: Notes, *, label: str | None, separator: str | None
+    name: str, rows: dict[int, str], notes: Notes, *, label: str | None, ragged: bool = True
 ) -> TextTable:
     """Find the table among titles, comments and totals. A row holding `label` is its header.
 
-    A workbook has no `separator`, so its rows cannot have been cut in the wrong places.
+    A workbook's rows are not `ragged`: they cannot have been cut in the wrong places.
     """
     plain = _head(row for row in rows.values() if not row.startswith("#"))
     if not plain:
@@ -89,22 +86,28 @@ def find_table(
     comments = {
         number
         for number, row in rows.items()
-        if row.startswith("#") and (row.count(GAP) != gaps or GAP not in row.rstrip(GAP))
+        if row.startswith("#")
+        and (row.count(GAP) != gaps or GAP not in row.rstrip(GAP) or row.startswith(_DIRECTIVES))
     }
     numbers = [number for number in rows if number not in comments]
     head = [split(row) for row in _head(rows[number] for number in numbers)]
-    numbers = numbers[_find_header(head, label) :]
+    start = _find_header(head, label)
+    numbers = numbers[start:]
     last = _first_cell(rows[numbers[-1]])
     # If other rows start with the same word, it is a class.
     others = (_first_cell(rows[number]) for number in numbers[1:-1])
     if TOTAL.fullmatch(last) and len(numbers) > 2 and last not in others:
         numbers.pop()
     kept = {number: rows[number] for number in numbers}
-    around = [row.replace(GAP, " ").strip() for number, row in rows.items() if number not in kept]
-    notes.left_out("row", f"of titles, comments or totals in {name}", around)
-    if separator is None:
-        return TextTable(name, split(kept.pop(numbers[0])), kept)
-    return make_table(name, kept, semicolons=separator == ";")
+    around = [split(row) for number, row in rows.items() if number not in kept]
+    for of_numbers, why in (False, "of titles or comments"), (True, "of numbers outside the table"):
+        some = [c for c in around if (2 * sum(map(is_number, c)) > max(gaps, 1)) == of_numbers]
+        shown = [" ".join(cells).strip()[:60] for cells in some]
+        notes.left_out("row", f"{why} in {name}", shown, UserWarning if of_numbers else None)
+    table = make_table(name, kept) if ragged else TextTable(name, split(kept.pop(numbers[0])), kept)
+    width = len(table.header)
+    table.captions = {c[0]: c[:width] for c in head[:start] if len(c) >= width and any(c[1:])}
+    return table
 
 
 def _first_cell(row: str) -> str:
@@ -113,23 +116,23 @@ def _first_cell(row: str) -> str:
 
 def _find_header(head: list[list[str]], label: str | None) -> int:
     filled = [[cell for cell in cells if cell] for cells in head]
-    if label:
-        named = [i for i, cells in enumerate(filled) if label.lower() in map(str.lower, cells)]
-        if named:
-            return next((i for i in named if len(filled[i]) > 1), named[0])
+    is_varied = [2 * len(set(cells)) > len(cells) + 2 or len(cells) < 5 for cells in filled]
+    named = [i for i, cells in enumerate(filled) if (label or "").lower() in map(str.lower, cells)]
+    if named := [i for i in named if is_varied[i]]:
+        return next((i for i in named if len(filled[i]) > 1), named[0])
     # The header is the most varied of the rows that are nearly full and come before the numbers.
     nearly_full = 0.8 * max(map(len, filled)) - 1
     first = next(i for i, cells in enumerate(filled) if len(cells) >= nearly_full)
-    numeric = (i for i in range(first + 1, len(head)) if any(map(is_number, filled[i])))
-    end = next(numeric, first + 1)
-    end = next((i for i in range(first + 1, end) if _NO_NUMBER.intersection(filled[i])), end)
-    return max(
-        range(first, end),
-        key=lambda i: (len(set(filled[i])), not head[i][0].startswith("#")),
-    )
+    is_data = [any(is_number(c) or c in _NO_NUMBER for c in cells) for cells in filled]
+    has_numbers = any(is_number(cell) for cells in filled[first + 1 :] for cell in cells)
+    end = is_data.index(True, first + 1) if has_numbers else first + 1
+    best = max(range(first, end), key=lambda i: (len(set(filled[i])), head[i][0][:1] != "#"))
+    # Rows of classes and ages may come before the IDs.
+    later = (i for i in range(end, len(head)) if len(set(filled[i])) >= nearly_full)
+    return best if is_varied[best] else next((i for i in later if not is_data[i]), best)
 
 
-def make_table(name: str, rows: dict[int, str], *, semicolons: bool = False) -> TextTable:
+def make_table(name: str, rows: dict[int, str]) -> TextTable:
     """Take the first row as the header, and check that every other row fits under it."""
     if not rows:
         raise ValueError(f"{name} holds no table. Export it again.")
@@ -159,7 +162,7 @@ def make_table(name: str, rows: dict[int, str], *, semicolons: bool = False) -> 
                 f"{name}, row {number} has {quoted(stray)} beyond the last column that the header "
                 f"(row {first}) names. Name every column, and quote cells that hold the separator."
             )
-    return TextTable(name, header, body, semicolons=semicolons)
+    return TextTable(name, header, body)
 
 
 def _head(rows: Iterable[str]) -> list[str]:

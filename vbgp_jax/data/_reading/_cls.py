@@ -1,0 +1,63 @@
+"""CLS files, which label samples by position."""
+
+import pandas as pd
+
+from vbgp_jax._messages import count, listing
+from vbgp_jax.data._reading._notes import Notes
+from vbgp_jax.data._reading._table import FrameTable, Table
+
+
+def read_cls(name: str, text: list[str], table: str, ids: list[str], notes: Notes) -> Table:
+    """Make a sample sheet for the samples of a table, in their order."""
+    lines = [line.split() for line in text if line.strip()]
+    if len(lines) < 3 or not lines[0][0].isdecimal() or not lines[1][0].startswith("#"):
+        raise ValueError(
+            f"{name} is not a CLS file of classes. That has three rows: the numbers of "
+            "samples and classes, # and the class names, and a class for each sample."
+        )
+    names = " ".join(lines[1]).removeprefix("#").split()
+    codes = [code for line in lines[2:] for code in line]
+    if not len(codes) == int(lines[0][0]) == len(ids):
+        raise ValueError(
+            f"{name} states {lines[0][0]} samples and has {count(len(codes), 'label')}, "
+            f"while {table} has {len(ids)}. Make the three agree, or give a sample sheet with IDs."
+        )
+    classes = _meaning(name, names, list(dict.fromkeys(codes)), notes)
+    sheet = FrameTable(name, pd.DataFrame({"id": ids, "class": [classes[code] for code in codes]}))
+    sheet.label = "class"
+    return sheet
+
+
+def _meaning(name: str, names: list[str], used: list[str], notes: Notes) -> dict[str, str]:
+    """GenePattern numbers the classes as they are named, and GSEA as they first appear."""
+    numbered = [[str(k + start) for k in range(len(names))] for start in (0, 1)]
+    spelt = [next((code for code in used if code.lower() == n.lower()), n) for n in names]
+    scheme = next(scheme for scheme in [names, spelt, *numbered, used] if set(used) <= set(scheme))
+    if len(scheme) != len(names):
+        raise ValueError(
+            f"{name} names the classes {listing(names)}, but its labels are {listing(used)}. "
+            "Give each class one name, without spaces."
+        )
+    classes = dict(zip(scheme, names, strict=True))
+    by_appearance = dict(zip(used, names, strict=False))
+    said = f"{name} labels the samples by position: {_in_words(classes)}."
+    remedy = "Check which is meant, or give a sample sheet with IDs."
+    if any(classes[code] != by_appearance[code] for code in used):
+        notes.warn(
+            f"{said} GSEA names the classes in the order in which they first appear, and would "
+            f"read that {_in_words(by_appearance)}. {remedy}"
+        )
+    elif any(c[0].isalpha() and c[0].lower() != classes[c][0].lower() for c in used) or (
+        scheme is used and any(code in names and classes[code] != code for code in used)
+    ):
+        notes.warn(
+            f"{said} The labels differ from the names in its header, so they were paired in the "
+            f"order in which they first appear. {remedy}"
+        )
+    else:
+        notes.add(said)
+    return classes
+
+
+def _in_words(classes: dict[str, str]) -> str:
+    return ", ".join(f"{code} is {name}" for code, name in classes.items())

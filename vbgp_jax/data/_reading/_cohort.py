@@ -1,0 +1,226 @@
+"""Reading new samples for a model."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from vbgp_jax._messages import listing, quoted
+from vbgp_jax.data._reading import _features, _joining, _layout, _samples, _sheet
+from vbgp_jax.data._reading._cells import as_text
+from vbgp_jax.data._reading._inputs import (
+    Block,
+    Inputs,
+    Tables,
+    note_dropped,
+    open_inputs,
+    table_paths,
+)
+from vbgp_jax.data._reading._joining import Match
+from vbgp_jax.data._reading._layout import Axis
+from vbgp_jax.data._reading._notes import Notes
+from vbgp_jax.data._reading._options import FilePath, Names, Options
+from vbgp_jax.data._reading._values import Selection, read_values
+from vbgp_jax.data._schema import Schema, TableSchema
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """Measurements of new samples, without labels.
+
+    Attributes
+    ----------
+    X : DataFrame, samples x features
+    notes : tuple of str
+        What reading left out or changed.
+    checksums : mapping
+        The SHA-256 digest of each input file, by file name.
+    """
+
+    X: pd.DataFrame = field(repr=False)
+    notes: tuple[str, ...] = field(default=(), kw_only=True)
+    checksums: Mapping[str, str] = field(default_factory=dict, kw_only=True)
+
+
+def read_features(
+    path: Tables,
+    features: Iterable[str] | Any,
+    *,
+    samples: FilePath | None = None,
+    id: str | None = None,
+    drop: Names = (),
+    sheet: str | None = None,
+    samples_sheet: str | None = None,
+    missing: Names = None,
+    orientation: str | None = None,
+    long: Names = None,
+    sep: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    matched_only: bool = False,
+) -> Cohort:
+    """Read the features that a model needs from the tables of new samples.
+
+    The features' names decide which way a table lies, and other features are ignored.
+
+    Parameters
+    ----------
+    path : path, or dict of them
+        A file in any format that `read_dataset` reads, or one for each block.
+    features : iterable of str, or a model
+        The features, all of which must be there. A model from ``vbgp fit``, or saved with its
+        `data`, also knows its covariates, what its samples were like, and what was left out.
+    samples : path, optional
+        A sheet that lists the samples to read, and has their covariates. Without it, every row or
+        column of numbers is a sample, except known annotation, and one unlike a sample is an error.
+    id, drop, sheet, samples_sheet, missing, orientation, long, sep, decimal, encoding, matched_only
+        As for `read_dataset`.
+
+    Returns
+    -------
+    Cohort
+        `X` has the features as its columns, in their order.
+    """
+    notes = Notes()
+    options = Options.parse(locals())
+    schema = getattr(features, "_schema", None) or Schema({}, {})
+    features = list(getattr(features, "feature_names_in_", features))
+    names = [as_text(name) for name in features]
+    covariates = {
+        name: levels
+        for name, levels in schema.covariates.items()
+        if not set(_sheet.covariate_names(name, levels)).isdisjoint(names)
+    }
+    encoded = {
+        n for name, levels in covariates.items() for n in _sheet.covariate_names(name, levels)
+    }
+    paths, wanted = _assign(table_paths(path), [n for n in names if n not in encoded], schema)
+    known = {block: schema.tables.get(block, TableSchema()) for block in paths}
+    own = {block: _as_in_training(options, known[block]) for block in paths}
+    inputs = open_inputs(paths, samples, None, own, notes)
+
+    X, rows = _read(inputs, wanted, known, notes)
+    frames = [X, *_read_covariates(inputs, covariates, rows, X.index, notes)]
+    X = pd.concat(frames, axis=1) if covariates else X
+    X = X[names].set_axis(features, axis=1)
+    return Cohort(X, notes=notes.publish(), checksums=inputs.checksums)
+
+
+def _assign(
+    paths: dict[str, Path], features: list[str], schema: Schema
+) -> tuple[dict[str, Path], dict[str, list[str]]]:
+    """The file of each block, and its features by their names there."""
+    if not features:
+        raise ValueError("Give the name of at least one feature to read.")
+    if "" in paths and not any(schema.tables):
+        return paths, {"": features}
+    if "" in schema.tables:
+        raise ValueError("The model was fitted to one table, not to blocks. Give that table alone.")
+    wanted: dict[str, list[str]] = {}
+    for block, _, name in (feature.partition(":") for feature in features):
+        wanted.setdefault(block, []).append(name)
+    if "" in paths and len(wanted) == 1:
+        paths = dict.fromkeys(wanted, paths[""])
+    if set(paths) != set(wanted):
+        raise ValueError(
+            f"The model needs the blocks {listing(wanted)}, and was given "
+            f"{listing(set(paths) - {''}) or 'one table'}. Give a table for each, by its name."
+        )
+    return {block: paths[block] for block in wanted}, wanted
+
+
+def _as_in_training(options: Options, known: TableSchema) -> Options:
+    options = replace(options, missing=list(dict.fromkeys([*known.missing, *options.missing])))
+    if options.long or options.samples_in_rows is not None:
+        return options
+    return replace(options, long=list(known.long), long_is_a_hint=True)
+
+
+def _read(
+    inputs: Inputs, wanted: dict[str, list[str]], known: dict[str, TableSchema], notes: Notes
+) -> tuple[pd.DataFrame, pd.Index]:
+    """The measurements, and each sample's row in whatever lists the samples."""
+    first, sheet = inputs.blocks[0], inputs.sheet
+    axes = [_find_features(block, wanted[block.name], inputs) for block in inputs.blocks]
+    matches = []
+    for block, names in zip(inputs.blocks, axes, strict=True):
+        if sheet is None:
+            not_ids = {*inputs.dropped, *wanted[block.name]}
+            matches.append(_find_samples(block, names, not_ids, known[block.name]))
+            sheet = _joining.as_sheet(block, matches[0].ids)
+        else:
+            lies = replace(block.options, samples_in_rows=not names.in_rows)
+            matches.append(_joining.match(block._replace(options=lies), sheet, ()))
+            listed = {*matches[-1].ids, *inputs.dropped}
+            _samples.note_unlisted(block.table, matches[-1].axis, listed, names.column, block.notes)
+    prefixed = (b.column_name(name) for b in inputs.blocks for name in wanted[b.name])
+    seen = _layout.all_names([*axes, *(match.axis for match in matches)])
+    note_dropped(inputs, [*seen, *matches[0].ids, *prefixed], notes)
+    rows = _joining.listed_rows(inputs, matches, notes)
+    if inputs.sheet is None:
+        rows = rows[[matches[0].ids[row] not in known[first.name].left_out for row in rows]]
+
+    frames = []
+    for block, names, match in zip(inputs.blocks, axes, matches, strict=True):
+        positions, order = match.locate(block, rows, (inputs.sheet or first.table).name)
+        features = _features.pick(names, wanted[block.name], match.axis.column, block.notes)
+        chosen = Selection(block.table, match.axis.in_rows, positions, features)
+        X = read_values(chosen, block.options.missing, block.notes, prune=False)
+        if inputs.sheet is None:
+            _samples.check_alike(X, known[block.name].typical, block.table.name, block.notes)
+        X.index, X.columns = pd.Index(order), pd.Index(map(block.column_name, X.columns))
+        frames.append(X)
+    rows = frames[0].index
+    X = frames[0] if len(frames) == 1 else pd.concat(frames, axis=1).loc[rows]
+    X.index = pd.Index([matches[0].ids[row] for row in rows])
+    return X, rows
+
+
+def _find_features(block: Block, features: list[str], inputs: Inputs) -> Axis:
+    options = block.options
+    if inputs.sheet is not None and options.id is not None and inputs.sheet.positions(options.id):
+        options = replace(options, id=None)
+    names = _features.match(block.table, features, options, block.notes)
+    if names.in_rows and len(set(names.names)) <= 0.75 * len(names.names):
+        _joining.check_wide(block, (), most_values=len(block.table.header))
+    return names
+
+
+def _find_samples(block: Block, names: Axis, not_ids: set[str], known: TableSchema) -> Match:
+    """With no sheet to list them."""
+    table, notes = block.table, block.notes
+    if names.in_rows and table.samples is None:
+        skipped = {*known.left_out, *(not_ids - set(names.names))}
+        columns = _samples.guess_columns(table, skipped, names.column, notes)
+        match = Match(list(columns.values()), _layout.header_axis(table))
+    else:
+        match = _joining.match_own(block, not_ids, None)
+    if again := [name for name in match.axis.names if name in known.left_out]:
+        notes.warn(
+            f"Left out {listing(again)}, as training did. To predict any of them, list the samples "
+            "in a sheet, with the `samples` option."
+        )
+    return match
+
+
+def _read_covariates(
+    inputs: Inputs, covariates: dict[str, list[str]], rows: pd.Index, ids: pd.Index, notes: Notes
+) -> list[pd.DataFrame]:
+    first = inputs.blocks[0]
+    table, frames = first.table, []
+    for name, levels in covariates.items():
+        sheet, own = inputs.sheet or table.samples or table, rows
+        if sheet is table and not table.positions(name):
+            sheet = _layout.rows_as_sheet(table, [name])
+            own = pd.Index([table.header.index(id) - 1 for id in ids if id in table.header])
+        if not sheet.positions(name) or len(own) != len(ids):
+            raise ValueError(
+                f"The model needs the covariate {quoted(name)}, which {sheet.name} lacks. Give a "
+                f"sheet with {listing(covariates)} in the `samples` option."
+            )
+        column = sheet.find(name, "covariates")
+        cells = _sheet.read_text(sheet, [column], first.options.missing)[column][own]
+        frames.append(_sheet.encode(name, levels, cells.set_axis(ids), sheet, notes))
+    return frames

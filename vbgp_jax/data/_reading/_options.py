@@ -1,0 +1,103 @@
+"""What the user says about how to read, checked and in one form."""
+
+from collections.abc import Container, Iterable, Mapping
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any, Self
+
+from vbgp_jax._messages import quoted
+from vbgp_jax.data._reading._cells import as_text
+
+FilePath = str | PathLike[str]
+Names = str | float | Iterable[str | float] | None
+
+_SAMPLES_IN_ROWS = {
+    "samples-in-rows": True,
+    "samples-in-columns": False,
+    "rows": True,
+    "columns": False,
+}
+_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The options that both readers take. None, or nothing, leaves a choice to the reader."""
+
+    id: str | None
+    drop: list[str]
+    sheet: str | None
+    samples_sheet: str | None
+    missing: list[str]
+    samples_in_rows: bool | None
+    long: list[str]
+    sep: str | None
+    decimal: str | None
+    encoding: str | None
+    matched_only: bool
+    long_is_a_hint: bool = False  # A model remembers it, so a wide table will do as well.
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Any]) -> Self:
+        """From a reader's arguments, by name."""
+        sep, long = _SEPARATORS.get(given["sep"], given["sep"]), split_names(given["long"])
+        ways = "samples-in-rows or samples-in-columns"
+        for option, is_valid, remedy in [
+            ("orientation", given["orientation"] in _SAMPLES_IN_ROWS, ways),
+            ("long", len(set(long)) == len(long) == 3, "three columns, as SAMPLE,FEATURE,VALUE"),
+            ("sep", len(sep or "") == 1 and sep not in '"\r\n', "one character, or tab"),
+            ("decimal", given["decimal"] in (".", ","), "'.' or ','"),
+            ("encoding", _is_encoding(given["encoding"]), "a name such as utf-8 or cp1250"),
+        ]:
+            if given[option] and not is_valid:
+                raise ValueError(
+                    f"The `{option}` option takes {remedy}, not {quoted(given[option])}."
+                )
+        return cls(
+            id=one_name(given["id"]),
+            drop=whole_names(given["drop"]),
+            sheet=one_name(given["sheet"]),
+            samples_sheet=one_name(given["samples_sheet"]),
+            missing=split_names(given["missing"]),
+            samples_in_rows=None if long else _SAMPLES_IN_ROWS.get(given["orientation"]),
+            long=long,
+            sep=sep or None,
+            decimal=given["decimal"] or None,
+            encoding=given["encoding"] or None,
+            matched_only=given["matched_only"],
+        )
+
+
+def one_name(option: object) -> str | None:
+    return as_text(option) or None
+
+
+def whole_names(option: Names) -> list[str]:
+    """The option's items, each of which may yet be a list with commas: see `resolve`."""
+    items = option if isinstance(option, Iterable) and not isinstance(option, str) else [option]
+    return [name for name in map(as_text, items) if name]
+
+
+def split_names(option: Names) -> list[str]:
+    return whole_names(option.split(",") if isinstance(option, str) else option)
+
+
+def resolve(items: list[str], known: Container[str]) -> list[str]:
+    """Split items at their commas, except those that belong to a `known` name."""
+    names = []
+    for item in items:
+        pieces = item.split(",")
+        while pieces:
+            runs = range(min(len(pieces), 20), 1, -1)
+            size = next((n for n in runs if ",".join(pieces[:n]).strip() in known), 1)
+            names.append(",".join(pieces[:size]))
+            del pieces[:size]
+    return whole_names(names)
+
+
+def _is_encoding(name: str | None) -> bool:
+    try:
+        "a".encode(name or "")
+    except (LookupError, ValueError):
+        return False
+    return True
