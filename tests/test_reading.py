@@ -1,6 +1,7 @@
 """The rules that pick samples, features and labels from a table and a sheet."""
 
 import hashlib
+import re
 import warnings
 from contextlib import nullcontext
 
@@ -52,29 +53,35 @@ def said(data):
     return " ".join(data.notes)
 
 
+def warning_of(names):
+    """Expect a warning that quotes these names, or with none, no warning."""
+    return pytest.warns(UserWarning, match=names) if names else nullcontext()
+
+
 @pytest.mark.parametrize(
-    "table",
+    ("table", "guessed"),
     [
-        TABLE,
-        FEATURECOUNTS,
-        "id,g1,g2\nA,1,4\nB,2,5\nC,3,6\n",
-        "g1,site,g2,name\n1,x,4,A\n2,x,5,B\n3,y,6,C\n",
-        ",name,g1,g2\n1,A,1,4\n2,B,2,5\n3,C,3,6\n",
-        ",gene,A,B,C\n1,g1,1,2,3\n2,g2,4,5,6\n",
-        "index,gene,A,B,C\n2,g1,1,2,3\n1,g2,4,5,6\n",
-        "Chr,gene,A,B,C\nchr1,g1,1,2,3\nchr1,g2,4,5,6\n",
-        TABLE + "__no_feature,7,8,9\n__ambiguous,1,1,1\n",
-        "id,g1,g2,Total\nA,1,4,5\nB,2,5,7\nC,3,6,9\n",
-        "id,Tissue,PAIR,g1,g2\nA,0,1,1,4\nB,1,1,2,5\nC,1,2,3,6\n",
-        TABLE + "Tissue,0,1,1\n",
-        "A,B,C,gene\n1,2,3,g1\n4,5,6,g2\n",
-        "gene,A,about,B,C\ng1,1,x,2,3\ng2,4,y,5,6\n",
-        "sample,tissue,pair,g1,g2\nA,0,1,1,4\nB,1,1,2,5\nC,1,2,3,6\n",
+        (TABLE, ""),
+        (FEATURECOUNTS, "'Start', 'End', 'Length'"),
+        ("id,g1,g2\nA,1,4\nB,2,5\nC,3,6\n", ""),
+        ("g1,site,g2,name\n1,x,4,A\n2,x,5,B\n3,y,6,C\n", ""),
+        (",name,g1,g2\n1,A,1,4\n2,B,2,5\n3,C,3,6\n", ""),
+        (",gene,A,B,C\n1,g1,1,2,3\n2,g2,4,5,6\n", ""),
+        ("index,gene,A,B,C\n2,g1,1,2,3\n1,g2,4,5,6\n", "'index'"),
+        ("Chr,gene,A,B,C\nchr1,g1,1,2,3\nchr1,g2,4,5,6\n", ""),
+        (TABLE + "__no_feature,7,8,9\n__ambiguous,1,1,1\n", "'__no_feature', '__ambiguous'"),
+        ("id,g1,g2,Total\nA,1,4,5\nB,2,5,7\nC,3,6,9\n", "'Total'"),
+        ("id,Tissue,PAIR,g1,g2\nA,0,1,1,4\nB,1,1,2,5\nC,1,2,3,6\n", "'Tissue', 'PAIR'"),
+        (TABLE + "Tissue,0,1,1\n", "'Tissue'"),
+        ("A,B,C,gene\n1,2,3,g1\n4,5,6,g2\n", ""),
+        ("gene,A,about,B,C\ng1,1,x,2,3\ng2,4,y,5,6\n", ""),
+        ("sample,tissue,pair,g1,g2\nA,0,1,1,4\nB,1,1,2,5\nC,1,2,3,6\n", "'tissue', 'pair'"),
     ],
 )
 @pytest.mark.parametrize("sheet", [SHEET, ",pair,tissue,sample\n1,p2,t,C\n2,p1,n,A\n3,p1,t,B\n"])
-def test_the_sheets_ids_decide_the_layout(read, table, sheet):
-    data = read(table, sheet, group="pair")
+def test_the_sheets_ids_decide_the_layout(read, table, guessed, sheet):
+    with warning_of(guessed):
+        data = read(table, sheet, group="pair")
     expected = pd.DataFrame(VALUES, list("ABC"), ["g1", "g2"], dtype=float)
     pd.testing.assert_frame_equal(data.X, expected)
     assert data.y.tolist() == ["n", "t", "t"]
@@ -82,8 +89,10 @@ def test_the_sheets_ids_decide_the_layout(read, table, sheet):
 
 
 def test_annotation_and_inputs_are_recorded(read):
-    data = read(FEATURECOUNTS)
-    assert "'Chr', 'Start', 'End', 'Strand', 'Length'" in said(data)
+    with warning_of("'Chr', 'Start', 'End', 'Length'"):
+        data = read(FEATURECOUNTS)
+    assert "of annotation: 'Strand'" in said(data)
+    assert data.features.loc["g2", ["Chr", "Strand", "Length"]].tolist() == ["2", "-", 601]
     assert "# Program:featureCounts" in said(data)
     assert list(data.checksums) == ["table.csv", "sheet.csv"]
     assert data.checksums["sheet.csv"] == hashlib.sha256(SHEET.encode()).hexdigest()
@@ -139,9 +148,9 @@ def test_labels_in_the_table(read, table, options, ids):
 
 def test_a_column_that_counts_the_rows_is_no_feature(read):
     rows = [f"{n},s{n},{'nt'[n > 6]},{n % 4}\n" for n in range(1, 15) if n != 5]
-    data = read("Idx,sample,tissue,g1\n" + "".join(rows), None)
+    with warning_of("row numbers.*'Idx'"):
+        data = read("Idx,sample,tissue,g1\n" + "".join(rows), None)
     assert list(data.X.columns) == ["g1"]
-    assert "row numbers: 'Idx'" in said(data)
 
 
 def test_a_run_order_is_not_taken_for_numbered_samples(read):
@@ -164,11 +173,13 @@ def test_features_that_give_the_labels_away_are_named(read):
 
 def test_row_numbers_are_no_feature_names(read, write):
     rows = [f"{n},{100 + 7 * n},{n % 3},2,5\n" for n in range(1, 11)]
-    data = read("No,entrez,A,B,C\n" + "".join(rows))
+    with warning_of("'No'"):
+        data = read("No,entrez,A,B,C\n" + "".join(rows))
     assert list(data.X.columns[:2]) == ["107", "114"]
     rows = [f"{n},{row.partition(',')[2]}" for n, row in enumerate(reversed(rows), 1)]
     new = write("new.csv", "No,entrez,A,B,C\n" + "".join(rows))
-    pd.testing.assert_frame_equal(read_features(new, data.X.columns).X, data.X)
+    with warning_of("'No'"):
+        pd.testing.assert_frame_equal(read_features(new, data.X.columns).X, data.X)
 
 
 @pytest.mark.parametrize(("names", "doubt"), [("12", "numbers the rows"), ("xx", "are repeated")])
@@ -211,10 +222,11 @@ def test_nearly_empty_samples_and_cohorts_are_named(write):
 
 def test_maxquant_with_zero_as_missing(read):
     sheet = "id,tissue\nLFQ intensity B,t\nLFQ intensity A,n\n"
-    data = read(MAXQUANT, sheet, missing=0, id="id")
+    with warning_of("'Score', 'iBAQ A', 'iBAQ B', 'id'"):
+        data, by_gene = (read(MAXQUANT, sheet, missing=0, id=id) for id in ("id", "Gene names"))
     assert_array_equal(data.X, [[1, 4], [np.nan, 5]])
     assert list(data.X.columns) == ["P1;P2", "P3"]
-    assert list(read(MAXQUANT, sheet, id="Gene names").X.columns) == ["g1", "g2"]
+    assert list(by_gene.X.columns) == ["g1", "g2"]
 
 
 def test_missing_values(read):
@@ -249,10 +261,10 @@ def test_samples_left_out_on_request_are_only_noted(read, options):
 
 
 def test_repeated_genes_are_averaged_in_any_order(read, write):
-    data = read("gene,A,B,C\ng1,1,2,3\ng2,4,5,6\ng1,3,NA,7\n,9,9,9\n", id="gene")
+    with warning_of("no name: 'table.csv, row 5'"):
+        data = read("gene,A,B,C\ng1,1,2,3\ng2,4,5,6\ng1,3,NA,7\n,9,9,9\n", id="gene")
     assert_array_equal(data.X, [[2, 4], [2, 5], [5, 6]])
     assert "share a name: 'g1'" in said(data)
-    assert "no name: 'table.csv, row 5'" in said(data)
     new = write("new.csv", "id,g2,g1,g1\nA,4,3,1\nB,5,NA,2\nC,6,7,3\n")
     pd.testing.assert_frame_equal(read_features(new, data.X.columns).X, data.X)
 
@@ -323,7 +335,8 @@ def test_mistakes_are_named(read, table, sheet, options, message):
     ],
 )
 def test_a_new_cohort_gives_the_models_features_in_order(write, table, ids):
-    cohort = read_features(write("new.csv", table), ["g2", "g1"])
+    with warning_of("|".join(re.findall("Length|entrez|padj", table))):
+        cohort = read_features(write("new.csv", table), ["g2", "g1"])
     expected = pd.DataFrame(VALUES[: len(ids)], list(ids), ["g1", "g2"], dtype=float)
     pd.testing.assert_frame_equal(cohort.X, expected[["g2", "g1"]])
 
@@ -352,7 +365,10 @@ def test_a_cohorts_samples_can_be_named(write):
     assert "as samples: 'depth', 'A', 'B'" in said(read_features(table, ["g1"]))
     assert list(read_features(table, ["g1"], drop="depth").X.index) == ["A", "B"]
     sheet = write("sheet.csv", "sample\nLFQ intensity B\nLFQ intensity A\n")
-    cohort = read_features(write("new.txt", MAXQUANT), ["P3", "P1;P2"], samples=sheet, missing=0)
+    with warning_of("'iBAQ A'"):
+        cohort = read_features(
+            write("new.txt", MAXQUANT), ["P3", "P1;P2"], samples=sheet, missing=0
+        )
     assert_array_equal(cohort.X, [[4, 1], [5, np.nan]])
     with warnings.catch_warnings(record=True, action="always") as caught:
         read_features(table, ["g1"], samples=write("sheet.csv", "sample\nA\n"))

@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
+import rdata
 from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -56,6 +57,10 @@ SAVERS = {
     "excel_unicode.txt": text(encoding="utf-16", sep="\t", lineterminator="\r\n"),
     "excel_german.csv": text(sep=";", decimal=","),
     "excel_german.txt": text(sep="\t", decimal=","),
+    "excel_windows.csv": text(encoding="cp1252", sep=";", decimal=",", lineterminator="\r\n"),
+    "one_file.csv.zip": lambda frame, path: frame.to_csv(path),
+    "bzip.csv.bz2": lambda frame, path: frame.to_csv(path),
+    "frame.rds": lambda frame, path: rdata.write_rds(path, frame),
     "old_mac.csv": text(lineterminator="\r"),
     "all_quoted.csv": text(quoting=csv.QUOTE_ALL),
     "write.csv": r_text(),
@@ -83,6 +88,7 @@ def write(folder, name, content):
     return folder / name
 
 
+@pytest.mark.filterwarnings("ignore:.*is not UTF-8")
 @pytest.mark.parametrize("name", SAVERS)
 @pytest.mark.parametrize("transpose", [False, True])
 def test_every_way_of_saving_gives_the_same_data(tmp_path, name, transpose):
@@ -168,9 +174,12 @@ def test_a_workbook_as_sample_sheet(tmp_path):
     sheet.to_excel(tmp_path / "sheet.xlsx")
     data = read_dataset(path, samples=tmp_path / "sheet.xlsx", label="ill")
     assert data.y.tolist() == ["TRUE", "FALSE", "TRUE"]
-    for name in ["counts", "samples"]:
-        with pytest.raises(ValueError, match="a file of its own"):
-            read_dataset(path, samples=path, label="ill", sheet=name)
+    for options in [{}, {"sheet": "counts"}, {"sheet": "samples"}, {"samples_sheet": "samples"}]:
+        same = read_dataset(path, samples=path, label="ill", **options)
+        pd.testing.assert_frame_equal(same.X, data.X)
+        assert_array_equal(same.y, data.y)
+    with pytest.raises(ValueError, match="both the table and the sample sheet"):
+        read_dataset(tmp_path / "sheet.xlsx", samples=tmp_path / "sheet.xlsx", label="ill")
 
 
 @pytest.mark.parametrize("matrix", [np.asarray, sparse.csr_matrix, sparse.csc_matrix])
@@ -198,7 +207,8 @@ def test_h5ad_without_anndata_names_the_extra(tmp_path, monkeypatch):
 @pytest.mark.parametrize("labels", ["1 0 1", "2 1 2", "ill well ill"])
 def test_gct_with_cls(tmp_path, labels):
     cls = write(tmp_path, "labels.cls", f"3 2 1\n#well ill\n{labels}\n")
-    data = read_dataset(write(tmp_path, "data.gct", GCT), samples=cls)
+    with pytest.warns(UserWarning, match="GSEA .* first appear.* is well"):
+        data = read_dataset(write(tmp_path, "data.gct", GCT), samples=cls)
     assert data.X.to_dict("list") == {"g1": [1, 2, 3], "g2": [4, 5, 6]}
     assert data.y.tolist() == ["ill", "well", "ill"]
 
@@ -217,7 +227,6 @@ def test_gct_that_describes_its_samples(tmp_path):
         (GCT, "3 2 1\n# a b\n0 1 2\n", "names the classes 'a', 'b'"),
         (GCT, "#numeric\n#age\n1 2 3\n", "not a CLS file"),
         (GCT.replace("2\t3\nName", "5\t3\nName"), "x", "states 5 genes"),
-        ("gene,A\ng1,1\n", "1 1 1\n# a\n0\n", "needs a GCT file"),
     ],
 )
 def test_gct_and_cls_must_agree(tmp_path, table, labels, message):
@@ -239,14 +248,13 @@ def test_geo_series_matrix(tmp_path):
     ("name", "content", "message"),
     [
         ("a.csv", b"", "is empty"),
-        ("a.csv", "gene,A\nGène,1\n".encode("cp1252"), "near.*CSV UTF-8"),
         ("a.csv", "gene,A\n".encode("utf-16-le"), "not plain text"),
         ("a.xls", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1\0\0", "CSV UTF-8"),
         ("a.csv.gz", gzip.compress(b"gene,A\n" * 99)[:-12], "cut short"),
         ("a.csv.gz", gzip.compress(b"gene,A\n")[:10] + b"\xff" * 30, "damaged gzip"),
         ("a.csv.gz", gzip.compress(b""), "holds no table"),
-        ("a.xlsx", b"gene,A\n", "not an xlsx file"),
-        ("a.zip", b"PK\x03\x04 and no more", "not an xlsx file"),
+        ("a.xlsx", b"gene,A\n", "not an xlsx or zip file"),
+        ("a.zip", b"PK\x03\x04 and no more", "not an xlsx or zip file"),
         ("a.parquet", b"PAR1 and no more", "not a Parquet file"),
         ("a.h5ad", b"\x89HDF and no more", "h5ad"),
         ("a.cls", b"2 2 1", "only labels"),
@@ -292,9 +300,9 @@ def test_the_size_limit_counts_what_is_unpacked(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", ["plain.csv", "index.parquet"])
 def test_too_many_cells_are_refused(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(_table, "MAX_CELLS", 10)
+    monkeypatch.setattr(_files, "MAX_CELLS", 14)
     SAVERS[name](X, tmp_path / name)
-    with pytest.raises(ValueError, match="3 x 5 cells, over the limit"):
+    with pytest.raises(ValueError, match=r"over the limit of .*14"):
         read_dataset(tmp_path / name)
 
 

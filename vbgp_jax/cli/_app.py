@@ -13,6 +13,7 @@ import typer
 from vbgp_jax import __version__
 from vbgp_jax.cli._compare import compare
 from vbgp_jax.cli._fit import fit
+from vbgp_jax.cli._options import unbundled
 from vbgp_jax.cli._predict import predict
 from vbgp_jax.cli._reproduce import reproduce
 from vbgp_jax.cli._terminal import say, show
@@ -28,7 +29,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for command in (compare, fit, predict, reproduce):
-    app.command()(command)
+    app.command()(unbundled(command))
 
 
 def _show_version(asked: bool) -> None:

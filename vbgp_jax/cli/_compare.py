@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from vbgp_jax._catalogue import MODEL_NAMES, check_device, make_model
 from vbgp_jax.cli import _options as options
+from vbgp_jax.cli._blocks import parse_tables
 from vbgp_jax.cli._cache import compilation_cache, needs_jax
 from vbgp_jax.cli._options import option
 from vbgp_jax.cli._terminal import say, show, show_paragraph
@@ -21,24 +22,16 @@ _CONNECT_SECONDS = 10
 
 
 def compare(
-    table: options.Table,
+    table: options.Table = None,
     *,
     out: Annotated[Path, option("FOLDER", "For the report, the tables and the finished fits.")],
-    samples: options.Samples = None,
-    label: options.Label = None,
-    group: Annotated[
-        str | None, option("NAME", "The column of patients or pairs that splits keep together.")
-    ] = None,
-    id: options.Id = None,
-    drop: options.Drop = None,
-    classes: options.Classes = None,
+    block: options.Blocks = None,
+    roles: options.Roles,
     positive: Annotated[
         str | None, option("CLASS", "The class for sensitivity.  [default: the later of two]")
     ] = None,
-    sheet: options.Sheet = None,
-    missing: options.Missing = None,
-    transform: options.Transform = options.Method.NONE,
-    top: options.Top = None,
+    reading: options.Reading,
+    preparing: options.Preparing,
     models: Annotated[
         list[str] | None, option("LIST", f"Of {', '.join(MODEL_NAMES)}.  [default: all]")
     ] = None,
@@ -59,38 +52,30 @@ def compare(
     Cross-validates the models, prints a verdict, and writes report.html, summary.csv,
     predictions.csv and features.csv. Run it again to resume. Lists are comma-separated.
     """
+    from sklearn.base import clone
+
     from vbgp_jax.cli._files import check_outputs, write_csv
     from vbgp_jax.cli._training import join, make_preparation, read_training
     from vbgp_jax.evaluation import RepeatedStratifiedGroupKFold, cross_validate
     from vbgp_jax.preparation import ScaleWarning
     from vbgp_jax.report._verdict import verdict
 
-    codes = options.split(missing)
-    preparation = make_preparation(transform, top, codes)
+    tables = parse_tables(table, block)
     names = options.split(models) or models or MODEL_NAMES
-    pipelines = {name: join(preparation, make_model(name, device=device)) for name in names}
+    classifiers = {name: make_model(name, device=device) for name in names}
     out = out.expanduser()
-    check_outputs([out / name for name in _OUTPUTS], [table, samples])
+    check_outputs([out / name for name in _OUTPUTS], [*tables.files.values(), reading.samples])
 
-    compiles_here = scheduler is None and needs_jax(*pipelines.values())
+    compiles_here = scheduler is None and needs_jax(*classifiers.values())
     with (
         _cluster(scheduler, device) as client,
         compilation_cache(needed=compiles_here, off=no_cache),
     ):
-        data = read_training(
-            table,
-            samples=samples,
-            label=label,
-            group=group,
-            id=id,
-            drop=options.split(drop),
-            classes=options.split(classes),
-            positive=positive,
-            sheet=sheet,
-            missing=codes,
-        )
+        data = read_training(tables, roles, reading, positive)
+        preparation = make_preparation(data, tables, preparing, reading)
+        pipelines = {name: join(preparation, model) for name, model in classifiers.items()}
         # This fit only refuses or warns, once and for all samples. Each fold then learns its own.
-        make_preparation(transform, top, codes).fit(data.X)
+        clone(preparation).fit(data.X)
         with warnings.catch_warnings(action="ignore", category=ScaleWarning):
             results = cross_validate(
                 pipelines,

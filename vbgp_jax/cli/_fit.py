@@ -5,30 +5,23 @@ from typing import Annotated
 
 from vbgp_jax._catalogue import MODEL_NAMES, check_device, make_model
 from vbgp_jax.cli import _options as options
+from vbgp_jax.cli._blocks import parse_tables
 from vbgp_jax.cli._cache import compilation_cache, needs_jax
 from vbgp_jax.cli._options import option
 from vbgp_jax.cli._terminal import say
 
 
 def fit(
-    table: options.Table,
+    table: options.Table = None,
     *,
     out: Annotated[Path, option("FILE", "The model file to write, such as model.vbgp.")],
-    samples: options.Samples = None,
-    label: options.Label = None,
-    group: Annotated[
-        str | None, option("NAME", "As for compare. Here it only marks a column as no feature.")
-    ] = None,
-    id: options.Id = None,
-    drop: options.Drop = None,
-    classes: options.Classes = None,
+    block: options.Blocks = None,
+    roles: options.Roles,
     positive: Annotated[
         str | None, option("CLASS", "As for compare. The model is the same whichever it is.")
     ] = None,
-    sheet: options.Sheet = None,
-    missing: options.Missing = None,
-    transform: options.Transform = options.Method.NONE,
-    top: options.Top = None,
+    reading: options.Reading,
+    preparing: options.Preparing,
     model: Annotated[str, option("NAME", f"One of {', '.join(MODEL_NAMES)}.")] = "spike-slab",
     seed: options.Seed = 0,
     device: options.Device = None,
@@ -42,27 +35,17 @@ def fit(
     from vbgp_jax.cli._files import check_outputs
     from vbgp_jax.cli._training import join, make_preparation, read_training
 
+    tables = parse_tables(table, block)
     classifier = make_model(model, device=device)
     if "random_state" in classifier.get_params():
         classifier.set_params(random_state=seed)
     check_device(device)
     out = out.expanduser()
-    check_outputs([out], [table, samples])
-    codes = options.split(missing)
-    data = read_training(
-        table,
-        samples=samples,
-        label=label,
-        group=group,
-        id=id,
-        drop=options.split(drop),
-        classes=options.split(classes),
-        positive=positive,
-        sheet=sheet,
-        missing=codes,
-    )
+    check_outputs([out], [*tables.files.values(), reading.samples])
+    data = read_training(tables, roles, reading, positive)
+    pipeline = join(make_preparation(data, tables, preparing, reading), classifier)
     with compilation_cache(needed=needs_jax(classifier), off=no_cache):
-        pipeline = join(make_preparation(transform, top, codes), classifier).fit(data.X, data.y)
+        pipeline.fit(data.X, data.y)
     out.parent.mkdir(parents=True, exist_ok=True)
-    save_model(pipeline, out)
+    save_model(pipeline, out, data=data)
     say(f"Wrote the {model} model to {out}.")

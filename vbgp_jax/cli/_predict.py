@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from vbgp_jax.cli import _options as options
+from vbgp_jax.cli._blocks import parse_tables
 from vbgp_jax.cli._cache import compilation_cache, needs_jax
 from vbgp_jax.cli._options import option
 from vbgp_jax.cli._terminal import read_aloud, say
@@ -18,17 +19,19 @@ def predict(
         Path, typer.Argument(metavar="MODEL", help="A file from vbgp fit, or from save_model.")
     ],
     table: Annotated[
-        Path, typer.Argument(metavar="TABLE", help="New samples, in the training table's units.")
-    ],
+        str | None,
+        typer.Argument(
+            metavar="TABLE",
+            help="New samples, in the training table's units.",
+            show_default=False,
+        ),
+    ] = None,
     *,
     out: Annotated[Path, option("FILE", "The CSV file to write.")],
-    samples: Annotated[
-        Path | None, option("FILE", "A sheet that lists the samples to read.  [default: all]")
+    block: Annotated[
+        list[str] | None, option("NAME=FILE", "The table of one of the model's blocks.")
     ] = None,
-    id: options.Id = None,
-    drop: options.Drop = None,
-    sheet: options.Sheet = None,
-    missing: options.Missing = None,
+    reading: options.Reading,
     no_cache: options.NoCache = False,
 ) -> None:
     """Apply a saved model to new samples.
@@ -43,8 +46,9 @@ def predict(
     from vbgp_jax.cli._files import check_outputs, write_csv
     from vbgp_jax.data import read_features
 
+    tables = parse_tables(table, block)
     out = out.expanduser()
-    check_outputs([out], [model_file, table, samples])
+    check_outputs([out], [model_file, *tables.files.values(), reading.samples])
     if out.suffix.lower() in _OTHER_FORMATS:
         raise ValueError(f"The predictions are a CSV file, not {out.suffix}. End --out in .csv.")
     model = load_model(model_file)
@@ -54,17 +58,14 @@ def predict(
             "one to a DataFrame."
         )
     first_step = model[0] if hasattr(model, "steps") else model
-    codes = [*np.ravel(getattr(first_step, "missing", ())).tolist(), *options.split(missing)]
-    cohort = read_aloud(
-        read_features,
-        table,
-        model.feature_names_in_,
-        samples=samples,
-        id=id,
-        drop=options.split(drop),
-        sheet=sheet,
-        missing=codes,
-    )
+    codes = [
+        *np.ravel(getattr(first_step, "missing", ())).tolist(),
+        *options.split(reading.missing),
+    ]
+    if any(tables.settings.values()):
+        say("Note: Each block is prepared as in training, whatever follows its file's name.")
+    arguments = reading.arguments() | {"missing": codes}
+    cohort = read_aloud(read_features, tables.for_model(model), model, **arguments)
 
     predictions = pd.DataFrame({"sample": cohort.X.index})
     with compilation_cache(needed=needs_jax(model), off=no_cache):

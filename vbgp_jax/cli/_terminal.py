@@ -7,6 +7,8 @@ import warnings
 from collections.abc import Callable
 from typing import Any, TextIO
 
+from vbgp_jax._messages import printable
+
 _WIDEST = 100
 
 
@@ -38,4 +40,5 @@ def show_paragraph(text: str) -> None:
 
 def _write(text: str, stream: TextIO) -> None:
     encoding = stream.encoding or "utf-8"
+    text = "\n".join(map(printable, text.split("\n")))
     print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)

@@ -5,29 +5,53 @@ from typing import Any
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
+from vbgp_jax._messages import count, listing, quoted
+from vbgp_jax.cli._blocks import Tables
+from vbgp_jax.cli._options import Preparing, Reading, Roles, split
 from vbgp_jax.cli._terminal import read_aloud, say
 from vbgp_jax.data import Dataset, read_dataset
-from vbgp_jax.preparation import Preparation
+from vbgp_jax.preparation import BlockPreparation, Preparation
 
 
-def read_training(table: str, *, positive: str | None, **options: Any) -> Dataset:
+def read_training(tables: Tables, roles: Roles, reading: Reading, positive: str | None) -> Dataset:
     """Read the data, and tell the user what was read."""
-    data = read_aloud(read_dataset, table, **options)
+    data = read_aloud(read_dataset, tables.for_training(), **vars(roles), **reading.arguments())
     sizes = pd.Series(data.y).value_counts().sort_index()
-    classes = ", ".join(f"{label}: {size}" for label, size in sizes.items())
-    say(f"Read {len(data.y):,} samples ({classes}) x {data.X.shape[1]:,} features.")
+    widths = pd.Series({name: len(columns) for name, columns in data.blocks.items()})
+    blocks = f" ({_tally(widths)})" if any(widths.index) else ""
+    say(f"Read {len(data.y):,} samples ({_tally(sizes)}) x {widths.sum():,} features{blocks}.")
+    if covariates := list(data.features.loc[data.covariates, "feature"].unique()):
+        say(f"Read {count(len(covariates), 'covariate')}: {listing(covariates, 20)}.")
+    if data.batches is not None:
+        say(f"Read the batches ({_tally(pd.Series(data.batches).value_counts().sort_index())}).")
     if lone := sizes.index[sizes == 1].tolist():
-        say(f"Warning: Only one sample is labelled {' or '.join(map(repr, lone))}. Is that a typo?")
+        say(f"Warning: Only one sample is labelled {listing(lone)}. Is that a typo?")
     if positive is not None and positive not in sizes:
-        raise ValueError(f"--positive {positive!r} is not one of the classes, {list(sizes.index)}.")
+        raise ValueError(
+            f"--positive {quoted(positive)} is not one of the classes, {listing(sizes.index, 20)}."
+        )
     return data
 
 
-def make_preparation(method: str, top: int | None, missing: list[str]) -> Preparation:
+def _tally(sizes: pd.Series) -> str:
+    return ", ".join(f"{name}: {size:,}" for name, size in sizes.items())
+
+
+def make_preparation(data: Dataset, tables: Tables, preparing: Preparing, reading: Reading) -> Any:
     """The numbers in `missing` stay with the model: a new cohort's would pass for measurements."""
-    codes = pd.to_numeric(pd.Series(missing), errors="coerce").dropna()
-    return Preparation(method=str(method), top=top, missing=tuple(codes.tolist()))
+    codes = pd.to_numeric(pd.Series(split(reading.missing)), errors="coerce").dropna().tolist()
+
+    def prepare(block: str) -> Preparation:
+        settings = vars(preparing) | tables.settings.get(block, {})
+        settings["missing"] = (*codes, *settings.get("missing", ()))
+        method, impute = (str(settings.pop(name)) for name in ("transform", "impute"))
+        return Preparation(method=method, impute=impute, **settings)
+
+    if list(data.blocks) == [""] and not data.covariates:
+        return prepare("")
+    blocks = {name or "table": (prepare(name), columns) for name, columns in data.blocks.items()}
+    return BlockPreparation(blocks, covariates=data.covariates)
 
 
-def join(preparation: Preparation, classifier: Any) -> Pipeline:
+def join(preparation: Any, classifier: Any) -> Pipeline:
     return Pipeline([("preparation", preparation), ("classifier", classifier)])

@@ -37,13 +37,20 @@ class Schema(NamedTuple):
     tables: dict[str, TableSchema]
     covariates: dict[str, list[str]]
 
+    def to_json(self) -> dict[str, Any]:
+        tables = {
+            block: table._asdict() | {"typical": table.typical and table.typical._asdict()}
+            for block, table in self.tables.items()
+        }
+        return {"tables": tables, "covariates": self.covariates}
+
     @classmethod
-    def from_json(cls, stored: list[Any]) -> Self:
-        tables, covariates = stored
-        return cls(
-            {
-                block: TableSchema(typical and Typical(*typical), *map(tuple, names))
-                for block, (typical, *names) in tables.items()
-            },
-            {name: list(levels) for name, levels in covariates.items()},
-        )
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        tables = {
+            block: TableSchema(
+                table["typical"] and Typical(**table["typical"]),
+                *(tuple(table[field]) for field in TableSchema._fields[1:]),
+            )
+            for block, table in stored["tables"].items()
+        }
+        return cls(tables, dict(stored["covariates"]))

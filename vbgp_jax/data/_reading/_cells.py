@@ -66,6 +66,10 @@ def resembles_number(cell: str) -> bool:
     return _DRESSED.fullmatch(cell) is not None or cell == UNCOMPUTED
 
 
+def counts_rows(cells: list[str]) -> bool:
+    return any(all(cell == str(n) for n, cell in enumerate(cells, start)) for start in (0, 1))
+
+
 def decimal_mark(cells: Iterable[str], usual: str = ".") -> str:
     """Choose the mark that most numbers use. Parsing then stops at a cell with the other.
 

@@ -40,7 +40,8 @@ def _meaning(name: str, names: list[str], used: list[str], notes: Notes) -> dict
         )
     classes = dict(zip(scheme, names, strict=True))
     by_appearance = dict(zip(used, names, strict=False))
-    said = f"{name} labels the samples by position: {_in_words(classes)}."
+    meaning = _in_words(classes)
+    said = f"{name} labels the samples by position{meaning and ': '}{meaning}."
     remedy = "Check which is meant, or give a sample sheet with IDs."
     if any(classes[code] != by_appearance[code] for code in used):
         notes.warn(
@@ -60,4 +61,4 @@ def _meaning(name: str, names: list[str], used: list[str], notes: Notes) -> dict
 
 
 def _in_words(classes: dict[str, str]) -> str:
-    return ", ".join(f"{code} is {name}" for code, name in classes.items())
+    return ", ".join(f"{code} is {name}" for code, name in classes.items() if code != name)

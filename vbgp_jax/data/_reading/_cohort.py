@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from vbgp_jax._messages import listing, quoted
+from vbgp_jax.data._dataset import Dataset
 from vbgp_jax.data._reading import _features, _joining, _layout, _samples, _sheet
 from vbgp_jax.data._reading._cells import as_text
 from vbgp_jax.data._reading._inputs import (
@@ -69,9 +70,9 @@ def read_features(
     ----------
     path : path, or dict of them
         A file in any format that `read_dataset` reads, or one for each block.
-    features : iterable of str, or a model
-        The features, all of which must be there. A model from ``vbgp fit``, or saved with its
-        `data`, also knows its covariates, what its samples were like, and what was left out.
+    features : iterable of str, Dataset or model
+        The features, all of which must be there. The training `Dataset`, or a model that was saved
+        with it, also knows the covariates, what the samples were like, and what was left out.
     samples : path, optional
         A sheet that lists the samples to read, and has their covariates. Without it, every row or
         column of numbers is a sample, except known annotation, and one unlike a sample is an error.
@@ -86,7 +87,8 @@ def read_features(
     notes = Notes()
     options = Options.parse(locals())
     schema = getattr(features, "_schema", None) or Schema({}, {})
-    features = list(getattr(features, "feature_names_in_", features))
+    source = features.X.columns if isinstance(features, Dataset) else features
+    features = list(getattr(source, "feature_names_in_", source))
     names = [as_text(name) for name in features]
     covariates = {
         name: levels

@@ -79,7 +79,7 @@ def choose(
         if position == id_column or name in unwanted or name in fields:
             continue
         if not name:
-            unnamed.append(position)
+            unnamed += [position] if axis.in_rows or not table.is_row_index(position) else []
         elif not name[-1].isdigit() and _is_total(name):
             totals.append(name)
         else:
@@ -99,20 +99,23 @@ def _is_total(name: str) -> bool:
 def sheet_copies(X: pd.DataFrame, samples: pd.DataFrame, notes: Notes) -> list[str]:
     """The features that are a column of the sheet again. A gene may merely share the name."""
     titles = {str(title).casefold(): j for j, title in enumerate(samples.columns)}
-    copies, namesakes = [], []
-    for name in (name for name in X.columns if name.casefold() in titles):
-        pairs = pd.DataFrame({"a": X[name], "b": samples.iloc[:, titles[name.casefold()]]})
-        is_coded = len(pairs.drop_duplicates()) == pairs["a"].nunique(False) <= len(X) * 0.75
-        is_equal = pairs["b"].dtype.kind in "if" and np.allclose(*pairs.T.values, equal_nan=True)
-        is_copy = is_equal or (is_coded and pairs["a"].nunique() == pairs["b"].nunique())
-        (copies if is_copy else namesakes).append(name)
+    named = [name for name in X.columns if name.casefold() in titles]
+    copies = [n for n in named if _is_copy(X[n], samples.iloc[:, titles[n.casefold()]])]
     notes.left_out("feature", "that the sample sheet has too", copies, UserWarning)
-    if namesakes:
+    if namesakes := [name for name in named if name not in copies]:
         notes.warn(
             f"Kept {listing(namesakes)} among the features, since the sample sheet has other "
             "values under that name. If it describes the samples, use the `drop` option."
         )
     return copies
+
+
+def _is_copy(values: pd.Series, column: pd.Series) -> bool:
+    """Whether the values are the column's, or a code for each of its few values."""
+    if column.dtype.kind in "if" and np.allclose(values, column, equal_nan=True):
+        return True
+    (codes, distinct), (others, _) = pd.factorize(values), pd.factorize(column)
+    return len(distinct) <= 0.75 * len(values) and np.array_equal(codes, others)
 
 
 def note_label_copies(X: pd.DataFrame, y: np.ndarray, notes: Notes) -> None:

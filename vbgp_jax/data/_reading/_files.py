@@ -54,7 +54,8 @@ def check_size(name: str, size: int) -> None:
 def check_shape(name: str, n_rows: int, n_columns: int) -> None:
     if n_rows * n_columns > MAX_CELLS:
         raise ValueError(
-            f"{name} has {n_rows:,} x {n_columns:,} cells, over the limit of {MAX_CELLS:,}. {_FEWER}"
+            f"{name} has {n_rows:,} x {n_columns:,} cells, over the limit of {MAX_CELLS:,}. "
+            + _FEWER
         )
 
 
@@ -98,7 +99,8 @@ def unpack(name: str, open_stream: Callable[[], Any]) -> bytes:
             marks += [np.count_nonzero(codes == mark) for mark in b"\r\n\t,;"]
             if marks[:2].max() > MAX_ROWS or marks.max() > MAX_CELLS:
                 raise ValueError(
-                    f"{name} is over the limit of {MAX_ROWS:,} rows or {MAX_CELLS:,} cells. {_FEWER}"
+                    f"{name} is over the limit of {MAX_ROWS:,} rows or {MAX_CELLS:,} cells. "
+                    + _FEWER
                 )
             chunks.append(chunk)
             if size > _KEPT_BYTES:

@@ -43,7 +43,7 @@ def table_paths(tables: Tables) -> dict[str, Path]:
         return {"": Path(tables).expanduser()}
     if not tables or not all(isinstance(n, str) and n and ":" not in n for n in tables):
         raise ValueError(
-            f"Give each block a name, as text without a colon. There is {listing(tables) or 'none'}."
+            f"Name each block with text that has no colon, not {listing(tables) or 'nothing'}."
         )
     return {name: Path(path).expanduser() for name, path in tables.items()}
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from vbgp_jax._messages import listing, near_match, quoted
-from vbgp_jax.data._reading._cells import is_name, is_text
+from vbgp_jax.data._reading._cells import counts_rows, is_name, is_text
 from vbgp_jax.data._reading._notes import Notes
 from vbgp_jax.data._reading._options import Options
 from vbgp_jax.data._reading._table import FrameTable, Table
@@ -187,7 +187,7 @@ def _id_columns(sheet: Table, label: int | None) -> list[int]:
     others = [j for j in range(len(sheet.header)) if j != label][:_MAX_SHEET_COLUMNS]
     # R and pandas write row numbers in an unnamed column, beside the real IDs.
     if set(_naming_columns(sheet)) - {label}:
-        others = [j for j in others if sheet.header[j] or not counts_rows(sheet.column(j))]
+        others = [j for j in others if not sheet.is_row_index(j)]
     return [j for j in others if mostly_distinct(sheet.column(j))] or others[:1] or [0]
 
 
@@ -220,10 +220,6 @@ def overlap(wanted: list[str], names: list[str]) -> float:
 
 def mostly_distinct(cells: list[str]) -> bool:
     return 2 * len(set(cells) - {""}) > len(cells)
-
-
-def counts_rows(cells: list[str]) -> bool:
-    return any(all(cell == str(n) for n, cell in enumerate(cells, start)) for start in (0, 1))
 
 
 def either_way(table: Table, what: str) -> ValueError:

@@ -85,7 +85,7 @@ def _read_geo(name: str, rows: Rows, notes: Notes) -> Table:
 
     ids = [cell for cell in fields.get("geo_accession", {}).values() if cell]
     body = {number: row for number, row in rows.items() if not row.startswith("!")}
-    table = make_table(name, body) if len(body) > 1 else None
+    table: Table | None = make_table(name, body) if len(body) > 1 else None
     if not ids or (table is not None and table.header[1:] != ids):
         raise ValueError(
             f"The columns of {name} differ from its !Sample_geo_accession row. Download it again."

@@ -10,8 +10,8 @@ import pandas as pd
 
 from vbgp_jax._messages import count, listing, near_match
 from vbgp_jax.data._reading import _likeness
-from vbgp_jax.data._reading._cells import MISSING_VALUES, resembles_number
-from vbgp_jax.data._reading._layout import Axis, counts_rows
+from vbgp_jax.data._reading._cells import MISSING_VALUES, counts_rows, resembles_number
+from vbgp_jax.data._reading._layout import Axis
 from vbgp_jax.data._reading._notes import Notes, SamplesLeftOutWarning
 from vbgp_jax.data._reading._table import Table
 from vbgp_jax.data._schema import Typical
@@ -142,7 +142,7 @@ def not_samples(X: pd.DataFrame, others: pd.DataFrame, typical: Typical | None) 
 
 def _note_annotation(table: Table, text: list[int], numbers: list[int], notes: Notes) -> None:
     notes.left_out("column", "of annotation", [table.title(j) for j in text])
-    titles = [table.title(j) for j in numbers]
+    titles = [table.title(j) for j in numbers if not table.is_row_index(j)]
     notes.left_out("column", "of numbers that seem to be annotation", titles, UserWarning)
 
 

@@ -15,7 +15,8 @@ from vbgp_jax.data._reading._table import Table
 # A spreadsheet's errors in any language, such as #N/A, #NV and #REF!, and R's and pandas's gap.
 _NULL = re.compile(r"#N/?[A-Z]{1,2}|#[^\s#]+[!?]|<NA>")
 _LIKE_NULL = re.compile(
-    r"n[./]?a\.?|nan|null|missing|--+|'--|[?.]|\[.*\]|not (applicable|available|collected|provided)",
+    r"n[./]?a\.?|nan|null|missing|--+|'--|[?.]|\[.*\]"
+    r"|not (applicable|available|collected|provided)",
     re.IGNORECASE,
 )
 # In a sheet these are codes, whatever they stand for among the measurements.
@@ -100,7 +101,7 @@ def categories(name: str, cells: pd.Series, sheet: Table, notes: Notes) -> list[
             f"{listing(levels, 3)}, for {count(len(cells), 'sample')}. Merge some, or leave it out."
         )
     note = f"The covariate {quoted(name)} has the categories {listing(levels, 12)}."
-    if 0 < n_numbers or _differing_in_case(levels) or any(map(_LIKE_NULL.fullmatch, levels)):
+    if n_numbers > 0 or _differing_in_case(levels) or any(map(_LIKE_NULL.fullmatch, levels)):
         notes.warn(f"{note} Correct any that are misspelt, and name gaps in the `missing` option.")
     else:
         notes.add(note)

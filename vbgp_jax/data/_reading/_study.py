@@ -5,14 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from vbgp_jax._messages import listing, quoted, suggestion
 from vbgp_jax.data._dataset import Dataset, describe_features
 from vbgp_jax.data._public import PUBLIC_DATASETS, fetch_dataset
-from vbgp_jax.data._reading import _features, _joining, _layout, _likeness, _samples, _sheet
-from vbgp_jax.data._reading._cells import is_number
+from vbgp_jax.data._reading import _features, _joining, _layout, _sheet
+from vbgp_jax.data._reading._block import read_block
 from vbgp_jax.data._reading._inputs import (
     Block,
     Inputs,
@@ -21,13 +20,10 @@ from vbgp_jax.data._reading._inputs import (
     open_inputs,
     table_paths,
 )
-from vbgp_jax.data._reading._joining import Match
-from vbgp_jax.data._reading._layout import Axis
 from vbgp_jax.data._reading._notes import Notes
 from vbgp_jax.data._reading._options import FilePath, Names, Options, one_name, resolve, whole_names
 from vbgp_jax.data._reading._table import Table
-from vbgp_jax.data._reading._values import Selection, read_values
-from vbgp_jax.data._schema import Schema, TableSchema
+from vbgp_jax.data._schema import Schema
 
 
 def read_dataset(
@@ -148,15 +144,6 @@ class _Columns(NamedTuple):
         return [j for j in (self.label, self.group, self.batch) if j is not None]
 
 
-class _Part(NamedTuple):
-    """A block as it was read, with the sheet's rows as the index of `X`."""
-
-    X: pd.DataFrame
-    features: pd.DataFrame
-    schema: TableSchema
-    names: list[str]
-
-
 def _read(inputs: Inputs, roles: _Roles, classes: list[str], notes: Notes) -> Dataset:
     first, *later = inputs.blocks
     sheet = inputs.sheet or _own_sheet(first, roles)
@@ -180,7 +167,7 @@ def _read(inputs: Inputs, roles: _Roles, classes: list[str], notes: Notes) -> Da
     rows = _sheet.choose_labelled(text[columns.label][rows], ids[rows], classes, notes)
     samples = _typed(sheet, text.loc[rows], columns.named)
     parts = [
-        _read_block(block, match, rows, inputs, sheet, samples, titles)
+        read_block(block, match, rows, inputs, sheet, samples, titles)
         for block, match in zip(inputs.blocks, matches, strict=True)
     ]
     note_dropped(inputs, [name for part in parts for name in part.names], notes)
@@ -250,7 +237,7 @@ def _find_columns(sheet: Table, roles: _Roles, *, has_sheet: bool) -> _Columns:
             if label is None
             else f"{sheet.name} has no column {quoted(label)} for the `label` option."
         )
-        otherwise = " If a sample sheet has the labels, even in the same workbook, use the `samples` option."
+        otherwise = " If a sample sheet has them, even in this workbook, use the `samples` option."
         advice = suggestion(label or "", sheet.header) + ("" if has_sheet else otherwise)
         raise ValueError(f"{problem} {advice}")
     covariates = (sheet.find(n, "covariates") for n in resolve(roles.covariates, sheet.header))
@@ -271,107 +258,6 @@ def _typed(table: Table, text: pd.DataFrame, as_text: Collection[int] = ()) -> p
     """Columns by position, as columns by title."""
     typed = {j: _sheet.typed(text[j], table.usual_decimal, as_text=j in as_text) for j in text}
     return pd.DataFrame(typed, text.index).rename(columns=table.title)
-
-
-def _read_block(
-    block: Block,
-    match: Match,
-    rows: pd.Index,
-    inputs: Inputs,
-    sheet: Table,
-    samples: pd.DataFrame,
-    titles: set[str],
-) -> _Part:
-    table, notes, axis = block.table, block.notes, match.axis
-    listed = {*match.ids, *inputs.dropped} - {""}
-    names = _name_features(block, axis, sheet, listed)
-    positions, order = match.locate(block, rows, sheet.name)
-    annotation = _samples.note_unlisted(table, axis, listed, names.column, notes)
-
-    fields = _fields(block, names, axis, sheet, titles, is_separate=inputs.sheet is not None)
-    dropped = {*inputs.dropped, *(n.removeprefix(block.column_name("")) for n in inputs.dropped)}
-    features = _features.choose(table, names, axis.column, fields, dropped, notes)
-    chosen = Selection(table, axis.in_rows, positions, features)
-    X = read_values(chosen, block.options.missing, notes, prune=True)
-    if sheet is not table:
-        copies = _features.sheet_copies(X, samples.loc[order].set_axis(X.index), notes)
-        X = X.drop(columns=copies) if copies else X
-    place = {name: position for position, name in reversed(features.items())}
-    described = _annotate(block, names, annotation, {name: place[name] for name in X.columns})
-    schema = _remember(block, axis, chosen, X, place)
-    known = [*match.ids, *axis.names, *names.names, *(described.index if block.name else ())]
-    X.index, X.columns = pd.Index(order), described.index
-    return _Part(X, described, schema, known)
-
-
-def _name_features(block: Block, axis: Axis, sheet: Table, listed: set[str]) -> Axis:
-    table, id = block.table, block.options.id
-    if axis.in_rows:
-        return _layout.header_axis(table)
-    if block.options.long:
-        return _layout.column_axis(table, 0)
-    own = id if id is not None and table.positions(id) and not sheet.positions(id) else None
-    taken = {j for j, title in enumerate(table.header) if {title, axis.names[j]} & listed}
-    taken |= {j for j, name in enumerate(axis.names) if name and table.samples is not None}
-    return _features.name_rows(table, taken, own, block.notes)
-
-
-def _fields(
-    block: Block, names: Axis, axis: Axis, sheet: Table, titles: set[str], *, is_separate: bool
-) -> set[str]:
-    """The rows or columns among the features that describe the samples instead."""
-    table = block.table
-    if sheet is table:
-        return titles
-    folded = set(map(str.casefold, titles))
-    others = set(sheet.header) - {""} if is_separate and axis.in_rows else set()
-    found = {
-        p: name
-        for p, name in enumerate(names.names)
-        if (name in others or name.casefold() in folded) and p != axis.column
-    }
-    cells = (cell for p in found for cell in (table.row if names.in_rows else table.column)(p))
-    is_guess = is_separate and any(map(is_number, cells))
-    why = "of sample information"
-    block.notes.left_out(names.noun, why, found.values(), UserWarning if is_guess else None)
-    return set(found.values())
-
-
-def _annotate(block: Block, names: Axis, columns: list[int], kept: dict[str, int]) -> pd.DataFrame:
-    """The `kept` features' rows of `Dataset.features`. A repeated name has its first row's."""
-    table = block.table
-    described = describe_features(kept, block.name, "measurement")
-    if names.in_rows:
-        cells = table.cells(columns)
-        found = {table.title(j): cells[j].to_numpy() for j in columns}
-    else:
-        found = {title: np.array(cells, object) for title, cells in table.captions.items()}
-    rows = list(kept.values())
-    annotation = {
-        f"{title} (annotation)" if title in described else title: _sheet.typed(
-            cells[rows], table.usual_decimal
-        )
-        for title, cells in found.items()
-    }
-    described = pd.concat([described, pd.DataFrame(annotation, described.index)], axis=1)
-    return described.set_axis(pd.Index([block.column_name(name) for name in kept]))
-
-
-def _remember(
-    block: Block, axis: Axis, chosen: Selection, X: pd.DataFrame, place: dict[str, int]
-) -> TableSchema:
-    """What the samples are like, and what lay among them but was none."""
-    typical, shapes = _likeness.describe(X), set(map(_likeness.shape, X.index))
-    odd = {p: n for p, n in enumerate(axis.names) if n and _likeness.shape(n) not in shapes}
-    left_out = []
-    if odd:
-        probes = dict(sorted((place[name], name) for name in _likeness.spaced(list(X.columns))))
-        values, _ = chosen._replace(samples=odd, features=probes).numbers(block.options.missing)
-        others = pd.DataFrame(values, list(odd.values()), list(probes.values())).dropna(how="all")
-        left_out = _samples.not_samples(X[others.columns], others, typical) if len(others) else []
-    return TableSchema(
-        typical, tuple(left_out), *map(tuple, (block.options.missing, block.options.long))
-    )
 
 
 def _read_public(name: str, classes: list[str], notes: Notes) -> Dataset:

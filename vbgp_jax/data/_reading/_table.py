@@ -11,7 +11,7 @@ import pandas as pd
 
 from vbgp_jax._messages import quoted, suggestion
 from vbgp_jax.data._reading import _cells
-from vbgp_jax.data._reading._cells import GAP, UNUSED, as_text, clean, is_text, split
+from vbgp_jax.data._reading._cells import GAP, UNUSED, as_text, clean, counts_rows, is_text, split
 from vbgp_jax.data._reading._files import check_shape
 
 _CHUNK_CELLS = 200_000
@@ -67,6 +67,10 @@ class Table(ABC):
     def cells(self, columns: list[int]) -> pd.DataFrame:
         """The text of several columns, which are labelled by their positions."""
         return pd.DataFrame({j: self.column(j) for j in columns}, range(self.n_rows), dtype=object)
+
+    def is_row_index(self, column: int) -> bool:
+        """Whether a column is the untitled 1, 2, 3, ... that R and pandas write."""
+        return not self.header[column] and counts_rows(self.column(column))
 
     def place(self, row: int) -> str:
         return f"{self.name}, row {row + 1}"

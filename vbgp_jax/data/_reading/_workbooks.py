@@ -12,7 +12,6 @@ from vbgp_jax.data._reading._notes import Notes
 from vbgp_jax.data._reading._table import Table
 from vbgp_jax.data._reading._text import find_table
 
-
 _FORMULA = re.compile(rb"</(\w+:)?f>")
 
 
@@ -28,7 +27,8 @@ class Workbook:
         self.hidden = [t for t, sheet in self._sheets.items() if sheet.sheet_state != "visible"]
 
     def read(self, title: str, name: str, label: str | None, notes: Notes) -> Table:
-        rows, blanks, size, width = {}, set(), 0, 1
+        rows: dict[int, list[object]] = {}
+        blanks, size, width = set(), 0, 1
         cells = self._sheets[title].iter_rows()
         for number, row in enumerate(iter(lambda: self._next(cells), None), 1):
             values = [cell.value for cell in row]

@@ -1,0 +1,206 @@
+"""Files as other programs write them, and files that are too much."""
+
+import datetime
+import gzip
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+import rdata
+from numpy.testing import assert_array_equal
+from studies import COUNTS, IDS, SHEET, assert_holds, save, warned
+
+from vbgp_jax.data import read_dataset, read_features
+from vbgp_jax.data._reading import _files
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+LABELS = SHEET["dx"].tolist()
+BODY = COUNTS.to_csv(sep="\t", header=False)
+PAIRS = "".join(f"{name}\t{label}\n" for name, label in zip(IDS, LABELS, strict=True))
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save("table.csv", COUNTS)
+    save("sheet.csv", SHEET)
+
+
+def row(title, cells):
+    return "\t".join([title, *map(str, cells)]) + "\n"
+
+
+def geo(*characteristics, body=""):
+    ids = [f"GSM{n}" for n in range(12)]
+    rows = "".join(row("!Sample_characteristics_ch1", cells) for cells in characteristics)
+    return (
+        f"{row('!Sample_title', IDS)}{row('!Sample_geo_accession', ids)}{rows}"
+        f"!series_matrix_table_begin\n{row('ID_REF', ids)}{body}!series_matrix_table_end\n"
+    )
+
+
+SHEETS = {
+    "QIIME 2": f"#SampleID\tdx\n#q2:types\tcategorical\n{PAIRS}#S13\till\n",
+    "cBioPortal": f"#Sample\tDx\n#Which\tWhat\n#STRING\tSTRING\n#1\t1\nSAMPLE_ID\tDX\n{PAIRS}",
+    "GEO": geo([f"dx: {label}" for label in LABELS]),
+    "sideways": row("sample", IDS) + row("age", range(12)) + row("dx", LABELS),
+    "SIAMCAT": "#BINARY:1=ill;-1=well\n" + row(IDS[0], IDS[1:]) + row("1", ([1, -1] * 6)[1:]),
+}
+
+
+@pytest.mark.parametrize("kind", SHEETS)
+def test_standard_sheets(kind):
+    data = read_dataset("table.csv", samples=save("sheet.txt", SHEETS[kind]), label="dx")
+    assert_holds(data)
+    assert data.y.tolist() == LABELS
+    if kind != "sideways":  # Only the label shows that a sheet lies so.
+        assert_holds(read_features("table.csv", data, samples="sheet.txt"))
+
+
+TABLES = {
+    "LEfSe": row("dx", LABELS) + row("age", range(30, 42)) + row("id", IDS) + BODY,
+    "mwTab": "#METABOLOMICS WORKBENCH\nVERSION\t1\nMS_METABOLITE_DATA_START\n"
+    f"{row('Samples', IDS)}{row('dx', LABELS)}{BODY}MS_METABOLITE_DATA_END\n#END\n",
+    "Perseus": row("id", IDS) + row("#!{C:Group}", [1, 2] * 6) + row("dx", LABELS) + BODY,
+}
+
+
+@pytest.mark.parametrize("kind", TABLES)
+def test_tables_with_rows_about_their_samples(kind):
+    data, _ = warned(read_dataset, save("table.txt", TABLES[kind]), label="dx")
+    assert_holds(data)
+    assert data.y.tolist() == LABELS
+
+
+@pytest.mark.parametrize(
+    ("table", "sheet"),
+    [
+        ("table.csv", SHEETS["cBioPortal"].replace("S01\till", "S01\t[Not Available]")),
+        ("table.csv", SHEETS["GEO"].replace("dx: ill", "dx: null", 1)),
+        (f"#1.3\n40\t12\t0\t1\n{row('id', IDS)}{row('dx', ['-666', *LABELS[1:]])}{BODY}", None),
+    ],
+    ids=["cBioPortal", "GEO", "GCT"],
+)
+def test_a_formats_own_gap_is_no_class(table, sheet):
+    files = (table, save("sheet.txt", sheet)) if sheet else (save("a.gct", table), None)
+    data, warning = warned(read_dataset, files[0], samples=files[1], label="dx")
+    assert (data.y.tolist(), "no label: 'S01'" in warning) == (LABELS[1:], True)
+
+
+def test_geo_keeps_untagged_and_repeated_characteristics():
+    path = save(
+        "geo.txt", geo(["blood"] * 12, LABELS, ["drug: a"] * 12, ["drug: b"] * 12, body=BODY)
+    )
+    data = read_dataset(path, label="characteristics_ch1.1")
+    assert data.y.tolist() == LABELS
+    assert data.samples[["drug", "drug.1"]].iloc[0].tolist() == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("header", "codes", "doubt"),
+    [
+        ("ill well", "0 1 ", ""),
+        ("ill well", "I W ", ""),
+        ("well ill", "1 0 ", "GSEA"),
+        ("well ill", "ILL WELL ", "GSEA"),
+        ("ill well", "W I ", "differ from the names"),
+    ],
+)
+def test_cls_codes(header, codes, doubt):
+    gct = save("a.gct", f"#1.3\n40\t12\t0\t0\n{row('id', IDS)}{BODY}")
+    cls = save("a.cls", f"12 2 1\n# {header}\n{codes * 6}\n")
+    data, warning = warned(read_dataset, gct, samples=cls)
+    assert (data.y.tolist(), bool(warning), doubt in warning) == (LABELS, bool(doubt), True)
+    data, warning = warned(read_dataset, "table.csv", samples=cls)
+    assert (data.y.tolist(), "has no IDs" in warning) == (LABELS, True)
+
+
+def test_r_objects_and_zipped_files_are_chosen_by_name():
+    rdata.write_rda("a.RData", {"dge": {"counts": COUNTS, "samples": SHEET[["dx"]]}, "n": 3.0})
+    with zipfile.ZipFile("a.zip", "w") as archive:
+        for name in ("sheet.csv", "table.csv"):
+            archive.write(name)
+        archive.writestr("__MACOSX/._table.csv", b"\0")
+    for path, part in [("a.RData", "dge$counts"), ("a.zip", "table.csv")]:
+        assert_holds(read_dataset(path, samples=path, label="dx"))
+        assert_holds(read_dataset(path, samples="sheet.csv", label="dx", sheet=part))
+        with pytest.raises(ValueError, match=r"several tables.*`sheet` option"):
+            read_dataset(path, samples="sheet.csv", label="dx")
+    rdata.write_rds("a.rds", 3.0)
+    with pytest.raises(ValueError, match="R data file with no matrix"):
+        read_dataset("a.rds", label="dx")
+
+
+def test_an_h5ads_raw_and_annotation():
+    anndata = pytest.importorskip("anndata")
+    var = pd.DataFrame({"symbol": COUNTS.index.str.lower()}, COUNTS.index)
+    data = anndata.AnnData(COUNTS.T.to_numpy(), SHEET[["dx"]].copy(), var)
+    data.raw = data
+    with anndata.settings.override(allow_write_nullable_strings=True):
+        data[:, :30].copy().write_h5ad("a.h5ad")
+    read, warning = warned(read_dataset, "a.h5ad", label="dx")
+    assert ".raw, of 40 features" in warning
+    assert_array_equal(read.features["symbol"], var["symbol"][:30])
+
+
+def workbook(edit, frame=COUNTS):
+    frame.to_excel("book.xlsx", sheet_name="data")
+    book = openpyxl.load_workbook("book.xlsx")
+    edit(book)
+    book.save("book.xlsx")
+    return "book.xlsx"
+
+
+def test_a_hidden_sheet_is_read_only_by_name():
+    def hide_an_old_copy(book):
+        old = book.copy_worksheet(book["data"])
+        old.title, old.sheet_state, old["B2"] = "old", "hidden", -1
+        book.move_sheet(old, -1)
+
+    options = {"samples": "sheet.csv", "label": "dx"}
+    data = read_dataset(workbook(hide_an_old_copy), **options)
+    assert_holds(data)
+    assert "'old (hidden)'" in data.notes[0]
+    assert read_dataset("book.xlsx", sheet="old", **options).X.iloc[0, 0] == -1
+
+
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [("=1+1", "formula with no stored value"), (datetime.date(1902, 2, 10), "is a date")],
+)
+def test_a_cell_that_holds_no_number(value, message):
+    path = workbook(lambda book: book["data"].cell(3, 13, value))
+    with pytest.raises(ValueError, match=f"sample 'S12', feature 'G1'.*{message}"):
+        read_dataset(path, samples="sheet.csv", label="dx")
+
+
+def test_a_label_that_is_a_formula_with_no_value():
+    sheet = workbook(lambda book: book["data"].cell(2, 2, "=A1"), SHEET)
+    with pytest.raises(ValueError, match="no stored value for 'S01'"):
+        read_dataset("table.csv", samples=sheet, label="dx")
+
+
+def test_too_many_rows_are_refused_before_any_is_parsed(monkeypatch):
+    monkeypatch.setattr(_files, "decode", lambda *_: pytest.fail("decoded"))
+    Path("a.csv.gz").write_bytes(gzip.compress(b"1\n" * 10**6) * 11)
+    with pytest.raises(ValueError, match=r"a\.csv\.gz is over the limit of 10,000,000 rows"):
+        read_dataset("a.csv.gz")
+
+
+def test_a_file_too_large_to_hold_while_it_is_measured(monkeypatch):
+    monkeypatch.setattr(_files, "_KEPT_BYTES", 100)
+    assert_holds(read_dataset("table.csv", samples="sheet.csv", label="dx"))
+
+
+def test_shared_text_counts_once_for_each_cell(monkeypatch):
+    frame = pd.DataFrame(np.full((100, 2), "x" * 1000), columns=["a", "b"])
+    frame.to_excel("a.xlsx")
+    frame.to_parquet("a.parquet")
+    monkeypatch.setattr(_files, "MAX_BYTES", 100_000)
+    for path in ("a.xlsx", "a.parquet"):
+        with pytest.raises(ValueError, match=f"{path} is over the size limit"):
+            read_dataset(path)
