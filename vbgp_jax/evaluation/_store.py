@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import time
 import uuid
 from collections.abc import Iterator, Mapping
@@ -19,6 +20,8 @@ from vbgp_jax.evaluation._plan import Folds, Plan
 
 _VERSION = 1
 _PLAN, _PIECE = "vbgp_jax sweep plan", "vbgp_jax sweep piece"
+# Folds are held padded to the longest. No real sweep's padding comes near these limits.
+_MOST_PADDING, _ALWAYS_ALLOWED_CELLS = 20, 2**26
 
 
 class Store:
@@ -61,25 +64,13 @@ class Store:
     def read_plan(self, path: Path) -> tuple[Plan, dict[str, str]]:
         try:
             header, arrays = read_archive(path, _PLAN, _VERSION)
+            with _as_damage(path):
+                return _as_plan(header, arrays), header["models"]
         except DamagedFileError as error:
             raise DamagedFileError(
                 f"{error} The fits are kept apart from it: the same cross_validate call writes it "
                 "again, and reuses them."
             ) from error
-        permutation, split, repeat, fold, seed, n_train, n_test = arrays["folds"].T
-        train = _rows.from_joined(arrays["train"], n_train)
-        test = _rows.from_joined(arrays["test"], n_test)
-        labels = arrays["labels"].astype(np.int32)[permutation]
-        plan = Plan(
-            Folds(permutation, split, repeat, fold, seed, train, test, labels),
-            samples=_as_index(header["samples"]),
-            features=_as_index(header["features"]),
-            classes=np.array(header["classes"]),
-            groups=None if header["groups"] is None else np.array(header["groups"]),
-            positive=header["positive"],
-            details=header["details"],
-        )
-        return plan, header["models"]
 
     def write_piece(
         self, fingerprint: str, plan: Plan, numbers: np.ndarray, outcomes: Outcomes
@@ -112,14 +103,16 @@ class Store:
         for path in sorted(self.folder.glob(f"fits/{fingerprint}/*.npz")):
             try:
                 header, arrays = read_archive(path, _PIECE, _VERSION)
+                with _as_damage(path):
+                    stored = _as_outcomes(header, arrays) if header["folds"] else None
             except DamagedFileError:
                 continue
             for digest, cause in header["failures"].items():
                 if digest in wanted:
                     outcomes.causes[wanted[digest]] = cause
             numbers = np.array([wanted.pop(digest, -1) for digest, *_ in header["folds"]], int)
-            if (is_wanted := numbers >= 0).any():
-                outcomes.put(numbers[is_wanted], _as_outcomes(header, arrays).take(is_wanted))
+            if stored is not None and (is_wanted := numbers >= 0).any():
+                outcomes.put(numbers[is_wanted], stored.take(is_wanted))
                 releases.add(header["written_by"])
         return releases
 
@@ -137,8 +130,45 @@ class Store:
             ) from error
 
 
+@contextmanager
+def _as_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (LookupError, TypeError, ValueError) as error:
+        raise DamagedFileError(f"{path} is damaged: its header and arrays disagree.") from error
+
+
+def _check_lengths(lengths: np.ndarray, joined: np.ndarray, width: int = 0) -> None:
+    """Before a row for each length is made, as wide as the longest or as `width`."""
+    declared = lengths.tolist()
+    n_cells = len(declared) * max(*declared, width) * math.prod(joined.shape[1:])
+    is_in_proportion = n_cells <= max(_MOST_PADDING * joined.size, _ALWAYS_ALLOWED_CELLS)
+    if min(declared) < 0 or sum(declared) != len(joined) or not is_in_proportion:
+        raise ValueError("the declared lengths are not those of the array")
+
+
+def _as_plan(header: dict, arrays: dict[str, np.ndarray]) -> Plan:
+    permutation, split, repeat, fold, seed, n_train, n_test = arrays["folds"].T
+    _check_lengths(n_train, arrays["train"], arrays["labels"].shape[1])
+    _check_lengths(n_test, arrays["test"])
+    train = _rows.from_joined(arrays["train"], n_train)
+    test = _rows.from_joined(arrays["test"], n_test)
+    labels = arrays["labels"].astype(np.int32)[permutation]
+    return Plan(
+        Folds(permutation, split, repeat, fold, seed, train, test, labels),
+        samples=_as_index(header["samples"]),
+        features=_as_index(header["features"]),
+        classes=np.array(header["classes"]),
+        groups=None if header["groups"] is None else np.array(header["groups"]),
+        positive=header["positive"],
+        details=header["details"],
+    )
+
+
 def _as_outcomes(header: dict, arrays: dict[str, np.ndarray]) -> Outcomes:
     _, n_rows, n_ranked, has_probabilities = map(np.array, zip(*header["folds"], strict=True))
+    for lengths, name in (n_rows, "predicted"), (n_rows, "scores"), (n_ranked, "ranking"):
+        _check_lengths(lengths, arrays[name])
     return Outcomes(
         _rows.from_joined(arrays["predicted"], n_rows),
         _rows.from_joined(arrays["scores"], n_rows, np.nan),
