@@ -12,8 +12,9 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.pipeline import make_pipeline
 from sweeps import GP_SETTINGS, GP_SPLITS, Logged, assert_same, count_folds, make_data
 
-from vbgp_jax import Preparation, VBGPClassifier, cross_validate
+from vbgp_jax import BlockPreparation, Preparation, VBGPClassifier, cross_validate
 from vbgp_jax.core._preparation import Steps, prepare
+from vbgp_jax.evaluation._stacks import _shared_width
 from vbgp_jax.preparation import ScaleWarning
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -79,7 +80,7 @@ def test_variances_that_differ_by_rounding_alone_select_the_same_features(seed):
 
 def test_a_commands_pipeline_runs_on_the_device_with_the_same_result(stacks, monkeypatch):
     counts = pd.DataFrame(np.random.default_rng(0).poisson(np.exp(X + 1))).add_prefix("g")
-    preparation = Preparation(method="log-cpm", top=12, missing=(0,))
+    preparation = Preparation(method="log-cpm", top=12, missing=(0,), floor=2, ceiling=30)
     expected = sweep(preparation, counts, Unstacked)
     assert not stacks
     monkeypatch.setattr(Preparation, "_fit", lambda *_: pytest.fail("fitted on the host"))
@@ -87,6 +88,40 @@ def test_a_commands_pipeline_runs_on_the_device_with_the_same_result(stacks, mon
     assert count_folds(stacks) == 6
     assert_same(found, expected)
     pd.testing.assert_frame_equal(found.stability(top=12), expected.stability(top=12))
+
+
+@pytest.mark.filterwarnings("ignore::vbgp_jax.preparation.ScaleWarning")
+@pytest.mark.parametrize(
+    "preparation",
+    [
+        Preparation(method="tmm", top=12),
+        Preparation(method="clr", top=12),
+        Preparation(method="log2", top=12, detected=0.8),
+        Preparation(method="log2", top=12, missing=0, impute="half-min"),
+        BlockPreparation({"a": (Preparation(method="tmm", top=11), range(1, 30))}, covariates=[0]),
+    ],
+    ids=["tmm", "clr", "detected", "half-min", "blocks"],
+)
+def test_what_the_device_cannot_learn_is_learned_in_each_fold_and_stacked(preparation, stacks):
+    counts = np.random.default_rng(0).poisson(np.exp(X + 1.5))
+    assert_same(sweep(preparation, counts), sweep(preparation, counts, Unstacked))
+    assert count_folds(stacks) == 6
+    assert len({(call.table.shape, call.program) for call in stacks}) == 1
+
+
+def test_folds_that_keep_similar_numbers_of_features_share_a_shape():
+    assert {_shared_width(width, 60_000) for width in range(14_400, 15_300)} == {15_360}
+    assert _shared_width(59_900, 60_000) == 60_000
+
+
+@pytest.mark.parametrize("head", [[], [Preparation(detected=0.1)]], ids=["bare", "behind a head"])
+def test_a_stacked_classifier_warns_of_an_extreme_value(head, stacks):
+    wild = X[:, :12].copy()
+    wild[5, 7] = 1e7
+    model = make_pipeline(*head, VBGPClassifier(**GP_SETTINGS))
+    with pytest.warns(UserWarning, match=r"extreme value 1e\+07 in column 7"):
+        cross_validate(model, wild, Y, cv=GP_SPLITS, progress=False)
+    assert count_folds(stacks) == 6
 
 
 @pytest.mark.parametrize(
@@ -125,3 +160,6 @@ def test_values_that_it_refuses_fail_with_its_message():
     table = pd.DataFrame(X).add_prefix("g")
     with pytest.raises(ValueError, match=r"Negative values.*feature 'g"):
         sweep(Preparation(method="log2"), table)
+    table.iloc[5, 7] = 1e200
+    with pytest.raises(ValueError, match="sample '5', feature 'g7' is too large"):
+        sweep(Preparation(top=12), table)

@@ -52,8 +52,19 @@ def fields(value):
     return np.ndim(value), np.asarray(value).dtype.kind
 
 
+def assert_same_state(copy, estimator):
+    for name, value in vars(estimator).items():
+        if isinstance(value, pd.DataFrame):
+            pd.testing.assert_frame_equal(getattr(copy, name), value)
+        elif name == "preparations_":
+            for block, fitted in value.items():
+                assert_same_state(copy.preparations_[block], fitted)
+        elif name != "blocks":
+            np.testing.assert_equal(getattr(copy, name), value)
+
+
 def test_every_estimator_has_a_fixture(models):
-    ours = {*estimators.__all__, *baselines.__all__, "Preparation"}
+    ours = {*estimators.__all__, *baselines.__all__, "Preparation", "BlockPreparation"}
     assert {type(step).__name__ for model in models.values() for step in model} == ours
 
 
@@ -74,7 +85,8 @@ def test_fitted_state_changes_only_with_the_format_version(models):
             now, then = ({k: fields(v) for k, v in vars(s).items()} for s in (step, stored))
             assert now == then, f"{step} needs a new format version: see vbgp_jax/_persistence.py"
         header, _ = read_archive(CURRENT / f"{name}.vbgp", KIND, FORMAT_VERSION)
-        assert [set(s["settings"]) for s in header["steps"]] == [set(s.get_params()) for s in model]
+        settings = [set(step.get_params()) - {"blocks"} for step in model]
+        assert [set(step["settings"]) for step in header["steps"]] == settings
 
 
 def test_a_loaded_model_is_the_saved_one(models, path):
@@ -83,11 +95,18 @@ def test_a_loaded_model_is_the_saved_one(models, path):
         assert repr(loaded) == repr(model)
         assert maker["outputs"](loaded, NEW) == maker["outputs"](model, NEW)
         for step, copy in zip(model, loaded, strict=True):
-            for name, value in vars(step).items():
-                if isinstance(value, pd.DataFrame):
-                    pd.testing.assert_frame_equal(getattr(copy, name), value)
-                else:
-                    np.testing.assert_equal(getattr(copy, name), value)
+            assert_same_state(copy, step)
+
+
+def test_loaded_blocks_can_be_fitted_again(models, path):
+    again = clone(reloaded(models["blocks"], path)).fit(X, y == "a")
+    assert maker["outputs"](again, NEW) == maker["outputs"](models["blocks"], NEW)
+
+
+@pytest.mark.parametrize("file", sorted(FIXTURES.glob("v*/pam.vbgp")), ids=lambda f: f.parent.name)
+def test_files_of_every_version_refuse_an_absurd_value(file, path):
+    with pytest.raises(ValueError, match="too large to be a measurement"):
+        reloaded(load_model(file), path).predict(NEW.assign(gene3=1e30))
 
 
 def test_a_classifier_alone_and_a_preparation_alone(models, path):
@@ -187,6 +206,9 @@ def test_damaged_files(path):
         lambda header: header["steps"][1]["state"].update(predict=1),
         lambda header: header["steps"][1]["state"].update(coef_={"array": "absent"}),
         lambda header: header["steps"][0]["state"]["_scale"].update(record="Path"),
+        lambda header: header["steps"][0]["state"].update(n_features_in_=10**12),
+        lambda header: header["steps"][1]["state"].update(n_features_in_=10**12),
+        lambda header: (state := header["steps"][1]["state"]).update(intercept_=state["coef_"]),
     ],
 )
 def test_a_file_can_name_only_known_classes_and_fields(change, path):

@@ -29,12 +29,12 @@ def make_counts(seed=0, n_samples=40, n_genes=60, gaps=0.0):
 
 def known_failures(preparation):
     refused = {"check_estimators_dtypes": "its data hold a sample with no counts"}
-    return refused if preparation.method == "log-cpm" else {}
+    return {} if preparation.method in ("none", "log2") else refused
 
 
 @any_scale
 @estimator_checks.parametrize_with_checks(
-    [Preparation(), Preparation(method="log2", top=2), Preparation(method="log-cpm")],
+    [Preparation(), Preparation(method="log2", top=2), Preparation(method="tmm", detected=0.1)],
     expected_failed_checks=known_failures,
 )
 def test_scikit_learn_conventions(estimator, check):
@@ -69,10 +69,10 @@ def test_against_pandas(method, seed, top):
 
 
 @any_scale
-@given(methods, seeds)
-def test_a_sample_ignores_its_batch_the_order_of_genes_and_other_genes(method, seed):
+@given(methods | st.sampled_from(["tmm", "clr"]), st.sampled_from(["median", "half-min"]), seeds)
+def test_a_sample_ignores_its_batch_the_order_of_genes_and_other_genes(method, impute, seed):
     X = make_counts(seed, gaps=0.1)
-    preparation = Preparation(method=method, top=20).fit(X[:30])
+    preparation = Preparation(method=method, top=20, detected=0.8, impute=impute).fit(X[:30])
     alone = X[35:36].sample(frac=1, axis=1, random_state=seed).assign(other=1e9, note="text")
     np.testing.assert_array_equal(preparation.transform(alone)[0], preparation.transform(X)[35])
 
@@ -126,11 +126,27 @@ def test_absent_genes_are_named_in_the_models_order():
     preparation = Preparation(method="log2").fit(X)
     with pytest.raises(ValueError, match="lacks 2 of the model's 60 features: 'g2', 'g10'"):
         preparation.transform(X.drop(columns=["g10", "g2"]).iloc[:, ::-1])
+    with pytest.raises(ValueError, match="'g2' is there as 'G2'"):
+        preparation.transform(X.rename(columns={"g2": "G2"}))
     with pytest.raises(ValueError, match="share one: 'g4'"):
         preparation.transform(pd.concat([X, X[["g4"]]], axis=1))
 
 
-@pytest.mark.parametrize("setting", [{"method": "ln"}, {"top": 0}, {"top": 0.5}, {"missing": "x"}])
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"method": "ln"},
+        {"top": 0},
+        {"top": 0.5},
+        {"missing": "x"},
+        {"floor": "20"},
+        {"floor": 20, "ceiling": 20},
+        {"ceiling": np.nan},
+        {"detected": 0},
+        {"detected": 50},
+        {"impute": "mean"},
+    ],
+)
 def test_bad_settings(setting):
     with pytest.raises(ValueError, match=f"{next(iter(setting))} must be"):
         Preparation(**setting).fit(make_counts())
@@ -143,6 +159,8 @@ def test_values_that_do_not_suit_the_transform():
         ("none", counts // 100, "look like raw"),
         ("none", counts * 1.37 - 30, "look like raw.*floor"),
         ("log2", np.log2(1 + counts), "look like logarithms already"),
+        ("tmm", np.log2(1 + counts), "look like logarithms already"),
+        ("clr", np.log2(1 + counts), "look like logarithms already"),
     ]:
         with pytest.warns(ScaleWarning, match=message) as caught:
             Preparation(method=method).fit(X)
@@ -154,6 +172,7 @@ def test_logarithms_genotypes_and_proportions_need_no_warning(recwarn):
     Preparation().fit(np.log2(1 + counts))
     Preparation().fit(counts % 3)
     Preparation(method="log2").fit(counts / 1e5)
+    Preparation(method="clr").fit(np.random.default_rng(0).dirichlet([9] * 10, 20) * 100)
     assert not recwarn
 
 
@@ -168,7 +187,7 @@ def test_a_cohort_on_another_scale(change, n_new):
 
 def test_ordinary_samples_and_deeper_libraries_are_on_the_same_scale(recwarn):
     X = make_counts(n_samples=130, gaps=0.05)
-    for method in ("log2", "log-cpm"):
+    for method in ("log2", "clr", "tmm", "log-cpm"):
         preparation = Preparation(method=method).fit(X[:30])
         for row in range(30, 130):
             preparation.transform(X[row : row + 1])

@@ -9,11 +9,12 @@ if TYPE_CHECKING:
     from vbgp_jax.data import Dataset, fetch_dataset, make_simulation, read_dataset
     from vbgp_jax.estimators import SpikeSlabClassifier, VBGPClassifier
     from vbgp_jax.evaluation import Results, cross_validate, grid, load_results
-    from vbgp_jax.preparation import Preparation
+    from vbgp_jax.preparation import BlockPreparation, Preparation
 
 __version__ = version("vbgp_jax")
 
 __all__ = [
+    "BlockPreparation",
     "Dataset",
     "Preparation",
     "Results",
@@ -35,7 +36,7 @@ _HOMES = {
     "data": ("Dataset", "fetch_dataset", "make_simulation", "read_dataset"),
     "estimators": ("SpikeSlabClassifier", "VBGPClassifier"),
     "evaluation": ("Results", "cross_validate", "grid", "load_results"),
-    "preparation": ("Preparation",),
+    "preparation": ("BlockPreparation", "Preparation"),
 }
 
 

@@ -5,7 +5,7 @@ name or in meaning: update `_KINDS`, add a function to `_UPGRADES`, which raises
 and run tests/fixtures/models/make.py. The files of earlier versions stay there, and are tested.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
@@ -13,15 +13,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from vbgp_jax import __version__
 from vbgp_jax._archive import DamagedFileError, read_archive, write_archive
+from vbgp_jax.data._dataset import Dataset
+from vbgp_jax.data._schema import Schema
 
 Arrays = dict[str, np.ndarray]
 
+
+def _add_assay_settings(step: dict, arrays: Arrays) -> None:
+    if step["class"] == "Preparation":
+        step["settings"] |= {"floor": None, "ceiling": None, "detected": None, "impute": "median"}
+
+
 # The first edits one step of a version 1 file, and the file's arrays, into version 2; and so on.
-_UPGRADES: tuple[Callable[[dict, Arrays], None], ...] = ()
+_UPGRADES: tuple[Callable[[dict, Arrays], None], ...] = (_add_assay_settings,)
 FORMAT_VERSION = 1 + len(_UPGRADES)
 _FILE_KIND = "vbgp_jax model"
 
@@ -30,12 +39,13 @@ class _Kind(NamedTuple):
     module: str
     state: str  # The attributes that every fit sets, besides `n_features_in_`.
     optional_state: str = ""
+    per_feature: str = "feature_importances_"  # An array as long as `n_features_in_` claims.
 
     def required(self) -> list[str]:
         return ["n_features_in_", *self.state.split()]
 
     def allowed(self) -> list[str]:
-        return [*self.required(), "feature_names_in_", *self.optional_state.split()]
+        return [*self.required(), "feature_names_in_", "_largest", *self.optional_state.split()]
 
 
 _LINEAR = "classes_ coef_ intercept_ feature_importances_"
@@ -43,7 +53,15 @@ _ITERATED = "classes_ feature_importances_ n_iter_ history_ _centre _scale _post
 
 # These two tables hold every class that a file can name.
 _KINDS = {
-    "Preparation": _Kind("preparation", "offset_ medians_ support_ _scale"),
+    "Preparation": _Kind(
+        "preparation",
+        "offset_ medians_ support_ _scale",
+        "detected_ half_minima_ reference_ factors_ _centring",
+        per_feature="support_",
+    ),
+    "BlockPreparation": _Kind(
+        "preparation", "covariate_fills_ support_ _owners", per_feature="support_"
+    ),
     "VBGPClassifier": _Kind(
         "estimators", f"{_ITERATED} _fitted_kernel", "length_scale_ mixing_weights_"
     ),
@@ -61,7 +79,9 @@ _KINDS = {
     "PLSLDA": _Kind("baselines", f"{_LINEAR} n_components_ cv_errors_"),
     "PseudoInverseLDA": _Kind("baselines", f"{_LINEAR} rank_"),
     "DefaultSVM": _Kind(
-        "baselines", "classes_ varying_ mean_ scale_ gamma_ support_vectors_ dual_coef_ intercept_"
+        "baselines",
+        "classes_ varying_ mean_ scale_ gamma_ support_vectors_ dual_coef_ intercept_",
+        per_feature="varying_",
     ),
 }
 _RECORD_MODULES = {
@@ -72,21 +92,27 @@ _RECORD_MODULES = {
 }
 
 
-def save_model(model: Any, path: str | PathLike[str]) -> None:
+def save_model(model: Any, path: str | PathLike[str], *, data: Dataset | None = None) -> None:
     """Write a fitted model, whole or not at all, to a file that holds no pickle and no code.
 
     Parameters
     ----------
     model : estimator or Pipeline
-        One of this package's classifiers, a `Preparation`, or a `Pipeline` of the two.
+        One of this package's classifiers, a `Preparation` or `BlockPreparation`, or a
+        `Pipeline` of them.
     path : path
         By convention it ends in ".vbgp". A file that is there is replaced.
+    data : Dataset, optional
+        What `read_dataset` gave for the fit. The file then remembers how it was read, so that
+        `read_features` finds the blocks and covariates, and takes nothing else for a sample.
     """
     is_pipeline = type(model) is Pipeline
     arrays: Arrays = {}
     named = model.steps if is_pipeline else [("", model)]
     steps = [_store_step(name, estimator, arrays) for name, estimator in named]
     header = {"written_by": __version__, "pipeline": is_pipeline, "steps": steps}
+    if schema := getattr(model if data is None else data, "_schema", None):
+        header["schema"] = schema.to_json()
     write_archive(Path(path).expanduser(), _FILE_KIND, FORMAT_VERSION, header, arrays)
 
 
@@ -107,15 +133,18 @@ def load_model(path: str | PathLike[str]) -> Any:
     try:
         for upgrade in _UPGRADES[header["version"] - 1 :]:
             for step in header["steps"]:
-                upgrade(step, arrays)
+                for part in step, *step.get("blocks", ()):
+                    upgrade(part, arrays)
         steps = [(step["name"], _restore_step(step, arrays)) for step in header["steps"]]
-        last = steps[-1][1]
-        if not header["pipeline"]:
-            return last
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        model = steps[-1][1]
+        if header["pipeline"]:
+            was_given_frames = len(steps) > 1 and hasattr(model, "feature_names_in_")
+            model = Pipeline(steps).set_output(transform="pandas" if was_given_frames else None)
+        if "schema" in header:
+            model._schema = Schema.from_json(header["schema"])
+    except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
         raise DamagedFileError(f"{path} is damaged: its contents make no model.") from error
-    was_given_frames = len(steps) > 1 and hasattr(last, "feature_names_in_")
-    return Pipeline(steps).set_output(transform="pandas" if was_given_frames else None)
+    return model
 
 
 def _store_step(name: str, estimator: Any, arrays: Arrays) -> dict[str, Any]:
@@ -130,21 +159,40 @@ def _store_step(name: str, estimator: Any, arrays: Arrays) -> dict[str, Any]:
     state = vars(estimator)
     if not set(kind.required()) <= set(state):
         raise ValueError(f"This {title} is not fitted. Call fit before save_model.")
-    return {
+    settings = estimator.get_params()
+    blocks = settings.pop("blocks", None)
+    step = {
         "name": name,
         "class": title,
-        "settings": {key: _setting(value) for key, value in estimator.get_params().items()},
+        "settings": {key: _setting(value) for key, value in settings.items()},
         "state": {key: _encode(state[key], arrays) for key in kind.allowed() if key in state},
     }
+    if blocks is not None:
+        step["blocks"] = [
+            _store_step(block, fitted, arrays) | {"columns": _setting(blocks[block][1])}
+            for block, fitted in estimator.preparations_.items()
+        ]
+    return step
 
 
 def _restore_step(step: dict[str, Any], arrays: Arrays) -> Any:
-    kind, state = _KINDS[step["class"]], step["state"]
-    if not set(kind.required()) <= set(state) <= set(kind.allowed()):
+    kind = _KINDS[step["class"]]
+    if not set(kind.required()) <= set(step["state"]) <= set(kind.allowed()):
         raise ValueError(f"wrong fields for a {step['class']}")
     settings = {key: tuple(v) if isinstance(v, list) else v for key, v in step["settings"].items()}
+    state = {key: _decode(value, arrays) for key, value in step["state"].items()}
+    lengths = {len(state[key]) for key in (kind.per_feature, "feature_names_in_") if key in state}
+    if lengths != {state["n_features_in_"]}:
+        raise ValueError("the declared number of features is not that of the arrays")
+    if step["class"] == "BlockPreparation":
+        fitted = {block["name"]: _restore_step(block, arrays) for block in step["blocks"]}
+        state["preparations_"] = fitted
+        settings["blocks"] = {
+            block["name"]: (clone(fitted[block["name"]]), list(block["columns"]))
+            for block in step["blocks"]
+        }
     estimator = _find(kind.module, step["class"])(**settings)
-    vars(estimator).update({key: _decode(value, arrays) for key, value in state.items()})
+    vars(estimator).update(state)
     return estimator
 
 
@@ -158,7 +206,9 @@ def _setting(value: Any) -> Any:
         return None
     if isinstance(value, type | np.dtype):
         return np.dtype(value).name
-    return [_scalar(item) for item in value] if np.ndim(value) else _scalar(value)
+    value = value.tolist() if isinstance(value, np.ndarray) else value
+    is_list = isinstance(value, Collection) and not isinstance(value, str)
+    return [_scalar(item) for item in value] if is_list else _scalar(value)
 
 
 def _scalar(value: Any) -> Any:
@@ -194,9 +244,10 @@ def _decode(stored: Any, arrays: Arrays) -> Any:
         case {"objects": items}:
             return np.array(items, dtype=object)
         case {"array": key}:
-            return arrays[key][()]
+            return arrays.pop(key)[()]  # Used twice, a small file could make a huge table.
         case {"table": columns}:
-            table = pd.DataFrame({name: _decode(c, arrays) for name, c in columns.items()})
+            # pandas would repeat a scalar down the whole table.
+            table = pd.DataFrame({n: np.atleast_1d(_decode(c, arrays)) for n, c in columns.items()})
             return table.set_index(table.columns[0])
         case {"record": name, "fields": fields}:
             record = _find(_RECORD_MODULES[name], name)

@@ -4,7 +4,7 @@ An estimator's class declares its `SweepTraits` as `__sweep__`. A sweep knows no
 and uses `clone`, `fit` and `predict` for whatever declares nothing.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -117,11 +117,18 @@ class SweepTraits(NamedTuple):
     stacker : function of a classifier, or None
     tabulate : function of a transformer and X, or None
         Does what no fold learns, once for all samples, and returns the values and the `FoldSteps`.
+    can_tabulate : function of a transformer
+        Whether its settings allow that. If not, it is fitted fold by fold.
+    later_settings : dict
+        The settings added since the first release, each with the value that changes no result.
+        At that value it stays out of a store's key, so that older stores remain valid.
     """
 
     revision: int
     stacker: Callable[[Any], Stacker] | None = None
     tabulate: Callable[[Any, Any], tuple[np.ndarray, FoldSteps]] | None = None
+    can_tabulate: Callable[[Any], bool] = lambda transformer: True
+    later_settings: Mapping[str, Any] = {}
 
 
 def own_traits(estimator: Any) -> SweepTraits | None:

@@ -9,6 +9,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from vbgp_jax._absurd import warn_if_absurd
+
 # Fourth powers of the data must neither overflow nor vanish.
 _LARGEST = 1e60
 _SMALLEST = 1e-60
@@ -31,6 +33,8 @@ class TrainingSet(NamedTuple):
 class Baseline(ClassifierMixin, BaseEstimator):
     """A classifier that works in float64 and ignores features that are constant in training."""
 
+    _largest = np.inf  # of the training values; release 0.1.0 did not keep it
+
     def _check_training(self, X: ArrayLike, y: ArrayLike) -> TrainingSet:
         # A refit that fails must not leave half of each model.
         self.__dict__.pop("intercept_", None)
@@ -50,7 +54,9 @@ class Baseline(ClassifierMixin, BaseEstimator):
             )
         low, high = values.min(axis=0), values.max(axis=0)
         magnitude = np.maximum(-low, high)
-        if magnitude.max() > _LARGEST:
+        warn_if_absurd(values, getattr(self, "feature_names_in_", None))
+        self._largest = float(magnitude.max())
+        if self._largest > _LARGEST:
             raise ValueError(f"X has values beyond ±{_LARGEST:g}. Rescale it, or take logarithms.")
         # A feature that varies only in its last bits would be pure noise once standardised.
         varying = high - low > 4 * np.finfo(float).eps * magnitude + _SMALLEST
@@ -65,7 +71,9 @@ class Baseline(ClassifierMixin, BaseEstimator):
 
     def _check_new(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self, "intercept_")
-        return validate_data(self, X, dtype=np.float64, reset=False)
+        values = validate_data(self, X, dtype=np.float64, reset=False)
+        warn_if_absurd(values, getattr(self, "feature_names_in_", None), self._largest)
+        return values
 
 
 class LinearBaseline(Baseline):

@@ -13,6 +13,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from vbgp_jax._absurd import largest_size, warn_if_absurd
+from vbgp_jax._messages import quoted
 from vbgp_jax._sweeping import Shape
 from vbgp_jax.core._methods import Fit, Method, Training
 from vbgp_jax.core._scaling import Scaling
@@ -41,6 +43,7 @@ class JaxClassifier(ClassifierMixin, BaseEstimator, ABC):
     dtype: str
     device: str | None
     _posterior: Any
+    _largest = np.inf  # of the training values; release 0.1.0 did not keep it
 
     @abstractmethod
     def _check_settings(self) -> None:
@@ -135,7 +138,9 @@ class JaxClassifier(ClassifierMixin, BaseEstimator, ABC):
         self.__dict__.pop("n_iter_", None)  # A refit that fails must not leave half of each model.
         values, targets = validate_data(self, X, y, dtype=np.float64, ensure_all_finite=False)
         self._check_finite(values)
-        if 0 < max(values.max(), -values.min()) < _SMALLEST_SCALE:
+        warn_if_absurd(values, getattr(self, "feature_names_in_", None))
+        self._largest = largest_size(values)
+        if 0 < self._largest < _SMALLEST_SCALE:
             raise ValueError("The range of X underflows float64. Take logarithms, or rescale it.")
         check_classification_targets(targets)
         self.classes_, labels = np.unique(targets, return_inverse=True)
@@ -151,7 +156,7 @@ class JaxClassifier(ClassifierMixin, BaseEstimator, ABC):
         if not finite.all():
             row, column = np.argwhere(~finite)[0]
             name = (
-                repr(self.feature_names_in_[column])
+                quoted(self.feature_names_in_[column])
                 if hasattr(self, "feature_names_in_")
                 else column
             )
@@ -167,6 +172,7 @@ class JaxClassifier(ClassifierMixin, BaseEstimator, ABC):
         check_is_fitted(self)
         values = validate_data(self, X, reset=False, dtype=np.float64, ensure_all_finite=False)
         self._check_finite(values)
+        warn_if_absurd(values, getattr(self, "feature_names_in_", None), self._largest)
         size = next((size for size in _CHUNK_SIZES if size >= len(values)), _CHUNK_SIZES[-1])
         method, scaling = self._predictor()
         with computing_on(host_device()):

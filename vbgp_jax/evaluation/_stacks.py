@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array
 
+from vbgp_jax._absurd import largest_size, warn_if_absurd
 from vbgp_jax._sweeping import (
     Answers,
     Capacity,
@@ -37,8 +38,7 @@ class _Parts(NamedTuple):
 
     @property
     def on_device(self) -> bool:
-        traits = [own_traits(step) for step in self.head]
-        return len(traits) <= 1 and all(own and own.tabulate for own in traits)
+        return len(self.head) <= 1 and all(map(_can_tabulate, self.head))
 
     def table(self, workspace: Workspace) -> Table | None:
         return workspace.table(self.head[0] if self.head else None)
@@ -99,7 +99,8 @@ def _fit_behind_heads(
     numbers, (heads, trains, tests) = np.array(list(fitted)), zip(*fitted.values(), strict=True)
     folds, widths = batch.folds[numbers], np.array([train.shape[1] for train in trains])
     n_train, n_rows = folds.train.shape[1], folds.train.shape[1] + folds.test.shape[1]
-    values = np.zeros((batch.width, n_rows, widths.max()))
+    n_columns = _shared_width(int(widths.max()), len(problem.features))
+    values = np.zeros((batch.width, n_rows, n_columns))
     for block, train, test in zip(values, trains, tests, strict=False):
         block[: len(train), : train.shape[1]] = train
         block[n_train : n_train + len(test), : train.shape[1]] = test
@@ -113,9 +114,7 @@ def _fit_behind_heads(
     stack = Stack(
         train, test, folds.train_labels, folds.seed, widths, len(problem.classes), n_ranked
     )
-    answers = stacker.run(
-        Table(values.reshape(-1, widths.max()), None, {}), stack, batch.width, lane
-    )
+    answers = stacker.run(Table(values.reshape(-1, n_columns), None, {}), stack, batch.width, lane)
 
     rankings = [np.empty((0, 3), np.int32)]
     for fold in np.flatnonzero(folds.permutation == 0):
@@ -125,6 +124,12 @@ def _fit_behind_heads(
         ranking = rank_outputs(heads[fold], weights, problem.features)
         rankings.append(np.insert(ranking, 0, fold, axis=1))
     _record(outcomes, numbers, answers, np.vstack(rankings))
+
+
+def _shared_width(width: int, n_inputs: int) -> int:
+    """Up to an eighth more, so that folds whose filters keep similar numbers share a program."""
+    step = max(1, 2 ** width.bit_length() // 16)
+    return min(width + -width % step, max(width, n_inputs))
 
 
 def _fit_head(
@@ -140,6 +145,8 @@ def _fit_head(
     test = check_array(X_test, dtype=np.float64)
     if len(train) != len(y) or test.shape != (np.sum(folds.test[number] >= 0), train.shape[1]):
         raise ValueError("The steps give rows of another shape than the classifier needs.")
+    warn_if_absurd(train, None)
+    warn_if_absurd(test, None, largest_size(train))
     return _active_steps(head), train, test
 
 
@@ -162,6 +169,11 @@ def _take_apart(model: Any) -> _Parts | None:
         return _Parts(_active_steps(model)[:-1] if is_pipeline else [], traits.stacker(classifier))
     except ValueError:
         return None
+
+
+def _can_tabulate(step: Any) -> bool:
+    traits = own_traits(step)
+    return traits is not None and traits.tabulate is not None and traits.can_tabulate(step)
 
 
 def _active_steps(pipeline: Pipeline) -> list[Any]:

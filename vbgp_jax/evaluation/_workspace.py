@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import check_array
 
+from vbgp_jax._absurd import largest_size, warn_if_absurd
 from vbgp_jax._sweeping import Table, own_traits
 from vbgp_jax.evaluation._plan import Folds
 from vbgp_jax.evaluation._problem import Problem
+from vbgp_jax.preparation._columns import column_names
 
 # XLA rounds subnormal numbers to 0, which the squares of smaller values would come near.
 _SMALLEST_SCALE = 1e-100
@@ -51,9 +53,11 @@ class Workspace:
                 values, steps = check_array(np.asarray(self.problem.X), dtype=np.float64), None
             else:
                 values, steps = traits.tabulate(step, self.problem.X)
+            if steps is None or steps.glance_size is None:  # Otherwise logarithms are to come.
+                warn_if_absurd(values, column_names(self.problem.X))
         except Exception:  # also a warning that the caller has made an error
             return None
-        if 0 < max(np.nanmax(values), -np.nanmin(values)) < _SMALLEST_SCALE:
+        if 0 < largest_size(values) < _SMALLEST_SCALE:
             return None
         for known in filter(None, self._tables.values()):
             if np.array_equal(known.values, values, equal_nan=True):

@@ -1,6 +1,7 @@
 """From measurements as they were read to the values that a classifier is given."""
 
+from vbgp_jax.preparation._blocks import BlockPreparation
 from vbgp_jax.preparation._scale import ScaleWarning
 from vbgp_jax.preparation._transformer import Preparation
 
-__all__ = ["Preparation", "ScaleWarning"]
+__all__ = ["BlockPreparation", "Preparation", "ScaleWarning"]

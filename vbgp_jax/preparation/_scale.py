@@ -1,9 +1,14 @@
 """Telling whether values are on the scale that a model needs."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import NamedTuple, Self
 
 import numpy as np
+
+from vbgp_jax._messages import quoted
 
 # No instrument's log2 reaches this.
 _LARGEST_LOGARITHM = 50
@@ -12,6 +17,8 @@ _SMALLEST_TOP_COUNT = 10
 GLANCE_SIZE = 200_000
 # The least change in spread that is reported. Another base of logarithm makes it 1.44 or more.
 _SPREAD_RATIO = 1.25
+# Catching warnings to reword them would not be safe in a sweep's threads.
+_prefix = ContextVar("prefix", default="")
 
 
 class ScaleWarning(UserWarning):
@@ -61,29 +68,60 @@ def glance(values: np.ndarray) -> np.ndarray:
     return some[some > 0]
 
 
+def look_logged(positive: np.ndarray) -> bool:
+    """Of a `glance`."""
+    if not positive.size or positive.max() >= _LARGEST_LOGARITHM or _are_whole(positive):
+        return False
+    return bool(np.median(positive) > 1)
+
+
 def warn_if_unsuited(values: np.ndarray, method: str) -> None:
     """The messages hold no figures, so that a sweep's folds all give the same one."""
     positive = glance(values)
-    if not positive.size:
-        return
-    middle, high = np.quantile(positive, [0.5, 0.99])
-    are_whole = (positive == np.floor(positive)).all()
-    if method == "none":
-        if high > _LARGEST_LOGARITHM or (are_whole and high >= _SMALLEST_TOP_COUNT):
-            _warn(
-                "The values look like raw intensities or counts, and most classifiers do better "
-                "on their logarithms. "
-                + (
-                    "Raise the negative ones to a floor, such as 20, and use the log2 transform."
-                    if (values < 0).any()
-                    else "Use the log2 transform for intensities, or log-cpm for counts."
-                )
+    if method == "none" and _look_raw(positive):
+        _warn(
+            "The values look like raw intensities or counts, and most classifiers do better "
+            "on their logarithms. "
+            + (
+                "Raise the negative ones with the floor option, such as a floor of 20, and use "
+                "the log2 transform."
+                if (values < 0).any()
+                else "Use the log2 transform for intensities, log-cpm or tmm for counts, or clr "
+                "for microbiome tables."
             )
-    elif not are_whole and middle > 1 and positive.max() < _LARGEST_LOGARITHM:
+        )
+    elif method != "none" and look_logged(positive) and not _are_percentages(values):
         _warn(
             f"The values look like logarithms already. If they are, leave out the {method} "
             "transform."
         )
+
+
+@contextmanager
+def naming_block(name: str) -> Iterator[None]:
+    """Start every ValueError and ScaleWarning with the block that it is about."""
+    token = _prefix.set(f"Block {quoted(name)}: ")
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{_prefix.get()}{error}") from error
+    finally:
+        _prefix.reset(token)
+
+
+def _look_raw(positive: np.ndarray) -> bool:
+    if not positive.size:
+        return False
+    high = np.quantile(positive, 0.99)
+    return high > _LARGEST_LOGARITHM or (_are_whole(positive) and high >= _SMALLEST_TOP_COUNT)
+
+
+def _are_whole(values: np.ndarray) -> bool:
+    return bool((values == np.floor(values)).all())
+
+
+def _are_percentages(values: np.ndarray) -> bool:
+    return np.allclose(np.nansum(values, axis=1), 100, atol=1)
 
 
 def _profiles(values: np.ndarray) -> np.ndarray:
@@ -106,4 +144,4 @@ def _describe(profile: np.ndarray) -> str:
 
 
 def _warn(message: str) -> None:
-    warnings.warn(message, ScaleWarning, stacklevel=3)
+    warnings.warn(_prefix.get() + message, ScaleWarning, stacklevel=3)

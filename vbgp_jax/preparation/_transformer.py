@@ -1,30 +1,30 @@
-"""Logarithms, imputation and a variance filter, as one scikit-learn transformer."""
+"""From one assay's measurements to a classifier's features, as a scikit-learn transformer."""
 
 from collections.abc import Sequence
-from numbers import Integral
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin, clone
-from sklearn.utils import Tags, check_array
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from vbgp_jax._absurd import REFUSED_GAP, find_absurd_in_new, largest_size
 from vbgp_jax._sweeping import FoldSteps, SweepTraits
+from vbgp_jax.preparation import _checks, _columns, _imputation, _tmm
 from vbgp_jax.preparation._scale import GLANCE_SIZE, Scale, glance, warn_if_unsuited
 
-_METHODS = ("none", "log2", "log-cpm")
-_AS_OWN_FLOATS: dict[str, Any] = {
-    "dtype": np.float64,
-    "order": "C",
-    "copy": True,
-    "ensure_all_finite": False,
-}
+# The settings that release 0.1.0 lacked, at the values that behave as it did.
+_LATER_SETTINGS = {"floor": None, "ceiling": None, "detected": None, "impute": "median"}
+# A smaller share of a sample's total is rounding error, and counts as zero.
+_SMALLEST_SHARE = 1e-15
+# More than any instrument reports.
+_LARGEST_MEASUREMENT = 1e12
 
 
 class Preparation(TransformerMixin, BaseEstimator):
-    """Take logarithms, fill in missing values, and keep the features that vary most.
+    """Clip, normalise, take logarithms, fill in missing values, and filter the features.
 
     All that is learned is learned in `fit`, so in a `Pipeline` no test fold reaches its training,
     and a new sample's values do not depend on the others in its batch. After a fit to a DataFrame,
@@ -32,19 +32,35 @@ class Preparation(TransformerMixin, BaseEstimator):
 
     Parameters
     ----------
-    method : {"none", "log2", "log-cpm"}
+    method : {"none", "log2", "log-cpm", "tmm", "clr"}
         "log2" is log2(x + `offset_`). "log-cpm" is log2(1 + counts per million), where a sample's
-        library size is its sum over all the input features.
+        library size is its sum over all the input features. "tmm" is the same with that size times
+        the sample's TMM factor. "clr" is the centred natural logarithm of a sample's proportions.
     top : int or None
-        Keep at most this many features: those of highest variance after the other two steps.
+        Keep at most this many features: those of highest variance after the other steps.
     missing : number or sequence of numbers
         What stands for a missing value besides NaN, such as 0 in proteomics.
+    floor, ceiling : float or None
+        Values beyond these are set to them, before the transform.
+    detected : float in (0, 1] or None
+        Keep the features that are present in at least this share of the training samples. A value
+        is present unless it is missing, zero, or at or below the floor.
+    impute : {"median", "half-min"}
+        A missing value becomes its feature's median, or half its smallest positive value before
+        the transform. "half-min" refuses values that are logged already.
 
     Attributes
     ----------
     offset_ : float
         What is added before the logarithm. It is 1, unless under "log2" the lower quartile of the
-        positive training values is less: 1 would flatten values in such small units.
+        positive training values is less: 1 would flatten values in such small units. Under "clr"
+        it is what replaces a proportion of 0: half the smallest positive one in training.
+    reference_, factors_ : (features,), (training samples,)
+        Under "tmm", the counts of the reference sample, and the training samples' factors.
+    half_minima_ : (features,)
+        Under "half-min", what replaces a missing value. Where it is NaN, the median does.
+    detected_ : (features,) bool
+        The features that pass the detection filter, if there is one.
     medians_ : (features,)
         What replaces a missing value, on the transformed scale. It is NaN for a feature that no
         training sample has, and that feature comes out as 0 in every sample.
@@ -60,16 +76,28 @@ class Preparation(TransformerMixin, BaseEstimator):
         `transform`, if the samples are on another scale than the training samples.
     """
 
+    reference_: np.ndarray
+    _centring: float
+    _largest: float | None = None  # of the training values; release 0.1.0 did not keep it
+
     def __init__(
         self,
         *,
         method: str = "none",
         top: int | None = None,
         missing: float | Sequence[float] = (),
+        floor: float | None = None,
+        ceiling: float | None = None,
+        detected: float | None = None,
+        impute: str = "median",
     ) -> None:
         self.method = method
         self.top = top
         self.missing = missing
+        self.floor = floor
+        self.ceiling = ceiling
+        self.detected = detected
+        self.impute = impute
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Learn from `X`, samples x features. The labels `y` are never used."""
@@ -84,23 +112,15 @@ class Preparation(TransformerMixin, BaseEstimator):
         """Prepare new samples. The result is float64, samples x features kept."""
         check_is_fitted(self, "support_")
         values = self._read(X, reset=False)
-        self._take_logarithms(values)
-        self._impute(values)
+        self._rescale(values, reset=False)
+        _imputation.fill(values, self.medians_)
         self._scale.warn_if_different(values)
         return self._select(values)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """The names of the features kept."""
         check_is_fitted(self, "support_")
-        known = getattr(self, "feature_names_in_", None)
-        if input_features is None:
-            input_features = known if known is not None else _numbered(self.n_features_in_)
-        names = np.asarray(input_features, dtype=object)
-        if known is not None and not np.array_equal(names, known):
-            raise ValueError("input_features is not equal to feature_names_in_.")
-        if len(names) != self.n_features_in_:
-            raise ValueError(f"input_features should have length equal to {self.n_features_in_}.")
-        return names[self.support_]
+        return _columns.input_names(self, input_features)[self.support_]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -108,33 +128,48 @@ class Preparation(TransformerMixin, BaseEstimator):
         tags.input_tags.positive_only = self.method != "none"
         return tags
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(_LATER_SETTINGS | state)
+
     def _fit(self, X: ArrayLike) -> np.ndarray:
-        self.__dict__.pop("support_", None)  # A refit that fails must not leave half of each fit.
-        self._check_settings()
-        values = self._read(X, reset=True)
-        warn_if_unsuited(values, self.method)
+        # A refit must leave nothing of the last one, even if it fails.
+        for name in "support_", "detected_", "half_minima_", "reference_", "factors_", "_centring":
+            self.__dict__.pop(name, None)
+        values = self._read_training(X)
+        self._largest = largest_size(values)
+        if self.detected is not None:
+            self.detected_ = self._detect(values, self.detected)
+        if self.impute == "half-min":
+            self.half_minima_ = _imputation.half_minima(values, self.floor)
         self.offset_ = 1.0
         if self.method == "log2" and (positive := glance(values)).size:
             self.offset_ = min(1.0, float(np.quantile(positive, 0.25)))
-        self._take_logarithms(values)
-        self.medians_ = _medians(values)
-        self._impute(values)
+        self._rescale(values, reset=True)
+        self.medians_ = _imputation.medians(values)
+        _imputation.fill(values, self.medians_)
+
         variances = values.var(axis=0)
         self._scale = Scale.of(values, variances)
+        order = np.argsort(-variances, kind="stable")
+        if self.detected is not None:
+            order = order[self.detected_[order]]
         self.support_ = np.zeros(len(variances), bool)
-        self.support_[np.argsort(-variances, kind="stable")[: self.top]] = True
+        self.support_[order[: self.top]] = True
         return values
+
+    def _can_tabulate(self) -> bool:
+        """Whether `core._preparation` knows all that a fold must learn for these settings."""
+        is_plain = self.method not in ("tmm", "clr")
+        return is_plain and self.detected is None and self.impute == "median"
 
     def _tabulate(self, X: ArrayLike) -> tuple[np.ndarray, FoldSteps]:
         """The steps that take each sample alone. `core._preparation` does the rest in each fold."""
         own = clone(self)
-        own._check_settings()
-        values = own._read(X, reset=True)
-        warn_if_unsuited(values, self.method)
+        values = own._read_training(X)
         learns_offset = self.method == "log2" and ((values > 0) & (values < 1)).any()
         if not learns_offset:
             own.offset_ = 1.0
-            own._take_logarithms(values)
+            own._rescale(values, reset=False)
         return values, FoldSteps(
             glance_size=GLANCE_SIZE if learns_offset else None,
             imputes=bool(np.isnan(values).any()),
@@ -142,129 +177,105 @@ class Preparation(TransformerMixin, BaseEstimator):
             check_scale=Scale.warn_if_folds_differ,
         )
 
-    __sweep__ = SweepTraits(revision=1, tabulate=_tabulate)
+    __sweep__ = SweepTraits(
+        revision=1, tabulate=_tabulate, can_tabulate=_can_tabulate, later_settings=_LATER_SETTINGS
+    )
 
-    def _check_settings(self) -> None:
-        if self.method not in _METHODS:
-            raise ValueError(f"method must be one of {_METHODS}, not {self.method!r}.")
-        top = self.top
-        is_count = isinstance(top, Integral) and not isinstance(top, bool) and top >= 1
-        if top is not None and not is_count:
-            raise ValueError(f"top must be None or a whole number of at least 1, not {top!r}.")
-        if np.asarray(self.missing).dtype.kind not in "iuf":
-            raise ValueError(f"missing must be a number or a list of them, not {self.missing!r}.")
+    def _read_training(self, X: ArrayLike) -> np.ndarray:
+        _checks.check_settings(vars(self))
+        values = self._read(X, reset=True)
+        _checks.check_limits(values, self.floor, self.ceiling)
+        if self.impute == "half-min" and self.method == "none":
+            _imputation.check_unlogged(values)
+        warn_if_unsuited(values, self.method)
+        return values
 
     def _read(self, X: Any, *, reset: bool) -> np.ndarray:
-        """A checked copy, with the features in training's order and NaN for all that is missing."""
-        is_named = isinstance(X, pd.DataFrame) and not X.columns.equals(pd.RangeIndex(X.shape[1]))
-        # On 60,000 columns, scikit-learn's checks of a DataFrame take longer than the work.
-        if is_named and (reset or hasattr(self, "feature_names_in_")):
-            names = X.columns.to_flat_index().astype(str)
+        """A checked and clipped copy, in training's order, with NaN for all that is missing."""
+        names = _columns.column_names(X)
+        if names is not None and (reset or hasattr(self, "feature_names_in_")):
             if reset:
                 self.feature_names_in_, self.n_features_in_ = names.to_numpy(object), len(names)
             elif not np.array_equal(names, self.feature_names_in_):
-                X = X.iloc[:, _positions(self.feature_names_in_, names)]
-            values = X.to_numpy()
-            if values.dtype == object:
-                values = np.where(pd.isna(values), np.nan, values)
-            values = check_array(values, estimator=self, **_AS_OWN_FLOATS)
+                X = X.iloc[:, _columns.positions(self.feature_names_in_, names)]
+            values = _columns.as_floats(X, self)
         else:
-            values = validate_data(self, X, reset=reset, **_AS_OWN_FLOATS)
+            values = validate_data(self, X, reset=reset, **_columns.AS_OWN_FLOATS)
         for code in np.ravel(self.missing):
             values[values == code] = np.nan
+        if self.floor is not None:
+            np.maximum(values, self.floor, out=values)
+        if self.ceiling is not None:
+            np.minimum(values, self.ceiling, out=values)
+
         samples = X.index if isinstance(X, pd.DataFrame) else None
-        _check_values(
-            values, self.method, _Names(samples, getattr(self, "feature_names_in_", None))
-        )
+        places = _checks.Places(samples, getattr(self, "feature_names_in_", None))
+        _checks.check_values(values, self.method, places)
+        if reset:
+            absurd = _checks.find_absurd_in_training(values, self.method)
+        else:
+            absurd = find_absurd_in_new(values, REFUSED_GAP, self._largest_trained())
+        if absurd is not None:
+            limit = "floor" if values[absurd.first] < 0 else "ceiling"
+            raise ValueError(
+                f"{_checks.describe_absurd(absurd, values, places)} Correct it. Or else fit with "
+                f"the missing option, if it stands for no value, or with the {limit} option."
+            )
         return values
 
-    def _take_logarithms(self, values: np.ndarray) -> None:
-        if self.method == "log-cpm":
-            values /= values.sum(axis=1, where=~np.isnan(values), keepdims=True) / 1e6
-        if self.method != "none":
+    def _largest_trained(self) -> float:
+        if self._largest is not None:
+            return self._largest
+        typical = np.exp2(self.medians_) if self.method == "log2" else self.medians_
+        return max(largest_size(typical), _LARGEST_MEASUREMENT)
+
+    def _detect(self, values: np.ndarray, share: float) -> np.ndarray:
+        is_present = (values != 0) & (values > (-np.inf if self.floor is None else self.floor))
+        shares = is_present.mean(axis=0)
+        if shares.max() < share:
+            raise ValueError(
+                f"No feature is detected in {share:.0%} of the training samples; the most is "
+                f"{shares.max():.0%}. Lower the detected option."
+            )
+        return shares >= share
+
+    def _rescale(self, values: np.ndarray, *, reset: bool) -> None:
+        """In place, from the units of the input to those of the output."""
+        if self.impute == "half-min":
+            np.copyto(values, self.half_minima_, where=np.isnan(values))
+        if self.method == "clr":
+            self._take_log_ratios(values, reset=reset)
+        elif self.method != "none":
+            if self.method == "log-cpm":
+                values /= _totals(values) / 1e6
+            elif self.method == "tmm":
+                values /= _totals(values) * self._tmm_factors(values, reset=reset)[:, None] / 1e6
             values += self.offset_
             np.log2(values, out=values)
 
-    def _impute(self, values: np.ndarray) -> None:
-        np.copyto(values, self.medians_, where=np.isnan(values))
-        # Dropping these instead would give each fold another shape, for JAX to compile anew.
-        values[:, np.isnan(self.medians_)] = 0
+    def _tmm_factors(self, counts: np.ndarray, *, reset: bool) -> np.ndarray:
+        if not reset:
+            return np.exp2(_tmm.log_factors(counts, self.reference_) - self._centring)
+        self.reference_ = _tmm.choose_reference(counts)
+        logarithms = _tmm.log_factors(counts, self.reference_)
+        self._centring = float(logarithms.mean())
+        self.factors_ = np.exp2(logarithms - self._centring)
+        return self.factors_
+
+    def _take_log_ratios(self, values: np.ndarray, *, reset: bool) -> None:
+        """Zeros are replaced among proportions, so that counts of any depth give the same."""
+        values /= _totals(values)
+        if reset:
+            self.offset_ = float(values.min(where=values >= _SMALLEST_SHARE, initial=1)) / 2
+        values[values < _SMALLEST_SHARE] = self.offset_
+        np.log(values, out=values)
+        counted = ~np.isnan(values) & (True if self.detected is None else self.detected_)
+        n_counted = np.maximum(counted.sum(axis=1, keepdims=True), 1)
+        values -= values.sum(axis=1, where=counted, keepdims=True) / n_counted
 
     def _select(self, values: np.ndarray) -> np.ndarray:
         return values if self.support_.all() else values.compress(self.support_, axis=1)
 
 
-class _Names(NamedTuple):
-    samples: pd.Index | None
-    features: np.ndarray | None
-
-    def sample(self, row: int) -> str:
-        return f"row {row}" if self.samples is None else f"sample {str(self.samples[row])!r}"
-
-    def first_cell(self, mask: np.ndarray) -> str:
-        row, column = divmod(int(mask.argmax()), mask.shape[1])
-        name = f"column {column}" if self.features is None else f"feature {self.features[column]!r}"
-        return f"{self.sample(row)}, {name}"
-
-
-def _check_values(values: np.ndarray, method: str, names: _Names) -> None:
-    lowest, highest = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
-    if np.isinf([lowest, highest]).any():
-        raise ValueError(
-            f"X contains infinity, first in {names.first_cell(np.isinf(values))}. If it is the "
-            "logarithm of 0, give the values before the logarithm."
-        )
-    if np.isnan(highest).any():
-        sample = names.sample(int(np.isnan(highest).argmax()))
-        raise ValueError(f"Every value is missing (NaN) in {sample}. Leave that sample out.")
-    if method != "none" and lowest.min() < 0:
-        negative = values < 0
-        raise ValueError(
-            f"Negative values in data have no logarithm: {negative.sum():,} of {values.size:,}, "
-            f"first in {names.first_cell(negative)}. The {method} transform needs unlogged values. "
-            "If these are logged or standardised already, fit with no transform; if they are raw "
-            "intensities, first raise the low ones to a floor, such as 20."
-        )
-    if method == "log-cpm" and values.shape[1] == 1:
-        raise ValueError("With n_features=1, every count per million is the same. Use log2.")
-    if method == "log-cpm" and highest.min() == 0:
-        raise ValueError(
-            f"There are no counts in {names.sample(int(highest.argmin()))}, so it has no counts "
-            "per million. Leave that sample out."
-        )
-
-
-def _positions(wanted: np.ndarray, names: pd.Index) -> np.ndarray:
-    """Where each of the model's features is among the columns."""
-    features = pd.Index(wanted)
-    absent = features[~features.isin(names)]
-    if len(absent):
-        raise ValueError(
-            f"X lacks {len(absent):,} of the model's {len(features):,} features: "
-            f"{_first_few(absent)}. Add them, or fit a model without them. Samples must be rows."
-        )
-    used = np.flatnonzero(names.isin(features))
-    repeated = names[used][names[used].duplicated()].append(features[features.duplicated()])
-    if len(repeated):
-        raise ValueError(
-            f"Features cannot be matched by name, since some share one: {_first_few(repeated)}. "
-            "Give each its own name."
-        )
-    return used[names[used].get_indexer(features)]
-
-
-def _medians(values: np.ndarray) -> np.ndarray:
-    """`np.nanmedian` of each column, several times faster. Sorting puts NaN last."""
-    ordered = values.T.copy()
-    ordered.sort()
-    known = len(values) - np.isnan(ordered).sum(axis=1)
-    features = np.arange(len(ordered))
-    return (ordered[features, (known - 1) // 2] + ordered[features, known // 2]) / 2
-
-
-def _numbered(n_features: int) -> list[str]:
-    return [f"x{number}" for number in range(n_features)]
-
-
-def _first_few(names: pd.Index) -> str:
-    return ", ".join(map(repr, names[:5])) + (", ..." if len(names) > 5 else "")
+def _totals(values: np.ndarray) -> np.ndarray:
+    return values.sum(axis=1, where=~np.isnan(values), keepdims=True)

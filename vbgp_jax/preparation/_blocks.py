@@ -1,0 +1,264 @@
+"""Several assays and covariates in one table, each prepared in its own way."""
+
+from collections.abc import Collection, Mapping
+from copy import copy
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from vbgp_jax._absurd import REFUSED_GAP, find_absurd, find_absurd_in_new
+from vbgp_jax._messages import count, listing, quoted
+from vbgp_jax._sweeping import SweepTraits
+from vbgp_jax.preparation._checks import Places, describe_absurd
+from vbgp_jax.preparation._columns import (
+    AS_OWN_FLOATS,
+    as_floats,
+    column_names,
+    input_names,
+    positions,
+)
+from vbgp_jax.preparation._imputation import fill, medians
+from vbgp_jax.preparation._scale import naming_block
+from vbgp_jax.preparation._transformer import Preparation
+
+Columns = Collection[str] | Collection[int]
+_COVARIATE = -1  # in `_owners`, where a block has its number
+_UNUSED = -2
+
+
+class BlockPreparation(TransformerMixin, BaseEstimator):
+    """Give each block of columns its own `Preparation`, and pass covariates through.
+
+    The output keeps the order of the input's columns, and leaves out those that are in no block
+    and are no covariate. After a fit to a DataFrame, a DataFrame's columns are matched by name.
+
+    Parameters
+    ----------
+    blocks : dict of name to (Preparation, columns)
+        The columns are a list of a DataFrame's column names, or of an array's positions.
+    covariates : list of columns
+        These are never transformed or filtered. Only their gaps are filled.
+
+    Attributes
+    ----------
+    preparations_ : dict of name to Preparation
+        Each block's fitted copy.
+    covariate_fills_ : (covariates,)
+        What fills a gap, in the order of the input's columns: the training samples' median, or
+        their mean for a 0/1 indicator, so that a category's indicators still add up.
+    support_ : (features,) bool
+        The columns kept.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> X = pd.DataFrame({"a": [0, 255, 63], "b": [7, 7, 7], "age": [30, None, 50]})
+    >>> blocks = {"rna": (Preparation(method="log2", top=1), ["a", "b"])}
+    >>> BlockPreparation(blocks, covariates=["age"]).fit_transform(X).tolist()
+    [[0.0, 30.0], [8.0, 40.0], [6.0, 50.0]]
+    """
+
+    __sweep__ = SweepTraits(revision=1)
+    _largest: np.ndarray  # of each covariate's training values
+
+    def __init__(
+        self, blocks: Mapping[str, tuple[Preparation, Columns]], *, covariates: Columns = ()
+    ) -> None:
+        self.blocks = blocks
+        self.covariates = covariates
+
+    def fit(self, X: ArrayLike, y: Any = None) -> Self:
+        """Learn from `X`, samples x columns. The labels `y` are never used."""
+        self._fit(X)
+        return self
+
+    def fit_transform(self, X: ArrayLike, y: Any = None) -> np.ndarray:
+        """Learn from `X`, and return it prepared."""
+        return self._join(self._fit(X))
+
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        """Prepare new samples. The result is float64, samples x columns kept."""
+        check_is_fitted(self, "support_")
+        table, parts = self._as_table(X, reset=False), {}
+        for number, (name, preparation) in enumerate(self.preparations_.items()):
+            with naming_block(name):
+                parts[number] = np.asarray(preparation.transform(self._part(table, number)))
+        parts[_COVARIATE] = self._prepare_covariates(table, reset=False)
+        return self._join(parts)
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
+        """The names of the columns kept."""
+        check_is_fitted(self, "support_")
+        return input_names(self, input_features)[self.support_]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def __sklearn_clone__(self) -> Self:
+        """scikit-learn's own would copy 60,000 names one by one, for every fold."""
+        if not _is_well_formed(self.blocks):  # For `fit` to report.
+            return super().__sklearn_clone__()
+        light = copy(self)
+        light.blocks = {}
+        blocks = {name: (clone(p), _ColumnList(c)) for name, (p, c) in self.blocks.items()}
+        return BaseEstimator.__sklearn_clone__(light).set_params(blocks=blocks)
+
+    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
+        return BaseEstimator.__repr__(clone(self), N_CHAR_MAX)
+
+    def _fit(self, X: ArrayLike) -> dict[int, np.ndarray]:
+        self.__dict__.pop("support_", None)  # A refit that fails must not leave half of each fit.
+        self._check_settings()
+        table, parts = self._as_table(X, reset=True), {}
+        self._owners = self._assign_columns()
+        self.preparations_ = {name: clone(step) for name, (step, _) in self.blocks.items()}
+        support = self._owners == _COVARIATE
+        for number, (name, preparation) in enumerate(self.preparations_.items()):
+            with naming_block(name):
+                parts[number] = np.asarray(preparation.fit_transform(self._part(table, number)))
+            support[self._owners == number] = preparation.support_
+        parts[_COVARIATE] = self._prepare_covariates(table, reset=True)
+        self.support_ = support
+        return parts
+
+    def _check_settings(self) -> None:
+        if not _is_well_formed(self.blocks):
+            raise ValueError(
+                "blocks must map each name to a Preparation and a list of its columns, as in "
+                "{'rna': (Preparation(method='tmm'), ['TP53', 'EGFR'])}."
+            )
+        if not _is_list(self.covariates):
+            raise ValueError(f"covariates must be a list of columns, not {self.covariates!r}.")
+        if not self.blocks and not len(self.covariates):
+            raise ValueError("There are no blocks and no covariates. Give at least one.")
+
+    def _as_table(self, X: Any, *, reset: bool) -> pd.DataFrame:
+        """With the names that the blocks know their columns by, if the fit had any."""
+        names = column_names(X)
+        if names is not None and (reset or hasattr(self, "feature_names_in_")):
+            if reset:
+                self.feature_names_in_, self.n_features_in_ = names.to_numpy(object), len(names)
+            return X if X.columns.equals(names) else X.set_axis(names, axis=1)
+        values = validate_data(self, X, reset=reset, **AS_OWN_FLOATS)
+        samples = X.index if isinstance(X, pd.DataFrame) else None
+        return pd.DataFrame(values, samples, self._names(), copy=False)
+
+    def _names(self) -> pd.Index:
+        """An array's columns are called by their places in it, not by those in a block."""
+        if hasattr(self, "feature_names_in_"):
+            return pd.Index(self.feature_names_in_)
+        return pd.RangeIndex(self.n_features_in_).astype(str)
+
+    def _assign_columns(self) -> np.ndarray:
+        names, owners = self._names(), np.full(self.n_features_in_, _UNUSED, np.int32)
+
+        def claim(columns: Columns, owner: int) -> None:
+            places = self._locate(list(columns), names)
+            if len(taken := places[owners[places] != _UNUSED]):
+                raise ValueError(
+                    f"Some columns are given twice: {listing(names[taken], 5)}. Put each in one "
+                    "block, or among the covariates."
+                )
+            owners[places] = owner
+
+        claim(self.covariates, _COVARIATE)
+        for number, (name, (_, columns)) in enumerate(self.blocks.items()):
+            with naming_block(name):
+                if not len(columns):
+                    raise ValueError("It has no columns. List them, or leave the block out.")
+                claim(columns, number)
+        return owners
+
+    def _locate(self, columns: list, names: pd.Index) -> np.ndarray:
+        if not hasattr(self, "feature_names_in_"):
+            wrong = [
+                c for c in columns if not (isinstance(c, Integral) and int(c) in range(len(names)))
+            ]
+            if wrong:
+                raise ValueError(
+                    f"X has no column names, so columns are positions from 0 to {len(names) - 1}, "
+                    f"not {listing(wrong, 5)}. To use names, pass a DataFrame."
+                )
+        return positions(list(map(str, columns)), names)
+
+    def _part(self, table: pd.DataFrame, owner: int) -> pd.DataFrame:
+        names, is_own = self._names(), self._owners == owner
+        if table.columns.equals(names):
+            return table.iloc[:, np.flatnonzero(is_own)]
+        return table.iloc[:, positions(names[is_own], table.columns)]
+
+    def _prepare_covariates(self, table: pd.DataFrame, *, reset: bool) -> np.ndarray:
+        part = self._part(table, _COVARIATE)
+        values = np.empty(part.shape)
+        for number, name in enumerate(part.columns):
+            try:
+                values[:, [number]] = as_floats(part[[name]], self)
+            except ValueError as error:
+                raise ValueError(
+                    f"The covariate {quoted(name)} must hold numbers ({error}). Turn categories "
+                    "into 0/1 columns first, as pandas.get_dummies does."
+                ) from error
+            largest = None if reset else self._largest[number]
+            _check_covariate(values[:, [number]], largest, Places(part.index, np.array([name])))
+        if reset:
+            self._largest = np.fmax.reduce(np.abs(values), axis=0, initial=0)
+            self.covariate_fills_ = _covariate_fills(values)
+        fill(values, self.covariate_fills_)
+        return values
+
+    def _join(self, parts: dict[int, np.ndarray]) -> np.ndarray:
+        owners = self._owners[self.support_]
+        joined = np.empty((len(parts[_COVARIATE]), len(owners)))
+        for owner, values in parts.items():
+            joined[:, owners == owner] = values
+        return joined
+
+
+class _ColumnList(list):
+    """It prints short, also inside a pipeline, which does not ask a step for its repr."""
+
+    def __repr__(self) -> str:
+        return f"<{count(len(self), 'column')}>"
+
+
+def _is_list(columns: Any) -> bool:
+    return isinstance(columns, Collection) and not isinstance(columns, str | bytes)
+
+
+def _is_well_formed(blocks: Any) -> bool:
+    def is_block(name: Any, block: Any) -> bool:
+        match name, block:
+            case str(), (Preparation(), columns):
+                return _is_list(columns)
+        return False
+
+    return isinstance(blocks, Mapping) and all(is_block(*item) for item in blocks.items())
+
+
+def _check_covariate(column: np.ndarray, largest_trained: float | None, places: Places) -> None:
+    """Each is judged alone, since each has its own units."""
+    remedy = "It is a covariate, so correct it, or leave it missing."
+    if np.isinf(column).any():
+        raise ValueError(f"X contains infinity in {places.first_cell(np.isinf(column))}. {remedy}")
+    if largest_trained is None:
+        found = find_absurd(column, REFUSED_GAP)
+    else:
+        found = find_absurd_in_new(column, REFUSED_GAP, largest_trained)
+    if found is not None:
+        raise ValueError(f"{describe_absurd(found, column, places)} {remedy}")
+
+
+def _covariate_fills(values: np.ndarray) -> np.ndarray:
+    fills, is_known = medians(values), ~np.isnan(values)
+    is_indicator = np.all((values == 0) | (values == 1), axis=0, where=is_known) & ~np.isnan(fills)
+    fills[is_indicator] = np.nanmean(values[:, is_indicator], axis=0)
+    return fills

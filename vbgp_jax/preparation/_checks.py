@@ -1,0 +1,110 @@
+"""Refusing settings and values that cannot be prepared, with the place and the remedy."""
+
+from collections.abc import Mapping
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from vbgp_jax._absurd import REFUSED_GAP, Absurd, find_absurd
+from vbgp_jax._messages import quoted
+
+# These divide each sample by its total.
+RELATIVE_METHODS = ("log-cpm", "tmm", "clr")
+_CHOICES = {"method": ("none", "log2", *RELATIVE_METHODS), "impute": ("median", "half-min")}
+# Beyond this, one feature is a sample's whole total to the last digit.
+_SWAMPING_GAP = 1e15
+
+
+class Places(NamedTuple):
+    """What messages call a table's rows and columns."""
+
+    samples: pd.Index | None
+    features: np.ndarray | None
+
+    def sample(self, row: int) -> str:
+        return f"row {row}" if self.samples is None else f"sample {quoted(self.samples[row])}"
+
+    def first_cell(self, mask: np.ndarray) -> str:
+        row, column = divmod(int(mask.argmax()), mask.shape[1])
+        if self.features is None:
+            return f"{self.sample(row)}, column {column}"
+        return f"{self.sample(row)}, feature {quoted(self.features[column])}"
+
+
+def check_settings(settings: Mapping[str, Any]) -> None:
+    def require(name: str, is_valid: bool, what: str) -> None:
+        if not is_valid:
+            raise ValueError(f"{name} must be {what}, not {settings[name]!r}.")
+
+    for name, choices in _CHOICES.items():
+        require(name, settings[name] in choices, f"one of {', '.join(map(quoted, choices))}")
+    top, floor, ceiling, detected = (settings[n] for n in ("top", "floor", "ceiling", "detected"))
+    is_count = _is_number(top) and isinstance(top, Integral) and int(top) >= 1
+    require("top", top is None or is_count, "None or a whole number of at least 1")
+    are_numbers = np.asarray(settings["missing"]).dtype.kind in "iuf"
+    require("missing", are_numbers, "a number or a list of them")
+    require("floor", floor is None or _is_number(floor), "a finite number")
+    require("ceiling", ceiling is None or _is_number(ceiling), "a finite number")
+    if floor is not None and ceiling is not None:
+        require("floor", floor < ceiling, f"below the ceiling of {ceiling:g}")
+    is_share = _is_number(detected) and 0 < detected <= 1
+    require("detected", detected is None or is_share, "a share above 0 and at most 1, such as 0.5")
+
+
+def check_values(values: np.ndarray, method: str, places: Places) -> None:
+    lowest, highest = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
+    if np.isinf([lowest, highest]).any():
+        raise ValueError(
+            f"X contains infinity, first in {places.first_cell(np.isinf(values))}. If it is the "
+            "logarithm of 0, give the values before the logarithm."
+        )
+    if np.isnan(highest).any():
+        sample = places.sample(int(np.isnan(highest).argmax()))
+        raise ValueError(f"Every value is missing (NaN) in {sample}. Leave that sample out.")
+    if method != "none" and lowest.min() < 0:
+        negative = values < 0
+        raise ValueError(
+            f"Negative values in data have no logarithm: {negative.sum():,} of {values.size:,}, "
+            f"first in {places.first_cell(negative)}. The {method} transform needs unlogged "
+            "values. If these are logged or standardised already, fit with no transform; if they "
+            "are raw intensities, raise the low ones with the floor option, such as a floor of 20."
+        )
+    if method in RELATIVE_METHODS and values.shape[1] == 1:
+        raise ValueError(f"With n_features=1, {method} makes every sample the same. Use log2.")
+    if method in RELATIVE_METHODS and highest.min() == 0:
+        raise ValueError(
+            f"There are no counts in {places.sample(int(highest.argmin()))}, so the {method} "
+            "transform has no total to divide by. Leave that sample out."
+        )
+
+
+def check_limits(values: np.ndarray, floor: float | None, ceiling: float | None) -> None:
+    """Of training values that have been clipped. Limits in the wrong units would erase them."""
+    for name, limit in ("floor", floor), ("ceiling", ceiling):
+        if limit is not None and np.nanmin(values) == limit == np.nanmax(values):
+            raise ValueError(
+                f"The {name} of {limit:g} makes every value the same. Give it in the table's own "
+                "units, before any transform."
+            )
+
+
+def find_absurd_in_training(values: np.ndarray, method: str) -> Absurd | None:
+    found = find_absurd(values, REFUSED_GAP)
+    if found is None and method in RELATIVE_METHODS:
+        return find_absurd(values, _SWAMPING_GAP, same_units=True)
+    return found
+
+
+def describe_absurd(found: Absurd, values: np.ndarray, places: Places) -> str:
+    n_others = int(found.cells.sum()) - 1
+    return (
+        f"The value {float(values[found.first])!r} in {places.first_cell(found.cells)} is too "
+        f"large to be a measurement: ordinary values reach {found.ordinary:.3g}."
+        + (f" It is the first of {n_others + 1:,} such values." if n_others else "")
+    )
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and abs(float(value)) < np.inf
