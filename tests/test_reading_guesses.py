@@ -107,7 +107,7 @@ def test_what_is_no_sample_gets_no_prediction(name, transpose):
 
 
 def test_samples_that_training_left_out_are_still_predicted():
-    table = COUNTS.join(make_counts(1, ["S13", "new_1"]))
+    table = COUNTS.join(make_counts(1, ["S13", "n_1"]))
     data, _ = warned(read, table, SHEET.assign(dx=[np.nan, *SHEET["dx"][1:]]), drop="S02")
     assert_holds(read_features("table.csv", data), table)
     assert not any(name in repr(data._schema) for name in table.columns)

@@ -131,7 +131,7 @@ def test_r_objects_and_zipped_files_are_chosen_by_name():
         with pytest.raises(ValueError, match=r"several tables.*`sheet` option"):
             read_dataset(path, samples="sheet.csv", label="dx")
     rdata.write_rds("a.rds", 3.0)
-    with pytest.raises(ValueError, match="R data file with no matrix"):
+    with pytest.raises(ValueError, match="R data file with no data frame"):
         read_dataset("a.rds", label="dx")
 
 
@@ -197,10 +197,21 @@ def test_a_file_too_large_to_hold_while_it_is_measured(monkeypatch):
 
 
 def test_shared_text_counts_once_for_each_cell(monkeypatch):
-    frame = pd.DataFrame(np.full((100, 2), "x" * 1000), columns=["a", "b"])
-    frame.to_excel("a.xlsx")
-    frame.to_parquet("a.parquet")
+    pd.DataFrame(np.full((100, 2), "x" * 1000), columns=["a", "b"]).to_parquet("a.parquet")
+    main = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"'
+    rows = '<row><c t="s"><v>0</v></c><c t="s"><v>0</v></c></row>' * 100
+    kind = "application/vnd.openxmlformats-officedocument.spreadsheetml.sharedStrings+xml"
+    with zipfile.ZipFile(workbook(id)) as book, zipfile.ZipFile("a.xlsx", "w") as archive:
+        parts = {name: book.read(name).decode() for name in book.namelist()}
+        body = f"<sheetData>{rows}</sheetData>"
+        parts["xl/worksheets/sheet1.xml"] = f"<worksheet {main}>{body}</worksheet>"
+        parts["xl/sharedStrings.xml"] = f"<sst {main}><si><t>{'x' * 1000}</t></si></sst>"
+        entry = f'<Override PartName="/xl/sharedStrings.xml" ContentType="{kind}"/></Types>'
+        parts["[Content_Types].xml"] = parts["[Content_Types].xml"].replace("</Types>", entry)
+        for name, text in parts.items():
+            archive.writestr(name, text)
     monkeypatch.setattr(_files, "MAX_BYTES", 100_000)
-    for path in ("a.xlsx", "a.parquet"):
+    for path in map(Path, ["a.xlsx", "a.parquet"]):
+        assert path.stat().st_size < 50_000
         with pytest.raises(ValueError, match=f"{path} is over the size limit"):
             read_dataset(path)

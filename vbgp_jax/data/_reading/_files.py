@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import lzma
+import os
 import re
 import stat
 import zipfile
@@ -25,9 +26,11 @@ MAX_ROWS = 10_000_000
 MAX_CELLS = 100_000_000
 _CHUNK_BYTES = 2**20
 _KEPT_BYTES = 2**28  # A larger file is measured to its end before any of it is held.
+_GZIP = b"\x1f\x8b"
+_MAX_GZIP_RATIO = 1032
 _UNPACKERS: dict[bytes, Callable[..., Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh91AY": bz2.open,
+    _GZIP: gzip.open,
+    b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
 }
 _FEWER = "Keep fewer features or samples."
@@ -44,10 +47,11 @@ def check_file(path: Path) -> None:
     check_size(path.name, status.st_size)
 
 
-def check_size(name: str, size: int) -> None:
+def check_size(name: str, size: int, doubt: str = "") -> None:
     if size > MAX_BYTES:
         raise ValueError(
-            f"{name} is over the size limit of {MAX_BYTES / 2**30:g} GiB, uncompressed. {_FEWER}"
+            f"{name} is over the size limit of {MAX_BYTES / 2**30:g} GiB, uncompressed{doubt}. "
+            + _FEWER
         )
 
 
@@ -85,6 +89,12 @@ def unpacked_signature(path: Path) -> bytes:
 
 def read_bytes(path: Path) -> bytes:
     """The contents of a file that may be compressed."""
+    if signature(path).startswith(_GZIP):
+        # The last four bytes state the size, unless the file is cut short, in parts or over 4 GiB.
+        with path.open("rb") as file:
+            packed = file.seek(-min(path.stat().st_size, 4), os.SEEK_END)
+            if (stated := int.from_bytes(file.read(), "little")) <= _MAX_GZIP_RATIO * packed:
+                check_size(path.name, stated, ", or else it was cut short")
     return unpack(path.name, partial(_open, path))
 
 

@@ -92,6 +92,7 @@ def _open_zip(path: Path, members: list[str], options: Options, is_sheet: bool) 
         with zipfile.ZipFile(path) as archive:
             with _files.blaming(name, "a plain zip"):
                 archive.open(title).close()
+            _files.check_size(name, archive.getinfo(title).file_size)
             content = partial(_files.unpack, name, partial(archive.open, title))
             suffix = PurePosixPath(title).suffix.lower()
             return _read_text(content, suffix, options, is_sheet, name, label, notes)

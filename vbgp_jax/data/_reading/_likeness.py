@@ -8,11 +8,11 @@ IDs earns wide bounds, and any other name narrow ones.
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import compress
 from typing import TypeVar
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 
 from vbgp_jax.data._schema import Typical
 
@@ -20,6 +20,7 @@ _Item = TypeVar("_Item")
 _MOST_FEATURES = 500
 _FEWEST_FEATURES = 8
 _FEWEST_SAMPLES = 3
+_SMALL_COHORT = 20
 _NARROW = np.array([0.1, 0.3, 0.4])
 _WIDE = np.array([0.4, 2, np.inf])
 
@@ -65,18 +66,38 @@ def unlike(X: pd.DataFrame, typical: Typical | None, odd: np.ndarray) -> np.ndar
         whole = _traits(X.to_numpy(), *np.zeros((2, *X.shape)))[:, 2]
         return odd & (np.ptp(whole) > 2 * _NARROW[2]) & (X.shape[1] >= _FEWEST_FEATURES)
     values = X[list(typical.ranks)].to_numpy()
-    traits = _traits(values, _ranks(values), np.array(list(typical.ranks.values())))
+    ranks, n = _ranks(values), values.shape[1]
+    traits = _traits(values, ranks, np.array(list(typical.ranks.values())))
     # A whole cohort may be shifted, which is for the model's check of the scale to say.
-    known = np.array([typical.low, typical.high, np.median(traits[~odd | odd.all()], axis=0)])
-    is_far = _outside(traits, known, _WIDE, values.shape[1])
+    known = np.array([typical.low, typical.high])
+    nearest = traits[np.abs(traits - known.mean(axis=0)).argmin(axis=0), range(3)]
+    known = np.vstack([known, nearest if odd.all() else np.median(traits[~odd], axis=0)])
+    is_far = _outside(traits, known, _WIDE, n)
     peers = np.vstack([known, traits[~odd & ~is_far]])
-    # Only a summary of the samples lies among them in every feature, or agrees far better.
-    is_summary = 1 - traits[:, 0] < (1 - peers[:, 0].max()) / 2 - 1 / values.shape[1]
-    if (~odd).sum() >= _FEWEST_SAMPLES:
-        low, high = np.fmin.reduce(values[~odd]), np.fmax.reduce(values[~odd])
-        is_word = np.array(["0" not in shape(name) for name in X.index])
-        is_summary |= is_word & ~((values < low) | (values > high)).any(axis=1)
-    return np.where(odd, is_summary | _outside(traits, peers, _NARROW, values.shape[1]), is_far)
+
+    is_unlike = _outside(traits, peers, _NARROW, n)
+
+    # A summary agrees with the samples far better than they do, as one sample's measures do with
+    # each other.
+    agreement, best = traits[:, 0], peers[:, 0].max()
+    is_wordy = wordy(list(X.index), odd)
+    if is_wordy.all() and len(X) > 1:
+        agreement = _traits(values, ranks, np.roll(ranks, 1, axis=0))[:, 0]
+    is_unlike |= 1 - agreement < (1 - best) / 2 - 1 / n
+    # It also lies among them in every feature, which in a large cohort some samples do too.
+    if len(samples := values[~odd]) >= _FEWEST_SAMPLES:
+        low, high = np.fmin.reduce(samples), np.fmax.reduce(samples)
+        is_among = ~((values < low) | (values > high)).any(axis=1)
+        is_unlike |= is_wordy & is_among & ((len(samples) <= _SMALL_COHORT) | (agreement > best))
+    return np.where(odd, is_unlike, is_far)
+
+
+def wordy(names: list[str], odd: np.ndarray) -> np.ndarray:
+    """The odd names that have no number, or a word that none of the usual names has."""
+    words = [set(re.findall(r"[^\W\d_]{3,}", name)) for name in names]
+    usual = set().union(*compress(words, ~odd))
+    is_foreign = [bool(own - usual) and not odd.all() for own in words]
+    return odd & (np.array(is_foreign) | ["0" not in shape(name) for name in names])
 
 
 def _outside(traits: np.ndarray, known: np.ndarray, margin: np.ndarray, n: int) -> np.ndarray:
@@ -87,7 +108,7 @@ def _outside(traits: np.ndarray, known: np.ndarray, margin: np.ndarray, n: int) 
 
 def _ranks(values: np.ndarray) -> np.ndarray:
     """From -1/2 to 1/2 within each sample, and 0 for a gap."""
-    ranks = rankdata(np.nan_to_num(values, nan=np.inf), axis=1)
+    ranks = pd.DataFrame(values).rank(axis=1).to_numpy()
     n_known = np.maximum(np.sum(~np.isnan(values), axis=1, keepdims=True), 1)
     return np.where(np.isnan(values), 0, (ranks - 0.5) / n_known - 0.5)
 

@@ -128,7 +128,7 @@ def check_alike(X: pd.DataFrame, typical: Typical | None, source: str, notes: No
             f"({listing(list(X.index.difference(strangers)), 3) or 'none'}), several measures of "
             f"one sample. {_DECIDE}"
         )
-    wordy = [name for name in X.index[odd] if not re.search(r"\d", name)]
+    wordy = list(X.index[_likeness.wordy(list(X.index), odd)])
     if wordy and (not odd.all() or (typical is not None and len(X) > 1)):
         notes.warn(f"Took {listing(wordy)} for samples, though not named like them. {_DECIDE}")
 

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from vbgp_jax._messages import count, quoted
+from vbgp_jax._messages import count, listing, quoted
 from vbgp_jax.data._reading._cells import GAP, MISSING_VALUES, TOTAL, is_number, split
 from vbgp_jax.data._reading._notes import Notes
 from vbgp_jax.data._reading._table import TextTable
@@ -99,14 +99,16 @@ def find_table(
     if TOTAL.fullmatch(last) and len(numbers) > 2 and last not in others:
         numbers.pop()
     kept = {number: rows[number] for number in numbers}
-    around = [split(row) for number, row in rows.items() if number not in kept]
-    for of_numbers, why in (False, "of titles or comments"), (True, "of numbers outside the table"):
-        some = [c for c in around if (2 * sum(map(is_number, c)) > max(gaps, 1)) == of_numbers]
-        shown = [" ".join(cells).strip()[:60] for cells in some]
-        notes.left_out("row", f"{why} in {name}", shown, UserWarning if of_numbers else None)
     table = make_table(name, kept) if ragged else TextTable(name, split(kept.pop(numbers[0])), kept)
     width = len(table.header)
-    table.captions = {c[0]: c[:width] for c in head[:start] if len(c) >= width and any(c[1:])}
+    captions = [cells for cells in head[:start] if len(cells) >= width and any(cells[1:])]
+    table.captions = {cells[0]: cells[:width] for cells in captions}
+    around = [split(row) for n, row in rows.items() if n not in kept and n != numbers[0]]
+    for of_numbers, what in (False, "titles, captions or comments"), (True, "captions or totals"):
+        some = [c for c in around if (2 * sum(map(is_number, c)) > max(gaps, 1)) == of_numbers]
+        if shown := [" ".join(cells).strip()[:60] for cells in some]:
+            say = notes.warn if of_numbers else notes.add
+            say(f"Took {count(len(shown), 'row')} of {name} for {what}: {listing(shown)}.")
     return table
 
 

@@ -83,8 +83,8 @@ def read_r_frames(name: str, content: bytes) -> dict[str, pd.DataFrame]:
         frames = dict(_frames("", rdata.conversion.convert(parsed, default_encoding="utf-8")))
     if not frames:
         raise ValueError(
-            f"{name} is an R data file with no matrix or data frame. In R, save one, such as "
-            "as.matrix(assay(x)) or exprs(x), with saveRDS."
+            f"{name} is an R data file with no data frame, and no matrix with column names. In R, "
+            "save one, such as as.matrix(assay(x)) or exprs(x), with its dimnames."
         )
     return frames
 
@@ -93,9 +93,7 @@ def _frames(name: str, value: Any) -> Iterator[tuple[str, pd.DataFrame]]:
     if isinstance(value, dict):
         for key, item in value.items():
             yield from _frames(f"{name}${key}" if name else str(key), item)
-    elif getattr(value, "ndim", 0) == 2:
-        if isinstance(value, np.ndarray):  # It has no names, which R would make V1, V2, ...
-            value = pd.DataFrame(value).rename(columns=lambda j: f"V{j + 1}")
+    elif getattr(value, "ndim", 0) == 2 and not isinstance(value, np.ndarray):  # It has names.
         frame = value if isinstance(value, pd.DataFrame) else value.to_pandas()
         has_row_names = not isinstance(frame.index, pd.RangeIndex)
         yield name, frame.rename_axis(None) if has_row_names else frame.reset_index(drop=True)

@@ -3,6 +3,8 @@
 import io
 import re
 import zipfile
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,8 @@ from vbgp_jax.data._reading._notes import Notes
 from vbgp_jax.data._reading._table import Table
 from vbgp_jax.data._reading._text import find_table
 
-_FORMULA = re.compile(rb"</(\w+:)?f>")
+# The end of a formula, and then no value.
+_BARE_FORMULA = re.compile(rb"</(\w+:)?f>\s*(</|<(\w+:)?v\s*(/>|></))")
 
 
 class Workbook:
@@ -27,31 +30,32 @@ class Workbook:
         self.hidden = [t for t, sheet in self._sheets.items() if sheet.sheet_state != "visible"]
 
     def read(self, title: str, name: str, label: str | None, notes: Notes) -> Table:
-        rows: dict[int, list[object]] = {}
-        blanks, size, width = set(), 0, 1
-        cells = self._sheets[title].iter_rows()
-        for number, row in enumerate(iter(lambda: self._next(cells), None), 1):
-            values = [cell.value for cell in row]
-            if None in values:
-                # A formula that gave empty text is of the type "str".
-                blanks |= {
-                    (number, j)
-                    for j, cell in enumerate(row)
-                    if cell.value is None and cell.data_type == "n" and hasattr(cell, "row")
-                }
-            # One long text may be shared by any number of cells, so measure before joining them.
-            size += sum(len(value) for value in values if isinstance(value, str))
-            check_size(self._name, size)
-            check_shape(self._name, len(rows), width := max(width, len(values)))
-            if values:
-                rows[number] = values
-        for number, j in blanks & self._formulas(title) if blanks else ():
-            rows[number][j] = UNCOMPUTED
-
-        joined = {n: GAP.join(map(_as_shown, rows.pop(n))).rstrip(GAP) for n in list(rows)}
-        gaps = max((row.count(GAP) for row in joined.values()), default=0)
-        padded = {n: row + GAP * (gaps - row.count(GAP)) for n, row in joined.items() if row}
+        rows: dict[int, str | Sequence[object]] = {}
+        size = width = 0
+        with closing(self._rows(title)) as stream:
+            for number, row in enumerate(stream, 1):
+                if row.count(None) == len(row):
+                    continue
+                # Any number of cells may share one long text, so it stays shared until measured.
+                length = sum(len(cell) for cell in filter(None, row) if isinstance(cell, str))
+                check_size(self._name, size := size + length)
+                rows[number] = kept = row if length > 8 * len(row) else _join(row)
+                width = max(width, kept.count(GAP) if isinstance(kept, str) else len(row))
+                check_shape(self._name, len(rows), width)
+        text = {n: row if isinstance(row, str) else _join(row) for n, row in rows.items()}
+        gaps = max((row.count(GAP) for row in text.values()), default=0)
+        padded = {n: row + GAP * (gaps - row.count(GAP)) for n, row in text.items() if row}
         return find_table(name, padded, notes, label=label, ragged=False)
+
+    def _rows(self, title: str) -> Generator[Sequence[object], None, None]:
+        with blaming(self._name, "an xlsx"):
+            parts = (part for part in self._archive.namelist() if "worksheets/" in part)
+            if not any(_BARE_FORMULA.search(self._archive.read(part)) for part in parts):
+                yield from self._sheets[title].iter_rows(values_only=True)
+                return
+            typed = self._load(data_only=False)[title]
+            for stored, row in zip(self._sheets[title].iter_rows(), typed.iter_rows(), strict=True):
+                yield list(map(_value, stored, row))
 
     def _load(self, *, data_only: bool) -> dict[str, Any]:
         import openpyxl
@@ -62,18 +66,15 @@ class Workbook:
             sheet.reset_dimensions()  # Some programs state them wrongly.
         return {sheet.title: sheet for sheet in sheets}
 
-    def _next(self, rows: Any) -> Any:
-        with blaming(self._name, "an xlsx"):
-            return next(rows, None)
 
-    def _formulas(self, title: str) -> set[tuple[int, int]]:
-        """Where they are. That takes a second reading, which a book without any is spared."""
-        with blaming(self._name, "an xlsx"):
-            parts = (m for m in self._archive.namelist() if "worksheets/" in m)
-            if not any(_FORMULA.search(self._archive.read(part)) for part in parts):
-                return set()
-            rows = enumerate(self._load(data_only=False)[title].iter_rows(), 1)
-            return {(n, j) for n, row in rows for j, c in enumerate(row) if c.data_type == "f"}
+def _value(stored: Any, typed: Any) -> object:
+    """A formula that gave empty text has no value either, but is of the type "str"."""
+    is_bare = typed.data_type == "f" and stored.value is None and stored.data_type == "n"
+    return UNCOMPUTED if is_bare else stored.value
+
+
+def _join(row: Sequence[object]) -> str:
+    return GAP.join(["" if cell is None else _as_shown(cell) for cell in row]).rstrip(GAP)
 
 
 def _as_shown(cell: object) -> str:
