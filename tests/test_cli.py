@@ -306,6 +306,58 @@ def test_repeated_lists_add_up_and_each_remark_is_made_once(vbgp):
     assert "CSV" in vbgp(PREDICT, "--out", "out.xlsx", status=1).err
 
 
+def test_blocks_and_covariates_give_what_python_gives(vbgp, counts, no_report):
+    proteins = (counts[:8] * 1e4).mask(np.eye(8, 24, dtype=bool), 0).iloc[:, ::-1]
+    proteins.T.to_csv("a:p.csv")
+    sheet = pd.read_csv("sheet.csv", index_col=0)
+    sheet.assign(age=[np.nan, *range(-5, 18)], sex=list("FMM") * 8).to_csv("sheet.csv")
+    blocks = "--block protein=a:p.csv:log2,missing=0,impute=half-min,top=6"
+    study = f"{DATA} {blocks} --transform tmm --top 20 --covariates age,sex --batch pair"
+    assert "38 features (counts: 30, protein: 8)" in vbgp(f"fit {study} --model sdda --out m").err
+    vbgp("predict m new.csv --block protein=a:p.csv --samples sheet.csv --out out.csv")
+
+    tables = {"counts": "counts.tsv", "protein": "a:p.csv"}
+    data = read_dataset(tables, samples="sheet.csv", label="tissue", covariates=["age", "sex"])
+    steps = {
+        "counts": Preparation(method="tmm", top=20),
+        "protein": Preparation(method="log2", missing=0, impute="half-min", top=6),
+    }
+    preparation = vbgp_jax.BlockPreparation(
+        {name: (steps[name], columns) for name, columns in data.blocks.items()},
+        covariates=data.covariates,
+    )
+    model = make_pipeline(preparation, make_model("sdda")).fit(data.X, data.y)
+    np.testing.assert_array_equal(load_model("m")[0].transform(data.X), model[0].transform(data.X))
+    np.testing.assert_allclose(read("out.csv").iloc[:, 2:], model.predict_proba(data.X))
+    vbgp(f"compare {study} --models sdda --folds 3 --repeats 1 --out results")
+    assert "counts:<script>" in read("results/features.csv")["feature"].tolist()
+
+
+@pytest.mark.parametrize(
+    "blocks", ["", "--block a", "--block a=new.csv:ln", "--block a=new.csv --block a=new.csv"]
+)
+def test_a_bad_block(vbgp, blocks):
+    assert "--block" in vbgp(f"fit {blocks} --label tissue --out model.vbgp", status=2).err
+
+
+def test_the_model_remembers_how_its_table_was_read(vbgp, counts):
+    table = counts.assign(Sequences=range(30)).astype(object)
+    table.iloc[4, 4] = "Filtered"
+    table.to_csv("counts.tsv", sep="\t")
+    vbgp(FIT, "--missing", "Filtered")
+    save_model(load_model("model.vbgp"), "model.vbgp")
+    run = vbgp("predict model.vbgp counts.tsv --out out.csv")
+    assert "Warning: Left out 'Sequences', as training did" in run.err
+    assert read("out.csv")["sample"].tolist() == list(counts.columns)
+
+
+def test_control_characters_do_not_reach_the_terminal(vbgp, no_report):
+    Path("sheet.csv").write_text(Path("sheet.csv").read_text().replace("normal", "\x1b[2Jn\a"))
+    run = vbgp(COMPARE, "--models", "lda")
+    assert r"\x1b[2Jn\x07: 12" in run.err
+    assert not {"\x1b", "\a"} & set(run.out + run.err)
+
+
 def test_text_stays_text_and_numbers_stay_numbers():
     formulas = ["=1+1", "+x", "-x", "@x", "-1+1", " =1", "\t1"]
     plain = ["-1", "a-b", "é", 'a,"b"', "a\r=1"]
