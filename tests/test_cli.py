@@ -308,16 +308,17 @@ def test_repeated_lists_add_up_and_each_remark_is_made_once(vbgp):
 
 def test_blocks_and_covariates_give_what_python_gives(vbgp, counts, no_report):
     proteins = (counts[:8] * 1e4).mask(np.eye(8, 24, dtype=bool), 0).iloc[:, ::-1]
-    proteins.T.to_csv("a:p.csv")
+    proteins.T.to_csv("a:p.csv", sep="|")
     sheet = pd.read_csv("sheet.csv", index_col=0)
     sheet.assign(age=[np.nan, *range(-5, 18)], sex=list("FMM") * 8).to_csv("sheet.csv")
-    blocks = "--block protein=a:p.csv:log2,missing=0,impute=half-min,top=6"
+    blocks = "--block protein=a:p.csv:log2,missing=0,impute=half-min,top=6,sep=|"
     study = f"{DATA} {blocks} --transform tmm --top 20 --covariates age,sex --batch pair"
     assert "38 features (counts: 30, protein: 8)" in vbgp(f"fit {study} --model sdda --out m").err
-    vbgp("predict m new.csv --block protein=a:p.csv --samples sheet.csv --out out.csv")
+    vbgp("predict m new.csv --block protein=a:p.csv:sep=| --samples sheet.csv --out out.csv")
 
     tables = {"counts": "counts.tsv", "protein": "a:p.csv"}
-    data = read_dataset(tables, samples="sheet.csv", label="tissue", covariates=["age", "sex"])
+    options = {"covariates": ["age", "sex"], "sep": {"protein": "|"}}
+    data = read_dataset(tables, samples="sheet.csv", label="tissue", **options)
     steps = {
         "counts": Preparation(method="tmm", top=20),
         "protein": Preparation(method="log2", missing=0, impute="half-min", top=6),

@@ -40,8 +40,9 @@ def read(table=None, sheet=None, *, index=True, **options):
         LONG.assign(key=LONG["run"] + LONG["gene"]),
         pd.concat([LONG, LONG]),
         LONG[LONG["gene"].isin(["G1", "G2"])],
+        LONG.sample(frac=2, replace=True, random_state=0).assign(amount=RNG.random(960)),
     ],
-    ids=["full", "gaps", "more columns", "numbered", "keyed", "twice", "two features"],
+    ids=["full", "gaps", "more columns", "numbered", "keyed", "twice", "two features", "uneven"],
 )
 def test_a_long_table_is_recognised(table):
     with pytest.raises(ValueError, match=r"long table.*'gene' and 'run'"):
@@ -94,9 +95,9 @@ def test_what_is_no_sample_gets_no_prediction(name, transpose):
     table = COUNTS.assign(**{name: STRANGERS[name]})
     save("new.csv", table.T if transpose else table)
     for model in (read(), COUNTS.index):
-        with pytest.raises(ValueError, match="unlike a sample") as refusal:
+        with pytest.raises(ValueError, match="unlike the samples") as refusal:
             read_features("new.csv", model)
-        assert f"values of '{name}' are" in str(refusal.value)
+        assert f"new.csv, '{name}' may be" in str(refusal.value)
         assert_holds(read_features("new.csv", model, drop=name))
     trained, _ = warned(read, table)
     cohort, warning = warned(read_features, "new.csv", trained)
@@ -121,8 +122,38 @@ def test_new_samples_are_no_strangers_on_any_scale(ids, change):
 
 
 def test_a_sample_with_shuffled_values_needs_a_decision():
-    with pytest.raises(ValueError, match="'S05' are unlike"):
+    with pytest.raises(ValueError, match="'S05' may be"):
         read_features(save("new.csv", COUNTS.assign(S05=COUNTS["S05"].values[::-1])), read())
+
+
+@pytest.mark.parametrize("pattern", ["{}|{}.Detection Pval", "{}.Quantity|{}.Precursors"])
+def test_a_second_column_for_each_sample(pattern):
+    def paired(table):
+        names, seconds = zip(*(pattern.format(s, s).split("|") for s in table), strict=True)
+        second = pd.DataFrame(RNG.random(table.shape), table.index, seconds)
+        return table.set_axis(names, axis=1).join(second), list(names)
+
+    new, ids = paired(make_counts(3, ["S31", "S32", "S33"]))
+    for model in (read(), COUNTS.index):
+        with pytest.raises(ValueError, match=f"new.csv, '{new.columns[3]}'"):
+            read_features(save("new.csv", new), model)
+    table, names = paired(COUNTS)
+    data, _ = warned(read, table, SHEET.set_axis(names))
+    assert list(warned(read_features, "new.csv", data)[0].X.index) == ids
+
+
+def test_cases_and_controls_may_share_their_numbers():
+    table = make_counts(3, [f"{kind}_{n}" for kind in ("case", "control") for n in (1, 2, 3)])
+    for model in (read(), COUNTS.index):
+        assert_holds(read_features(save("new.csv", table), model), table)
+
+
+def test_rows_of_text_under_the_header_are_remembered():
+    table = pd.concat(
+        [pd.DataFrame({"Uniprot ID": COUNTS.index.str.lower()}, COUNTS.index).T, COUNTS.T]
+    )
+    data, _ = warned(read, table)
+    assert_holds(warned(read_features, "table.csv", data)[0])
 
 
 def test_the_measures_of_one_sample():
@@ -142,6 +173,9 @@ def test_the_measures_of_one_sample():
         ("id", np.arange(41)[1:] * 3 // 2),
         ("Intensity", RNG.integers(10**8, 10**10, 40)),
         ("m", RNG.random(40)),
+        ("p", ["<0.0001", *RNG.random(39)]),
+        ("id", np.arange(40) * 37),
+        ("Gene.index", np.arange(40) * 37),
     ],
 )
 def test_numbers_name_no_features_when_text_does(title, numbers):
@@ -150,6 +184,12 @@ def test_numbers_name_no_features_when_text_does(title, numbers):
     assert title in warning
     data, warning = warned(read, COUNTS.set_axis(pd.Index(numbers, name=title)))
     assert "`id` option" in warning
+
+
+def test_repeated_descriptions_do_not_displace_numbers():
+    table = COUNTS.assign(about=[f"kinase {n % 30}" for n in range(40)])
+    data, warning = warned(read, table.set_axis(range(7100, 7140)))
+    assert (data.X.columns[-1], "`id` option" in warning) == ("7139", True)
 
 
 @pytest.mark.parametrize("title", ["", "Entrez_Gene_Id"])
@@ -220,9 +260,9 @@ def test_a_gene_that_shares_its_name_with_a_column_of_the_sheet_stays():
     assert "Kept 'G3'" in warning
 
 
-def test_constants_that_count_the_features_are_none():
-    table = COUNTS.T.assign(label=0.03, n=40)[["label", "n", *COUNTS.index]]
-    data, warning = warned(read, table)
+def test_constants_around_the_ids_are_no_features():
+    table = COUNTS.T.assign(label=0.03, id=IDS, n=90)[["label", "id", "n", *COUNTS.index]]
+    data, warning = warned(read, table, index=False)
     assert_holds(data)
     assert "'label', 'n'" in warning
     assert read(COUNTS.T.assign(G0=20.0)).X.shape == (12, 40)

@@ -147,6 +147,15 @@ def test_an_h5ads_raw_and_annotation():
     assert_array_equal(read.features["symbol"], var["symbol"][:30])
 
 
+def test_two_sheets_with_the_label_need_a_decision():
+    with pd.ExcelWriter("book.xlsx") as book:
+        for name, frame in {"data": COUNTS, "old": SHEET[:6], "new": SHEET}.items():
+            frame.to_excel(book, sheet_name=name)
+    with pytest.raises(ValueError, match="'old', 'new' with the `samples_sheet` option"):
+        read_dataset("book.xlsx", samples="book.xlsx", label="dx")
+    assert_holds(read_dataset("book.xlsx", samples="book.xlsx", label="dx", samples_sheet="new"))
+
+
 def workbook(edit, frame=COUNTS):
     frame.to_excel("book.xlsx", sheet_name="data")
     book = openpyxl.load_workbook("book.xlsx")
@@ -162,9 +171,9 @@ def test_a_hidden_sheet_is_read_only_by_name():
         book.move_sheet(old, -1)
 
     options = {"samples": "sheet.csv", "label": "dx"}
-    data = read_dataset(workbook(hide_an_old_copy), **options)
+    data, warning = warned(read_dataset, workbook(hide_an_old_copy), **options)
     assert_holds(data)
-    assert "'old (hidden)'" in data.notes[0]
+    assert "'old (hidden)'" in warning
     assert read_dataset("book.xlsx", sheet="old", **options).X.iloc[0, 0] == -1
 
 

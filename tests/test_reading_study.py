@@ -136,6 +136,20 @@ def test_numbers_that_mark_gaps_spare_the_sheets_codes():
     assert len(data.y) == 12
 
 
+def test_a_number_that_marks_gaps_is_no_class():
+    save("sheet.csv", SHEET.assign(dx=["-1.0"] * 2 + ["0.0", "1.0"] * 5))
+    assert set(warned(read, missing=-1)[0].y) == {"0.0", "1.0"}
+    save("sheet.csv", SHEET.assign(dx=[-1, 1] * 6))
+    assert set(read(missing=-1).y) == {"-1", "1"}
+
+
+def test_each_block_may_be_read_in_its_own_way():
+    expected = read(BLOCKS).X
+    save("protein.csv", PROTEINS.T, sep="|")
+    data = read(BLOCKS, sep={"protein": "|"}, orientation={"rna": "columns", "protein": "rows"})
+    pd.testing.assert_frame_equal(data.X, expected)
+
+
 def test_a_covariate_with_decimal_commas():
     save("sheet.csv", SHEET.assign(age=SHEET["age"] / 8), sep=";", decimal=",")
     assert_array_equal(read(covariates="age").X["age"], SHEET["age"] / 8)
@@ -149,6 +163,8 @@ def test_a_covariate_with_decimal_commas():
         ({}, {"covariates": "sample"}, "12 categories"),
         ({"age": np.nan}, {"covariates": "age"}, "No sample has a value"),
         ({"age": [*range(40, 51), ">89"]}, {"covariates": "age"}, "of 'S12' is '>89'"),
+        ({"age": [f"{n},250" for n in range(1, 13)]}, {"covariates": "age"}, "thousands"),
+        ({}, {"path": BLOCKS, "sep": {"dna": ";"}}, "'dna', which is not a block"),
         ({}, {"batch": "sex"}, "no batch for 'S04'"),
         ({}, {"path": {"a:b": "rna.csv"}}, "no colon"),
         ({}, {"path": BLOCKS, "drop": "G99"}, "'G99' for the `drop` option"),

@@ -84,7 +84,7 @@ _RESPELLINGS: list[tuple[Callable[[str], str], str]] = [
         "R changes names in this way unless it reads with check.names = FALSE.",
     ),
     (
-        lambda name: re.sub(r"(?<=[A-Z_]\d)(\d{3,})\.\d+$", r"\1", name),
+        lambda name: re.sub(r"^([A-Za-z]\w*\d)\.\d+$", r"\1", name),
         "The version after the dot differs.",
     ),
     (lambda name: re.sub(r"[\W_]", "", name.casefold()) or name, "The punctuation differs."),

@@ -1,7 +1,7 @@
 """The tables of a command: TABLE, and each --block NAME=FILE[:TRANSFORM]."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,6 +19,8 @@ _SETTINGS: dict[str, Callable[[str], Any]] = {
     "top": int,
     "missing": float,
 }
+_READING = ("id", "sheet", "orientation", "sep", "decimal", "encoding")
+_PARSERS = _SETTINGS | dict.fromkeys(_READING, str)
 
 
 class Tables(NamedTuple):
@@ -35,6 +37,17 @@ class Tables(NamedTuple):
         """Beside other blocks, TABLE is the one that they leave."""
         blocks = (name.partition(":")[0] for name in model.feature_names_in_)
         return self._naming_table(next((b for b in blocks if b not in self.files), "table"))
+
+    def preparation(self, block: str) -> dict[str, Any]:
+        return {key: v for key, v in self.settings.get(block, {}).items() if key in _SETTINGS}
+
+    def reading(self, arguments: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
+        """A reader's arguments, by block where a block has its own."""
+        own = {key for settings in self.settings.values() for key in settings if key in _READING}
+        return arguments | {
+            key: {name: self.settings.get(name, {}).get(key, arguments[key]) for name in names}
+            for key in own
+        }
 
     def _naming_table(self, name: str) -> str | dict[str, str]:
         if list(self.files) == [""]:
@@ -66,9 +79,9 @@ def _parse_settings(text: str, items: str) -> dict[str, Any]:
         key, _, value = (part.strip() for part in item.rpartition("="))
         key = key or "transform"
         try:
-            parsed = _SETTINGS[key](value)
+            parsed = _PARSERS[key]("," if value == "comma" else value)
         except (KeyError, ValueError):
-            others = ", ".join(f"{name}=" for name in _SETTINGS if name != "transform")
+            others = ", ".join(f"{name}=" for name in _PARSERS if name != "transform")
             raise _bad(
                 text,
                 f"After the colon, give one of {', '.join(Method)}, and any of {others} with a "

@@ -36,7 +36,9 @@ def split(lists: list[str] | None) -> list[str]:
 def unbundled(command: Callable[..., None]) -> Callable[..., None]:
     """The command as typer needs it: with an option for each field of a dataclass parameter."""
     own = inspect.signature(command).parameters
-    bundles: dict[str, Any] = {name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)}
+    bundles: dict[str, Any] = {
+        name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)
+    }
     fields = {name: inspect.signature(bundle).parameters for name, bundle in bundles.items()}
 
     @functools.wraps(command)

@@ -62,10 +62,11 @@ def predict(
         *np.ravel(getattr(first_step, "missing", ())).tolist(),
         *options.split(reading.missing),
     ]
-    if any(tables.settings.values()):
+    if any(map(tables.preparation, tables.files)):
         say("Note: Each block is prepared as in training, whatever follows its file's name.")
-    arguments = reading.arguments() | {"missing": codes}
-    cohort = read_aloud(read_features, tables.for_model(model), model, **arguments)
+    files = tables.for_model(model)
+    arguments = tables.reading(reading.arguments() | {"missing": codes}, files)
+    cohort = read_aloud(read_features, files, model, **arguments)
 
     predictions = pd.DataFrame({"sample": cohort.X.index})
     with compilation_cache(needed=needs_jax(model), off=no_cache):

@@ -15,7 +15,10 @@ from vbgp_jax.preparation import BlockPreparation, Preparation
 
 def read_training(tables: Tables, roles: Roles, reading: Reading, positive: str | None) -> Dataset:
     """Read the data, and tell the user what was read."""
-    data = read_aloud(read_dataset, tables.for_training(), **vars(roles), **reading.arguments())
+    files = tables.for_training()
+    data = read_aloud(
+        read_dataset, files, **vars(roles), **tables.reading(reading.arguments(), files)
+    )
     sizes = pd.Series(data.y).value_counts().sort_index()
     widths = pd.Series({name: len(columns) for name, columns in data.blocks.items()})
     blocks = f" ({_tally(widths)})" if any(widths.index) else ""
@@ -42,7 +45,7 @@ def make_preparation(data: Dataset, tables: Tables, preparing: Preparing, readin
     codes = pd.to_numeric(pd.Series(split(reading.missing)), errors="coerce").dropna().tolist()
 
     def prepare(block: str) -> Preparation:
-        settings = vars(preparing) | tables.settings.get(block, {})
+        settings = vars(preparing) | tables.preparation(block)
         settings["missing"] = (*codes, *settings.get("missing", ()))
         method, impute = (str(settings.pop(name)) for name in ("transform", "impute"))
         return Preparation(method=method, impute=impute, **settings)

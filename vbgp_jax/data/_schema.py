@@ -23,7 +23,10 @@ class Typical(NamedTuple):
 
 
 class TableSchema(NamedTuple):
-    """`left_out` lay among the samples, but was none. `missing` and `long` are the options."""
+    """`left_out` names what lay among the samples but was none, with 0 for each number in a name.
+
+    `missing` and `long` are the options.
+    """
 
     typical: Typical | None = None
     left_out: tuple[str, ...] = ()

@@ -51,7 +51,8 @@ def read_block(
         X = X.drop(columns=copies) if copies else X
     place = {name: position for position, name in reversed(features.items())}
     described = _annotate(block, names, annotation, {name: place[name] for name in X.columns})
-    schema = _remember(block, axis, chosen, X, place)
+    along = {p: name for p, name in enumerate(axis.names) if p != names.column}
+    schema = _remember(block, along, chosen, X, place)
     known = [*match.ids, *axis.names, *names.names]
     known += map(block.column_name, names.names if block.name and inputs.dropped else ())
     X.index, X.columns = pd.Index(order), described.index
@@ -112,17 +113,16 @@ def _annotate(block: Block, names: Axis, columns: list[int], kept: dict[str, int
 
 
 def _remember(
-    block: Block, axis: Axis, chosen: Selection, X: pd.DataFrame, place: dict[str, int]
+    block: Block, along: dict[int, str], chosen: Selection, X: pd.DataFrame, place: dict[str, int]
 ) -> TableSchema:
-    """What the samples are like, and what lay among them but was none."""
-    typical, shapes = _likeness.describe(X), set(map(_likeness.shape, X.index))
-    odd = {p: n for p, n in enumerate(axis.names) if n and _likeness.shape(n) not in shapes}
-    left_out = []
-    if odd:
+    """What the samples are like, and what else lay `along` their axis but was none."""
+    typical, stems = _likeness.describe(X), set(map(_likeness.stem, X.index))
+    options, left_out = block.options, []
+    if odd := {p: name for p, name in along.items() if name and _likeness.stem(name) not in stems}:
         probes = dict(sorted((place[name], name) for name in _likeness.spaced(list(X.columns))))
-        values, _ = chosen._replace(samples=odd, features=probes).numbers(block.options.missing)
-        others = pd.DataFrame(values, list(odd.values()), list(probes.values())).dropna(how="all")
+        values, text = chosen._replace(samples=odd, features=probes).numbers(options.missing)
+        others = pd.DataFrame(values, list(odd.values()), list(probes.values()))
+        # A column of text is plainly no sample, and a row of it is not.
+        others = others[others.notna().any(axis=1) | (text.any(axis=1) & chosen.samples_in_rows)]
         left_out = _samples.not_samples(X[others.columns], others, typical) if len(others) else []
-    return TableSchema(
-        typical, tuple(left_out), *map(tuple, (block.options.missing, block.options.long))
-    )
+    return TableSchema(typical, tuple(left_out), tuple(options.missing), tuple(options.long))

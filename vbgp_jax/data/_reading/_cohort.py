@@ -21,8 +21,9 @@ from vbgp_jax.data._reading._inputs import (
 )
 from vbgp_jax.data._reading._joining import Match
 from vbgp_jax.data._reading._layout import Axis
+from vbgp_jax.data._reading._likeness import stem
 from vbgp_jax.data._reading._notes import Notes
-from vbgp_jax.data._reading._options import FilePath, Names, Options
+from vbgp_jax.data._reading._options import ByBlock, FilePath, Names, Options
 from vbgp_jax.data._reading._values import Selection, read_values
 from vbgp_jax.data._schema import Schema, TableSchema
 
@@ -50,16 +51,16 @@ def read_features(
     features: Iterable[str] | Any,
     *,
     samples: FilePath | None = None,
-    id: str | None = None,
+    id: ByBlock[str | None] = None,
     drop: Names = (),
-    sheet: str | None = None,
+    sheet: ByBlock[str | None] = None,
     samples_sheet: str | None = None,
-    missing: Names = None,
-    orientation: str | None = None,
-    long: Names = None,
-    sep: str | None = None,
-    decimal: str | None = None,
-    encoding: str | None = None,
+    missing: ByBlock[Names] = None,
+    orientation: ByBlock[str | None] = None,
+    long: ByBlock[Names] = None,
+    sep: ByBlock[str | None] = None,
+    decimal: ByBlock[str | None] = None,
+    encoding: ByBlock[str | None] = None,
     matched_only: bool = False,
 ) -> Cohort:
     """Read the features that a model needs from the tables of new samples.
@@ -85,7 +86,7 @@ def read_features(
         `X` has the features as its columns, in their order.
     """
     notes = Notes()
-    options = Options.parse(locals())
+    given = dict(locals())
     schema = getattr(features, "_schema", None) or Schema({}, {})
     source = features.X.columns if isinstance(features, Dataset) else features
     features = list(getattr(source, "feature_names_in_", source))
@@ -100,8 +101,9 @@ def read_features(
     }
     paths, wanted = _assign(table_paths(path), [n for n in names if n not in encoded], schema)
     known = {block: schema.tables.get(block, TableSchema()) for block in paths}
-    own = {block: _as_in_training(options, known[block]) for block in paths}
-    inputs = open_inputs(paths, samples, None, own, notes)
+    shared, options = Options.by_block(given, paths)
+    options = {block: _as_in_training(options[block], known[block]) for block in paths}
+    inputs = open_inputs(paths, samples, None, shared, options, notes)
 
     X, rows = _read(inputs, wanted, known, notes)
     frames = [X, *_read_covariates(inputs, covariates, rows, X.index, notes)]
@@ -128,7 +130,7 @@ def _assign(
     if set(paths) != set(wanted):
         raise ValueError(
             f"The model needs the blocks {listing(wanted)}, and was given "
-            f"{listing(set(paths) - {''}) or 'one table'}. Give a table for each, by its name."
+            f"{listing(list(filter(None, paths))) or 'one table'}. Give each one's table by name."
         )
     return {block: paths[block] for block in wanted}, wanted
 
@@ -162,7 +164,7 @@ def _read(
     note_dropped(inputs, [*seen, *matches[0].ids, *prefixed], notes)
     rows = _joining.listed_rows(inputs, matches, notes)
     if inputs.sheet is None:
-        rows = rows[[matches[0].ids[row] not in known[first.name].left_out for row in rows]]
+        rows = rows[[stem(matches[0].ids[row]) not in known[first.name].left_out for row in rows]]
 
     frames = []
     for block, names, match in zip(inputs.blocks, axes, matches, strict=True):
@@ -194,12 +196,13 @@ def _find_samples(block: Block, names: Axis, not_ids: set[str], known: TableSche
     """With no sheet to list them."""
     table, notes = block.table, block.notes
     if names.in_rows and table.samples is None:
-        skipped = {*known.left_out, *(not_ids - set(names.names))}
+        remembered = (name for name in table.header if stem(name) in known.left_out)
+        skipped = {*remembered, *(not_ids - set(names.names))}
         columns = _samples.guess_columns(table, skipped, names.column, notes)
         match = Match(list(columns.values()), _layout.header_axis(table))
     else:
         match = _joining.match_own(block, not_ids, None)
-    if again := [name for name in match.axis.names if name in known.left_out]:
+    if again := [name for name in match.axis.names if stem(name) in known.left_out]:
         notes.warn(
             f"Left out {listing(again)}, as training did. To predict any of them, list the samples "
             "in a sheet, with the `samples` option."

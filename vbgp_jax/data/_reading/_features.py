@@ -8,7 +8,7 @@ import pandas as pd
 
 from vbgp_jax._messages import listing, near_match, quoted
 from vbgp_jax.data._reading import _layout
-from vbgp_jax.data._reading._cells import TOTAL, is_name, is_number
+from vbgp_jax.data._reading._cells import TOTAL, is_name, is_number, resembles_number
 from vbgp_jax.data._reading._layout import Axis, column_axis, mostly_distinct, overlap
 from vbgp_jax.data._reading._likeness import spaced
 from vbgp_jax.data._reading._notes import Notes
@@ -18,11 +18,13 @@ from vbgp_jax.data._reading._table import Table
 # What read counters write among the genes, however a program has since respelt it.
 _UNASSIGNED = re.compile(
     r"[xn]?(nofeature|ambiguous|toolowaqual|notaligned|alignmentnotunique|unmapped|multimapping)"
-    r"|unassigned(nofeatures|ambiguity|unmapped|multimapping)|lib(rary)?size|total(count|read)s?"
+    r"|assigned|unassigned(?!other)[a-z]+|unintegrated|lib(rary)?size|total[a-z]*(count|read)s?"
 )
 _PUNCTUATION = re.compile(r"[\W_]+")
 _LARGEST_ROW_NUMBER = 1_000_000
 _MIN_CLASS_SIZE = 5
+_NUMBERING = "which numbers the rows, so models match them by position"
+_LEFTOVER = "whose numbers may be left from the rows of a larger table, or be measured"
 _CHOOSE = "Choose the column of names with the `id` option, or add one."
 
 
@@ -36,7 +38,15 @@ def name_rows(table: Table, taken: Collection[int], id: str | None, notes: Notes
     doubts = {j: _doubt(table, j) for j in free if any(table.column(j))}
     if not doubts:
         raise ValueError(f"{table.name} has no column of feature names. Add one, as the first.")
-    column = min(doubts, key=doubts.__getitem__)
+    first = next(iter(doubts))
+
+    def rank(column: int) -> int:
+        """Repeated descriptions would be averaged, so they do not displace the first column."""
+        cells = table.column(column)
+        is_prose = len(set(cells)) < len(cells) < 2 * sum(" " in cell for cell in cells)
+        return max(doubts[column][0], 2 * (column != first and is_prose))
+
+    column = min(doubts, key=rank) if doubts[first][0] else first
     source = f"The feature names are from {quoted(table.title(column))}"
     if doubt := doubts[column][1]:
         notes.warn(f"{source}, {doubt}. {_CHOOSE}")
@@ -51,17 +61,21 @@ def _doubt(table: Table, column: int) -> tuple[int, str]:
     some = [cell for cell in spaced(cells) if cell]
     if not mostly_distinct(cells):
         return 3 + all(map(is_number, some)), "where most are repeated or empty"
-    if any(is_name(cell) for cell in some[2:] or some):  # Two rows of units may come first.
+    if 2 * sum(map(_is_quantity, some)) <= len(some):
         return 0, ""
     if not all(cell.isdecimal() for cell in some):
-        return 2, "which holds measured numbers, so another table may not match them"
+        return 1, "which holds measured numbers, so another table may not match them"
     largest = max(map(int, some), default=0)
     # Repeated names at least mean the same in the next table, which row numbers do not.
     if largest <= 2 * len(cells):
-        return 5, "which numbers the rows, so models match them by position"
+        return 5, _NUMBERING
     if _layout.FEATURE_TITLE.search(title) or (not title and largest > _LARGEST_ROW_NUMBER):
         return 0, ""
-    return 1, "whose numbers may be left from the rows of a larger table, or be measured"
+    return 1, _LEFTOVER
+
+
+def _is_quantity(cell: str) -> bool:
+    return not is_name(cell) if is_number(cell) else resembles_number(cell)
 
 
 def choose(
@@ -78,7 +92,7 @@ def choose(
     for position, name in enumerate(axis.names):
         if position == id_column or name in unwanted or name in fields:
             continue
-        if not name:
+        if not name or name.startswith("Unnamed: "):  # as pandas calls it
             unnamed += [position] if axis.in_rows or not table.is_row_index(position) else []
         elif not name[-1].isdigit() and _is_total(name):
             totals.append(name)
@@ -156,7 +170,11 @@ def match(table: Table, features: list[str], options: Options, notes: Notes) -> 
         )
     if any(other.in_rows != axis.in_rows for other in ties):
         raise _layout.either_way(table, "feature names")
-    if axis.column is not None and options.id is None and _doubt(table, axis.column)[0] in (1, 5):
+    if (
+        axis.column is not None
+        and options.id is None
+        and _doubt(table, axis.column)[1] in (_NUMBERING, _LEFTOVER)
+    ):
         notes.warn(
             f"The model's features were matched to {quoted(table.title(axis.column))}, which may "
             "only number the rows. If so, they are the wrong ones unless the rows are in the "

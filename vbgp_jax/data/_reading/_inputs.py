@@ -1,6 +1,6 @@
 """A study's files, opened: a table for each block, and the sample sheet."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -52,12 +52,13 @@ def open_inputs(
     paths: dict[str, Path],
     samples: FilePath | None,
     label: str | None,
+    shared: Options,
     options: Mapping[str, Options],
     notes: Notes,
 ) -> Inputs:
     """Open every file. The `options` are by block, and `label` helps to find the sample sheet."""
-    shared = next(iter(options.values()))
-    files = {path: open_file(path, shared) for path in dict.fromkeys(paths.values())}
+    owners = {path: name for name, path in paths.items()}
+    files = {path: open_file(path, options[name]) for path, name in owners.items()}
     sheet_path = None if samples is None else Path(samples).expanduser()
     sheet, taken, worksheet = None, {}, shared.sheet
     if sheet_path is not None and sheet_path.suffix.lower() != ".cls":
@@ -68,10 +69,10 @@ def open_inputs(
         if title is None and file.noun and not any(other.noun for other in files.values()):
             title, worksheet = worksheet, None
         if title is None:
-            title = _find_sheet(file, label, is_shared=twin is not None)
+            title = _find_sheet(file, label, [worksheet, *paths] if twin else None)
         sheet = _as_sheet(file.read(title, label, notes), label)
         if twin is None:
-            notes.left_out(f"other {file.noun}", f"of {file.path.name}", set(file.titles) - {title})
+            _note_other_parts(file, {title}, notes)
         elif twin.noun:
             taken[twin.path], worksheet = title, None if worksheet == title else worksheet
     elif shared.samples_sheet is not None:
@@ -80,7 +81,9 @@ def open_inputs(
     tables, used = {}, {path: {taken.get(path)} for path in files}
     for name, path in paths.items():
         file = files[path]
-        if name and name in file.titles:
+        if options[name].sheet not in (None, shared.sheet):
+            title = options[name].sheet or ""
+        elif name and name in file.titles:
             title = name
         elif worksheet is not None and (file.noun or len(paths) == 1):
             title = worksheet
@@ -94,8 +97,7 @@ def open_inputs(
         used[path].add(title)
         tables[name] = file.read(title, None, notes.about(name))
     for path, file in files.items():
-        others = [t + " (hidden)" * (t in file.hidden) for t in file.titles if t not in used[path]]
-        notes.left_out(f"other {file.noun}", f"of {path.name}", others)
+        _note_other_parts(file, used[path], notes)
 
     blocks = _make_blocks(tables, sheet, options, notes)
     dropped = _resolve_dropped(shared.drop, [block.table for block in blocks], sheet)
@@ -105,22 +107,33 @@ def open_inputs(
     return Inputs(blocks, sheet, _checksums(read), dropped)
 
 
-def _find_sheet(file: File, label: str | None, *, is_shared: bool) -> str:
-    """The first part with the label or, in a file that has the values too, the smallest such."""
-    sizes = {}
-    for title in file.visible if len(file.visible) > 1 else []:
+def _find_sheet(file: File, label: str | None, tables: list[str | None] | None) -> str:
+    """The first part with the label. If the file holds `tables` too, it must be the only one."""
+
+    def has_label(title: str) -> bool:
         with suppress(ValueError):
-            sheet = _as_sheet(file.read(title, label, Notes()), label)
-            if label is None or sheet.positions(label):
-                sizes[title] = sheet.n_rows * len(sheet.header)
-        if sizes and not is_shared:
-            break
-    if is_shared and len(file.visible) > 1 and not sizes:
-        raise ValueError(
-            f"No {file.noun} of {file.path.name} has a column {quoted(label)}. Check the `label` "
-            "option, or name the sample sheet in the `samples_sheet` option."
-        )
-    return min(sizes, key=sizes.__getitem__) if sizes else file.visible[0]
+            return label is None or bool(file.read(title, label, Notes()).positions(label))
+        return False
+
+    titles = file.visible
+    if len(titles) == 1 or tables is None:
+        return next(filter(has_label, titles if len(titles) > 1 else []), titles[0])
+    found = [title for title in titles if title not in tables and has_label(title)]
+    found = found or [title for title in titles if title in tables and has_label(title)]
+    if len(found) == 1 or (tables[0] and found[:1] == titles[:1]):
+        return found[0]
+    raise ValueError(
+        f"It is not clear which {file.noun} of {file.path.name} is the sample sheet. Check the "
+        f"`label` option, or choose from {listing(found or titles)} with the `samples_sheet` "
+        "option (--samples-sheet)."
+    )
+
+
+def _note_other_parts(file: File, used: Collection[str | None], notes: Notes) -> None:
+    others = [t + " (hidden)" * (t in file.hidden) for t in file.titles if t not in used]
+    first = next(iter(file.titles))
+    warning = UserWarning if first in file.hidden and first not in used else None
+    notes.left_out(f"other {file.noun}", f"of {file.path.name}", others, warning)
 
 
 def _as_sheet(table: Table, label: str | None) -> Table:

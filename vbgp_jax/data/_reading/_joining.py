@@ -70,7 +70,7 @@ def listed_rows(inputs: Inputs, matches: list[Match], notes: Notes) -> pd.Index:
             kept &= ~marked
     for block, each, own, present in zip(inputs.blocks, matches, ids, found, strict=True):
         if block.options.matched_only and (absent := list(ids[0][kept & ~present])):
-            hint = near_match(own[kept & ~present], set(each.axis.names).difference(own))
+            hint = near_match(own[kept & ~present], sorted(set(each.axis.names).difference(own)))
             why = f"that {block.table.name} lacks"
             notes.left_out("sample", why, absent, SamplesLeftOutWarning)
             if hint:

@@ -18,7 +18,9 @@ _SUBJECT_TITLE = re.compile(
     r"(sample|patient|subject|donor|animal|mouse|barcode)[ ._]?(id|no\.?|nr\.?|num|number|#)?",
     re.IGNORECASE,
 )
-FEATURE_TITLE = re.compile(r"entrez|gene|probe|feature|id(_ref|s)?$", re.IGNORECASE)
+FEATURE_TITLE = re.compile(
+    r"^(?!.*index).*(entrez|gene|probe|feature|.ids?$|id_ref)", re.IGNORECASE
+)
 _MAX_NAME_COLUMNS = 20
 _MAX_SHEET_COLUMNS = 200
 

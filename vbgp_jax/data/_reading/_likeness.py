@@ -29,8 +29,12 @@ def spaced(features: Sequence[_Item]) -> Sequence[_Item]:
     return features[:: 1 + len(features) // _MOST_FEATURES]
 
 
+def stem(name: str) -> str:
+    return re.sub(r"\d+", "0", name)
+
+
 def shape(name: str) -> str:
-    return re.sub(r"\d+", "0", re.sub(r"[^\W\d_]+", "a", name))
+    return stem(re.sub(r"[^\W\d_]+", "a", name))
 
 
 def describe(X: pd.DataFrame) -> Typical | None:
@@ -59,37 +63,63 @@ def oddly_named(names: Sequence[str], typical: Typical | None) -> np.ndarray:
 
 def unlike(X: pd.DataFrame, typical: Typical | None, odd: np.ndarray) -> np.ndarray:
     """Mark the rows that are unlike both the training samples and the other rows."""
+    families, margin = _families(list(X.index)), _NARROW
     if typical is None or not set(typical.ranks) <= set(X.columns):
-        typical = describe(X[~odd])
+        typical, margin = describe(X[families[0] if families else ~odd]), _WIDE
     if typical is None:
-        # With nothing to compare, counts beside fractions are still two measures of something.
-        whole = _traits(X.to_numpy(), *np.zeros((2, *X.shape)))[:, 2]
-        return odd & (np.ptp(whole) > 2 * _NARROW[2]) & (X.shape[1] >= _FEWEST_FEATURES)
+        return np.zeros(len(X), bool)
     values = X[list(typical.ranks)].to_numpy()
-    ranks, n = _ranks(values), values.shape[1]
-    traits = _traits(values, ranks, np.array(list(typical.ranks.values())))
-    # A whole cohort may be shifted, which is for the model's check of the scale to say.
-    known = np.array([typical.low, typical.high])
-    nearest = traits[np.abs(traits - known.mean(axis=0)).argmin(axis=0), range(3)]
-    known = np.vstack([known, nearest if odd.all() else np.median(traits[~odd], axis=0)])
+    traits = _traits(values, _ranks(values), np.array(list(typical.ranks.values())))
+    trained, n = np.array([typical.low, typical.high]), values.shape[1]
+
+    def allowing(shifted: np.ndarray) -> np.ndarray:
+        """A whole cohort may be shifted, which is for the model's check of the scale to say."""
+        nearest = np.abs(shifted - trained.mean(axis=0)).argmin(axis=0)
+        return np.vstack([trained, shifted[nearest, range(3)]])
+
+    is_wordy = wordy(list(X.index), odd)
+    known = allowing(traits if odd.all() else np.median(traits[~odd], axis=0, keepdims=True))
+    if is_wordy.all() and len(X) > 1:
+        known[-1, 0] = trained[0, 0]  # Nothing but their agreement shows these to be samples.
     is_far = _outside(traits, known, _WIDE, n)
     peers = np.vstack([known, traits[~odd & ~is_far]])
+    is_summary = _summaries(values, traits[:, 0], peers[:, 0].max(), odd, is_wordy)
+    marked = np.where(odd, is_summary | _outside(traits, peers, _NARROW, n), is_far)
+    if families:
+        centres = np.array([np.median(traits[family], axis=0) for family in families])
+        marked |= np.any(
+            np.array(families)[_outside(centres, allowing(centres), margin, n)], axis=0
+        )
+    return marked
 
-    is_unlike = _outside(traits, peers, _NARROW, n)
 
-    # A summary agrees with the samples far better than they do, as one sample's measures do with
-    # each other.
-    agreement, best = traits[:, 0], peers[:, 0].max()
-    is_wordy = wordy(list(X.index), odd)
-    if is_wordy.all() and len(X) > 1:
-        agreement = _traits(values, ranks, np.roll(ranks, 1, axis=0))[:, 0]
-    is_unlike |= 1 - agreement < (1 - best) / 2 - 1 / n
-    # It also lies among them in every feature, which in a large cohort some samples do too.
+def _families(names: list[str]) -> list[np.ndarray]:
+    """A mask for each stem whose names have the same numbers as another's, as S1 and S1.pval."""
+    stems = np.array([stem(name) for name in names])
+    numbers: dict[str, list[str]] = {}
+    for name, own in zip(names, stems, strict=True):
+        numbers.setdefault(own, []).extend(re.findall(r"\d+", name))
+    n_stems = Counter(frozenset(found) for found in numbers.values() if found)
+    return [stems == own for own, found in numbers.items() if n_stems[frozenset(found)] > 1]
+
+
+def _summaries(
+    values: np.ndarray, agreement: np.ndarray, best: float, odd: np.ndarray, is_wordy: np.ndarray
+) -> np.ndarray:
+    """Mark what agrees with the others far better than the `best` sample does."""
+    if is_wordy.all() and len(values) > 1:  # So do the measures of one sample with each other.
+        ranks = _ranks(values)
+        return np.asarray(
+            1 - _traits(values, ranks, np.roll(ranks, 1, axis=0))[:, 0] < (1 - best) / 2
+        )
+    marked = 1 - agreement < (1 - best) / 2 - 1 / values.shape[1]
+    # An average also lies among the samples in every feature, as some do in a large cohort.
     if len(samples := values[~odd]) >= _FEWEST_SAMPLES:
         low, high = np.fmin.reduce(samples), np.fmax.reduce(samples)
         is_among = ~((values < low) | (values > high)).any(axis=1)
-        is_unlike |= is_wordy & is_among & ((len(samples) <= _SMALL_COHORT) | (agreement > best))
-    return np.where(odd, is_unlike, is_far)
+        is_rare = len(samples) <= _SMALL_COHORT and len(np.unique(samples)) > _SMALL_COHORT
+        marked |= is_wordy & is_among & (is_rare | (agreement > best))
+    return np.asarray(marked)
 
 
 def wordy(names: list[str], odd: np.ndarray) -> np.ndarray:

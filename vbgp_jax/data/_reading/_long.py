@@ -13,6 +13,8 @@ from vbgp_jax.data._reading._notes import Notes
 from vbgp_jax.data._reading._table import FrameTable, Table, TextTable
 
 _WIDEST = 150
+_MOST_NUMERIC_KEYS = 8
+_FEWEST_UNEVEN = 5
 
 
 class _WideTable(TextTable):
@@ -78,8 +80,12 @@ def refuse_if_long(table: Table, roles: Collection[str], most_values: int | None
             numeric.append(j)
         if 1 < sizes[j] <= 0.75 * table.n_rows and (j in words or all(map(str.isdecimal, some))):
             keys.append(j)
+    if len(set(keys) - words) > _MOST_NUMERIC_KEYS:  # Those are counts or genotypes.
+        keys = [j for j in keys if j in words]
     for a, b in sorted(combinations(keys, 2), key=lambda pair: -len(words.intersection(pair))):
-        if words.isdisjoint((a, b)) or not _are_crossed(codes[a], codes[b]):
+        # Beside one column of numbers, the names need not be crossed evenly.
+        is_lone = len(numeric) == 1 and min(sizes[a], sizes[b]) >= _FEWEST_UNEVEN
+        if not (is_lone or _are_crossed(codes[a], codes[b])):
             continue
         values = [j for j in numeric if not any(_follows(codes[j], codes[k]) for k in (a, b))]
         fewer, more = sorted([sizes[a], sizes[b]])

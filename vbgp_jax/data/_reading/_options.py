@@ -1,15 +1,18 @@
 """What the user says about how to read, checked and in one form."""
 
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Collection, Container, Iterable, Mapping
 from dataclasses import dataclass
 from os import PathLike
-from typing import Any, Self
+from typing import Any, Self, TypeAlias, TypeVar
 
-from vbgp_jax._messages import quoted
+from vbgp_jax._messages import listing, quoted
 from vbgp_jax.data._reading._cells import as_text
 
 FilePath = str | PathLike[str]
 Names = str | float | Iterable[str | float] | None
+_Value = TypeVar("_Value")
+ByBlock: TypeAlias = _Value | Mapping[str, _Value]
+BY_BLOCK = ("id", "sheet", "missing", "orientation", "long", "sep", "decimal", "encoding")
 
 _SAMPLES_IN_ROWS = {
     "samples-in-rows": True,
@@ -38,8 +41,25 @@ class Options:
     long_is_a_hint: bool = False  # A model remembers it, so a wide table will do as well.
 
     @classmethod
-    def parse(cls, given: Mapping[str, Any]) -> Self:
-        """From a reader's arguments, by name."""
+    def by_block(
+        cls, given: Mapping[str, Any], blocks: Collection[str]
+    ) -> tuple[Self, dict[str, Self]]:
+        """From a reader's arguments: the options for the sample sheet, and those for each block."""
+        specific = {key: given[key] for key in BY_BLOCK if isinstance(given[key], Mapping)}
+        for option, values in specific.items():
+            if unknown := [block for block in values if block not in blocks]:
+                raise ValueError(
+                    f"The `{option}` option names {listing(unknown)}, which is not a block. Give "
+                    "the tables as a dict with the same names."
+                )
+
+        def for_block(block: str | None) -> Self:
+            return cls._parse({**given, **{key: v.get(block) for key, v in specific.items()}})
+
+        return for_block(None), {block: for_block(block) for block in blocks}
+
+    @classmethod
+    def _parse(cls, given: Mapping[str, Any]) -> Self:
         sep, long = _SEPARATORS.get(given["sep"], given["sep"]), split_names(given["long"])
         ways = "samples-in-rows or samples-in-columns"
         for option, is_valid, remedy in [

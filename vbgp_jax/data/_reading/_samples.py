@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Collection
-from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -27,6 +26,7 @@ ANNOTATION = re.compile(
 )
 # MaxQuant writes several columns for each sample, told apart by a prefix.
 _FAMILY = re.compile(r"((LFQ intensity|iBAQ|Intensity|Reporter intensity( corrected)?) )?")
+_MEASURE = re.compile(r"\b(tpm|[fr]pkm)|counts?$|reads$|stranded", re.IGNORECASE)
 MIN_COUNTED_ROWS = 10  # Fewer measurements may rise by chance.
 _PROBE_ROWS = 200
 _DECIDE = "List the samples in a sheet, with the `samples` option, or use the `drop` option."
@@ -121,12 +121,14 @@ def guess_columns(
 def check_alike(X: pd.DataFrame, typical: Typical | None, source: str, notes: Notes) -> None:
     """Stop if what no sheet has listed as a sample is unlike one, and warn if its name is."""
     odd = _likeness.oddly_named(list(X.index), typical)
-    if strangers := list(X.index[_likeness.unlike(X, typical, odd)]):
+    words = [name for name in X.index if not re.search(r"\d", name)]
+    are_measures = len(words) == len(X) > 1 and any(map(_MEASURE.search, words))
+    if strangers := words if are_measures else list(X.index[_likeness.unlike(X, typical, odd)]):
+        others = [name for name in X.index if name not in strangers]
         raise ValueError(
-            f"In {source}, the values of {listing(strangers)} are unlike a sample's. They may be "
-            "statistics, controls, a failed sample or, with the others "
-            f"({listing(list(X.index.difference(strangers)), 3) or 'none'}), several measures of "
-            f"one sample. {_DECIDE}"
+            f"In {source}, {listing(strangers)} may be statistics, controls, failed samples, or "
+            f"several measures of one sample{f' with {listing(others, 3)}' * (0 < len(others) < 4)}"
+            f": they are unlike the samples that the model expects. {_DECIDE}"
         )
     wordy = list(X.index[_likeness.wordy(list(X.index), odd)])
     if wordy and (not odd.all() or (typical is not None and len(X) > 1)):
@@ -134,10 +136,14 @@ def check_alike(X: pd.DataFrame, typical: Typical | None, source: str, notes: No
 
 
 def not_samples(X: pd.DataFrame, others: pd.DataFrame, typical: Typical | None) -> list[str]:
-    """Of the `others` that training left out, those that a prediction should leave out too."""
+    """The stems of those `others`, left out of training, that a prediction should leave out too."""
     both = pd.concat([X, others])
     unlike = _likeness.unlike(both, typical, np.arange(len(both)) >= len(X))[len(X) :]
-    return list(compress(others.index, unlike | ~others.index.str.contains(r"\d")))
+    is_word = _likeness.oddly_named([*X.index, *others.index], typical)[len(X) :]
+    is_word &= ~others.index.str.contains(r"\d") & bool(X.index.str.contains(r"\d").any())
+    stems = pd.Series(unlike | is_word | others.isna().all(axis=1).to_numpy())
+    shares = stems.groupby([_likeness.stem(name) for name in others.index], sort=False).mean()
+    return list(shares.index[shares > 0.5])
 
 
 def _note_annotation(table: Table, text: list[int], numbers: list[int], notes: Notes) -> None:

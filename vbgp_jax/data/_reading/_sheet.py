@@ -1,7 +1,8 @@
 """The sample sheet's columns: labels, groups, batches, covariates and the rest."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
+from itertools import filterfalse
 
 import numpy as np
 import pandas as pd
@@ -13,32 +14,46 @@ from vbgp_jax.data._reading._options import resolve
 from vbgp_jax.data._reading._table import Table
 
 # A spreadsheet's errors in any language, such as #N/A, #NV and #REF!, and R's and pandas's gap.
-_NULL = re.compile(r"#N/?[A-Z]{1,2}|#[^\s#]+[!?]|<NA>")
+_NULL = re.compile(r"#N/?[A-Z]{1,2}|#[^\s#]+[!?]|Err:\d+|<NA>")
 _LIKE_NULL = re.compile(
-    r"n[./]?a\.?|nan|null|missing|--+|'--|[?.]|\[.*\]"
+    r"n[./]?a\.?|nan|null|missing\b.*|'?-+|[?.]|\[.*\]"
     r"|not (applicable|available|collected|provided)",
     re.IGNORECASE,
 )
-# In a sheet these are codes, whatever they stand for among the measurements.
-_SMALL_CODE = re.compile(r"(-1|\d)(\.0*)?")
 _MOST_CODES = 6
 
 
-def read_text(sheet: Table, columns: list[int], missing: Iterable[str]) -> pd.DataFrame:
-    """The cells of these columns, by position, with "" for every kind of gap."""
-    words = (word for word in missing if not _SMALL_CODE.fullmatch(word))
-    nulls = {*_cells.MISSING_LABELS, *sheet.nulls, *words}
+def read_text(
+    sheet: Table, columns: list[int], missing: list[str], named: Sequence[int] = ()
+) -> pd.DataFrame:
+    """The cells of these columns, by position, with "" for every kind of gap.
+
+    Among the `missing`, 0 is for measurements alone. Other numbers spare the `named` columns, but
+    not the first, which is the label, if that leaves two classes.
+    """
+    codes = {float(word) for word in missing if _cells.is_number(word) and "," not in word}
+    words = {*_cells.MISSING_LABELS, *sheet.nulls, *filterfalse(_cells.is_number, missing)}
     cells = sheet.cells(columns)
-    gaps = [c for c in pd.unique(cells.to_numpy().ravel()) if c in nulls or _NULL.fullmatch(c)]
-    return cells.mask(cells.isin(gaps), "")
+    for j in columns:
+        distinct = set(cells[j])
+        gaps = {cell for cell in distinct if cell in words or _NULL.fullmatch(cell)}
+        numbers = filter(_cells.is_number, distinct if codes - {0} else ())
+        coded = {cell for cell in numbers if float(cell.replace(",", ".")) in codes - {0}}
+        if j not in named or (j == named[0] and len(distinct - gaps - coded) > 1):
+            gaps |= coded
+        if gaps - {""}:
+            cells[j] = cells[j].mask(cells[j].isin(gaps), "")
+    return cells
 
 
 def typed(cells: Collection[str], usual_decimal: str, *, as_text: bool = False) -> np.ndarray:
-    """Numbers if that is all that there is, and otherwise text. A gap is NaN."""
+    """Numbers if that is plainly all that there is, and otherwise text. A gap is NaN."""
     filled = [cell for cell in cells if cell not in _cells.MISSING_VALUES]
     if not as_text and not any(map(_cells.is_name, filled)):
         mark = _cells.decimal_mark(filled[:1000], usual_decimal)
-        if ("," if mark == "." else ".") not in "".join(filled):
+        example, are_grouped = _cells.grouped_thousands([filled[:1000]])
+        may_be_grouped = are_grouped or (example and mark != usual_decimal)
+        if not may_be_grouped and ("," if mark == "." else ".") not in "".join(filled):
             spelt = ["nan" if c in _cells.MISSING_VALUES else c.replace(mark, ".") for c in cells]
             return np.array(spelt, np.int64 if all(map(str.isdecimal, spelt)) else np.float64)
     return np.array([cell or np.nan for cell in cells], object)
@@ -62,12 +77,8 @@ def choose_labelled(
     notes.left_out("sample", f"labelled {others}", list(ids[labelled & ~wanted]))
     if alike := _differing_in_case(labels[wanted]):
         notes.add(f"The labels {listing(alike)} differ in letter case, so are different classes.")
-    sizes = labels[wanted].value_counts()
-    if not classes and (gaps := list(filter(_LIKE_NULL.fullmatch, sizes.index[sizes > 1]))):
-        notes.warn(
-            f"Took {listing(gaps)} for a class. If it marks samples with no label, name it in the "
-            "`missing` option."
-        )
+    if not classes:
+        _warn_of_gaps(labels[wanted], "class", notes)
     return labels.index[wanted]
 
 
@@ -84,6 +95,7 @@ def unify(cells: pd.Series, noun: str, notes: Notes) -> np.ndarray:
             f"Names that differ only in letter case were taken as one {noun}: {listing(alike)}. "
             "If they are not, rename them."
         )
+    _warn_of_gaps(cells, noun, notes)
     return cells.groupby(cells.str.casefold()).transform("first").to_numpy(str)
 
 
@@ -128,7 +140,7 @@ def encode(
         values = typed(cells, sheet.usual_decimal)
         strange = cells[:0] if values.dtype != object else cells[~gaps]
         strange = strange.sort_values(key=lambda c: c.map(_cells.is_number), kind="stable")
-        expected = "a plain number like the others."
+        expected = "a plain number, with no thousands separator."
     if len(strange):
         raise ValueError(
             f"In {sheet.name}, the covariate {quoted(name)} of {quoted(strange.index[0])} is "
@@ -138,6 +150,15 @@ def encode(
     if gaps.any():
         notes.add(f"The covariate {quoted(name)} is missing for {count(gaps.sum(), 'sample')}.")
     return pd.DataFrame(values, cells.index, covariate_names(name, levels), dtype=np.float64)
+
+
+def _warn_of_gaps(cells: pd.Series, noun: str, notes: Notes) -> None:
+    sizes = cells.value_counts()
+    gaps = list(filter(_LIKE_NULL.fullmatch, sizes.index[sizes > 1]))
+    if gaps and "+" not in sizes:
+        notes.warn(
+            f"Took {listing(gaps)} for a {noun}. If it is a gap, name it in the `missing` option."
+        )
 
 
 def _differing_in_case(names: Iterable[str]) -> list[str]:

@@ -21,7 +21,15 @@ from vbgp_jax.data._reading._inputs import (
     table_paths,
 )
 from vbgp_jax.data._reading._notes import Notes
-from vbgp_jax.data._reading._options import FilePath, Names, Options, one_name, resolve, whole_names
+from vbgp_jax.data._reading._options import (
+    ByBlock,
+    FilePath,
+    Names,
+    Options,
+    one_name,
+    resolve,
+    whole_names,
+)
 from vbgp_jax.data._reading._table import Table
 from vbgp_jax.data._schema import Schema
 
@@ -35,22 +43,23 @@ def read_dataset(
     batch: str | None = None,
     covariates: Names = (),
     classes: Names = None,
-    id: str | None = None,
+    id: ByBlock[str | None] = None,
     drop: Names = (),
-    sheet: str | None = None,
+    sheet: ByBlock[str | None] = None,
     samples_sheet: str | None = None,
-    missing: Names = None,
-    orientation: str | None = None,
-    long: Names = None,
-    sep: str | None = None,
-    decimal: str | None = None,
-    encoding: str | None = None,
+    missing: ByBlock[Names] = None,
+    orientation: ByBlock[str | None] = None,
+    long: ByBlock[Names] = None,
+    sep: ByBlock[str | None] = None,
+    decimal: ByBlock[str | None] = None,
+    encoding: ByBlock[str | None] = None,
     matched_only: bool = False,
 ) -> Dataset:
     """Read one or more tables of measurements, with a label for each sample.
 
     The sample sheet's IDs decide whether samples are rows or columns, and which ones. An option
-    that takes several names takes a list, or one string with commas.
+    that takes several names takes a list, or one string with commas. For blocks, `id`, `sheet`,
+    `missing`, `orientation`, `long`, `sep`, `decimal` and `encoding` also take a dict by block.
 
     Parameters
     ----------
@@ -108,15 +117,15 @@ def read_dataset(
         Of every guess that leaves out or adopts numbers, and of what may well be a mistake.
     """
     notes = Notes()
-    options = Options.parse(locals())
+    paths = table_paths(path)
+    shared, options = Options.by_block(locals(), paths)
     roles = _Roles(one_name(label), one_name(group), one_name(batch), whole_names(covariates))
     if isinstance(path, str) and path in PUBLIC_DATASETS and not Path(path).is_file():
-        if samples or any(roles) or any(vars(options).values()) or orientation:
+        if samples or any(roles) or any(vars(shared).values()) or orientation:
             raise ValueError(f"{quoted(path)} is a public set: only the `classes` option applies.")
         data = _read_public(path, whole_names(classes), notes)
     else:
-        paths = table_paths(path)
-        inputs = open_inputs(paths, samples, roles.label, dict.fromkeys(paths, options), notes)
+        inputs = open_inputs(paths, samples, roles.label, shared, options, notes)
         data = _read(inputs, roles, whole_names(classes), notes)
         data = replace(data, name=", ".join(dict.fromkeys(p.name for p in paths.values())))
     return replace(data, notes=data.notes + notes.publish())
@@ -141,6 +150,7 @@ class _Columns(NamedTuple):
 
     @property
     def named(self) -> list[int]:
+        """Those of names, of which the label's comes first."""
         return [j for j in (self.label, self.group, self.batch) if j is not None]
 
 
@@ -162,7 +172,7 @@ def _read(inputs: Inputs, roles: _Roles, classes: list[str], notes: Notes) -> Da
     ids = pd.Series(matches[0].ids, dtype=object)
     is_table = sheet is first.table
     every = used if is_table else list(range(len(sheet.header)))
-    text = _sheet.read_text(sheet, every, first.options.missing)
+    text = _sheet.read_text(sheet, every, first.options.missing, columns.named)
     rows = _joining.listed_rows(inputs, matches, notes)
     rows = _sheet.choose_labelled(text[columns.label][rows], ids[rows], classes, notes)
     samples = _typed(sheet, text.loc[rows], columns.named)
@@ -177,7 +187,9 @@ def _read(inputs: Inputs, roles: _Roles, classes: list[str], notes: Notes) -> Da
     if is_table:
         measured = set(parts[0].features["feature"])
         every = [j for j, title in enumerate(sheet.header) if title not in measured]
-        text = _sheet.read_text(sheet, sorted({*every, *used}), first.options.missing)
+        text = _sheet.read_text(
+            sheet, sorted({*every, *used}), first.options.missing, columns.named
+        )
     text = text.loc[order].set_axis(index)
     groups = None if columns.group is None else _sheet.unify(text[columns.group], "group", notes)
     if columns.batch is not None:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
+from vbgp_jax._messages import listing
 from vbgp_jax.data._reading._cells import MISSING_VALUES, as_text
 from vbgp_jax.data._reading._files import blaming, check_shape, check_size
 from vbgp_jax.data._reading._notes import Notes
@@ -76,11 +77,27 @@ def read_r_frames(name: str, content: bytes) -> dict[str, pd.DataFrame]:
     """The matrices and data frames of an rds or RData file, also those in lists, by R's names."""
     import rdata
 
-    with blaming(name, "an R data"):
+    repeated: list[str] = []
+
+    def make_frame(columns: Any, attributes: Any) -> pd.DataFrame:
+        """rdata keeps only the last column of each name."""
+        names = pd.Index(attributes.get("names", []))
+        repeated.extend(names[names.duplicated()])
+        return rdata.conversion.dataframe_constructor(columns, attributes)
+
+    constructors = {**rdata.conversion.DEFAULT_CLASS_MAP, "data.frame": make_frame}
+    with blaming(name, "a plain R data"):
         parsed = rdata.parser.parse_data(
             content, extension=".rda" if content[:1] == b"R" else ".rds"
         )
-        frames = dict(_frames("", rdata.conversion.convert(parsed, default_encoding="utf-8")))
+        frames = dict(
+            _frames("", rdata.conversion.convert(parsed, constructors, default_encoding="utf-8"))
+        )
+    if repeated:
+        raise ValueError(
+            f"A data frame in {name} has several columns {listing(repeated)}. In R, rename them, "
+            "or save it as a matrix."
+        )
     if not frames:
         raise ValueError(
             f"{name} is an R data file with no data frame, and no matrix with column names. In R, "

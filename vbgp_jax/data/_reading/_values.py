@@ -101,11 +101,11 @@ def _annotation(
 
 
 def _counters(chosen: Selection, values: np.ndarray, notes: Notes) -> np.ndarray:
-    """Mark row numbers, and constants up to one that counts the later columns, as mothur's does."""
+    """Mark row numbers, and constants on both sides of the IDs, as mothur writes them."""
     names, positions = list(chosen.features.values()), list(chosen.features)
     marked = np.zeros(len(names), bool)
-    for k in np.flatnonzero((values[:, :3] == values[0, :3]).all(axis=0).cumprod()):
-        marked[: k + 1] |= values[0, k] == len(names) - k - 1 >= _MIN_SUMMED
+    if positions[:2] == [0, 2] and len(names) > _MIN_SUMMED and len(values) > 2:
+        marked[:2] = (values[:, :2] == values[0, :2]).all() and (values[0, :2] > 0).all()
     if len(values) < MIN_COUNTED_ROWS:
         return marked
     rising = np.flatnonzero((values[1:] > values[:-1]).all(axis=0))
@@ -125,11 +125,12 @@ def _counters(chosen: Selection, values: np.ndarray, notes: Notes) -> np.ndarray
 def _totals(values: np.ndarray, measured: np.ndarray) -> np.ndarray:
     """Mark the feature, if any, that is the sum of all the others in every sample."""
     marked = np.zeros_like(measured)
-    some = np.nan_to_num(values[:_MIN_SUMMED]) * measured
-    largest = some[0].argmax()
-    if measured.sum() > _MIN_SUMMED and some[0, largest] > 0:
-        is_sum = np.isclose(some.sum(axis=1) / 2, some[:, largest], rtol=1e-4, atol=0)
-        marked[largest] = is_sum.all() and len(some) > 2
+    largest = np.where(measured, np.nan_to_num(values[0]), 0).argmax()
+    if measured.sum() > _MIN_SUMMED and len(values) > 2 and values[0, largest] > 0:
+        marked[largest] = all(
+            np.isclose(np.nansum(row[measured]) / 2, row[largest], rtol=1e-4, atol=0)
+            for row in values
+        )
     return marked
 
 
