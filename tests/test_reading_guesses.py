@@ -152,7 +152,7 @@ def test_rows_of_text_under_the_header_are_remembered():
     table = pd.concat(
         [pd.DataFrame({"Uniprot ID": COUNTS.index.str.lower()}, COUNTS.index).T, COUNTS.T]
     )
-    data, _ = warned(read, table)
+    data, _ = warned(read, table.rename_axis("Assay"))
     assert_holds(warned(read_features, "table.csv", data)[0])
 
 
@@ -206,6 +206,7 @@ def test_gene_numbers_do_name_features(title):
         ("Trp53", "TRP53", "letter case"),
         ("SEPT2", "2-Sep", "dates"),
         ("MARCH1", "2024-03-01 00:00:00", "dates"),
+        ("MARC1", "45352", "dates"),
         ("2310009E13", "2.31E+19", "numbers"),
         ("HLA-A", "HLA.A", "check.names"),
     ],

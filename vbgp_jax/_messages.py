@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable
+from datetime import date, timedelta
 from difflib import get_close_matches
 from itertools import islice
 
@@ -50,7 +51,9 @@ def near_match(absent: Iterable[str], present: Iterable[str]) -> str:
     for respell, cause in _RESPELLINGS:
         spellings = {respell(name): name for name in known}
         for name in names:
-            if (other := spellings.get(respell(name), name)) != name:
+            other = spellings.get(respell(name), name)
+            # Two numbers may fall on one day of the year by chance.
+            if other != name and not (respell is _as_date and (name + other).isdecimal()):
                 return f"{quoted(name)} is there as {quoted(other)}. {cause} Spell them alike."
     for name in names:
         part = re.compile(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])")
@@ -68,6 +71,8 @@ def _as_number(name: str) -> str:
 
 
 def _as_date(name: str) -> str:
+    if len(name) == 5 and name.isdecimal() and name[0] in "34":  # The day's number, of our time.
+        name = str(date(1899, 12, 30) + timedelta(int(name)))
     found = _DATE_OR_GENE.fullmatch(name.upper())
     if found is None:
         return name

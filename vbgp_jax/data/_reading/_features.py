@@ -41,10 +41,8 @@ def name_rows(table: Table, taken: Collection[int], id: str | None, notes: Notes
     first = next(iter(doubts))
 
     def rank(column: int) -> int:
-        """Repeated descriptions would be averaged, so they do not displace the first column."""
-        cells = table.column(column)
-        is_prose = len(set(cells)) < len(cells) < 2 * sum(" " in cell for cell in cells)
-        return max(doubts[column][0], 2 * (column != first and is_prose))
+        is_rival = column == first or _can_displace(table.column(column), table.header[first])
+        return max(doubts[column][0], 0 if is_rival else 2)
 
     column = min(doubts, key=rank) if doubts[first][0] else first
     source = f"The feature names are from {quoted(table.title(column))}"
@@ -53,6 +51,13 @@ def name_rows(table: Table, taken: Collection[int], id: str | None, notes: Notes
     else:
         notes.add(f"{source}.")
     return column_axis(table, column)
+
+
+def _can_displace(cells: list[str], title: str) -> bool:
+    """Repeats would be averaged, and descriptions are better only than untitled numbers."""
+    if 2 * sum(" " in cell for cell in cells) > len(cells):
+        return not title and len(set(cells)) == len(cells)
+    return len(set(cells)) >= 0.75 * len(cells)
 
 
 def _doubt(table: Table, column: int) -> tuple[int, str]:
@@ -69,7 +74,9 @@ def _doubt(table: Table, column: int) -> tuple[int, str]:
     # Repeated names at least mean the same in the next table, which row numbers do not.
     if largest <= 2 * len(cells):
         return 5, _NUMBERING
-    if _layout.FEATURE_TITLE.search(title) or (not title and largest > _LARGEST_ROW_NUMBER):
+    if _layout.FEATURE_TITLE.search(title) or (
+        title.lower() in ("", "id") and largest > _LARGEST_ROW_NUMBER
+    ):
         return 0, ""
     return 1, _LEFTOVER
 

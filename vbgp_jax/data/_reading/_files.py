@@ -64,7 +64,7 @@ def check_shape(name: str, n_rows: int, n_columns: int) -> None:
 
 
 @contextmanager
-def blaming(name: str, kind: str) -> Iterator[None]:
+def blaming(name: str, kind: str, remedy: str = "save it as CSV") -> Iterator[None]:
     """Libraries raise all manner of errors for a damaged file, and warn of what is not read."""
     try:
         with catch_warnings(action="ignore"):
@@ -73,7 +73,7 @@ def blaming(name: str, kind: str) -> Iterator[None]:
         raise
     except Exception as error:
         raise ValueError(
-            f"{name} is damaged, or is not {kind} file. Copy it again, or save it as CSV."
+            f"{name} is damaged, or is not {kind} file. Copy it again, or {remedy}."
         ) from error
 
 

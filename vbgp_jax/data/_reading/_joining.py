@@ -43,8 +43,11 @@ def match_own(block: Block, not_ids: Collection[str], roles: Collection[str] | N
         return Match(*_layout.own_samples(table, table.samples, id))
     axis = _layout.name_samples(table, id, not_ids, block.notes, new_cohort=roles is None)
     if roles is not None:
-        has_ids = is_name(axis.names[0]) and len(set(axis.names)) == table.n_rows
-        check_wide(block, roles, 1 if has_ids else None)
+        title = "" if axis.column is None else table.header[axis.column]
+        if (title or is_name(axis.names[0])) and len(set(axis.names)) == table.n_rows:
+            check_wide(block, {*roles, title}, most_values=1)
+        else:
+            check_wide(block, roles)
     return Match(axis.names, axis)
 
 

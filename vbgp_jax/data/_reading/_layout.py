@@ -95,7 +95,7 @@ def match_sheet(
             f"{listing(ids, 3)}, and the table's header is {listing(table.header, 4)}. "
             + (
                 near_match(ids, all_names(axes))
-                or "Spell the IDs alike in both files, or check the `id` and `orientation` options."
+                or "Spell them alike, or check the `id`, `sheet` and `orientation` options."
             )
         )
     if any(axes[other].in_rows != axis.in_rows for _, other in ties):

@@ -53,7 +53,7 @@ class Options:
                     "the tables as a dict with the same names."
                 )
 
-        def for_block(block: str | None) -> Self:
+        def for_block(block: str | None) -> Any:
             return cls._parse({**given, **{key: v.get(block) for key, v in specific.items()}})
 
         return for_block(None), {block: for_block(block) for block in blocks}

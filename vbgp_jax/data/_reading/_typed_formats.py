@@ -86,7 +86,7 @@ def read_r_frames(name: str, content: bytes) -> dict[str, pd.DataFrame]:
         return rdata.conversion.dataframe_constructor(columns, attributes)
 
     constructors = {**rdata.conversion.DEFAULT_CLASS_MAP, "data.frame": make_frame}
-    with blaming(name, "a plain R data"):
+    with blaming(name, "a plain R data", "save the table alone, with no functions"):
         parsed = rdata.parser.parse_data(
             content, extension=".rda" if content[:1] == b"R" else ".rds"
         )
