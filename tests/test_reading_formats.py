@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from vbgp_jax.data import read_dataset, read_features
-from vbgp_jax.data._reading import _files, _table
+from vbgp_jax.data._reading import _cells, _files, _table
 
 pytestmark = pytest.mark.filterwarnings("error::vbgp_jax.data.SamplesLeftOutWarning")
 
@@ -149,6 +149,19 @@ def test_what_surrounds_a_table_falls_away(tmp_path, table):
     sheet = write(tmp_path, "sheet.csv", "sample,tissue\nA,n\nB,t\n")
     data = read_dataset(write(tmp_path, "table.csv", table), samples=sheet, label="tissue")
     assert data.X.to_dict("list") == {"g1": [1, 2], "g2": [3, 4]}
+
+
+@given(st.lists(st.from_regex(r"-?[0-9]{0,9}\.?[0-9]{0,9}", fullmatch=True), min_size=1))
+@example(["0.1", "-0.0", "123456.78901234", "5.", ".5"])
+@example(["-0", "007", "999999999999999"])
+def test_plain_numbers_are_parsed_to_the_bit_as_any_others(cells):
+    """A store's key is a digest of the values, and a gap at the end takes the general way."""
+    short = [cell for cell in cells if len(cell) <= 15] or ["1"]
+    plain, general = (
+        _cells.parse(_cells.GAP.join(short + end), ".", ["NA"]) for end in ([], ["NA"])
+    )
+    assert_array_equal(plain[0], general[0][:-1])
+    assert_array_equal(plain[1], general[1][:-1])
 
 
 def test_a_workbooks_sheet_is_chosen_by_name(tmp_path):

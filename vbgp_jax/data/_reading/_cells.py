@@ -6,9 +6,12 @@ import math
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import compute
 
 # A row of text is kept as one string, with this character between its cells: a Python string
 # for each of 30 million cells would take several times the time and memory.
@@ -25,7 +28,7 @@ TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _DRESSED = re.compile(r"[-−(]?\d[\d.,'\s]*[-%)]?")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
-_CODE = re.compile(r"0\d+|\d{16,}")
+_QUANTITY = re.compile(rf"(?!0\d+$|\d{{16,}}$){_NUMBER.pattern}")
 _MIN_HUNDREDS = 3
 _MIN_FIXED_DECIMALS = 20
 
@@ -45,7 +48,7 @@ def as_text(value: object) -> str:
 
 
 def split(row: str) -> list[str]:
-    return [clean(cell) for cell in row.split(GAP)]
+    return list(map(str.strip if row.isascii() else clean, row.split(GAP)))
 
 
 def is_number(cell: str) -> bool:
@@ -58,7 +61,7 @@ def is_text(cell: str) -> bool:
 
 def is_name(cell: str) -> bool:
     """Whether a cell is text, or digits that a number would not keep, such as 007."""
-    return is_text(cell) or _CODE.fullmatch(cell) is not None
+    return _QUANTITY.fullmatch(cell) is None and cell not in MISSING_VALUES
 
 
 def resembles_number(cell: str) -> bool:
@@ -70,13 +73,15 @@ def counts_rows(cells: list[str]) -> bool:
     return any(all(cell == str(n) for n, cell in enumerate(cells, start)) for start in (0, 1))
 
 
-def decimal_mark(cells: Iterable[str], usual: str = ".") -> str:
+def decimal_mark(cells: Collection[str], usual: str = ".") -> str:
     """Choose the mark that most numbers use. Parsing then stops at a cell with the other.
 
     A number such as 1,234 may hold a thousands separator, so it counts for the mark that is not
     `usual` in its file only if no number but 0 lacks one, as those under 1,000 would.
     """
     other = "," if usual == "." else "."
+    if other not in "".join(cells):
+        return usual
     numbers = [cell for cell in cells if cell != "0" and is_number(cell)]
     with_other = [cell for cell in numbers if other in cell]
     certain = any(not _GROUPED.fullmatch(cell) for cell in with_other)
@@ -103,9 +108,12 @@ def grouped_thousands(features: Iterable[Iterable[str]]) -> tuple[str, bool]:
 
 def parse(cells: str, decimal: str, missing: Collection[str]) -> tuple[np.ndarray, np.ndarray]:
     """Parse cells joined by `GAP`. Returns their values, and which of them hold text instead."""
+    encoded = cells.encode()
+    if decimal == "." and (plain := _parse_plain(encoded)) is not None:
+        return plain, np.zeros(len(plain), dtype=bool)
     # As one long column, since pandas pays dearly for each column of a wide table.
     column = pd.read_csv(
-        io.BytesIO((cells + GAP).encode()),
+        io.BytesIO(encoded + GAP.encode()),
         names=["cell"],
         sep=UNUSED,
         lineterminator=GAP,
@@ -124,3 +132,15 @@ def parse(cells: str, decimal: str, missing: Collection[str]) -> tuple[np.ndarra
         text = text.str.translate(str.maketrans(",.", ".,"))
     values = pd.to_numeric(text, errors="coerce").to_numpy(np.float64)
     return values, np.isnan(values) & ~is_missing
+
+
+def _parse_plain(cells: bytes) -> np.ndarray | None:
+    """Arrow is the faster, and up to 15 digits gives the very bits that pandas does."""
+    if cells.translate(None, b"0123456789.-" + GAP.encode()):
+        return None
+    texts = compute.split_pattern(pa.array([cells], pa.large_string()), GAP).values
+    lengths = compute.min_max(compute.binary_length(texts)).as_py()
+    if lengths["min"] > 0 and lengths["max"] <= 15:
+        with suppress(pa.ArrowInvalid):
+            return texts.cast(pa.float64() if b"." in cells else pa.int64()).to_numpy()
+    return None

@@ -20,6 +20,7 @@ _UNASSIGNED = re.compile(
     r"[xn]?(nofeature|ambiguous|toolowaqual|notaligned|alignmentnotunique|unmapped|multimapping)"
     r"|assigned|unassigned(?!other)[a-z]+|unintegrated|lib(rary)?size|total[a-z]*(count|read)s?"
 )
+_DIGIT = re.compile(r"\d")
 _PUNCTUATION = re.compile(r"[\W_]+")
 _LARGEST_ROW_NUMBER = 1_000_000
 _MIN_CLASS_SIZE = 5
@@ -41,8 +42,11 @@ def name_rows(table: Table, taken: Collection[int], id: str | None, notes: Notes
     first = next(iter(doubts))
 
     def rank(column: int) -> int:
-        is_rival = column == first or _can_displace(table.column(column), table.header[first])
-        return max(doubts[column][0], 0 if is_rival else 2)
+        if column == first or doubts[column][0] > 1:
+            return doubts[column][0]
+        if doubts[column][0]:  # One doubtful column of numbers is no better than another.
+            return 6
+        return 0 if _can_displace(table.column(column), table.header[first]) else 2
 
     column = min(doubts, key=rank) if doubts[first][0] else first
     source = f"The feature names are from {quoted(table.title(column))}"
@@ -101,7 +105,7 @@ def choose(
             continue
         if not name or name.startswith("Unnamed: "):  # as pandas calls it
             unnamed += [position] if axis.in_rows or not table.is_row_index(position) else []
-        elif not name[-1].isdigit() and _is_total(name):
+        elif _is_total(name):
             totals.append(name)
         else:
             features[position] = name
@@ -114,6 +118,8 @@ def choose(
 
 
 def _is_total(name: str) -> bool:
+    if _DIGIT.search(name):  # Most names have one, which spares them the rest.
+        return False
     return bool(TOTAL.fullmatch(name) or _UNASSIGNED.fullmatch(_PUNCTUATION.sub("", name).lower()))
 
 

@@ -124,9 +124,7 @@ def _read_text(
             separator = find_separator(head, spaces_likely=suffix != ".csv")
         elif not any(separator in line for line in head):
             raise ValueError(f"{name} has no {quoted(separator)}. Check the `sep` option.")
-        rows = split_lines(lines, separator)
-        del lines
-        table = find_table(name, rows, notes, label=label)
+        table = find_table(name, split_lines(lines, separator), notes, label=label)
         table.usual_decimal = options.decimal or ("," if separator == ";" else ".")
     table.decimal = options.decimal
     return table

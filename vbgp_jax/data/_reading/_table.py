@@ -141,7 +141,7 @@ class TextTable(Table):
     ) -> tuple[np.ndarray, np.ndarray]:
         probe = map(self.row, rows[:: 1 + len(rows) * len(self.header) // _PROBE_CELLS])
         decimal = self.decimal or _cells.decimal_mark(
-            (cells[j] for cells in probe for j in columns), self.usual_decimal
+            [cells[j] for cells in probe for j in columns], self.usual_decimal
         )
         values = np.empty((len(rows), len(columns)))
         text = np.empty(values.shape, dtype=bool)
@@ -171,6 +171,10 @@ class TextTable(Table):
     def _cut(self, row: str, start: int, stop: int) -> str:
         """Cells `start` to `stop` of a row, with as little splitting as will do."""
         width = len(self.header)
+        if stop == 1:
+            return row[: row.find(GAP)] if width > 1 else row
+        if start == 1 and stop == width:
+            return row[row.find(GAP) + 1 :]
         if stop < width // 2:
             return GAP.join(row.split(GAP, stop)[start:stop])
         if start > width // 2:

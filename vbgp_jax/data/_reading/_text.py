@@ -21,7 +21,7 @@ def find_separator(lines: list[str], *, spaces_likely: bool) -> str:
     head = _head(line for line in lines if line and not line.startswith("#"))
 
     def agreement(separator: str) -> int:
-        widths = Counter(row.count(GAP) for row in split_lines(head, separator).values())
+        widths = Counter(row.count(GAP) for row in split_lines(head.copy(), separator).values())
         return max((n for gaps, n in widths.items() if gaps), default=0)
 
     def numbers(separator: str) -> int:
@@ -35,7 +35,10 @@ def find_separator(lines: list[str], *, spaces_likely: bool) -> str:
 
 
 def split_lines(lines: list[str], separator: str) -> dict[int, str]:
-    """Resolve quotes, and return the rows that are not empty by their line number."""
+    """Resolve quotes, and return the rows that are not empty by their line number.
+
+    `lines` is emptied as it goes, so that a large file is not held twice.
+    """
     rows, done = {}, 0
     while done < len(lines):
         if '"' in lines[done]:
@@ -44,6 +47,7 @@ def split_lines(lines: list[str], separator: str) -> dict[int, str]:
             row, used = lines[done].replace(separator, GAP), 1
         if _CONTENT.search(row):
             rows[done + 1] = row
+        lines[done] = ""
         done += used
     return rows
 
