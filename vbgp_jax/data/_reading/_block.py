@@ -19,6 +19,7 @@ from vbgp_jax.data._schema import TableSchema
 class Part(NamedTuple):
     """A block as it was read, with the sheet's rows as the index of `X`, and all its `names`."""
 
+    block: str
     X: pd.DataFrame
     features: pd.DataFrame
     schema: TableSchema
@@ -56,7 +57,7 @@ def read_block(
     known = [*match.ids, *axis.names, *names.names]
     known += map(block.column_name, names.names if block.name and inputs.dropped else ())
     X.index, X.columns = pd.Index(order), described.index
-    return Part(X, described, schema, known)
+    return Part(block.name, X, described, schema, known)
 
 
 def _name_features(block: Block, axis: Axis, sheet: Table, listed: set[str]) -> Axis:

@@ -11,7 +11,6 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pyarrow import compute
 
 # A row of text is kept as one string, with this character between its cells: a Python string
 # for each of 30 million cells would take several times the time and memory.
@@ -138,9 +137,12 @@ def _parse_plain(cells: bytes) -> np.ndarray | None:
     """Arrow is the faster, and up to 15 digits gives the very bits that pandas does."""
     if cells.translate(None, b"0123456789.-" + GAP.encode()):
         return None
-    texts = compute.split_pattern(pa.array([cells], pa.large_string()), GAP).values
-    lengths = compute.min_max(compute.binary_length(texts)).as_py()
-    if lengths["min"] > 0 and lengths["max"] <= 15:
+    ends = np.append(np.flatnonzero(np.frombuffer(cells, np.uint8) == ord(GAP)), len(cells))
+    offsets = np.append(0, ends - np.arange(len(ends)))
+    lengths = np.diff(offsets)
+    if lengths.min() > 0 and lengths.max() <= 15:
+        buffers = map(pa.py_buffer, [offsets, cells.translate(None, GAP.encode())])
+        texts = pa.LargeStringArray.from_buffers(len(ends), *buffers)
         with suppress(pa.ArrowInvalid):
             return texts.cast(pa.float64() if b"." in cells else pa.int64()).to_numpy()
     return None

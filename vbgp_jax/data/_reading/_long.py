@@ -67,7 +67,9 @@ def refuse_if_long(table: Table, roles: Collection[str], most_values: int | None
 
     Columns titled as in `roles` describe samples. By default, fewer columns than samples are few.
     """
-    if len(table.header) > _WIDEST:
+    # Some columns of numbers may describe the samples or the features.
+    most_numbers = (most_values or _WIDEST) + _MOST_NUMERIC_KEYS
+    if len(table.header) > _WIDEST or sum(map(is_number, table.row(0))) > most_numbers:
         return
     cells = table.cells([j for j, title in enumerate(table.header) if title not in roles])
     codes, sizes, words, keys, numeric = {}, {}, set(), [], []

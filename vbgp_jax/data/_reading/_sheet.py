@@ -82,7 +82,7 @@ def choose_labelled(
     return labels.index[wanted]
 
 
-def unify(cells: pd.Series, noun: str, notes: Notes) -> np.ndarray:
+def unify(cells: pd.Series, noun: str, notes: Notes) -> pd.Series:
     """Every sample's group or batch. To split a pair would leak, so letter case is ignored."""
     _refuse_formulas(cells, cells.index.to_series())
     if lone := list(cells.index[cells == ""]):
@@ -96,7 +96,7 @@ def unify(cells: pd.Series, noun: str, notes: Notes) -> np.ndarray:
             "If they are not, rename them."
         )
     _warn_of_gaps(cells, noun, notes)
-    return cells.groupby(cells.str.casefold()).transform("first").to_numpy(str)
+    return cells.groupby(cells.str.casefold()).transform("first")
 
 
 def categories(name: str, cells: pd.Series, sheet: Table, notes: Notes) -> list[str]:

@@ -1,25 +1,24 @@
 """Reading a study: values, samples and features."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 import pandas as pd
 
-from vbgp_jax._messages import listing, quoted, suggestion
+from vbgp_jax._messages import listing, quoted
 from vbgp_jax.data._dataset import Dataset, describe_features
 from vbgp_jax.data._public import PUBLIC_DATASETS, fetch_dataset
-from vbgp_jax.data._reading import _features, _joining, _layout, _sheet
-from vbgp_jax.data._reading._block import read_block
+from vbgp_jax.data._reading import _features, _joining, _sheet
+from vbgp_jax.data._reading._block import Part, read_block
 from vbgp_jax.data._reading._inputs import (
-    Block,
     Inputs,
     Tables,
     note_dropped,
     open_inputs,
     table_paths,
 )
+from vbgp_jax.data._reading._joining import Match
 from vbgp_jax.data._reading._notes import Notes
 from vbgp_jax.data._reading._options import (
     ByBlock,
@@ -27,9 +26,9 @@ from vbgp_jax.data._reading._options import (
     Names,
     Options,
     one_name,
-    resolve,
     whole_names,
 )
+from vbgp_jax.data._reading._roles import Columns, Roles, find_columns, own_sheet
 from vbgp_jax.data._reading._table import Table
 from vbgp_jax.data._schema import Schema
 
@@ -119,7 +118,7 @@ def read_dataset(
     notes = Notes()
     paths = table_paths(path)
     shared, options = Options.by_block(locals(), paths)
-    roles = _Roles(one_name(label), one_name(group), one_name(batch), whole_names(covariates))
+    roles = Roles(one_name(label), one_name(group), one_name(batch), whole_names(covariates))
     if isinstance(path, str) and path in PUBLIC_DATASETS and not Path(path).is_file():
         if samples or any(roles) or any(vars(shared).values()) or orientation:
             raise ValueError(f"{quoted(path)} is a public set: only the `classes` option applies.")
@@ -131,48 +130,20 @@ def read_dataset(
     return replace(data, notes=data.notes + notes.publish())
 
 
-class _Roles(NamedTuple):
-    """The titles of the sample sheet's columns that have a part in the analysis."""
-
-    label: str | None
-    group: str | None
-    batch: str | None
-    covariates: list[str]
-
-
-class _Columns(NamedTuple):
-    """The positions of those columns."""
-
-    label: int
-    group: int | None
-    batch: int | None
-    covariates: list[int]
-
-    @property
-    def named(self) -> list[int]:
-        """Those of names, of which the label's comes first."""
-        return [j for j in (self.label, self.group, self.batch) if j is not None]
-
-
-def _read(inputs: Inputs, roles: _Roles, classes: list[str], notes: Notes) -> Dataset:
-    first, *later = inputs.blocks
-    sheet = inputs.sheet or _own_sheet(first, roles)
-    columns = _find_columns(sheet, roles, has_sheet=inputs.sheet is not None)
-    used = list(dict.fromkeys([*columns.named, *columns.covariates]))
-    titles = {sheet.header[j] for j in used}
-    # A group may be what a long table calls a sample.
-    not_keys = titles - {sheet.header[j] for j in [columns.group] if j is not None}
-    if inputs.sheet is not None:
-        matches = [_joining.match(b, sheet, not_keys, columns.label) for b in inputs.blocks]
-    else:
-        matches = [_joining.match_own(first, {*inputs.dropped, *titles}, not_keys)]
-        listed = _joining.as_sheet(first, matches[0].ids)
-        matches += [_joining.match(block, listed, not_keys) for block in later]
-
+def _read(inputs: Inputs, roles: Roles, classes: list[str], notes: Notes) -> Dataset:
+    first = inputs.blocks[0]
+    sheet = inputs.sheet or own_sheet(first, roles)
+    columns = find_columns(sheet, roles, has_sheet=inputs.sheet is not None)
+    titles = {sheet.header[j] for j in columns.used}
+    matches = _match_blocks(inputs, sheet, columns, titles)
     ids = pd.Series(matches[0].ids, dtype=object)
-    is_table = sheet is first.table
-    every = used if is_table else list(range(len(sheet.header)))
-    text = _sheet.read_text(sheet, every, first.options.missing, columns.named)
+
+    def read_text(others: Iterable[int]) -> pd.DataFrame:
+        wanted = sorted({*columns.used, *others})
+        return _sheet.read_text(sheet, wanted, first.options.missing, columns.named)
+
+    # If the sheet is the table itself, its other columns are known only once the features are.
+    text = read_text([] if sheet is first.table else range(len(sheet.header)))
     rows = _joining.listed_rows(inputs, matches, notes)
     rows = _sheet.choose_labelled(text[columns.label][rows], ids[rows], classes, notes)
     samples = _typed(sheet, text.loc[rows], columns.named)
@@ -181,20 +152,35 @@ def _read(inputs: Inputs, roles: _Roles, classes: list[str], notes: Notes) -> Da
         for block, match in zip(inputs.blocks, matches, strict=True)
     ]
     note_dropped(inputs, [name for part in parts for name in part.names], notes)
-
-    order = parts[0].X.index
-    index = pd.Index(list(ids[order]))
-    if is_table:
+    if sheet is first.table:
         measured = set(parts[0].features["feature"])
-        every = [j for j, title in enumerate(sheet.header) if title not in measured]
-        text = _sheet.read_text(
-            sheet, sorted({*every, *used}), first.options.missing, columns.named
-        )
-    text = text.loc[order].set_axis(index)
-    groups = None if columns.group is None else _sheet.unify(text[columns.group], "group", notes)
-    if columns.batch is not None:
-        text[columns.batch] = _sheet.unify(text[columns.batch], "batch", notes)
-    frames = [(p.X if p is parts[0] else p.X.loc[order]).set_axis(index, axis=0) for p in parts]
+        text = read_text(j for j, title in enumerate(sheet.header) if title not in measured)
+
+    rows = parts[0].X.index
+    text = text.loc[rows].set_axis(list(ids[rows]))
+    data = _assemble(parts, sheet, columns, text, notes)
+    _features.note_label_copies(data.X, data.y, notes)
+    return replace(data, checksums=inputs.checksums)
+
+
+def _match_blocks(inputs: Inputs, sheet: Table, columns: Columns, titles: set[str]) -> list[Match]:
+    # A group may be what a long table calls a sample.
+    roles = titles - {sheet.header[j] for j in [columns.group] if j is not None}
+    if inputs.sheet is not None:
+        return [_joining.match(block, sheet, roles, columns.label) for block in inputs.blocks]
+    first, *later = inputs.blocks
+    own = _joining.match_own(first, {*inputs.dropped, *titles}, roles)
+    listed = _joining.as_sheet(first, own.ids)
+    return [own, *(_joining.match(block, listed, roles) for block in later)]
+
+
+def _assemble(
+    parts: list[Part], sheet: Table, columns: Columns, text: pd.DataFrame, notes: Notes
+) -> Dataset:
+    """Join the blocks and the covariates. `text` is the sheet's, in the first block's order."""
+    frames = [parts[0].X, *(part.X.loc[parts[0].X.index] for part in parts[1:])]
+    for frame in frames:
+        frame.index = text.index  # `set_axis` would copy the values.
     features, levels = [part.features for part in parts], {}
     for j in columns.covariates:
         name = sheet.header[j]
@@ -206,64 +192,19 @@ def _read(inputs: Inputs, roles: _Roles, classes: list[str], notes: Notes) -> Da
     if not X.columns.is_unique:
         clashes = listing(list(X.columns[X.columns.duplicated()]))
         raise ValueError(f"A feature and a covariate are both named {clashes}. Rename one.")
-    y = text[columns.label].to_numpy(str)
-    _features.note_label_copies(X, y, notes)
+
+    for noun, column in ("group", columns.group), ("batch", columns.batch):
+        if column is not None:
+            text[column] = _sheet.unify(text[column], noun, notes)
     return Dataset(
         X,
-        y,
-        groups,
+        text[columns.label].to_numpy(str),
+        None if columns.group is None else text[columns.group].to_numpy(str),
         samples=_typed(sheet, text, columns.named),
         features=pd.concat(features),
         batch=None if columns.batch is None else sheet.header[columns.batch],
-        checksums=inputs.checksums,
-        _schema=Schema(
-            {b.name: p.schema for b, p in zip(inputs.blocks, parts, strict=True)}, levels
-        ),
+        _schema=Schema({part.block: part.schema for part in parts}, levels),
     )
-
-
-def _own_sheet(block: Block, roles: _Roles) -> Table:
-    """What describes the samples within a table: a format's own part, some rows, or all of it."""
-    table = block.table
-    if table.samples is not None or roles.label is None:
-        return table.samples or table
-    in_rows = block.options.samples_in_rows
-    if in_rows is False or (in_rows is None and not table.positions(roles.label)):
-        names = {*table.column(0), *table.captions}
-        if roles.label in names:
-            titles = {roles.label, roles.group, roles.batch, *resolve(roles.covariates, names)}
-            table.samples = _layout.rows_as_sheet(table, set(filter(None, titles)))
-        elif in_rows is False:
-            raise ValueError(
-                f"{table.name} has no row {quoted(roles.label)} for the `label` option. Give a "
-                "sample sheet in the `samples` option, or check the `orientation` option."
-            )
-    return table.samples or table
-
-
-def _find_columns(sheet: Table, roles: _Roles, *, has_sheet: bool) -> _Columns:
-    label = sheet.label or roles.label
-    if label is None or not sheet.positions(label):
-        problem = (
-            f"The `label` option must name the column of classes in {sheet.name}."
-            if label is None
-            else f"{sheet.name} has no column {quoted(label)} for the `label` option."
-        )
-        otherwise = " If a sample sheet has them, even in this workbook, use the `samples` option."
-        advice = suggestion(label or "", sheet.header) + ("" if has_sheet else otherwise)
-        raise ValueError(f"{problem} {advice}")
-    covariates = (sheet.find(n, "covariates") for n in resolve(roles.covariates, sheet.header))
-    columns = _Columns(
-        sheet.find(label, "label"),
-        None if roles.group is None else sheet.find(roles.group, "group"),
-        None if roles.batch is None else sheet.find(roles.batch, "batch"),
-        list(dict.fromkeys(covariates)),
-    )
-    if columns.label in (*columns.covariates, columns.batch):
-        raise ValueError(
-            f"{quoted(label)} is the label, so it cannot be a covariate or the batch. Leave it out."
-        )
-    return columns
 
 
 def _typed(table: Table, text: pd.DataFrame, as_text: Collection[int] = ()) -> pd.DataFrame:
