@@ -38,6 +38,12 @@ def save(name, content, **options):
     return name
 
 
+def for_r(frame):
+    """rdata writes text only from arrays of objects, which pandas 3 no longer makes of it."""
+    text = frame.select_dtypes(exclude="number").columns
+    return frame.astype(dict.fromkeys(text, object)).set_axis(frame.index.astype(object))
+
+
 def warned(reader, *args, **options):
     """What a reader returns, and the text of its warnings."""
     with warnings.catch_warnings(record=True, action="always") as caught:

@@ -14,6 +14,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from studies import for_r
 
 from vbgp_jax.data import read_dataset, read_features
 from vbgp_jax.data._reading import _cells, _files, _table
@@ -60,7 +61,7 @@ SAVERS = {
     "excel_windows.csv": text(encoding="cp1252", sep=";", decimal=",", lineterminator="\r\n"),
     "one_file.csv.zip": lambda frame, path: frame.to_csv(path),
     "bzip.csv.bz2": lambda frame, path: frame.to_csv(path),
-    "frame.rds": lambda frame, path: rdata.write_rds(path, frame),
+    "frame.rds": lambda frame, path: rdata.write_rds(path, for_r(frame)),
     "old_mac.csv": text(lineterminator="\r"),
     "all_quoted.csv": text(quoting=csv.QUOTE_ALL),
     "write.csv": r_text(),

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 import rdata
 from numpy.testing import assert_array_equal
-from studies import COUNTS, IDS, SHEET, assert_holds, save, warned
+from studies import COUNTS, IDS, SHEET, assert_holds, for_r, save, warned
 
 from vbgp_jax.data import read_dataset, read_features
 from vbgp_jax.data._reading import _files
@@ -120,7 +120,8 @@ def test_cls_codes(header, codes, doubt):
 
 
 def test_r_objects_and_zipped_files_are_chosen_by_name():
-    rdata.write_rda("a.RData", {"dge": {"counts": COUNTS, "samples": SHEET[["dx"]]}, "n": 3.0})
+    dge = {"counts": for_r(COUNTS), "samples": for_r(SHEET[["dx"]])}
+    rdata.write_rda("a.RData", {"dge": dge, "n": 3.0})
     with zipfile.ZipFile("a.zip", "w") as archive:
         for name in ("sheet.csv", "table.csv"):
             archive.write(name)
