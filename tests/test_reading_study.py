@@ -150,6 +150,11 @@ def test_each_block_may_be_read_in_its_own_way():
     pd.testing.assert_frame_equal(data.X, expected)
 
 
+def test_a_covariates_title_may_differ_in_letter_case():
+    save("sheet.csv", SHEET.rename(columns=str.upper))
+    assert read(covariates="age").features.loc["age", "feature"] == "AGE"
+
+
 def test_a_covariate_with_decimal_commas():
     save("sheet.csv", SHEET.assign(age=SHEET["age"] / 8), sep=";", decimal=",")
     assert_array_equal(read(covariates="age").X["age"], SHEET["age"] / 8)

@@ -19,12 +19,12 @@ class Roles(NamedTuple):
 
 
 class Columns(NamedTuple):
-    """The positions of those columns."""
+    """The positions of those columns. A covariate keeps the name that it was asked for by."""
 
     label: int
     group: int | None
     batch: int | None
-    covariates: list[int]
+    covariates: dict[int, str]
 
     @property
     def used(self) -> list[int]:
@@ -66,12 +66,11 @@ def find_columns(sheet: Table, roles: Roles, *, has_sheet: bool) -> Columns:
         otherwise = " If a sample sheet has them, even in this workbook, use the `samples` option."
         advice = suggestion(label or "", sheet.header) + ("" if has_sheet else otherwise)
         raise ValueError(f"{problem} {advice}")
-    covariates = (sheet.find(n, "covariates") for n in resolve(roles.covariates, sheet.header))
     columns = Columns(
         sheet.find(label, "label"),
         None if roles.group is None else sheet.find(roles.group, "group"),
         None if roles.batch is None else sheet.find(roles.batch, "batch"),
-        list(dict.fromkeys(covariates)),
+        {sheet.find(n, "covariates"): n for n in resolve(roles.covariates, sheet.header)},
     )
     if columns.label in (*columns.covariates, columns.batch):
         raise ValueError(

@@ -182,11 +182,10 @@ def _assemble(
     for frame in frames:
         frame.index = text.index  # `set_axis` would copy the values.
     features, levels = [part.features for part in parts], {}
-    for j in columns.covariates:
-        name = sheet.header[j]
+    for j, name in columns.covariates.items():
         levels[name] = _sheet.categories(name, text[j], sheet, notes)
         frames.append(_sheet.encode(name, levels[name], text[j], sheet, notes))
-        described = describe_features([name] * frames[-1].shape[1], "", "covariate")
+        described = describe_features([sheet.header[j]] * frames[-1].shape[1], "", "covariate")
         features.append(described.set_axis(frames[-1].columns))
     X = frames[0] if len(frames) == 1 else pd.concat(frames, axis=1)
     if not X.columns.is_unique:
