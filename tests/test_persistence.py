@@ -13,6 +13,7 @@ from vbgp_jax import Preparation, _persistence, baselines, estimators, load_mode
 from vbgp_jax._archive import read_archive, write_archive
 from vbgp_jax._persistence import FORMAT_VERSION
 from vbgp_jax.baselines import PAM, PseudoInverseLDA
+from vbgp_jax.data import read_features
 
 FIXTURES = Path(__file__).parent / "fixtures" / "models"
 CURRENT = FIXTURES / f"v{FORMAT_VERSION}"
@@ -215,6 +216,21 @@ def test_a_file_can_name_only_known_classes_and_fields(change, path):
     edit(CURRENT / "pam.vbgp", path, change)
     with pytest.raises(ValueError, match="is damaged"):
         load_model(path)
+
+
+@pytest.mark.filterwarnings("ignore:Left out 'LOD0")
+def test_a_schema_as_version_2_writes_it_is_still_followed(path):
+    ranks = dict(zip(X.columns, (X.rank(axis=1).mean() - 6.5) / 12, strict=True))
+    typical = {"ranks": ranks, "low": [0.9, 1.8, 1], "high": [1, 2.1, 1], "shapes": ["0"]}
+    table = {"typical": typical, "left_out": ["LOD0"], "missing": ["lost"], "long": []}
+    schema = {"tables": {"": table}, "covariates": {}}
+    edit(FIXTURES / "v2/pam.vbgp", path, lambda header: header.update(schema=schema), version=2)
+    cohort, file = NEW.T.assign(LOD0=1), path.with_suffix(".csv")
+    cohort.to_csv(file, na_rep="lost")
+    np.testing.assert_array_equal(read_features(file, load_model(path)).X, NEW)
+    cohort.assign(p=1e-3).to_csv(file)
+    with pytest.raises(ValueError, match="'p' may be statistics"):
+        read_features(file, load_model(path))
 
 
 def test_a_newer_file_asks_for_an_upgrade(path):
