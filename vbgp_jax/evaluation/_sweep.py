@@ -1,11 +1,10 @@
 """`cross_validate`: plan the folds, fit what the store lacks, and gather the results."""
 
 import platform
-import re
 import secrets
 import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import closing, suppress
 from functools import cache, partial
 from importlib.metadata import version
 from numbers import Integral
@@ -32,6 +31,7 @@ from vbgp_jax.evaluation._results import Results
 from vbgp_jax.evaluation._running import cluster_tracks, deferring_ctrl_c, local_tracks, run
 from vbgp_jax.evaluation._splits import resolve_cv
 from vbgp_jax.evaluation._store import Store
+from vbgp_jax.evaluation._warnings import each_warning_once
 
 _PACKAGES = ("vbgp_jax", "jax", "numpy", "scipy", "scikit-learn", "pandas")
 _UNFINISHED = "Not fitted: the sweep was stopped, or this piece of the store is damaged."
@@ -121,7 +121,7 @@ def cross_validate(
     n_fits = len(named) * n_folds
     n_stored = n_fits - sum(len(backlog.numbers) for backlog in backlogs)
     announced: set[str] = set()
-    with _each_warning_once(), _progress_bar(progress) as bar:
+    with each_warning_once(), _progress_bar(progress) as bar:
         label = f"Fitting ({n_stored:,} from the store)" if n_stored else "Fitting"
         task = bar.add_task(label, total=n_fits, completed=n_stored)
         work = problem, backlogs, plan.shape, batch_size
@@ -226,23 +226,6 @@ def _describe_failures(outcomes: Mapping[str, Outcomes]) -> list[str]:
 def _warn_about(failures: list[str]) -> None:
     for message in failures:
         warnings.warn(message, FitFailedWarning, stacklevel=3)
-
-
-@contextmanager
-def _each_warning_once() -> Iterator[None]:
-    """A thousand fits would repeat themselves. This also undoes threads' races over the filters."""
-    seen: set[tuple[str, type[Warning]]] = set()
-    show = warnings.showwarning
-
-    def show_new(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> None:
-        kind = re.sub(r"[\d\s]+", "", str(message)), category  # Numbers differ from fold to fold.
-        if kind not in seen:
-            seen.add(kind)
-            show(message, category, *place, **more)
-
-    with warnings.catch_warnings():
-        warnings.showwarning = show_new
-        yield
 
 
 def _progress_bar(shown: bool) -> Progress:
