@@ -88,7 +88,7 @@ def test_ridge_keeps_its_leave_one_out_under_groups():
     results = sweep({"alone": model, "step": make_pipeline(model)}, X, outer, groups=groups)
     scores = [clone(model).fit(X[a], Y[a]).decision_function(X[b]) for a, b in outer]
     for name in results.models:
-        np.testing.assert_allclose(results._tested(name).scores[:, 1], np.concatenate(scores))
+        np.testing.assert_allclose(results.held_out(name).scores[:, 1], np.concatenate(scores))
 
 
 def test_a_default_stacking_classifier_is_accepted():

@@ -11,8 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sweeps import Logged, make_data
 
 from vbgp_jax import cross_validate
-from vbgp_jax.evaluation._permutations import exchangeable_blocks, shuffle_labels
-from vbgp_jax.evaluation._problem import Problem
+from vbgp_jax.scoring._shuffling import exchangeable_blocks, shuffle_labels
 
 X, Y = make_data()
 
@@ -25,12 +24,10 @@ def permuted_folds(cv, y=Y, **options):
 @given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 2)), max_size=20), st.integers(0, 99))
 def test_groups_with_one_label_trade_whole_and_others_within(rows, seed):
     groups, y = np.array([*rows, (6, 0), (7, 1)]).T
-    problem = Problem.from_input(np.zeros((len(y), 1)), y, groups)
-    blocks = exchangeable_blocks(problem, None)
-    shuffled = shuffle_labels(problem.labels, blocks, np.random.default_rng(seed))
+    shuffled = shuffle_labels(y, exchangeable_blocks(y, groups), np.random.default_rng(seed))
     whole_before, whole_after = [], []
     for group in set(groups):
-        before, after = problem.labels[groups == group], shuffled[groups == group]
+        before, after = y[groups == group], shuffled[groups == group]
         if len(set(before)) == 1:
             assert len(set(after)) == 1
             whole_before.append(before[0])
@@ -49,9 +46,8 @@ def test_groups_with_one_label_trade_whole_and_others_within(rows, seed):
     ],
 )
 def test_every_allowed_labelling_is_equally_likely(y, groups, n_labellings):
-    problem, rng = Problem.from_input(np.zeros((4, 1)), y, groups), np.random.default_rng(0)
-    blocks = exchangeable_blocks(problem, None)
-    draws = [shuffle_labels(problem.labels, blocks, rng) for _ in range(2000)]
+    blocks = exchangeable_blocks(np.array(y), groups and np.array(groups))
+    draws = shuffle_labels(np.tile(y, (2000, 1)), blocks, np.random.default_rng(0))
     counts = np.unique(draws, axis=0, return_counts=True)[1]
     np.testing.assert_allclose(counts / 2000, [1 / n_labellings] * n_labellings, atol=0.04)
 

@@ -16,8 +16,8 @@ from sklearn.naive_bayes import GaussianNB
 from sweeps import Logged, NeedsRow, make_data
 
 from vbgp_jax import cross_validate
-from vbgp_jax.evaluation._metrics import fold_aucs
-from vbgp_jax.evaluation._statistics import holm, permutation_p_value, rate_interval
+from vbgp_jax.scoring._inference import holm, permutation_p_value, rate_interval
+from vbgp_jax.scoring._metrics import fold_aucs
 
 X, Y = make_data(n_samples=41, shift=0.8)
 CV = RepeatedStratifiedKFold(n_splits=4, n_repeats=3, random_state=0)

@@ -10,12 +10,17 @@ import pandas as pd
 
 from vbgp_jax._sweeping import Shape
 from vbgp_jax.evaluation import _rows
-from vbgp_jax.evaluation._permutations import exchangeable_blocks, shuffle_labels
 from vbgp_jax.evaluation._problem import Problem
-from vbgp_jax.evaluation._splits import draw_splits
+from vbgp_jax.evaluation._splits import Splits, draw_splits
+from vbgp_jax.scoring import ChanceTest
+from vbgp_jax.scoring._shuffling import Block, combine, exchangeable_blocks, shuffle_labels
 
 # Keep the sweep seed's two uses apart.
 _SHUFFLE_STREAM, _FIT_STREAM = 1, 2
+
+
+class PinnedLabelsError(ValueError):
+    """The splits leave too few labels to shuffle."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +64,7 @@ class Plan:
     """All that the results of a sweep are read against. It holds no measurements.
 
     `folds` starts with those of the observed labels. `details` describes the sweep to people.
+    `short_test` is the outcome of a sweep of its own, which was run to settle this one's verdict.
     """
 
     folds: Folds
@@ -68,6 +74,15 @@ class Plan:
     groups: np.ndarray | None
     positive: int | None
     details: dict[str, Any]
+    batches: np.ndarray | None
+    sites: np.ndarray | None
+    identical_rows: list[int]
+    short_test: ChanceTest | None = None
+
+    @cached_property
+    def strata(self) -> np.ndarray | None:
+        """Labels are shuffled only among samples of one batch and site."""
+        return combine(self.batches, self.sites)
 
     @property
     def shape(self) -> Shape:
@@ -75,16 +90,23 @@ class Plan:
         return Shape(n_folds, n_train, n_test, len(self.features), len(self.classes))
 
 
-def plan_folds(problem: Problem, cv: Any, n_permutations: int, seed: int) -> Folds:
+def plan_folds(
+    problem: Problem, cv: Any, n_permutations: int, seed: int, *, one_repeat: bool = False
+) -> Folds:
     """A fold depends on its own numbers alone, so a longer sweep begins with a shorter one's."""
-    labellings, drawn = [problem.labels], [draw_splits(cv, problem, problem.labels)]
+
+    def draw(labels: np.ndarray) -> Splits:
+        splits = draw_splits(cv, problem, labels)
+        return Splits(*(column[splits.repeat == 0] for column in splits)) if one_repeat else splits
+
+    labellings, drawn = [problem.labels], [draw(problem.labels)]
     if n_permutations:
         fixed = drawn[0] if isinstance(cv, list) else None
-        blocks = exchangeable_blocks(problem, fixed)
+        blocks = _blocks(problem, fixed)
         for permutation in range(1, n_permutations + 1):
             rng = np.random.default_rng([seed, _SHUFFLE_STREAM, permutation])
             labellings.append(shuffle_labels(problem.labels, blocks, rng))
-            drawn.append(fixed or draw_splits(cv, problem, labellings[-1]))
+            drawn.append(fixed or draw(labellings[-1]))
 
     repeats, folds, trains, tests = zip(*drawn, strict=True)
     counts = [len(repeat) for repeat in repeats]
@@ -105,10 +127,19 @@ def plan_folds(problem: Problem, cv: Any, n_permutations: int, seed: int) -> Fol
     )
 
 
-def positive_number(positive: Any, classes: np.ndarray) -> int | None:
-    """The place of the positive class. By default it is the second of two, and none of more."""
-    if positive is None:
-        return 1 if len(classes) == 2 else None
-    if positive not in classes.tolist():
-        raise ValueError(f"The positive class {positive!r} is not one of {classes.tolist()}.")
-    return classes.tolist().index(positive)
+def _blocks(problem: Problem, fixed: Splits | None) -> list[Block]:
+    labels, strata = problem.labels, combine(problem.batches, problem.sites)
+    if fixed is None:
+        return exchangeable_blocks(labels, problem.groups, strata)
+    sides = _rows.to_members(_rows.concatenate([fixed.train, fixed.test]), len(labels)).T
+    n_free = sum(
+        len(block.rows) for block in exchangeable_blocks(labels, problem.groups, None, sides)
+    )
+    # Sites of one class pin their labels too, but that is the design, which the verdict weighs.
+    if problem.sites is None and n_free < sides.any(axis=1).sum() / 2:
+        raise PinnedLabelsError(
+            f"These explicit splits ({len(fixed.repeat)}, in {fixed.repeat[-1] + 1} repeats) leave "
+            f"only {n_free} of {len(labels)} labels free to be shuffled while every fold keeps its "
+            "class counts. Pass a splitter as cv, so that each permutation can draw its own splits."
+        )
+    return exchangeable_blocks(labels, problem.groups, strata, sides)

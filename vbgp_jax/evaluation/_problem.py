@@ -9,19 +9,27 @@ import pandas as pd
 from scipy.sparse import issparse
 from sklearn.utils.multiclass import check_classification_targets
 
+# Samples with fewer distinct values than this can be identical by chance.
+_FEWEST_TELLING_VALUES = 8
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """Labels and groups are held as numbers from 0, into `classes` and `group_names`."""
+    """Labels and groups are held as numbers from 0, into `classes` and `group_names`.
+
+    Batches and the sites to leave out are held as text. No fit depends on them.
+    """
 
     X: pd.DataFrame | np.ndarray
     labels: np.ndarray
     classes: np.ndarray
     groups: np.ndarray | None
     group_names: np.ndarray | None
+    batches: np.ndarray | None
+    sites: np.ndarray | None
 
     @classmethod
-    def from_input(cls, X: Any, y: Any, groups: Any) -> Self:
+    def from_input(cls, X: Any, y: Any, groups: Any, batches: Any, sites: Any) -> Self:
         X = _as_table(X)
         y = _as_column(y, "y", X)
         if y.dtype == object:
@@ -34,10 +42,14 @@ class Problem:
             raise ValueError(
                 f"y has only one class, {classes.tolist()[0]!r}. At least two are needed."
             )
-        if groups is None:
-            return cls(X, labels, classes, None, None)
-        codes, names = pd.factorize(_as_column(groups, "groups", X), sort=True)
-        return cls(X, labels, classes, codes, names)
+        codes = names = None
+        if groups is not None:
+            codes, names = pd.factorize(_as_column(groups, "groups", X), sort=True)
+        batches, sites = (
+            None if column is None else _as_column(column, name, X).astype(str)
+            for name, column in {"batches": batches, "leave_out": sites}.items()
+        )
+        return cls(X, labels, classes, codes, names, batches, sites)
 
     @property
     def samples(self) -> pd.Index:
@@ -48,6 +60,18 @@ class Problem:
         return (
             self.X.columns if isinstance(self.X, pd.DataFrame) else pd.RangeIndex(self.X.shape[1])
         )
+
+    def identical_rows(self) -> list[int]:
+        """The samples that have an exact copy outside their own group."""
+        values = np.asarray(self.X)
+        if values.dtype.kind not in "iuf":
+            return []
+        units = pd.Series(np.arange(len(values)) if self.groups is None else self.groups)
+        n_units = units.groupby(np.array([hash(row.tobytes()) for row in values])).transform(
+            "nunique"
+        )
+        copied = np.flatnonzero(n_units > 1).tolist()
+        return [row for row in copied if len(np.unique(values[row])) >= _FEWEST_TELLING_VALUES]
 
     def digest(self) -> str:
         """The SHA-256 of everything here that a fit can depend on."""

@@ -4,21 +4,27 @@ import itertools
 from functools import cached_property, partial
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
 from vbgp_jax.data import Dataset
-from vbgp_jax.evaluation._metrics import Tested, fold_aucs, means, means_of_known, measure
 from vbgp_jax.evaluation._outcomes import N_RANKED, Outcomes
 from vbgp_jax.evaluation._plan import Plan
-from vbgp_jax.evaluation._statistics import holm, paired_test, permutation_p_value, rate_interval
+from vbgp_jax.evaluation._runs import TESTED, Runs
+from vbgp_jax.scoring import ChanceTest, HeldOut
+from vbgp_jax.scoring._batches import batch_alone
+from vbgp_jax.scoring._chance import approximate_test
+from vbgp_jax.scoring._inference import holm, paired_test
+from vbgp_jax.scoring._scorer import CLASS_RATES, SCORES, Scorer
+from vbgp_jax.scoring._shuffling import combine
 
-_FOLD_SCORES = ["error", "balanced_error", "auc", "log_loss", "brier"]
-# The scores that get intervals and permutation tests, with the sign that makes each a loss.
-_TESTED = {"error": 1, "balanced_error": 1, "auc": -1}
+if TYPE_CHECKING:
+    from vbgp_jax.auditing import Audit
+    from vbgp_jax.report import Verdict
 
 
 class Results:
@@ -28,6 +34,7 @@ class Results:
     ----------
     models : list of str
     classes : ndarray
+    features : Index
     positive : label, or None for more than two classes unless one was named
     details : dict
         The models' settings, the splitter, the seed, the data's digest and package versions.
@@ -36,7 +43,9 @@ class Results:
     def __init__(self, plan: Plan, outcomes: dict[str, Outcomes]) -> None:
         self._plan, self._outcomes = plan, outcomes
         self._observed = plan.folds[plan.folds.permutation == 0]
+        self._runs = Runs(plan, outcomes)
         self.models = list(outcomes)
+        self.features = plan.features
         self.classes = plan.classes
         self.positive = None if plan.positive is None else plan.classes.tolist()[plan.positive]
         self.details = plan.details
@@ -48,21 +57,46 @@ class Results:
         )
 
     @cached_property
+    def samples(self) -> pd.DataFrame:
+        """A row for each sample: its label, and its group number, batch and site if there are any.
+
+        `has_copy` marks the samples that are identical to one outside their group.
+        """
+        plan = self._plan
+        columns = {"group": plan.groups, "batch": plan.batches, "site": plan.sites}
+        return pd.DataFrame(
+            {
+                "label": self.classes[self._labels],
+                **{name: column for name, column in columns.items() if column is not None},
+                "has_copy": np.isin(np.arange(len(plan.samples)), plan.identical_rows),
+            },
+            index=plan.samples,
+        )
+
+    @cached_property
+    def splits(self) -> pd.DataFrame:
+        """A row for each split of the observed labels: split, repeat and fold."""
+        columns = "split", "repeat", "fold"
+        return pd.DataFrame({name: getattr(self._observed, name) for name in columns})
+
+    @cached_property
     def predictions(self) -> pd.DataFrame:
         """A row for each test sample of each split and model, with the observed labels.
 
-        Its columns are model, split, repeat, fold, sample, true, predicted and p_<class>. The last
-        are NaN for a model without probabilities.
+        Its columns are model, split, repeat, fold, sample, true, predicted and p_<class>, and then
+        batch and site if there are any. p_<class> is NaN for a model without probabilities.
         """
-        parts = [self._tested(name) for name in self.models]
-        tested = Tested(*map(np.concatenate, zip(*parts, strict=True)))
+        parts = [self.held_out(name) for name in self.models]
+        answers = HeldOut(*map(np.concatenate, zip(*parts, strict=True)))
         models = np.repeat(np.array(self.models, object), [len(part.fold) for part in parts])
-        columns = zip(self.classes, tested.probabilities.T, strict=True)
-        return self._places(models, tested.fold).assign(
-            sample=self._plan.samples.to_numpy()[tested.row],
-            true=self.classes[tested.true],
-            predicted=self.classes[tested.predicted],
+        columns = zip(self.classes, answers.probabilities.T, strict=True)
+        origins = self.samples.filter(["batch", "site"]).items()
+        return self._places(models, answers.fold).assign(
+            sample=self._plan.samples.to_numpy()[answers.row],
+            true=self.classes[answers.true],
+            predicted=self.classes[answers.predicted],
             **{f"p_{label}": probabilities for label, probabilities in columns},
+            **{name: column.to_numpy()[answers.row] for name, column in origins},
         )
 
     @cached_property
@@ -72,24 +106,15 @@ class Results:
         done = np.array([outcomes.done[:n_splits] for outcomes in self._outcomes.values()])
         model, fold = np.nonzero(done)
         scores = {
-            score: np.array([self._split_scores[name][score] for name in self.models])[done]
-            for score in _FOLD_SCORES
+            score: np.array([scorer.by_fold[score] for scorer in self._scorers.values()])[done]
+            for score in SCORES
         }
         return self._places(np.array(self.models, object)[model], fold).assign(**scores)
 
     @cached_property
     def permutation_scores(self) -> pd.DataFrame:
         """A row for each model and permutation, from 1, scored as `summary` scores the labels."""
-        permutations = np.arange(1, self._plan.folds.permutation[-1] + 1)
-        places = {
-            "model": np.repeat(np.array(self.models, object), len(permutations)),
-            "permutation": np.tile(permutations, len(self.models)),
-        }
-        scores = {
-            score: np.concatenate([self._run_scores[name][score][1:] for name in self.models])
-            for score in _FOLD_SCORES
-        }
-        return pd.DataFrame(places | scores)
+        return self._runs.shuffled()
 
     @cached_property
     def failures(self) -> pd.DataFrame:
@@ -112,21 +137,7 @@ class Results:
         leave-one-out. The other scores pool all predictions. A model that failed in any observed
         fold has NaN scores, since a mean over the rest could flatter it.
         """
-        rows = [self._summarise(name) for name in self.models]
-        table = pd.DataFrame(rows, index=pd.Index(self.models, name="model"))
-        if len(self.permutation_scores):
-            for score, sign in _TESTED.items():
-                losses = sign * table[score]
-                null = sign * self.permutation_scores.pivot(
-                    index="permutation", columns="model", values=score
-                )
-                # Against the best model of each permutation, which allows for having tried several.
-                best = null[losses.dropna().index].min(axis=1, skipna=False).to_numpy()
-                table[f"{score}_p_value"] = [
-                    permutation_p_value(losses[name], null[name].to_numpy()) for name in self.models
-                ]
-                table[f"{score}_p_adjusted"] = [permutation_p_value(x, best) for x in losses]
-        return table
+        return self._summary.copy()
 
     def compare(self, *, metric: str = "error") -> pd.DataFrame:
         """Paired differences, model_a minus model_b, for every pair of models.
@@ -139,10 +150,12 @@ class Results:
         ----------
         metric : {"error", "balanced_error", "auc", "log_loss", "brier"}
         """
-        if metric not in _FOLD_SCORES:
-            raise ValueError(f"metric must be one of {_FOLD_SCORES}, not {metric!r}.")
-        values = {name: self._by_fold(name, metric) for name in self.models}
-        test = partial(paired_test, test_to_train=self._test_to_train, n_units=self._n_units)
+        if metric not in SCORES:
+            raise ValueError(f"metric must be one of {SCORES}, not {metric!r}.")
+        values = {name: np.full(len(self._observed), np.nan) for name in self.models}
+        values |= {name: self._scorers[name].fold_values(metric) for name in self._finished}
+        n_units = self._scorer(self._blank).n_units()
+        test = partial(paired_test, test_to_train=self._test_to_train, n_units=n_units)
         records = [
             (a, b, *test(values[a] - values[b]), test(values[a] - values[b], one_pass=True)[-1])
             for a, b in itertools.combinations(self.models, 2)
@@ -171,119 +184,171 @@ class Results:
         table = pd.DataFrame(shares, index=features)
         return table.iloc[np.argsort(-table.sum(axis=1).to_numpy(), kind="stable")]
 
-    def report(self, path: str | Path, *, data: Dataset | None = None) -> Path:
+    def scores_by(self, column: ArrayLike) -> pd.DataFrame:
+        """A row for each model and each value of a column, such as `samples["batch"]`.
+
+        It has the number of samples, and the scores and intervals of `summary`. A value with one
+        class has no AUC, and its balanced error is that class's error.
+        """
+        parts, values = pd.factorize(self._per_sample(column, "column"), True, False)
+        rows = []
+        for name, (part, value) in itertools.product(self._finished, enumerate(values)):
+            answers = self.held_out(name)
+            answers = answers.take(parts[answers.row] == part)
+            if len(answers.row):
+                folds, numbers = np.unique(answers.fold, return_inverse=True)
+                scorer = self._scorer(answers._replace(fold=numbers), len(folds))
+                place = {"model": name, "value": value, "samples": len(np.unique(answers.row))}
+                rows.append(place | scorer.overall | scorer.intervals)
+        return pd.DataFrame(rows)
+
+    def held_out(self, model: str) -> HeldOut:
+        """A model's answers in its finished splits, as arrays and with its decision values."""
+        if model not in self.models:
+            raise ValueError(f"There is no model {model!r}. Choose from {self.models}.")
+        return self._runs.held_out(model, self._observed)
+
+    def permutation_test(self) -> ChanceTest | None:
+        """The test on the sweep's `permutations`, else the one of `settle`, else None."""
+        if self._plan.folds.permutation[-1] and self._finished:
+            return self._runs.test(self._finished)
+        return self._plan.short_test
+
+    def approximate_test(
+        self, *, within: ArrayLike | None = None, without: ArrayLike | None = None
+    ) -> ChanceTest | None:
+        """A test that shuffles the labels against the predictions, and so needs no further fits.
+
+        It is None if no model finished every split, or if no sample is left.
+
+        Parameters
+        ----------
+        within : a value for each sample, or None
+            Compare only samples that share it, as well as their batch and site.
+        without : a flag for each sample, or None
+            Leave these samples' predictions out.
+        """
+        strata, is_kept = self._plan.strata, np.ones(len(self._labels), bool)
+        if within is not None:
+            strata = combine(strata, self._per_sample(within, "within"))
+        if without is not None:
+            is_kept = ~self._per_sample(without, "without").astype(bool)
+        is_kept = is_kept[self._blank.row]
+        if not self._finished or not is_kept.any():
+            return None
+        return approximate_test(
+            {name: self.held_out(name).take(is_kept) for name in self._finished},
+            self._labels,
+            self._plan.groups,
+            strata,
+            is_cross_validated=bool(np.isin(self._blank.row, self._observed.train).any()),
+        )
+
+    def verdict(self, *, data: Dataset | None = None, audit: "Audit | None" = None) -> "Verdict":
+        """Whether the classes can be told apart, in the words of the report's top.
+
+        The arguments are those of `report`.
+        """
+        from vbgp_jax.report._page import judge  # only now, since the plots need matplotlib
+
+        return judge(self, data, audit).verdict
+
+    def report(
+        self, path: str | Path, *, data: Dataset | None = None, audit: "Audit | None" = None
+    ) -> Path:
         """Write one self-contained HTML page: the verdict, plots, stable features and methods.
 
         Parameters
         ----------
         path : file name
         data : Dataset or None
-            The set that was cross-validated, to add its name, notes, citation and checksums.
+            The set that was cross-validated. It is audited, and gives the page its name, its PCA,
+            the features' effects, and the notes and checksums.
+        audit : Audit or None
+            The audit of `data`, if you have made one.
         """
-        # The report is built on this class, and needs matplotlib: import it only when asked.
-        from vbgp_jax.report._page import write_report
+        from vbgp_jax.report._page import judge, write_page
 
-        return write_report(self, Path(path).expanduser(), data)
+        return write_page(judge(self, data, audit), Path(path).expanduser())
 
-    def _places(self, models: np.ndarray, numbers: np.ndarray) -> pd.DataFrame:
-        columns = {
-            name: getattr(self._observed, name)[numbers] for name in ("split", "repeat", "fold")
-        }
-        return pd.DataFrame({"model": models, **columns})
-
-    def _tested(self, name: str, *, with_permutations: bool = False) -> Tested:
-        """The answers in the model's finished folds."""
-        folds, outcomes = (
-            self._plan.folds if with_permutations else self._observed,
-            self._outcomes[name],
-        )
-        fold, place = np.nonzero((folds.test >= 0) & outcomes.done[: len(folds), None])
-        row = folds.test[fold, place]
-        answers = outcomes.predicted[fold, place], outcomes.scores[fold, place]
-        return Tested(
-            fold, row, folds.labels[fold, row], *answers, outcomes.has_probabilities[fold]
-        )
-
-    def _aucs(self, tested: Tested, n_folds: int) -> np.ndarray:
-        sizes = np.bincount(tested.fold, minlength=n_folds)
-        return fold_aucs(tested.true, tested.sort_keys, sizes, self._plan.positive)
+    @property
+    def _labels(self) -> np.ndarray:
+        return self._observed.labels[0]
 
     @cached_property
-    def _split_scores(self) -> dict[str, dict[str, np.ndarray]]:
-        """Each model's scores in each observed fold."""
-        n_splits, scores = len(self._observed), {}
-        for name in self.models:
-            tested = self._tested(name)
-            aucs = self._aucs(tested, n_splits)
-            scores[name] = measure(tested, tested.fold, n_splits) | {"auc": aucs}
-        return scores
-
-    @cached_property
-    def _run_scores(self) -> dict[str, dict[str, np.ndarray]]:
-        """Each model's scores under each labelling. They are NaN if any of its folds failed."""
-        runs, scores = self._plan.folds.permutation, {}
-        n_runs = runs[-1] + 1
-        for name, outcomes in self._outcomes.items():
-            tested = self._tested(name, with_permutations=True)
-            tested = tested.take(~np.isin(runs, runs[~outcomes.done])[tested.fold])
-            aucs = means_of_known(self._aucs(tested, len(runs)), runs, n_runs)
-            scores[name] = measure(tested, runs[tested.fold], n_runs) | {"auc": aucs}
-        return scores
-
-    def _is_whole(self, name: str) -> bool:
-        return bool(self._outcomes[name].done[: len(self._observed)].all())
-
-    def _by_fold(self, name: str, score: str) -> np.ndarray:
+    def _finished(self) -> list[str]:
         n_splits = len(self._observed)
-        if not self._is_whole(name):
-            return np.full(n_splits, np.nan)
-        if score == "balanced_error":
-            fold, _, true, predicted, *_ = self._tested(name)
-            counts = np.bincount(true)
-            n_classes = np.count_nonzero(counts)
-            if len(np.unique(fold * len(counts) + true)) < n_splits * n_classes:
-                # A fold that lacks a class cannot be balanced alone: take its share of the total.
-                return np.bincount(fold, (true != predicted) / counts[true]) * n_splits / n_classes
-        return self._split_scores[name][score]
+        return [name for name, own in self._outcomes.items() if own.done[:n_splits].all()]
+
+    @cached_property
+    def _blank(self) -> HeldOut:
+        """The rows of a model that finished every split, without its answers."""
+        fold, place = np.nonzero(self._observed.test >= 0)
+        row = self._observed.test[fold, place]
+        scores = np.full((len(row), len(self.classes)), np.nan)
+        true = self._labels[row]
+        return HeldOut(fold, row, true, np.full_like(true, -1), scores, np.zeros(len(row), bool))
 
     @cached_property
     def _test_to_train(self) -> float:
-        return float(np.sum(self._observed.test >= 0) / np.sum(self._observed.train >= 0))
+        return len(self._blank.row) / np.count_nonzero(self._observed.train >= 0)
+
+    def _scorer(self, answers: HeldOut, n_folds: int | None = None) -> Scorer:
+        plan, n_folds = self._plan, n_folds or len(self._observed)
+        return Scorer(answers, plan.positive, plan.groups, n_folds, self._test_to_train)
 
     @cached_property
-    def _tested_units(self) -> pd.Series:
-        """The sample, or else the group, of each test row, indexed by its class."""
-        rows = self._observed.test[self._observed.test >= 0]
-        units = rows if self._plan.groups is None else self._plan.groups[rows]
-        return pd.Series(units, self._observed.labels[0, rows])
+    def _scorers(self) -> dict[str, Scorer]:
+        return {name: self._scorer(self.held_out(name)) for name in self.models}
 
     @cached_property
-    def _n_units(self) -> int:
-        return self._tested_units.nunique()
-
-    @cached_property
-    def _n_balanced(self) -> float:
-        """How many independent samples in equal classes the tested ones are worth."""
-        sizes = self._tested_units.groupby(level=0).nunique()
-        return min(self._n_units, len(sizes) ** 2 / (1 / sizes).sum())
+    def _summary(self) -> pd.DataFrame:
+        rows = [self._summarise(name) for name in self.models]
+        table = pd.DataFrame(rows, index=pd.Index(self.models, name="model"))
+        # Programs may count the columns, so those of the first release keep their places.
+        later = [f"{rate}_{end}" for rate in CLASS_RATES for end in ("low", "high")]
+        parts = table.drop(columns=later), self._runs.p_values(TESTED), table[later]
+        return pd.concat([*parts, self._batch_columns()], axis=1).set_axis(table.index)
 
     def _summarise(self, name: str) -> dict[str, Any]:
-        true = self._tested_units.index.to_numpy()
-        row: dict[str, Any] = {score: self._run_scores[name][score][0] for score in _FOLD_SCORES}
-        row |= {"sensitivity": np.nan, "specificity": np.nan, "positive": self.positive}
-        if self._is_whole(name) and self._plan.positive is not None:
-            is_positive = true == self._plan.positive
-            called = self._tested(name).predicted == self._plan.positive
-            row["specificity"], row["sensitivity"] = means(called == is_positive, is_positive, 2)
-        row["majority_error"] = 1 - np.bincount(true).max() / len(true)
+        scorer, true = self._scorers[name], self._blank.true
+        is_finished = name in self._finished
+        scores, intervals = (
+            part if is_finished else dict.fromkeys(part, np.nan)
+            for part in (scorer.overall, scorer.intervals)
+        )
+        return {
+            **scores,
+            "positive": self.positive,
+            "majority_error": 1 - np.bincount(true).max() / len(true),
+            **intervals,
+            "auc_splits": is_finished * np.count_nonzero(~np.isnan(scorer.by_fold["auc"])),
+            "splits": len(self._observed),
+            "failed_fits": np.count_nonzero(~self._outcomes[name].done),
+        }
 
-        for score in _TESTED:
-            size = self._n_units if score == "error" else self._n_balanced
-            interval = rate_interval(
-                row[score], self._by_fold(name, score), self._test_to_train, size
+    def _batch_columns(self) -> pd.DataFrame:
+        table = pd.DataFrame(index=self.models)
+        if self._plan.strata is not None:
+            table["within_batch_auc"] = self._runs.observed("within_batch_auc")
+            table = table.join(self._runs.p_values({"within_batch_auc": -1}))
+        if self._plan.batches is not None:
+            guess = batch_alone(self._blank, self._observed.train, self._labels, self._plan.batches)
+            scores = self._scorer(guess).overall
+            table = table.assign(**{f"batch_alone_{name}": scores[name] for name in TESTED})
+        return table
+
+    def _places(self, models: np.ndarray, numbers: np.ndarray) -> pd.DataFrame:
+        columns = {name: column.to_numpy()[numbers] for name, column in self.splits.items()}
+        return pd.DataFrame({"model": models, **columns})
+
+    def _per_sample(self, values: ArrayLike, name: str) -> np.ndarray:
+        column, ids = np.asarray(values), self._plan.samples
+        if column.shape != self._labels.shape:
+            raise ValueError(
+                f"{name} must have a value for each of the {len(ids)} samples, in their order, "
+                f"but has shape {column.shape}."
             )
-            row[f"{score}_low"], row[f"{score}_high"] = interval
-        row["auc_splits"] = np.count_nonzero(~np.isnan(self._by_fold(name, "auc")))
-        row["splits"] = len(self._observed)
-        row["failed_fits"] = np.count_nonzero(~self._outcomes[name].done)
-        return row
+        if isinstance(values, pd.Series) and ids.is_unique and ids.isin(values.index).all():
+            return values.loc[ids].to_numpy()
+        return column

@@ -20,6 +20,7 @@ from sklearn.utils import check_consistent_length, check_random_state, check_sca
 from vbgp_jax.evaluation import _rows
 from vbgp_jax.evaluation._dealing import deal_groups, deal_samples
 from vbgp_jax.evaluation._problem import Problem
+from vbgp_jax.evaluation._sites import splits_by_site
 
 
 class Splits(NamedTuple):
@@ -90,6 +91,10 @@ _STRATIFIED = (
 
 def resolve_cv(cv: Any, problem: Problem, seed: int) -> Any:
     """A seeded splitter, or a list of explicit splits."""
+    if problem.sites is not None:
+        if cv is not None:
+            raise ValueError("leave_out makes the splits, one for each site. Pass no cv with it.")
+        return splits_by_site(problem, problem.sites)
     if cv is None:
         cv = RepeatedStratifiedGroupKFold()
     elif isinstance(cv, Integral):

@@ -8,6 +8,7 @@ import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,8 +18,9 @@ from vbgp_jax._archive import DamagedFileError, read_archive, write_archive
 from vbgp_jax.evaluation import _rows
 from vbgp_jax.evaluation._outcomes import Outcomes
 from vbgp_jax.evaluation._plan import Folds, Plan
+from vbgp_jax.scoring import ChanceTest
 
-_VERSION = 1
+_PLAN_VERSION, _PIECE_VERSION = 2, 1
 _PLAN, _PIECE = "vbgp_jax sweep plan", "vbgp_jax sweep piece"
 # Folds are held padded to the longest. No real sweep's padding comes near these limits.
 _MOST_PADDING, _ALWAYS_ALLOWED_CELLS = 20, 2**26
@@ -32,14 +34,17 @@ class Store:
 
     def write_plan(self, plan: Plan, fingerprints: Mapping[str, str]) -> None:
         folds = plan.folds
-        header = {
+        header: dict[str, Any] = {
             "models": dict(fingerprints),
             "samples": plan.samples.tolist(),
             "features": plan.features.tolist(),
             "classes": plan.classes.tolist(),
-            "groups": None if plan.groups is None else plan.groups.tolist(),
+            "groups": _as_list(plan.groups),
             "positive": plan.positive,
             "details": plan.details,
+            "batches": _as_list(plan.batches),
+            "sites": _as_list(plan.sites),
+            "identical_rows": plan.identical_rows,
         }
         places = folds.permutation, folds.split, folds.repeat, folds.fold, folds.seed
         sizes = _rows.lengths_of(folds.train), _rows.lengths_of(folds.test)
@@ -51,9 +56,12 @@ class Store:
         }
         content = json.dumps([header, folds.digests.tolist()], default=str)
         digest = hashlib.sha256(content.encode()).hexdigest()[:16]
+        if plan.short_test is not None:  # It is no part of the digest, so this is the same sweep.
+            header["short_test"] = plan.short_test._asdict()
+            arrays["null"] = header["short_test"].pop("null")
         repeated = list(self.folder.glob(f"plans/*-{digest}.npz"))
         with self._writing(f"plans/{time.time_ns():020d}-{digest}.npz") as path:
-            write_archive(path, _PLAN, _VERSION, header, arrays)
+            write_archive(path, _PLAN, _PLAN_VERSION, header, arrays)
         for older in repeated:
             older.unlink(missing_ok=True)
 
@@ -63,7 +71,7 @@ class Store:
 
     def read_plan(self, path: Path) -> tuple[Plan, dict[str, str]]:
         try:
-            header, arrays = read_archive(path, _PLAN, _VERSION)
+            header, arrays = read_archive(path, _PLAN, _PLAN_VERSION)
             with _as_damage(path):
                 return _as_plan(header, arrays), header["models"]
         except DamagedFileError as error:
@@ -91,7 +99,7 @@ class Store:
             "ranking": done.ranking[np.argsort(done.ranking[:, 0], kind="stable"), 1:],
         }
         with self._writing(f"fits/{fingerprint}/{uuid.uuid4().hex}.npz") as path:
-            write_archive(path, _PIECE, _VERSION, header, arrays if is_done.any() else {})
+            write_archive(path, _PIECE, _PIECE_VERSION, header, arrays if is_done.any() else {})
 
     def read_pieces(self, fingerprint: str, plan: Plan, outcomes: Outcomes) -> set[str]:
         """Fill in one model's outcomes, and return the releases that fitted them.
@@ -102,7 +110,7 @@ class Store:
         releases = set()
         for path in sorted(self.folder.glob(f"fits/{fingerprint}/*.npz")):
             try:
-                header, arrays = read_archive(path, _PIECE, _VERSION)
+                header, arrays = read_archive(path, _PIECE, _PIECE_VERSION)
                 with _as_damage(path):
                     stored = _as_outcomes(header, arrays) if header["folds"] else None
             except DamagedFileError:
@@ -154,14 +162,20 @@ def _as_plan(header: dict, arrays: dict[str, np.ndarray]) -> Plan:
     train = _rows.from_joined(arrays["train"], n_train)
     test = _rows.from_joined(arrays["test"], n_test)
     labels = arrays["labels"].astype(np.int32)[permutation]
+    short = header.get("short_test")
     return Plan(
         Folds(permutation, split, repeat, fold, seed, train, test, labels),
         samples=_as_index(header["samples"]),
         features=_as_index(header["features"]),
         classes=np.array(header["classes"]),
-        groups=None if header["groups"] is None else np.array(header["groups"]),
+        groups=_as_array(header["groups"]),
         positive=header["positive"],
         details=header["details"],
+        # Version 1 has none of these.
+        batches=_as_array(header.get("batches")),
+        sites=_as_array(header.get("sites")),
+        identical_rows=header.get("identical_rows", []),
+        short_test=ChanceTest(**short, null=arrays["null"]) if short else None,
     )
 
 
@@ -176,6 +190,14 @@ def _as_outcomes(header: dict, arrays: dict[str, np.ndarray]) -> Outcomes:
         np.full(len(n_rows), "", object),
         np.column_stack([np.arange(len(n_rows)).repeat(n_ranked), arrays["ranking"]]),
     )
+
+
+def _as_list(column: np.ndarray | None) -> list | None:
+    return None if column is None else column.tolist()
+
+
+def _as_array(column: list | None) -> np.ndarray | None:
+    return None if column is None else np.array(column)
 
 
 def _as_index(labels: list) -> pd.Index:

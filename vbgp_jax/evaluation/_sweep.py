@@ -3,39 +3,33 @@
 import platform
 import secrets
 import warnings
-from collections.abc import Mapping
-from contextlib import closing, suppress
-from functools import cache, partial
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from functools import cache
 from importlib.metadata import version
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
-from rich.text import Text
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import FitFailedWarning
+from sklearn.pipeline import Pipeline
 from sklearn.utils import check_scalar
 
-from vbgp_jax.evaluation._backlog import Backlog
-from vbgp_jax.evaluation._fingerprint import fingerprint
-from vbgp_jax.evaluation._fitting import warn_again
-from vbgp_jax.evaluation._models import keeps_leave_one_out, name_models
+from vbgp_jax.evaluation._models import name_models
 from vbgp_jax.evaluation._outcomes import Outcomes
-from vbgp_jax.evaluation._plan import Plan, plan_folds, positive_number
+from vbgp_jax.evaluation._plan import Plan, plan_folds
 from vbgp_jax.evaluation._problem import Problem
 from vbgp_jax.evaluation._results import Results
-from vbgp_jax.evaluation._running import cluster_tracks, deferring_ctrl_c, local_tracks, run
+from vbgp_jax.evaluation._runner import Runner, unfinished
+from vbgp_jax.evaluation._settling import choose_settlers, is_worth_settling, short_test
 from vbgp_jax.evaluation._splits import resolve_cv
 from vbgp_jax.evaluation._store import Store
-from vbgp_jax.evaluation._warnings import each_warning_once
+from vbgp_jax.preparation._words import in_words
+from vbgp_jax.scoring._scorer import positive_number
 
 _PACKAGES = ("vbgp_jax", "jax", "numpy", "scipy", "scikit-learn", "pandas")
-_UNFINISHED = "Not fitted: the sweep was stopped, or this piece of the store is damaged."
-_STOPPING = "Stopping once the running fits are stored. Press Ctrl-C again to stop without them."
 
 
 def cross_validate(
@@ -45,8 +39,11 @@ def cross_validate(
     *,
     cv: Any = None,
     groups: ArrayLike | None = None,
+    batches: ArrayLike | None = None,
+    leave_out: ArrayLike | None = None,
     positive: Any = None,
     permutations: int = 0,
+    settle: bool | Collection[str] = False,
     store: str | Path | None = None,
     client: Any = None,
     batch_size: int | None = None,
@@ -67,10 +64,18 @@ def cross_validate(
         grouped if there are `groups`.
     groups : array or None
         Samples that share a value are never on both sides of a split.
+    batches : array or None
+        Each sample's batch. Labels are shuffled only within a batch, so the verdict asks whether
+        the classes differ beyond it. The splits and the fits stay the same.
+    leave_out : array or None
+        Each sample's site. In place of `cv`, each site is tested once, by a model of the others.
     positive : label or None
         The class that sensitivity refers to. None is the later of two in sorted order.
     permutations : int
         How often to run the whole sweep again on shuffled labels, for p-values.
+    settle : bool, or list of model names
+        If there are no `permutations`, the verdict is in doubt and the study is small, run 99 on
+        one repeat, with all the models or with these.
     store : folder or None
         Keep each batch of fits there as it finishes, and reuse what it holds.
     client : dask.distributed.Client or None
@@ -94,7 +99,7 @@ def cross_validate(
         If a model fails in some folds. If every fit fails, that is a ValueError.
     """
     named = name_models(models)
-    problem = Problem.from_input(X, y, groups)
+    problem = Problem.from_input(X, y, groups, batches, leave_out)
     seed = secrets.randbits(32) if random_state is None else random_state
     check_scalar(seed, "random_state", Integral, min_val=0, max_val=2**32 - 1)
     check_scalar(permutations, "permutations", Integral, min_val=0)
@@ -102,47 +107,21 @@ def cross_validate(
         raise ValueError(f"n_jobs must be a number of cores, or -1 for all, not {n_jobs!r}.")
     if batch_size is not None:
         check_scalar(batch_size, "batch_size", Integral, min_val=1)
+    settlers = choose_settlers(named, settle)
+    cv = resolve_cv(cv, problem, int(seed))
     plan = _make_plan(problem, named, cv, positive, permutations, int(seed))
-    n_folds = len(plan.folds)
-
-    outcomes = {name: _unfinished(plan) for name in named}
-    if store is not None:
-        folder = Store(store)
-        keys = {n: fingerprint(n, m, _circumstances(m, plan)) for n, m in named.items()}
-        releases = [folder.read_pieces(key, plan, outcomes[name]) for name, key in keys.items()]
-        _credit_other_releases(plan, set().union(*releases))
-        folder.write_plan(plan, keys)
-
-    backlogs = [
-        Backlog(name, model, plan, numbers, n_finished=n_folds - len(numbers))
-        for name, model in named.items()
-        if len(numbers := np.flatnonzero(~outcomes[name].done))
-    ]
-    n_fits = len(named) * n_folds
-    n_stored = n_fits - sum(len(backlog.numbers) for backlog in backlogs)
-    announced: set[str] = set()
-    with each_warning_once(), _progress_bar(progress) as bar:
-        label = f"Fitting ({n_stored:,} from the store)" if n_stored else "Fitting"
-        task = bar.add_task(label, total=n_fits, completed=n_stored)
-        work = problem, backlogs, plan.shape, batch_size
-        tracks = local_tracks(*work, n_jobs) if client is None else cluster_tracks(*work, client)
-        announce = None if store is None else partial(_say, bar, _STOPPING)
-        with deferring_ctrl_c(announce) as stopping, closing(run(tracks, stopping)) as batches:
-            for name, numbers, new, _, caught in batches:
-                if store is not None:
-                    folder.write_piece(keys[name], plan, numbers, new)
-                outcomes[name].put(numbers, new)
-                if progress and name not in announced and not new.done.all():
-                    announced.add(name)
-                    _say(bar, f"Model {name!r} failed. {new.causes[~new.done][0]}")
-                warn_again(caught)
-                bar.advance(task, len(numbers))
-
+    runner = Runner(store, client, batch_size, n_jobs, progress)
+    outcomes = runner.fit(named, problem, plan)
     failures = _describe_failures(outcomes)
     if not any(own.done.any() for own in outcomes.values()):
         raise ValueError("Every fit failed. " + " ".join(failures))
     _warn_about(failures)
-    return Results(plan, outcomes)
+    results = Results(plan, outcomes)
+    if settlers and not permutations and is_worth_settling(results, plan):
+        plan = replace(plan, short_test=short_test(settlers, problem, plan, cv, runner))
+        runner.record(named, plan)
+        results = Results(plan, outcomes)
+    return results
 
 
 def load_results(store: str | Path, *, sweep: int = -1) -> Results:
@@ -163,7 +142,7 @@ def load_results(store: str | Path, *, sweep: int = -1) -> Results:
     if not -len(plans) <= sweep < len(plans):
         raise ValueError(f"{store} holds sweeps 0 to {len(plans) - 1}, and no sweep {sweep}.")
     plan, keys = folder.read_plan(plans[sweep])
-    outcomes = {name: _unfinished(plan) for name in keys}
+    outcomes = {name: unfinished(plan) for name in keys}
     for name, key in keys.items():
         folder.read_pieces(key, plan, outcomes[name])
     _warn_about(_describe_failures(outcomes))
@@ -173,46 +152,43 @@ def load_results(store: str | Path, *, sweep: int = -1) -> Results:
 def _make_plan(
     problem: Problem, models: dict[str, Any], cv: Any, positive: Any, permutations: int, seed: int
 ) -> Plan:
-    positive = positive_number(positive, problem.classes)
-    cv = resolve_cv(cv, problem, seed)
     details = {
         "models": {name: _one_line(model) for name, model in models.items()},
-        "cv": f"{len(cv)} explicit splits" if isinstance(cv, list) else _one_line(cv),
+        "preparation": {name: _preparation_in_words(model) for name, model in models.items()},
+        "cv": _describe_splits(cv, problem),
+        "positive_was_named": positive is not None,
         "random_state": seed,
         "data_sha256": problem.digest(),
         "versions": dict(_versions()),
     }
-    folds = plan_folds(problem, cv, permutations, seed)
     return Plan(
-        folds, problem.samples, problem.features, problem.classes, problem.groups, positive, details
+        positive=positive_number(positive, problem.classes),
+        folds=plan_folds(problem, cv, permutations, seed),
+        samples=problem.samples,
+        features=problem.features,
+        classes=problem.classes,
+        groups=problem.groups,
+        details=details,
+        batches=problem.batches,
+        sites=problem.sites,
+        identical_rows=problem.identical_rows(),
     )
+
+
+def _describe_splits(cv: Any, problem: Problem) -> str:
+    if not isinstance(cv, list):
+        return _one_line(cv)
+    return f"{len(cv)} explicit splits" if problem.sites is None else "each site left out in turn"
+
+
+def _preparation_in_words(model: Any) -> str:
+    steps = [step for _, step in model.steps] if isinstance(model, Pipeline) else []
+    return " ".join(filter(None, map(in_words, steps)))
 
 
 @cache
 def _versions() -> dict[str, str]:
     return {"python": platform.python_version(), **{name: version(name) for name in _PACKAGES}}
-
-
-def _unfinished(plan: Plan) -> Outcomes:
-    return Outcomes.lacking(plan.folds.test, len(plan.classes), _UNFINISHED)
-
-
-def _circumstances(model: Any, plan: Plan) -> str:
-    """What the model's fits depend on, besides the model and the fold."""
-    # Under the data's plain digest, a store may hold such a model as fitted with inner splits.
-    is_left_alone = plan.groups is not None and keeps_leave_one_out(model)
-    return plan.details["data_sha256"] + (" leave-one-out" if is_left_alone else "")
-
-
-def _credit_other_releases(plan: Plan, releases: set[str]) -> None:
-    versions = plan.details["versions"]
-    if others := ", ".join(sorted(releases - {versions["vbgp_jax"]})):
-        versions["stored fits by vbgp_jax"] = others
-        warnings.warn(
-            f"Reusing fits that vbgp_jax {others} stored. To fit everything with "
-            f"{versions['vbgp_jax']}, use a new store or output folder.",
-            stacklevel=3,
-        )
 
 
 def _describe_failures(outcomes: Mapping[str, Outcomes]) -> list[str]:
@@ -226,24 +202,6 @@ def _describe_failures(outcomes: Mapping[str, Outcomes]) -> list[str]:
 def _warn_about(failures: list[str]) -> None:
     for message in failures:
         warnings.warn(message, FitFailedWarning, stacklevel=3)
-
-
-def _progress_bar(shown: bool) -> Progress:
-    columns = "{task.description}", BarColumn(), MofNCompleteColumn()
-    time_left = TimeRemainingColumn(elapsed_when_finished=True)
-    return Progress(
-        *columns,
-        time_left,
-        console=Console(stderr=True),
-        disable=not shown,
-        refresh_per_second=2,
-        redirect_stdout=False,
-    )
-
-
-def _say(bar: Progress, message: str) -> None:
-    with suppress(RuntimeError):  # A signal can arrive in the middle of another write.
-        bar.console.print(Text(message), soft_wrap=True)
 
 
 def _one_line(value: Any) -> str:

@@ -8,10 +8,10 @@ _SMALLEST_PROBABILITY = np.finfo(np.float64).eps
 _NEGLIGIBLE = 1e-8
 
 
-class Tested(NamedTuple):
-    """A row for each test sample of each fold, in the order of the folds.
+class HeldOut(NamedTuple):
+    """One model's answers: a row for each test sample of each fold, in the order of the folds.
 
-    `fold` is the fold's place in the plan, and `row` the sample's in the table. Labels are class
+    `fold` is the split's number, and `row` the sample's place in the table. Labels are class
     numbers. `scores` has a column a class: probabilities, else decision values, else NaN.
     """
 
@@ -37,10 +37,10 @@ class Tested(NamedTuple):
             return np.where(others < _NEGLIGIBLE, -np.log(others), self.scores)
 
 
-def measure(tested: Tested, pools: np.ndarray, n_pools: int) -> dict[str, np.ndarray]:
+def measure(answers: HeldOut, pools: np.ndarray, n_pools: int) -> dict[str, np.ndarray]:
     """The scores of each pool of rows, such as a fold. They are NaN for an empty one."""
-    true, probabilities = tested.true, tested.probabilities
-    n_classes, wrong = probabilities.shape[1], tested.predicted != true
+    true, probabilities = answers.true, answers.probabilities
+    n_classes, wrong = probabilities.shape[1], answers.predicted != true
     class_errors = means(wrong, pools * n_classes + true, n_pools * n_classes)
     own = probabilities[np.arange(len(true)), true]
     brier = means(np.sum(probabilities**2, axis=1) - 2 * own + 1, pools, n_pools)

@@ -3,10 +3,11 @@
 import numpy as np
 from scipy import stats
 
-_LEVEL = 0.95
-_NORMAL_QUANTILE = stats.norm.ppf((1 + _LEVEL) / 2)
+LEVEL = 0.05
+_NORMAL_QUANTILE = stats.norm.ppf(1 - LEVEL / 2)
 # Scores that differ by rounding alone are ties.
 _TIE = 1e-12
+_N_SIGN_FLIPS = 4999
 
 
 def corrected_variance(fold_values: np.ndarray, test_to_train: float, *, one_pass: bool) -> float:
@@ -56,6 +57,13 @@ def paired_test(
     return mean, mean - half, mean + half, float(p_value)
 
 
+def sign_flip_p_value(differences: np.ndarray) -> float:
+    """Two-sided, for independent paired differences. For those of one size it is McNemar's test."""
+    differences = differences[differences != 0]
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], (_N_SIGN_FLIPS, len(differences)))
+    return permutation_p_value(-abs(differences.sum()), -np.abs(signs @ differences))
+
+
 def holm(p_values: np.ndarray) -> np.ndarray:
     """Holm's adjustment, over the p-values that are not NaN."""
     order = np.argsort(p_values)[: np.count_nonzero(~np.isnan(p_values))]
@@ -72,4 +80,4 @@ def permutation_p_value(loss: float, permuted_losses: np.ndarray) -> float:
 
 
 def _t_quantile(n_folds: int) -> float:
-    return stats.t.ppf((1 + _LEVEL) / 2, n_folds - 1)
+    return stats.t.ppf(1 - LEVEL / 2, n_folds - 1)

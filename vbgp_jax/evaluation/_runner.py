@@ -1,0 +1,130 @@
+"""Fitting the folds of a plan that the store lacks, and showing the progress."""
+
+import warnings
+from collections.abc import Mapping
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+from rich.text import Text
+
+from vbgp_jax.evaluation._backlog import Backlog
+from vbgp_jax.evaluation._fingerprint import fingerprint
+from vbgp_jax.evaluation._fitting import warn_again
+from vbgp_jax.evaluation._models import keeps_leave_one_out
+from vbgp_jax.evaluation._outcomes import Outcomes
+from vbgp_jax.evaluation._plan import Plan
+from vbgp_jax.evaluation._problem import Problem
+from vbgp_jax.evaluation._running import cluster_tracks, deferring_ctrl_c, local_tracks, run
+from vbgp_jax.evaluation._store import Store
+from vbgp_jax.evaluation._warnings import each_warning_once
+
+_UNFINISHED = "Not fitted: the sweep was stopped, or this piece of the store is damaged."
+_STOPPING = "Stopping once the running fits are stored. Press Ctrl-C again to stop without them."
+
+
+@dataclass(frozen=True)
+class Runner:
+    """The arguments of `cross_validate` that change no result."""
+
+    store: str | Path | None
+    client: Any
+    batch_size: int | None
+    n_jobs: int
+    progress: bool
+
+    def fit(
+        self, models: Mapping[str, Any], problem: Problem, plan: Plan, *, is_aside: bool = False
+    ) -> dict[str, Outcomes]:
+        """Each model's outcomes. Of a sweep that `is_aside`, only the fits are stored."""
+        outcomes = {name: unfinished(plan) for name in models}
+        if self.store is not None:
+            folder, keys = Store(self.store), _keys(models, plan)
+            releases = [folder.read_pieces(key, plan, outcomes[name]) for name, key in keys.items()]
+            if not is_aside:
+                _credit_other_releases(plan, set().union(*releases))
+                folder.write_plan(plan, keys)
+
+        n_folds = len(plan.folds)
+        backlogs = [
+            Backlog(name, model, plan, numbers, n_finished=n_folds - len(numbers))
+            for name, model in models.items()
+            if len(numbers := np.flatnonzero(~outcomes[name].done))
+        ]
+        n_fits = len(models) * n_folds
+        n_stored = n_fits - sum(len(backlog.numbers) for backlog in backlogs)
+        announced: set[str] = set()
+        with each_warning_once(), _progress_bar(self.progress) as bar:
+            label = "Settling the verdict on shuffled labels" if is_aside else "Fitting"
+            label += f" ({n_stored:,} from the store)" if n_stored else ""
+            task = bar.add_task(label, total=n_fits, completed=n_stored)
+            work = problem, backlogs, plan.shape, self.batch_size
+            if self.client is None:
+                tracks = local_tracks(*work, self.n_jobs)
+            else:
+                tracks = cluster_tracks(*work, self.client)
+            announce = None if self.store is None else partial(_say, bar, _STOPPING)
+            with deferring_ctrl_c(announce) as stopping, closing(run(tracks, stopping)) as batches:
+                for name, numbers, new, _, caught in batches:
+                    if self.store is not None:
+                        folder.write_piece(keys[name], plan, numbers, new)
+                    outcomes[name].put(numbers, new)
+                    if self.progress and name not in announced and not new.done.all():
+                        announced.add(name)
+                        _say(bar, f"Model {name!r} failed. {new.causes[~new.done][0]}")
+                    warn_again(caught)
+                    bar.advance(task, len(numbers))
+        return outcomes
+
+    def record(self, models: Mapping[str, Any], plan: Plan) -> None:
+        if self.store is not None:
+            Store(self.store).write_plan(plan, _keys(models, plan))
+
+
+def unfinished(plan: Plan) -> Outcomes:
+    return Outcomes.lacking(plan.folds.test, len(plan.classes), _UNFINISHED)
+
+
+def _keys(models: Mapping[str, Any], plan: Plan) -> dict[str, str]:
+    return {name: fingerprint(name, m, _circumstances(m, plan)) for name, m in models.items()}
+
+
+def _circumstances(model: Any, plan: Plan) -> str:
+    """What the model's fits depend on, besides the model and the fold."""
+    # Under the data's plain digest, a store may hold such a model as fitted with inner splits.
+    is_left_alone = plan.groups is not None and keeps_leave_one_out(model)
+    return plan.details["data_sha256"] + (" leave-one-out" if is_left_alone else "")
+
+
+def _credit_other_releases(plan: Plan, releases: set[str]) -> None:
+    versions = plan.details["versions"]
+    if others := ", ".join(sorted(releases - {versions["vbgp_jax"]})):
+        versions["stored fits by vbgp_jax"] = others
+        warnings.warn(
+            f"Reusing fits that vbgp_jax {others} stored. To fit everything with "
+            f"{versions['vbgp_jax']}, use a new store or output folder.",
+            stacklevel=4,
+        )
+
+
+def _progress_bar(shown: bool) -> Progress:
+    columns = "{task.description}", BarColumn(), MofNCompleteColumn()
+    time_left = TimeRemainingColumn(elapsed_when_finished=True)
+    return Progress(
+        *columns,
+        time_left,
+        console=Console(stderr=True),
+        disable=not shown,
+        refresh_per_second=2,
+        redirect_stdout=False,
+    )
+
+
+def _say(bar: Progress, message: str) -> None:
+    with suppress(RuntimeError):  # A signal can arrive in the middle of another write.
+        bar.console.print(Text(message), soft_wrap=True)

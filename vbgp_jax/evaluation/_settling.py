@@ -1,0 +1,56 @@
+"""A short permutation test, for a verdict that the approximate one leaves in doubt."""
+
+import warnings
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from vbgp_jax._messages import listing
+from vbgp_jax.evaluation._plan import PinnedLabelsError, Plan, plan_folds
+from vbgp_jax.evaluation._problem import Problem
+from vbgp_jax.evaluation._results import Results
+from vbgp_jax.evaluation._runner import Runner
+from vbgp_jax.scoring import ChanceTest
+from vbgp_jax.scoring._chance import has_replicates_in_pairs
+
+_N_PERMUTATIONS = 99
+# Splits of one repeat x samples x features. It is no time limit, so every machine decides alike.
+_LARGEST_CHEAP = 2_500_000
+
+
+def choose_settlers(models: Mapping[str, Any], settle: bool | Collection[str]) -> dict[str, Any]:
+    if isinstance(settle, bool):
+        return dict(models) if settle else {}
+    if not isinstance(settle, Collection) or not set(settle) <= set(models):
+        raise ValueError(
+            f"settle must be True, False or a list of the models ({listing(models)}), "
+            f"not {settle!r}."
+        )
+    return {name: model for name, model in models.items() if name in settle}
+
+
+def is_worth_settling(results: Results, plan: Plan) -> bool:
+    n_splits = np.count_nonzero(results.splits["repeat"] == 0)
+    if n_splits * len(plan.samples) * len(plan.features) > _LARGEST_CHEAP:
+        return False
+    # A permutation would part such replicates, and so count them as independent.
+    if has_replicates_in_pairs(plan.folds.labels[0], plan.groups):
+        return False
+    test = results.approximate_test()
+    return test is not None and test.is_in_doubt
+
+
+def short_test(
+    models: Mapping[str, Any], problem: Problem, plan: Plan, cv: Any, runner: Runner
+) -> ChanceTest | None:
+    seed = plan.details["random_state"]
+    try:
+        folds = plan_folds(problem, cv, _N_PERMUTATIONS, seed, one_repeat=True)
+    except PinnedLabelsError:
+        return None
+    short = replace(plan, folds=folds)
+    with warnings.catch_warnings(action="ignore"):  # Those of the true labels have been given.
+        outcomes = runner.fit(models, problem, short, is_aside=True)
+    return Results(short, outcomes).permutation_test()

@@ -1,0 +1,182 @@
+"""Could chance alone give the best of several models' scores?"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from vbgp_jax.scoring._inference import LEVEL, permutation_p_value
+from vbgp_jax.scoring._metrics import HeldOut
+from vbgp_jax.scoring._shuffling import (
+    Block,
+    combine,
+    effective_size,
+    exchangeable_blocks,
+    shuffle_labels,
+)
+
+# The statistics that a verdict can rest on, with the sign that makes each a loss.
+SIGNS = {"balanced_error": 1, "within_batch_auc": -1}
+_N_SHUFFLES = 3999
+# Below the first, a balanced error of 20% is often no better than the best of chance's tries.
+_ENOUGH_SAMPLES, _TRUSTED_SAMPLES = 20, 30
+_NEAR = 0.25
+# Fewer mixed groups than this, with more samples a class than this, are sites and not patients.
+_FEW_GROUPS, _MOST_REPLICATES = 10, 3
+
+
+class ChanceTest(NamedTuple):
+    """The best of several models, against the best that chance gives them.
+
+    Attributes
+    ----------
+    statistic : {"balanced_error", "within_batch_auc"}
+    models : list of str
+        The models that were tried, the best first.
+    observed : float
+        The best model's statistic.
+    null : ndarray
+        The best statistic of each shuffle. It is NaN where a fit failed.
+    n_unshuffled : int
+        How many shuffles gave the true classes again, under any names.
+    n_effective : float
+        How many independent samples in equal classes the design is worth.
+    """
+
+    statistic: str
+    models: list[str]
+    observed: float
+    null: np.ndarray
+    n_unshuffled: int
+    n_effective: float
+
+    @property
+    def p_value(self) -> float:
+        """It is never below the share of shuffles that changed nothing."""
+        sign = SIGNS[self.statistic]
+        p = permutation_p_value(sign * self.observed, sign * self.null)
+        return 1.0 if np.isnan(p) else max(p, (1 + self.n_unshuffled) / (1 + len(self.null)))
+
+    @property
+    def is_small(self) -> bool:
+        """Whether the design is worth so few samples that it would miss even a good classifier."""
+        return self.n_effective < _ENOUGH_SAMPLES
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """For an approximate test: whether an exact one could well decide otherwise."""
+        return self.p_value <= _NEAR and (
+            self.p_value > LEVEL or self.n_effective < _TRUSTED_SAMPLES
+        )
+
+
+def approximate_test(
+    answers: Mapping[str, HeldOut],
+    labels: np.ndarray,
+    groups: np.ndarray | None,
+    strata: np.ndarray | None,
+    *,
+    is_cross_validated: bool,
+) -> ChanceTest:
+    """Shuffle the labels against the models' answers, without fitting again.
+
+    That is exact for models that never saw a tested sample. In cross-validation each sample also
+    trains the models that test the others, which about doubles a score's variance (Nadeau and
+    Bengio 2003). So each null score strays by as much as two shuffles together.
+    """
+    rows = np.unique(next(iter(answers.values())).row)
+    own = [None if column is None else column[rows] for column in (groups, strata)]
+    blocks = _independent_blocks(labels[rows], *own)
+    labellings = np.tile(labels.astype(np.int16), (1 + _N_SHUFFLES, 1))
+    labellings[1:, rows] = shuffle_labels(labellings[1:, rows], blocks, np.random.default_rng(0))
+
+    if strata is None:
+        statistic = "balanced_error"
+        scores = balanced_errors(list(answers.values()), labellings)
+    else:
+        statistic = "within_batch_auc"
+        scores = within_stratum_aucs(list(answers.values()), labellings, strata)
+    sign = SIGNS[statistic]
+    observed, null = sign * scores[0], sign * scores[1:]
+    if is_cross_validated:
+        null = null + np.roll(null, 1, axis=0) - null.mean(axis=0)
+    return ChanceTest(
+        statistic,
+        np.array(list(answers), object)[np.argsort(observed, kind="stable")].tolist(),
+        sign * float(observed.min()),
+        sign * null.min(axis=1),
+        count_unshuffled(labellings[:, rows]),
+        effective_size(labels[rows], blocks),
+    )
+
+
+def balanced_errors(answers: list[HeldOut], labellings: np.ndarray) -> np.ndarray:
+    """(labellings, models), for models that were tested on the same rows."""
+    n_samples, row = labellings.shape[1], answers[0].row
+    n_tests, errors = np.bincount(row, minlength=n_samples), []
+    for label in np.unique(labellings[0, row]):
+        missed = np.transpose([np.bincount(row, a.predicted != label, n_samples) for a in answers])
+        members = (labellings == label).astype(float)
+        errors.append(members @ missed / (members @ n_tests)[:, None])
+    return np.mean(errors, axis=0)
+
+
+def within_stratum_aucs(
+    answers: list[HeldOut], labellings: np.ndarray, strata: np.ndarray
+) -> np.ndarray:
+    """(labellings, models): how often a class's samples outrank the others of their own stratum.
+
+    Strata and classes are weighted as in van Elteren's test. A model without scores is ranked by
+    its calls. The result is NaN if no stratum holds two classes.
+    """
+    n_samples, row = labellings.shape[1], answers[0].row
+    stratum = pd.factorize(strata[row])[0]
+    sizes = np.bincount(stratum)
+    n_tests = np.zeros((n_samples, len(sizes)))
+    np.add.at(n_tests, (row, stratum), 1)
+    ranks = [pd.DataFrame(_keys(a)).groupby(stratum).rank().to_numpy() for a in answers]
+    size = sizes[stratum]
+
+    excess, n_pairs = np.zeros((len(labellings), len(answers))), np.zeros(len(labellings))
+    for label in np.unique(labellings[0, row]):
+        centred = [(own[:, label] - (size + 1) / 2) / size for own in ranks]
+        members = (labellings == label).astype(float)
+        excess += members @ np.transpose([np.bincount(row, own, n_samples) for own in centred])
+        n_own = members @ n_tests
+        n_pairs += np.sum(n_own * (sizes - n_own) / sizes, axis=1)
+    return 0.5 + excess / np.where(n_pairs > 0, n_pairs, np.nan)[:, None]
+
+
+def count_unshuffled(labellings: np.ndarray) -> int:
+    """How many of the later rows part the samples as the first does."""
+    _, first, true = np.unique(labellings[0], return_index=True, return_inverse=True)
+    return int((labellings[1:] == labellings[1:, first[true]]).all(axis=1).sum())
+
+
+def has_replicates_in_pairs(labels: np.ndarray, groups: np.ndarray | None) -> bool:
+    """Whether groups that mix classes hold several samples of one, as patients and not as sites."""
+    if groups is None:
+        return False
+    cells = pd.crosstab(groups, labels).to_numpy()
+    mixed = cells[np.count_nonzero(cells, axis=1) > 1]
+    if not mixed.size or mixed.max() == 1:
+        return False
+    return len(mixed) >= _FEW_GROUPS or mixed[mixed > 0].mean() <= _MOST_REPLICATES
+
+
+def _independent_blocks(
+    labels: np.ndarray, groups: np.ndarray | None, strata: np.ndarray | None
+) -> list[Block]:
+    """A patient's replicates of one class trade together, with that patient's other classes."""
+    if groups is None or not has_replicates_in_pairs(labels, groups):
+        return exchangeable_blocks(labels, groups, strata)
+    is_mixed = pd.Series(labels).groupby(groups).transform("nunique").to_numpy() > 1
+    patients = np.where(is_mixed, groups, -1)
+    return exchangeable_blocks(labels, combine(groups, labels), combine(patients, strata))
+
+
+def _keys(answers: HeldOut) -> np.ndarray:
+    if np.isnan(answers.scores).any():
+        return np.eye(answers.scores.shape[1])[answers.predicted]
+    return answers.sort_keys

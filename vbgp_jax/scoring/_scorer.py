@@ -1,0 +1,152 @@
+"""The one scorer: from a model's answers to its scores and their intervals."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from vbgp_jax.scoring._inference import rate_interval
+from vbgp_jax.scoring._metrics import HeldOut, fold_aucs, means, means_of_known, measure
+from vbgp_jax.scoring._shuffling import balanced_size
+
+SCORES = ["error", "balanced_error", "auc", "log_loss", "brier"]
+CLASS_RATES = ["sensitivity", "specificity"]
+WITH_INTERVALS = ["error", "balanced_error", "auc", *CLASS_RATES]
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """Scores of answers from `n_folds` fits. A fold without answers has NaN scores.
+
+    Samples that share a value of `groups` count as one in the intervals. `test_to_train` is the
+    ratio of the folds' sizes, which says how far their training sets overlap.
+    """
+
+    answers: HeldOut
+    positive: int | None
+    groups: np.ndarray | None = None
+    n_folds: int = 1
+    test_to_train: float = 0.0
+
+    @cached_property
+    def by_fold(self) -> dict[str, np.ndarray]:
+        answers, n_folds = self.answers, self.n_folds
+        sizes = np.bincount(answers.fold, minlength=n_folds)
+        aucs = fold_aucs(answers.true, answers.sort_keys, sizes, self.positive)
+        return self._measure(answers.fold, n_folds) | {"auc": aucs}
+
+    @cached_property
+    def overall(self) -> dict[str, float]:
+        """AUC is the mean over folds, whose models score on different scales. The rest pool."""
+        scores = self._measure(np.zeros_like(self.answers.fold), 1)
+        scores["auc"] = means_of_known(self.by_fold["auc"], np.zeros(self.n_folds, int), 1)
+        return {name: float(scores[name][0]) for name in SCORES + CLASS_RATES}
+
+    @cached_property
+    def intervals(self) -> dict[str, float]:
+        bounds = {}
+        for name in WITH_INTERVALS:
+            rate, values = self.overall[name], self.fold_values(name)
+            interval = (np.nan, np.nan)
+            if not np.isnan(rate):
+                interval = rate_interval(rate, values, self.test_to_train, self.n_units(name))
+            bounds[f"{name}_low"], bounds[f"{name}_high"] = interval
+        return bounds
+
+    def fold_values(self, name: str) -> np.ndarray:
+        """A value for each fold, whose mean and spread stand for the score's."""
+        fold, _, true, predicted, *_ = self.answers
+        counts = np.bincount(true)
+        n_classes = np.count_nonzero(counts)
+        is_complete = len(np.unique(fold * len(counts) + true)) == self.n_folds * n_classes
+        if name == "balanced_error" and not is_complete:
+            # A fold that lacks a class cannot be balanced alone: take its share of the total.
+            return np.bincount(fold, (true != predicted) / counts[true]) * self.n_folds / n_classes
+        return self.by_fold[name]
+
+    def n_units(self, name: str = "error") -> float:
+        """How many independent samples a score rests on."""
+        rows, true = self.answers.row, self.answers.true
+        units = rows if self.groups is None else self.groups[rows]
+        if name in CLASS_RATES:
+            units = units[(true == self.positive) == (name == "sensitivity")]
+        if name not in ("balanced_error", "auc"):
+            return len(np.unique(units))
+        sizes = np.array([len(np.unique(units[true == label])) for label in np.unique(true)])
+        return min(len(np.unique(units)), balanced_size(sizes))
+
+    def _measure(self, pools: np.ndarray, n_pools: int) -> dict[str, np.ndarray]:
+        rates = np.full((n_pools, 2), np.nan)
+        if self.positive is not None:
+            is_positive = self.answers.true == self.positive
+            is_right = (self.answers.predicted == self.positive) == is_positive
+            rates = means(is_right, 2 * pools + is_positive, 2 * n_pools).reshape(n_pools, 2)
+        class_rates = {"sensitivity": rates[:, 1], "specificity": rates[:, 0]}
+        return measure(self.answers, pools, n_pools) | class_rates
+
+
+def score(
+    true: ArrayLike,
+    predicted: ArrayLike,
+    probabilities: ArrayLike | None = None,
+    *,
+    classes: ArrayLike | None = None,
+    positive: Any = None,
+    groups: ArrayLike | None = None,
+) -> pd.Series:
+    """Score one model's predictions of samples that it was not trained on.
+
+    Parameters
+    ----------
+    true, predicted : arrays of labels
+    probabilities : (samples, classes) or None
+        Without them there is no AUC, log loss or Brier score.
+    classes : array or None
+        The classes, in the order of those columns. None is all that occur, sorted.
+    positive : label or None
+        The class that sensitivity refers to. None is the later of two.
+    groups : array or None
+        Samples that share a value count as one in the intervals.
+
+    Returns
+    -------
+    Series
+        The scores and 95% intervals, named as in `Results.summary`.
+    """
+    true, predicted = np.asarray(true), np.asarray(predicted)
+    lengths = {len(np.asarray(c)) for c in (true, predicted, groups) if c is not None}
+    if len(lengths) > 1 or not len(true):
+        raise ValueError("true, predicted and groups must each have one value for every sample.")
+    classes = np.union1d(true, predicted) if classes is None else np.asarray(classes)
+    numbers = [pd.Index(classes).get_indexer(labels) for labels in (true, predicted)]
+    if np.min(numbers) < 0:
+        raise ValueError(f"Some labels are not among the classes, {classes.tolist()}.")
+    shape = len(true), len(classes)
+    scores = np.full(shape, np.nan) if probabilities is None else np.asarray(probabilities, float)
+    if scores.shape != shape or not (probabilities is None or _are_probabilities(scores)):
+        raise ValueError(
+            f"probabilities must have shape {shape}, with a column for each of {classes.tolist()} "
+            "and rows that add up to 1, as predict_proba gives them."
+        )
+    rows = np.arange(len(true))
+    has_probabilities = np.full(len(true), probabilities is not None)
+    answers = HeldOut(np.zeros_like(rows), rows, numbers[0], numbers[1], scores, has_probabilities)
+    units = None if groups is None else pd.factorize(np.asarray(groups))[0]
+    scorer = Scorer(answers, positive_number(positive, classes), units)
+    return pd.Series(scorer.overall | scorer.intervals)
+
+
+def positive_number(positive: Any, classes: np.ndarray) -> int | None:
+    """The place of the positive class. By default it is the second of two, and none of more."""
+    if positive is None:
+        return 1 if len(classes) == 2 else None
+    if positive not in classes.tolist():
+        raise ValueError(f"The positive class {positive!r} is not one of {classes.tolist()}.")
+    return classes.tolist().index(positive)
+
+
+def _are_probabilities(scores: np.ndarray) -> bool:
+    return bool((scores >= 0).all() and np.allclose(scores.sum(axis=1), 1, atol=1e-3))

@@ -1,0 +1,75 @@
+"""Shuffling labels so that, without signal, each shuffle is as likely as the observed labels."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+
+class Block(NamedTuple):
+    """Units, each some `rows` that share a label, which may trade labels with one another."""
+
+    rows: np.ndarray
+    unit_of_row: np.ndarray
+    first_rows: np.ndarray
+
+
+def exchangeable_blocks(
+    labels: np.ndarray,
+    groups: np.ndarray | None = None,
+    strata: np.ndarray | None = None,
+    sides: np.ndarray | None = None,
+) -> list[Block]:
+    """Groups with one label trade whole; the rows of any other group trade among themselves.
+
+    Only units of the same `strata` may trade. Fixed splits are given as `sides`, a row of flags for
+    each sample. Then units must also be of one size and always lie on the same side, which keeps
+    every fold's class counts.
+    """
+    n_samples = len(labels)
+    groups = np.arange(n_samples) if groups is None else groups
+    strata = np.zeros(n_samples, int) if strata is None else strata
+    sides = np.zeros((n_samples, 0), bool) if sides is None else sides
+
+    blocks = defaultdict(list)
+    for group in np.unique(groups):
+        rows = np.flatnonzero(groups == group)
+        if len(set(labels[rows])) == 1:
+            blocks[None, frozenset(strata[rows]), sides[rows].tobytes()].append(rows)
+        else:
+            for row in rows:
+                blocks[group, frozenset([strata[row]]), sides[row].tobytes()].append(row[None])
+    return [
+        Block(
+            np.concatenate(units),
+            np.arange(len(units)).repeat([len(rows) for rows in units]),
+            np.array([rows[0] for rows in units]),
+        )
+        for units in blocks.values()
+        if len({labels[rows[0]] for rows in units}) > 1
+    ]
+
+
+def shuffle_labels(labels: np.ndarray, blocks: list[Block], rng: np.random.Generator) -> np.ndarray:
+    """Shuffle one labelling, or each row of a table of them."""
+    shuffled = labels.copy()
+    for rows, unit_of_row, first_rows in blocks:
+        shuffled[..., rows] = rng.permuted(labels[..., first_rows], axis=-1)[..., unit_of_row]
+    return shuffled
+
+
+def effective_size(labels: np.ndarray, blocks: list[Block]) -> float:
+    """How many independent samples in equal classes the units that can trade are worth."""
+    counts = (np.unique(labels[block.first_rows], return_counts=True)[1] for block in blocks)
+    return float(sum(map(balanced_size, counts)))
+
+
+def balanced_size(class_sizes: np.ndarray) -> float:
+    return len(class_sizes) ** 2 / float(np.sum(1 / class_sizes))
+
+
+def combine(*columns: np.ndarray | None) -> np.ndarray | None:
+    """A number for each combination of the columns' values, or None if there is no column."""
+    given = [pd.factorize(c, use_na_sentinel=False)[0] for c in columns if c is not None]
+    return np.unique(given, axis=1, return_inverse=True)[1].ravel() if given else None
