@@ -1,0 +1,81 @@
+"""Running every check, within one budget of false alarms."""
+
+import numpy as np
+import pandas as pd
+
+from vbgp_jax.auditing import _columns, _coverage, _duplicates, _outliers, _patients
+from vbgp_jax.auditing._design import Design
+from vbgp_jax.auditing._results import Audit, Finding
+from vbgp_jax.auditing._scale import Block, describe_scale, scale_blocks
+from vbgp_jax.auditing._sheet import read_columns
+from vbgp_jax.auditing._variation import Variation
+from vbgp_jax.data import Dataset
+from vbgp_jax.preparation import BlockPreparation, Preparation
+
+# Each check's chance of a false alarm. That of duplicates is negligible.
+_COLUMNS_LEVEL = 0.02
+_COVERAGE_LEVEL = 0.005
+_OUTLIERS_LEVEL = 0.002
+_PATIENTS_LEVEL = 0.002
+
+
+def audit(data: Dataset, *, preparation: Preparation | BlockPreparation | None = None) -> Audit:
+    """Look for what could make a study's classes seem more different than they are.
+
+    It finds columns of the sample sheet that go with the label, duplicates and patients that are
+    not in one group, outliers, and library sizes or missing values that differ by class. The
+    result is the same on every run.
+
+    Parameters
+    ----------
+    data : Dataset
+    preparation : Preparation or BlockPreparation, optional
+        It sets the scale, and is not changed. Without one, or where it leaves counts or
+        intensities unlogged, the audit takes logarithms itself.
+
+    Returns
+    -------
+    Audit
+        Its `findings` are empty for about 98% of clean studies.
+    """
+    design = Design.of(data)
+    blocks = scale_blocks(data, preparation)
+    variation = Variation(blocks, design.labels)
+    has_classes = len(design.classes) > 1
+    columns = read_columns(data, design) if has_classes else []
+
+    pairs = _duplicates.find_pairs(blocks, design)
+    findings = list(_duplicates.report(pairs, design))
+    # To count related samples as independent would set off the other alarms too.
+    units = design.joining(pairs["a"].to_numpy(), pairs["b"].to_numpy())
+    if patients := _patients.find_patients(columns, variation.gram, design, _PATIENTS_LEVEL):
+        findings.insert(0, _patients.report(patients, design))
+        units = units.joining(*_patients.relatives(patients))
+
+    tested = _columns.measure(columns, variation, units)
+    others = [each for each in tested if each.column is not patients]
+    findings += _columns.report(others, variation, units, _COLUMNS_LEVEL)
+    findings += _coverage.report(blocks, units, _COVERAGE_LEVEL)
+    findings += _outliers.report(blocks, units, _OUTLIERS_LEVEL)
+    return Audit(
+        tuple(sorted(findings, key=_gravity, reverse=True)),
+        _columns.tabulate(tested),
+        _duplicates.tabulate(pairs, design),
+        _join(blocks, design.ids),
+        describe_scale(blocks),
+        *variation.components(design.ids),
+    )
+
+
+def _gravity(finding: Finding) -> float:
+    """Roughly, the share of the samples whose results it puts in doubt."""
+    if finding.suspects is not None:
+        return float(np.mean(finding.suspects))
+    return 0.0 if finding.strata is None else 0.5
+
+
+def _join(blocks: list[Block], ids: pd.Index) -> pd.DataFrame:
+    tables = [pd.DataFrame(block.values, ids, block.names, copy=False) for block in blocks]
+    if len(tables) > 1:
+        return pd.concat(tables, axis=1)
+    return tables[0] if tables else pd.DataFrame(index=ids)

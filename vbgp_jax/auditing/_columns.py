@@ -1,0 +1,162 @@
+"""Columns of the sample sheet that go with the label."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from vbgp_jax._messages import listing, quoted
+from vbgp_jax.auditing._association import adjusted_p_values, describe_p, overlaps, strength
+from vbgp_jax.auditing._design import Design
+from vbgp_jax.auditing._results import Finding
+from vbgp_jax.auditing._sheet import GAP, Column, same_split
+from vbgp_jax.auditing._variation import Variation
+
+# Beyond this squared correlation, less of a column varies within classes than between them. An
+# effect that is large enough to tell the classes apart could then go unseen within them.
+_CONFOUNDED = 0.5
+# Lenient, since to clear a column wrongly is the worse mistake.
+_MOVES_THE_DATA = 0.05
+_FIGURES = ["association", "p_adjusted", "variation", "variation_in_class"]
+
+
+class Tested(NamedTuple):
+    """A column's figures, and the `way` of `Column.bases` in which it most goes with the label."""
+
+    column: Column
+    way: str
+    association: float
+    p_adjusted: float
+    variation: float
+    variation_in_class: float
+
+
+def measure(columns: list[Column], variation: Variation, design: Design) -> list[Tested]:
+    """The most closely tied to the label come first."""
+    p_values = iter(adjusted_p_values([b for c in columns for b in c.bases.values()], design))
+    tested = []
+    for column in columns:
+        own = {way: next(p_values) for way in column.bases}
+        strengths = {way: strength(basis, design.labels) for way, basis in column.bases.items()}
+        way = min(own, key=lambda way: (own[way], way == "stretches", -round(strengths[way], 9)))
+        total, in_class = (
+            np.fmax.reduce([share(basis) for basis in column.bases.values()])
+            for share in (variation.share, variation.share_in_class)
+        )
+        tested.append(Tested(column, way, strengths[way], own[way], total, in_class))
+    return sorted(tested, key=lambda each: (each.p_adjusted, -round(each.association, 9)))
+
+
+def tabulate(tested: list[Tested]) -> pd.DataFrame:
+    names = pd.Index([each.column.name for each in tested], object, tupleize_cols=False)
+    table = pd.DataFrame(tested, names, Tested._fields)[_FIGURES].astype(float)
+    table.insert(0, "kind", np.array([each.column.kind for each in tested], object))
+    return table
+
+
+def report(
+    tested: list[Tested], variation: Variation, design: Design, level: float
+) -> Iterator[Finding]:
+    """One finding for all the columns that split the samples alike."""
+    alarms = [t for t in tested if t.p_adjusted <= level or _mirrors_classes(t.column, design)]
+    alarms.sort(key=lambda each: not each.column.role)
+    while alarms:
+        first = alarms[0]
+        alike = [each for each in alarms if each is first or _are_alike(each.column, first.column)]
+        alarms = [each for each in alarms if not any(each is other for other in alike)]
+        yield _finding(first, [each.column.name for each in alike[1:]], variation, design)
+
+
+def _are_alike(a: Column, b: Column) -> bool:
+    return a.kind == b.kind and same_split(a.strata, b.strata)
+
+
+def _mirrors_classes(column: Column, design: Design) -> bool:
+    """Chance or not, nothing can then tell its effect from the classes'."""
+    return np.bincount(design.labels).min() > 1 and same_split(column.codes, design.labels)
+
+
+def _finding(tested: Tested, aliases: list, variation: Variation, design: Design) -> Finding:
+    column, name = tested.column, quoted(tested.column.name)
+    subject = f"{column.role or 'column'} {name}"
+    opening = subject[0].upper() + subject[1:]
+    if aliases:
+        opening += f", like {listing(aliases, 3)},"
+    is_mirror, could_explain = _mirrors_classes(column, design), True
+    if is_mirror:
+        message = (
+            f"{opening} splits the samples exactly as the classes do: {_contrast(tested, design)}. "
+            "Its effect cannot be told from theirs."
+        )
+    else:
+        effect, could_explain = _effect(tested, variation, design)
+        message = (
+            f"{opening} is tied to the classes ({describe_p(tested.p_adjusted)}): "
+            f"{_contrast(tested, design)}. {effect}"
+        )
+    advice = _advice(column, aliases, is_mirror=is_mirror, could_explain=could_explain)
+    strata = column.strata if could_explain and not column.role else None
+    return Finding("column", subject, message, advice, strata)
+
+
+def _effect(tested: Tested, variation: Variation, design: Design) -> tuple[str, bool]:
+    """What the column does to the measurements, and whether that could explain a result."""
+    bases = tested.column.bases.values()
+    p_values = np.array([variation.p_value_in_class(basis) for basis in bases])
+    if (p_values <= _MOVES_THE_DATA).any():
+        if tested.variation_in_class < 0.005:
+            return "It moves some measurements within the classes too.", True
+        within = f"{tested.variation_in_class:.0%} of that within the classes"
+        return f"It explains {tested.variation:.0%} of the data's variation, and {within}.", True
+    is_close = any(overlaps(basis, design.labels)[0] > _CONFOUNDED for basis in bases)
+    if is_close or np.isnan(p_values).any():
+        return "The tie is too close to tell its effect from theirs.", True
+    return "It has no visible effect on the measurements within a class.", False
+
+
+def _contrast(tested: Tested, design: Design) -> str:
+    """The plainest figures that show the tie."""
+    column = tested.column
+    if tested.way == "stretches" or (tested.way == "levels" and column.kind == "number"):
+        return "samples with similar values tend to be of one class"
+    if tested.way == "trend" and column.kind == "number" and column.numbers is not None:
+        medians = design.by_class(column.numbers, "median")
+        if len(medians) > 1:
+            high, low = (_spell(value, column) for value in medians.iloc[[0, -1]])
+            return f"its median is {high} in {medians.index[0]} and {low} in {medians.index[-1]}"
+    code = GAP
+    if column.kind == "category" and tested.way != "gaps":
+        shares = pd.crosstab(column.codes, design.labels, normalize="columns")
+        code = (shares.max(axis=1) - shares.min(axis=1)).round(9)[::-1].idxmax()
+    means = design.by_class(column.codes == code, "mean")
+    return (
+        f"it is {'missing' if code == GAP else quoted(column.levels[code])} for "
+        f"{means.iloc[0]:.0%} of {means.index[0]} and {means.iloc[-1]:.0%} of {means.index[-1]}"
+    )
+
+
+def _spell(value: float, column: Column) -> str:
+    if column.is_date:
+        return str(np.datetime64(int(value), "D"))
+    return f"{value:.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def _advice(column: Column, aliases: list, *, is_mirror: bool, could_explain: bool) -> str:
+    name = quoted(column.name)
+    drop = " ".join(f"--drop {quoted(each)}" for each in [column.name, *aliases])
+    if column.role == "covariate":
+        return "It is in the model on purpose. Compare with a run without it to see what it adds."
+    if is_mirror:
+        remedy = "only new samples, with the classes mixed in each batch, can settle the matter."
+        if column.role == "batch":
+            return remedy.capitalize()
+        return f"If it is only the diagnosis recoded, use {drop}. If it is a batch, {remedy}"
+    if column.role == "batch":
+        return f"Use --leave-out {name} to test on batches that the model has not seen."
+    if not could_explain:
+        return f"Mention the imbalance when you report the study. To dismiss it, use {drop}."
+    dismissal = f"If it follows from the diagnosis, dismiss it with {drop}."
+    if column.kind == "category":
+        return f"If it is a batch or site, use --batch {name} or --leave-out {name}. {dismissal}"
+    return f"To allow for it, put ranges of it in a new column, and use --batch COLUMN. {dismissal}"

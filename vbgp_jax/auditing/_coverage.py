@@ -1,0 +1,96 @@
+"""Library sizes and shares of missing values that differ by class."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from vbgp_jax.auditing._association import adjusted_p_values, describe_p, trend_basis
+from vbgp_jax.auditing._design import Design
+from vbgp_jax.auditing._results import Finding
+from vbgp_jax.auditing._scale import Block
+from vbgp_jax.auditing._sheet import runs
+
+# Real differences between classes move the totals and the gaps a little too.
+_LEAST_FOLD = 1.4
+_LEAST_TYPICAL_FOLD = 1.2
+_LEAST_GAP_DIFFERENCE, _LARGE_GAP_DIFFERENCE = 0.02, 0.1
+
+
+class _Trait(NamedTuple):
+    kind: str
+    subject: str
+    values: np.ndarray
+    is_large: bool
+    figures: str
+    advice: str
+
+
+def report(blocks: list[Block], design: Design, level: float) -> Iterator[Finding]:
+    traits = [
+        trait
+        for block in blocks
+        for measure in (_library_size, _missingness)
+        for trait in measure(block, design)
+    ]
+    if not any(trait.is_large for trait in traits):
+        return
+    p_values = adjusted_p_values([trend_basis(trait.values) for trait in traits], design)
+    for trait, p_value in zip(traits, p_values, strict=True):
+        if trait.is_large and p_value <= level:
+            message = f"The classes differ in {trait.subject} ({describe_p(p_value)}): "
+            yield Finding(
+                trait.kind, trait.subject, message + trait.figures, trait.advice, runs(trait.values)
+            )
+
+
+def _library_size(block: Block, design: Design) -> Iterator[_Trait]:
+    if block.assay not in ("counts", "intensities"):
+        return
+    totals = block.raw.sum(axis=1, where=block.raw > 0)
+    medians = design.by_class(totals, "median")
+    is_large = medians.iloc[0] > _LEAST_FOLD * medians.iloc[-1]
+    yield _Trait(
+        "library-size",
+        ("library size" if block.assay == "counts" else "total intensity") + block.place,
+        totals,
+        is_large and _moves_most_features(block.raw, totals, design.labels),
+        f"the median is {_number(medians.iloc[0])} in {medians.index[0]} and "
+        f"{_number(medians.iloc[-1])} in {medians.index[-1]}. Scaling by the total does not undo "
+        "that, since weak features are lost where it is low.",
+        "Check whether the classes were processed apart. If so, name the run with --batch COLUMN. "
+        "Leave out failed samples with --drop.",
+    )
+
+
+def _moves_most_features(raw: np.ndarray, totals: np.ndarray, labels: np.ndarray) -> bool:
+    """Depth does, but a few abundant features can move the total alone."""
+    medians = [np.median(totals[labels == label]) for label in range(labels.max() + 1)]
+    some = np.fmax(raw[:, :: 1 + raw.shape[1] // 2000], 0)
+    high, low = (some[labels == pick(medians)].mean(axis=0) for pick in (np.argmax, np.argmin))
+    seen = high + low > 0
+    return bool(seen.any() and np.mean(high[seen] > _LEAST_TYPICAL_FOLD * low[seen]) > 0.5)
+
+
+def _missingness(block: Block, design: Design) -> Iterator[_Trait]:
+    gaps = np.isnan(block.raw)
+    if not (is_partial := gaps.any(axis=0) & ~gaps.all(axis=0)).any():
+        return
+    shares = gaps.sum(axis=1, where=is_partial) / np.count_nonzero(~gaps.all(axis=0))
+    means = design.by_class(shares, "mean")
+    high, low = means.iloc[[0, -1]]
+    yield _Trait(
+        "missingness",
+        f"missing values{block.place}",
+        shares,
+        high - low > _LARGE_GAP_DIFFERENCE
+        or (high - low > _LEAST_GAP_DIFFERENCE and high > _LEAST_FOLD * low),
+        f"a sample lacks {high:.0%} of its values in {means.index[0]} and {low:.0%} in "
+        f"{means.index[-1]}, on average. A model can recognise the values that fill the gaps.",
+        "Check whether the classes were measured apart. If so, name the run with --batch COLUMN. "
+        "See whether the result holds with --detected 1, which keeps only complete features.",
+    )
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if 100 <= value < 1e9 else f"{value:.3g}"

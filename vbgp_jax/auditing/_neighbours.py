@@ -1,0 +1,40 @@
+"""Distances between the samples of one block."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from sklearn.neighbors import NearestNeighbors
+
+from vbgp_jax.auditing._scale import Block
+
+# Distances are precise long before this.
+_MOST_FEATURES = 5000
+# Below this mean count, two libraries of one sample differ mostly by sampling.
+_WELL_COUNTED, _FEWEST_WELL_COUNTED = 20, 50
+_LARGEST_DEVIATION = 4
+
+
+def profiles(block: Block) -> np.ndarray:
+    """Each sample's departure from the average, scaled so that no few features decide."""
+    columns = np.arange(len(block.kept))
+    if block.assay == "counts":
+        means = block.raw.sum(axis=0, where=block.raw > 0)[block.kept] / len(block.raw)
+        n_counted = max(int((means >= _WELL_COUNTED).sum()), _FEWEST_WELL_COUNTED)
+        columns = np.sort(np.argsort(-means, kind="stable")[:n_counted])
+    values = block.values[:, columns[:: 1 + (len(columns) - 1) // _MOST_FEATURES]]
+    values -= values.mean(axis=0)
+    spreads = values.std(axis=0)
+    np.clip(values, -_LARGEST_DEVIATION * spreads, _LARGEST_DEVIATION * spreads, out=values)
+    return values / np.maximum(spreads + np.median(spreads), np.finfo(float).tiny)
+
+
+class Neighbours(NamedTuple):
+    """Each sample's nearest others, the nearest first. Both arrays are samples x neighbours."""
+
+    distances: np.ndarray
+    rows: np.ndarray
+
+    @classmethod
+    def of(cls, points: np.ndarray, most: int) -> Self:
+        search = NearestNeighbors(n_neighbors=min(most, len(points) - 1), algorithm="brute")
+        return cls(*search.fit(points).kneighbors())

@@ -1,0 +1,68 @@
+"""Samples that are far from their class, and from every other sample."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from vbgp_jax._messages import count, listing
+from vbgp_jax.auditing._design import Design
+from vbgp_jax.auditing._neighbours import Neighbours, profiles
+from vbgp_jax.auditing._results import Finding
+from vbgp_jax.auditing._scale import Block
+
+# With many features, distances are so even that a trifle would be significant.
+_FAR = 1.75
+# As many samples that lie together are a subtype.
+_SMALLEST_CLUSTER = 4
+_SMALLEST_CLASS = 3
+# The median absolute deviation is as precise as the standard deviation of this share of samples.
+_MAD_EFFICIENCY = 0.37
+
+
+def report(blocks: list[Block], design: Design, level: float) -> Iterator[Finding]:
+    for block in blocks:
+        ratios = _outlying_ratios(block, design.labels, level / len(blocks))
+        rows = np.argsort(-ratios, kind="stable")[: np.count_nonzero(ratios)]
+        if not rows.size:
+            continue
+        is_one = len(rows) == 1
+        message = (
+            f"{count(len(rows), 'sample')} {'lies' if is_one else 'lie'} far from the "
+            f"rest{block.place}: {listing(design.ids[rows], 5)}. "
+            f"{'It' if is_one else 'The first'} is {ratios[rows[0]]:.1f} times as far from the "
+            "centre of its class as is usual."
+        )
+        advice = (
+            "Check the laboratory's records, and leave out a failed sample with --drop. "
+            "Do not drop one only because it is hard to classify."
+        )
+        subject = "an outlying sample" if is_one else "outlying samples"
+        yield Finding("outliers", subject + block.place, message, advice)
+
+
+def _outlying_ratios(block: Block, labels: np.ndarray, level: float) -> np.ndarray:
+    """An outlier's distance from its class's centre over the usual one, and 0 for the others."""
+    ratios = np.zeros(len(labels))
+    is_judged = np.bincount(labels)[labels] >= _SMALLEST_CLASS
+    if not block.kept.size or is_judged.sum() < 2 * _SMALLEST_CLASS:
+        return ratios
+    points, labels = profiles(block)[is_judged], labels[is_judged]
+    distances = np.empty(len(points))
+    for label in np.unique(labels):
+        own = points[labels == label]
+        distances[labels == label] = np.linalg.norm(own - np.median(own, axis=0), axis=1)
+    if not np.quantile(distances, 0.25):  # Values so discrete have no usual distance.
+        return ratios
+
+    # Tumours may well vary more than normal tissue.
+    usual = pd.Series(distances).groupby(labels).transform("median").to_numpy()
+    relative = distances / np.maximum(usual, np.median(distances))
+    spread = stats.median_abs_deviation(np.log(np.maximum(relative, 1e-9)), scale="normal")
+    limit = spread * stats.t.isf(level / len(points), _MAD_EFFICIENCY * len(points))
+    is_far = relative > max(_FAR, np.exp(min(limit, 50)))
+    if is_far.any():
+        reach = Neighbours.of(points, _SMALLEST_CLUSTER - 1).distances[:, -1]
+        ratios[is_judged] = relative * (is_far & (reach > np.sqrt(_FAR) * np.median(reach)))
+    return ratios

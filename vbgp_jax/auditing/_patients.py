@@ -1,0 +1,82 @@
+"""A column of patients that was not declared as the groups."""
+
+import numpy as np
+import pandas as pd
+from scipy.stats import mannwhitneyu
+
+from vbgp_jax._messages import quoted
+from vbgp_jax.auditing._design import Design
+from vbgp_jax.auditing._results import Finding
+from vbgp_jax.auditing._sheet import GAP, Column
+
+_FEWEST_PATIENTS, _FEWEST_REPEATED = 6, 3
+_MOST_SAMPLES_EACH = 8  # on average
+# The share of the repeated levels that must be of one class. A patient may have changed class.
+_PURE = 0.9
+_MOST_STRANGERS = 20_000
+
+
+def find_patients(
+    columns: list[Column], gram: np.ndarray, design: Design, level: float
+) -> Column | None:
+    """The finest column of many small levels, each of one class, whose samples are alike."""
+    candidates = [column for column in columns if _is_shaped_like_patients(column, design)]
+    # A patient's age repeats too, but text is more likely to be the name.
+    candidates.sort(key=lambda column: (-len(column.levels), column.numbers is not None))
+    for column in candidates:
+        if _p_value_of_likeness(column, gram, design) <= level / len(candidates):
+            return column
+    return None
+
+
+def relatives(column: Column) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs of rows that link all the samples of each level."""
+    rows = np.flatnonzero(column.codes != GAP)
+    return rows, rows[np.unique(column.codes[rows], return_index=True)[1]][column.codes[rows]]
+
+
+def report(column: Column, design: Design) -> Finding:
+    levels, name = _repeated_levels(column, design), quoted(column.name)
+    suspects = np.isin(column.codes, levels.index)
+    message = (
+        f"Column {name} looks like patients or replicates: {suspects.sum():,} samples share "
+        f"{len(levels):,} of its values, and those that share one are alike and "
+        f"{'' if (levels['label'] == 1).all() else 'nearly always '}of one class. "
+        "A model can recognise the patient instead of the class."
+    )
+    advice = f"Use --group {name} to keep each one's samples on one side of every split."
+    return Finding("column", f"column {name}", message, advice, suspects=suspects)
+
+
+def _repeated_levels(column: Column, design: Design) -> pd.DataFrame:
+    """The numbers of labels and of groups in each level that spans groups."""
+    rows = pd.DataFrame({"label": design.labels, "group": design.groups})
+    levels = rows.groupby(column.codes).nunique().drop(index=GAP, errors="ignore")
+    return levels[levels["group"] > 1]
+
+
+def _is_shaped_like_patients(column: Column, design: Design) -> bool:
+    fewest = max(_FEWEST_PATIENTS, np.count_nonzero(column.codes != GAP) / _MOST_SAMPLES_EACH)
+    if column.role or column.is_date or not column.may_be_codes or len(column.levels) < fewest:
+        return False
+    levels = _repeated_levels(column, design)
+    return len(levels) >= _FEWEST_REPEATED and (levels["label"] == 1).mean() >= _PURE
+
+
+def _p_value_of_likeness(column: Column, gram: np.ndarray, design: Design) -> float:
+    """Whether classmates of one level are closer than other classmates."""
+    known = column.codes != GAP
+    are_compared = np.equal.outer(design.labels, design.labels) & np.outer(known, known)
+    are_compared = np.triu(are_compared & np.not_equal.outer(design.groups, design.groups))
+    are_related = np.equal.outer(column.codes, column.codes)
+    lengths = gram.diagonal()
+
+    def distances(mask: np.ndarray) -> np.ndarray:
+        pairs = np.flatnonzero(mask)
+        a, b = np.divmod(pairs[:: 1 + len(pairs) // _MOST_STRANGERS], len(gram))
+        return lengths[a] + lengths[b] - 2 * gram[a, b]
+
+    own, others = distances(are_compared & are_related), distances(are_compared & ~are_related)
+    if not own.size or not others.size:
+        return 1.0
+    return mannwhitneyu(own, others, alternative="less", method="asymptotic").pvalue

@@ -1,0 +1,183 @@
+"""Which columns of the sample sheet are worth testing, and what each holds."""
+
+import re
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from vbgp_jax.auditing import _parsing
+from vbgp_jax.auditing._association import level_basis, trend_basis
+from vbgp_jax.auditing._design import Design
+from vbgp_jax.data import Dataset
+
+GAP = -1
+_RUN_LENGTH = 5
+# Whole numbers or dates with so few values, each this often on average, may be batches.
+_MOST_CODES, _SAMPLES_PER_CODE = 12, 3
+_MOST_BINS, _SAMPLES_PER_BIN = 12, 8
+_ID = re.compile(
+    r"(.*[\W_]|sample|patient|subject)?(id|no\.?|nr|barcode)|idx|index|row|sample|unnamed: 0|x?"
+    r"|(sample|patient|subject|donor)([\W_]?number)?",
+    re.IGNORECASE,
+)
+_LABEL = re.compile(r"label|class|^y$|target|outcome|diagnosis|status", re.IGNORECASE)
+# The reader has given each of GEO's "key: value" cells a column of its own.
+_GEO_CHARACTERISTICS = re.compile(r"characteristics_ch\d")
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """`codes` are positions in `levels`, or `GAP`. Numbers and dates also have `numbers`."""
+
+    name: Hashable
+    role: str  # "batch", "covariate" or ""
+    levels: np.ndarray
+    codes: np.ndarray
+    numbers: np.ndarray | None = None
+    is_date: bool = False
+
+    @property
+    def may_be_codes(self) -> bool:
+        return self.numbers is None or self.is_date or not (np.nan_to_num(self.numbers) % 1).any()
+
+    @property
+    def kind(self) -> str:
+        most = min(_MOST_CODES, len(self.codes) / _SAMPLES_PER_CODE)
+        are_few = len(self.levels) <= 2 or (self.may_be_codes and len(self.levels) <= most)
+        return "category" if self.numbers is None or are_few else "number"
+
+    @property
+    def strata(self) -> np.ndarray:
+        if self.numbers is None or self.kind == "category":
+            return np.unique(self.codes, return_inverse=True)[1]
+        return runs(self.numbers)
+
+    @cached_property
+    def bases(self) -> dict[str, sparse.csr_array]:
+        """The ways in which it may go with something else."""
+        bases, n_levels, n = {}, len(self.levels), len(self.codes)
+        if n_levels > 1 and (self.codes == GAP).any():
+            bases["gaps"] = level_basis(self.codes == GAP)
+        if self.numbers is not None and n_levels > 2:
+            bases["trend"] = trend_basis(self.numbers)
+        if self.kind == "category" or (self.may_be_codes and n_levels <= n / _SAMPLES_PER_CODE):
+            bases["levels"] = level_basis(self.codes)
+        elif self.numbers is not None and n >= 3 * _SAMPLES_PER_BIN:
+            # Classes that were run in alternating stretches show no trend.
+            length = max(_SAMPLES_PER_BIN, n // _MOST_BINS)
+            bases["stretches"] = level_basis(runs(self.numbers, length))
+        return bases
+
+
+def runs(numbers: np.ndarray, length: int = _RUN_LENGTH) -> np.ndarray:
+    """Strata of about `length` neighbouring samples. Ties share one, and so do the gaps."""
+    values, codes, sizes = np.unique(numbers, return_inverse=True, return_counts=True)
+    strata, stratum, filled = np.empty(len(values), int), 0, 0
+    n_left = np.count_nonzero(~np.isnan(numbers))
+    for position, size in enumerate(sizes):
+        is_full = filled >= length or filled + size > length + 1
+        if filled and (np.isnan(values[position]) or (is_full and n_left > length // 2)):
+            stratum, filled = stratum + 1, 0
+        strata[position] = stratum
+        filled, n_left = filled + size, n_left - size
+    return strata[codes]
+
+
+def same_split(a: np.ndarray, b: np.ndarray) -> bool:
+    """Whether two sets of codes divide the samples alike."""
+    return np.array_equal(pd.factorize(a)[0], pd.factorize(b)[0])
+
+
+def read_columns(data: Dataset, design: Design) -> list[Column]:
+    """All but the label, the groups, IDs, constants, and the label spelt again."""
+    is_covariate = data.features.get("role") == "covariate"
+    covariates = {*data.covariates, *data.features.loc[is_covariate].get("feature", ())}
+    names, texts = data.samples.columns, [_text(cells) for _, cells in data.samples.items()]
+    label, columns = _find_label(data, texts, design), []
+    for position, (name, cells) in enumerate(zip(names, texts, strict=True)):
+        role = "batch" if name == data.batch else "covariate" if name in covariates else ""
+        if position == label or cells.nunique(dropna=False) < 2:
+            continue
+        if role == "batch":
+            columns.append(_category(name, role, cells))
+        elif role or not _repeats_something(name, cells, data, design):
+            column = _read(name, role, _without_class_names(cells, design))
+            if len(np.unique(column.codes)) > 1 and not _is_id(column, design):
+                columns.append(column)
+    return columns
+
+
+def _text(cells: pd.Series) -> pd.Series:
+    text = [str(cell).strip() for cell in cells]
+    return pd.Series(text, dtype=object).where(cells.notna().to_numpy() & (np.array(text) != ""))
+
+
+def _find_label(data: Dataset, texts: list[pd.Series], design: Design) -> int | None:
+    """A batch coded 1 and 2 may equal a label coded so. The reader keeps the label as text."""
+    spelt = np.char.strip(design.classes)[design.labels]
+    return max(
+        (position for position, cells in enumerate(texts) if (cells == spelt).all()),
+        key=lambda position: (
+            data.samples.columns[position] != data.batch,
+            not pd.api.types.is_numeric_dtype(data.samples.dtypes.iloc[position]),
+            _LABEL.search(str(data.samples.columns[position])) is not None,
+        ),
+        default=None,
+    )
+
+
+def _repeats_something(name: Hashable, cells: pd.Series, data: Dataset, design: Design) -> bool:
+    if _GEO_CHARACTERISTICS.match(str(name)) and cells.dropna().str.contains(":").all():
+        return True
+    if not _parsing.names_an_order(name) and cells.tolist() == list(map(str, design.ids)):
+        return True
+    if data.groups is not None and cells.tolist() == list(map(str, data.groups)):
+        return True
+    rest = _without_class_names(cells, design)
+    return rest is not cells and rest.groupby(design.labels).nunique().max() == 1
+
+
+def _without_class_names(cells: pd.Series, design: Design) -> pd.Series:
+    """The rest of cells such as "tumour, plate 2", or `cells` unless each names its own class."""
+    # Classes called 1 and 2, or A and B, may share their names with batches.
+    are_words = all(len(name) > 1 and re.search(r"[^\W\d]", name) for name in design.classes)
+    rest = cells.copy()
+    for label, name in enumerate(design.classes):
+        spelling = r"[\W_]*".join(map(re.escape, re.findall(r"[^\W_]+|\+|-$", name)))
+        pattern = rf"(?i)(?<![a-z]){spelling}(?![a-z])" if are_words else rf": {re.escape(name)}$"
+        own = cells[design.labels == label].dropna()
+        if own.empty or not own.str.contains(pattern).all():
+            return cells
+        rest[own.index] = own.str.replace(pattern, "*", n=1, regex=True)
+    return rest
+
+
+def _read(name: Hashable, role: str, cells: pd.Series) -> Column:
+    days = _parsing.as_days(cells)
+    numbers = _parsing.as_numbers(cells, name) if days is None else days
+    if numbers is None:
+        return _category(name, role, cells)
+    numbers = np.where(np.isfinite(numbers), numbers, np.nan)
+    codes, _ = pd.factorize(numbers, sort=True)
+    spellings = cells[codes != GAP].groupby(codes[codes != GAP]).min()
+    levels = spellings.str.replace(r"\.0$| 00:00:00$", "", regex=True).to_numpy()
+    return Column(name, role, levels, codes, numbers, is_date=days is not None)
+
+
+def _category(name: Hashable, role: str, cells: pd.Series) -> Column:
+    codes, levels = pd.factorize(cells, sort=True)
+    return Column(name, role, levels.to_numpy(), codes)
+
+
+def _is_id(column: Column, design: Design) -> bool:
+    """Whether it only names the samples or their groups."""
+    is_numbered = column.may_be_codes and _ID.fullmatch(str(column.name)) is not None
+    if column.numbers is not None and (not is_numbered or _parsing.names_an_order(column.name)):
+        return False
+    known = column.codes != GAP
+    groups_per_level = pd.Series(design.groups[known]).groupby(column.codes[known]).nunique()
+    return len(column.levels) > 1 and groups_per_level.max() == 1
