@@ -1,6 +1,6 @@
-"""Do a sweep's intervals, comparisons and permutation tests keep their promises?
+"""Do a sweep's intervals, tests, verdict and audit keep their promises?
 
-    python benchmarks/calibration.py [--sets 200] [--jobs 1] [--only intervals]
+    python benchmarks/calibration.py [--sets 200] [--jobs 1] [--only verdict]
 
 Every figure is a share of simulated data sets. The models are cheap stand-ins, since the
 statistics see nothing of a model but its predictions.
@@ -12,10 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from audit_alarms import audit_table
 from joblib import Parallel, delayed
 from scipy.stats import norm
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.model_selection import LeaveOneOut
+from verdict_rates import STUDIES, verdict
 
 from vbgp_jax import cross_validate
 from vbgp_jax.evaluation import RepeatedStratifiedGroupKFold
@@ -161,11 +163,11 @@ def permutation(design, repeat):
 
 
 def main():
-    studies = {intervals: DESIGNS, permutation: NOISE}
+    studies = {intervals: DESIGNS, permutation: NOISE, verdict: STUDIES}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--sets", type=int, default=200, help="data sets for each design")
     parser.add_argument("--jobs", type=int, default=1, help="processes")
-    parser.add_argument("--only", choices=[study.__name__ for study in studies])
+    parser.add_argument("--only", choices=[*(study.__name__ for study in studies), "audit"])
     options = parser.parse_args()
 
     def repeat(function):
@@ -179,6 +181,9 @@ def main():
             for name, design in designs.items():
                 figures = (f"{key} {value:.3f}" for key, value in study(design, repeat).items())
                 print(f"{name}: {', '.join(figures)}", flush=True)
+    if options.only in (None, "audit"):
+        print("\nThe share of studies in which the audit raises an alarm.")
+        print(audit_table(options.sets).to_string(float_format="{:.3f}".format))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,5 @@
 import csv
+import errno
 import os
 import shlex
 import socket
@@ -143,6 +144,78 @@ def test_a_failed_model_is_named(vbgp, no_report, monkeypatch):
     run = vbgp(COMPARE, "--models", "lda,pam")
     assert "Warning: Model 'pam' has no result" in run.err
     assert ["pam", "failed", "-"] in [line.split()[:3] for line in run.out.splitlines()]
+
+
+@pytest.fixture
+def sites():
+    """The sheet, with three sites of which two hold both classes, and two runs that follow them."""
+    sheet = pd.read_csv("sheet.csv", index_col=0)[::-1]
+    sheet["site"] = np.repeat(["north", "south", "west", "north", "south"], [4, 4, 4, 6, 6])
+    sheet["run"] = np.repeat(["r1", "r2"], 12)
+    sheet.drop(columns="run").to_csv("sheet.csv")
+    return sheet
+
+
+def test_compare_beyond_the_batch(vbgp, sites, no_report):
+    run = vbgp(COMPARE, "--models", "sdda", "--batch", "site", "--permutations", 19)
+    assert run.out.startswith("The classes can be told apart beyond the batch.")
+    assert "within each batch" in " ".join(run.out.split())
+    assert ["west", "4"] in [line.split()[:2] for line in run.out.splitlines()]
+    assert read("results/summary.csv")["within_batch_auc_p_adjusted"].item() == 0.05
+
+
+def test_compare_leaves_out_each_site(vbgp, sites):
+    run = vbgp(COMPARE, "--models", "sdda", "--leave-out", "site", "--permutations", 0)
+    assert run.out.startswith("The classes can be told apart at a site that was left out.")
+    assert "--folds and --repeats are not used" in run.err
+    predictions = read("results/predictions.csv").set_index("sample").loc[sites.index]
+    assert predictions["site"].tolist() == sites["site"].tolist()
+    assert predictions.groupby("site")["split"].unique().map(list).tolist() == [[0], [1], [2]]
+    assert "Scores by site" in Path("results/report.html").read_text(encoding="utf-8")
+    typo = vbgp(COMPARE, "--batch", "site", "--leave-out", "sight", status=1)
+    assert "--leave-out 'sight' is no column" in typo.err
+
+
+def test_compare_audits_before_it_fits_and_the_finding_changes_the_headline(vbgp, sites, no_report):
+    sites.to_csv("sheet.csv")
+    run = vbgp(COMPARE, "--models", "sdda", "--permutations", 0)
+    assert run.err.index("'run'") < run.err.index("Fitting")
+    assert run.out.startswith("The classes look different, but column 'run' could explain it.")
+
+
+def test_compare_settles_a_small_study_unasked(vbgp, no_report):
+    run = vbgp(COMPARE, "--models", "lda", "--group", "pair", "--folds", 2)
+    assert run.out.startswith("The classes can be told apart.")
+    assert "99 runs on shuffled labels" in " ".join(run.out.split())
+
+
+def test_compare_names_the_positive_class_and_warns_of_controls(vbgp, no_report):
+    sheet = Path("sheet.csv")
+    sheet.write_text(sheet.read_text().replace("normal", "CTR").replace("tumour", "CRC"))
+    quick = ["--models", "lda", "--permutations", 0]
+    run = vbgp(COMPARE, *quick)
+    assert "Warning: The positive class is 'CTR'" in run.err
+    assert "With CTR as the positive class" in run.out
+    run = vbgp(COMPARE, *quick, "--positive", "CRC")
+    assert "controls" not in run.err + run.out
+    assert "With CRC as the positive class" in run.out
+
+
+def test_a_failure_to_write_the_report_leaves_the_old_files_together(vbgp, monkeypatch):
+    def read_outputs():
+        return {p.name: p.read_bytes() for p in Path("results").iterdir() if p.name != "store"}
+
+    def run_out_of_room(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Results, "report", lambda _, path, **__: path.write_text("old"))
+    vbgp(COMPARE, "--models", "lda", "--permutations", 0)
+    before = read_outputs()
+    monkeypatch.setattr(Results, "report", run_out_of_room)
+    run = vbgp(COMPARE, "--models", "sdda", "--permutations", 0, status=1)
+    assert "No space left on device. The files there are as they were" in run.err
+    assert len(before) == 4
+    assert read_outputs() == before
 
 
 def test_compare_on_a_cluster(vbgp, no_report):

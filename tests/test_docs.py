@@ -8,12 +8,14 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 PUBLIC_MODULES = [
     "",
+    ".auditing",
     ".baselines",
     ".core",
     ".data",
     ".evaluation",
     ".preparation",
     ".report",
+    ".scoring",
     ".study",
 ]
 

@@ -118,7 +118,7 @@ def test_failures_are_stored_with_their_cause_and_tried_again(store, monkeypatch
     for call in (sweep, lambda: load_results(store)):
         with pytest.warns(FitFailedWarning, match="1 of 4 fits.*favourite"):
             call()
-    monkeypatch.setattr("vbgp_jax.evaluation._sweep.fingerprint", lambda *_: key)
+    monkeypatch.setattr("vbgp_jax.evaluation._runner.fingerprint", lambda *_: key)
     key = next(store.glob("fits/*")).name
     monkeypatch.setattr(NeedsRow, "fit", Logged.fit)  # as if the cause had lain outside the model
     assert sweep().failures.empty

@@ -1,59 +1,28 @@
 """The page and its verdict."""
 
-import base64
 import hashlib
 import re
 import subprocess
 import sys
-from html.parser import HTMLParser
-from xml.etree import ElementTree
+from pathlib import Path
+from types import SimpleNamespace
 
 import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
+from reports import Page, make_data, sweep
 from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import LeaveOneOut, RepeatedStratifiedKFold
-from sklearn.naive_bayes import BernoulliNB, GaussianNB
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
 
-from vbgp_jax import Dataset, cross_validate, load_results
+from vbgp_jax import Dataset, Preparation, audit, load_results, report
 from vbgp_jax.baselines import DefaultSVM, ShrinkageDA
-from vbgp_jax.report._verdict import verdict
-
-CAN, PROBABLY, CANNOT = "can be told apart", "can probably be told apart", "cannot be told apart"
-
-
-def make_data(shift, sizes=(15, 15), classes=("normal", "tumour"), seed=0):
-    numbers = np.repeat(range(len(sizes)), sizes)
-    X = np.random.default_rng(seed).normal(size=(len(numbers), 16))
-    X[:, :4] += shift * numbers[:, None]
-    return pd.DataFrame(X).add_prefix("g").add_prefix("s", axis=0), np.array(classes)[numbers]
-
-
-def sweep(models, X, y, cv=3, **options):
-    return cross_validate(models, X, y, cv=cv, n_jobs=1, progress=False, **options)
-
-
-class Page(HTMLParser):
-    """A page's tags, its text, and the text inside each of its pictures."""
-
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.links, self.pictures, self._pieces = set(), [], [], []
-        self.feed(path.read_text(encoding="utf-8"))
-        self.text = " ".join(" ".join(self._pieces).split())
-
-    def handle_starttag(self, tag, attrs):
-        self.tags.add(tag)
-        self.links += [value for name, value in attrs if name in {"src", "href"}]
-        if tag == "img":
-            svg = ElementTree.fromstring(base64.b64decode(dict(attrs)["src"].partition(",")[2]))
-            self.pictures.append([text.text for text in svg.iterfind(".//{*}text")])
-
-    def handle_data(self, data):
-        self._pieces.append(data)
+from vbgp_jax.report import feature_table
+from vbgp_jax.report._page import judge, write_page
 
 
 @pytest.fixture(scope="module")
@@ -79,12 +48,18 @@ def study(tmp_path_factory):
 def test_page_is_self_contained_and_in_order(study):
     results, _, path = study
     page = Page(path)
-    assert len(page.pictures) == len(page.links) == 7
+    assert len(page.pictures) == len(page.links) == 8
     assert all(link.startswith("data:") for link in page.links)
     assert not page.tags & {"script", "link"}
     assert not re.search(r"url\(|@import", page.text)
-    parts = [verdict(results).headline, "Errors by model", "ROC and calibration", "Confusion"]
-    parts += ["Stable features", "nearly always wrong", "Permutation test", "Methods"]
+    parts = [results.verdict().headline, "Errors by model", "ROC and calibration", "Confusion"]
+    parts += [
+        "Audit of the study",
+        "Stable features",
+        "nearly always wrong",
+        "Permutation test",
+        "Methods",
+    ]
     places = [page.text.index(part) for part in parts]
     assert places == sorted(places)
 
@@ -101,11 +76,12 @@ def test_methods_say_how_to_repeat_the_sweep(study):
     facts = ["seed was 77", f"numpy {np.__version__}", data.citation, *data.notes]
     facts += [data.checksums["x.tsv"], results.details["data_sha256"], "ShrinkageDA(diagonal=True)"]
     assert [fact for fact in facts if fact not in methods] == []
+    assert "in advance" not in methods
 
 
 def test_verdict_names_the_best_its_rivals_and_the_failed(study):
-    found = verdict(study[0])
-    assert CAN in found.headline
+    found = study[0].verdict()
+    assert found.headline == "The classes can be told apart."
     assert "p = 0.05, allowing for the 3 models tried" in found.explanation
     assert "optimistic" in found.explanation
     assert found.rivals in (["bayes"], ["sdda"])
@@ -131,52 +107,6 @@ def test_writing_needs_neither_pyplot_nor_jax(study, tmp_path):
     subprocess.run([sys.executable, "-c", script, *places], check=True, capture_output=True)
 
 
-def test_noise_cannot_be_told_apart():
-    found = verdict(sweep(GaussianNB(), *make_data(0), permutations=19))
-    assert CANNOT in found.headline
-    assert "Chance alone" in found.explanation
-
-
-def test_noise_rarely_passes_without_permutations():
-    models = {"bayes": GaussianNB(), "sdda": ShrinkageDA(diagonal=True)}
-    answers = [verdict(sweep(models, *make_data(0, seed=seed), 5)).answer for seed in range(20)]
-    assert answers.count("no") >= 19
-
-
-@pytest.mark.parametrize(
-    ("permutations", "words"), [(0, "No permutation test was made"), (18, "too few permutations")]
-)
-def test_verdict_is_careful_without_a_usable_test(permutations, words):
-    found = verdict(sweep(GaussianNB(), *make_data(3), permutations=permutations))
-    assert PROBABLY in found.headline
-    assert words in found.explanation
-
-
-def test_more_models_need_a_better_score_without_permutations():
-    X, y = make_data(0)
-    X["g0"] = y == "tumour"
-    X.loc[["s0", "s1", "s2", "s3", "s15", "s16", "s17"], "g0"] ^= True
-    one = {"stump": BernoulliNB()}
-    many = one | {f"guess {number}": DummyClassifier() for number in range(9)}
-    alone = verdict(sweep(one, X[["g0"]], y))
-    assert alone.answer == "probably"
-    assert "does not rule out guessing" in alone.explanation
-    assert verdict(sweep(many, X[["g0"]], y)).answer == "no"
-
-
-class Timid(GaussianNB):
-    def predict(self, X):
-        return np.full(len(X), "normal")
-
-
-def test_naming_the_larger_class_is_not_success():
-    results = sweep(Timid(), *make_data(3, sizes=(54, 6)))
-    found = verdict(results)
-    assert results.summary()["error"].item() == pytest.approx(0.1)
-    assert CANNOT in found.headline
-    assert "ranks the samples well" in found.explanation
-
-
 class Fussy(GaussianNB):
     def fit(self, X, y):
         if list(y) != sorted(y):
@@ -188,7 +118,7 @@ def test_failed_permutations_are_no_evidence_of_noise(tmp_path):
     with pytest.warns(FitFailedWarning):
         results = sweep(Fussy(), *make_data(3), permutations=19)
     text = Page(results.report(tmp_path / "report.html")).text
-    assert PROBABLY in text
+    assert "By an approximate test, the score is unlikely to be luck" in text
     assert "Too few permutations finished" in text
     assert "57 fits to shuffled labels" in text
 
@@ -224,10 +154,10 @@ def test_users_text_stays_text(tmp_path):
     page = Page(results.report(tmp_path / "report.html", data=data))
     assert "script" not in page.tags
     assert all(name in page.text for name in [*names, *models, "in 18 groups"])
-    errors, _, _, calibration, confusion, stability = page.pictures
+    errors, _, _, calibration, confusion, components, heat_map = page.pictures
     assert {"_low", "$x_1$", "<script>"} <= set(errors) & set(calibration)
-    assert set(names) <= set(confusion)
-    assert {"<script>", "$x_1$", "a b"} & set(stability)
+    assert set(names) <= set(confusion) & set(components)
+    assert {"<script>", "$x_1$", "a b"} & set(heat_map)
 
 
 def test_another_data_set_is_refused(study, tmp_path):
@@ -236,12 +166,78 @@ def test_another_data_set_is_refused(study, tmp_path):
         results.report(tmp_path / "report.html", data=Dataset(data.X.rename(str.upper), data.y))
 
 
-def test_a_study_too_small_for_a_permutation_test_is_told_so():
-    found = verdict(sweep(GaussianNB(), *make_data(50, sizes=(3, 3)), permutations=39))
-    assert found.answer == "no"
-    assert "too few samples for this test" in found.explanation
-
-
 def test_a_missing_folder_is_named(study, tmp_path):
     with pytest.raises(OSError, match="absent"):
         study[0].report(tmp_path / "absent" / "report.html")
+
+
+@pytest.fixture(scope="module")
+def annotated():
+    """Two batches of unequal mix, one shifted. Only g0 to g3 differ by class, g1 downward."""
+    X, y = make_data(2, sizes=(20, 20))
+    X["g1"] *= -1
+    batches = np.repeat(["early", "late", "early", "late"], [14, 6, 6, 14])
+    X += 3.0 * (batches == "late")[:, None]
+    features = pd.DataFrame(
+        {"block": "", "role": "measurement", "feature": X.columns, "Gene Symbol": X.columns + "X"},
+        index=X.columns,
+    )
+    sheet = pd.DataFrame({"run": batches}, X.index)
+    data = Dataset(X, y, samples=sheet, features=features, batch="run")
+    model = make_pipeline(Preparation(floor=-9, top=16), ShrinkageDA())
+    return sweep({"slda-all": model}, X, y, batches=batches), data
+
+
+def test_effect_sizes_are_those_of_a_linear_model_with_the_batch(annotated):
+    results, data = annotated
+    table = feature_table(results, data)
+    design = np.column_stack([np.ones(40), data.y == "tumour", data.batches == "late"])
+    coefficients, squares, *_ = np.linalg.lstsq(design, data.X)
+    expected = coefficients[1] / np.sqrt(squares / 37) * (1 - 3 / (4 * 37 - 1))
+    np.testing.assert_allclose(table.loc[data.X.columns, "effect_size"], expected)
+    assert table.loc["g0", ["symbol", "direction"]].tolist() == ["g0X", "higher in tumour"]
+    assert table.at["g1", "direction"] == "lower in tumour"
+    pd.testing.assert_series_equal(table["slda-all"], results.stability()["slda-all"])
+
+
+def test_of_several_classes_the_direction_names_the_one_that_stands_out():
+    X, y = make_data(0, sizes=(10, 10, 10), classes=["a", "b", "c"])
+    X.loc[y == "b", "g5"] -= 9
+    table = feature_table(sweep(ShrinkageDA(), X.to_numpy(), y), Dataset(X, y))
+    assert table.at[5, "direction"] == "lower in b"
+
+
+def test_the_page_has_what_a_referee_asks_for(annotated, tmp_path):
+    results, data = annotated
+    page = Page(results.report(tmp_path / "report.html", data=data))
+    for part in [
+        "The batch alone, with no measurements",
+        "Scores by batch",
+        "early 14 / 6",
+        "coloured by batch",
+        "g1 g1X lower in tumour",
+        "Values below -9 were raised to it.",
+        "At most 16 features",
+    ]:
+        assert part in page.text
+    assert re.search(r"tumour as the positive class, its sensitivity is \d+% \(\d+% to", page.text)
+    assert {"early", "late"} <= set(page.pictures[-2])
+    assert "g0X" in page.pictures[-1]
+
+
+def test_the_data_may_hold_more_samples_in_another_order(annotated):
+    _, data = annotated
+    results = sweep(ShrinkageDA(), data.X[:3:-1], data.y[:3:-1])
+    expected = feature_table(results, Dataset(data.X[:3:-1], data.y[:3:-1]))["effect_size"]
+    pd.testing.assert_series_equal(feature_table(results, data)["effect_size"], expected)
+    with pytest.raises(ValueError, match="audit is not of the samples"):
+        results.verdict(data=data, audit=audit(data))
+
+
+def test_the_report_reads_only_the_public_side_of_its_results(annotated, tmp_path):
+    results, data = annotated
+    public = {name: getattr(results, name) for name in dir(results) if not name.startswith("_")}
+    path = write_page(judge(SimpleNamespace(**public), data, None), tmp_path / "stand-in.html")
+    assert path.read_bytes() == results.report(tmp_path / "report.html", data=data).read_bytes()
+    sources = Path(report.__file__).parent.glob("*.py")
+    assert [path.name for path in sources if "vbgp_jax.evaluation" in path.read_text("utf-8")] == []

@@ -7,22 +7,24 @@ from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib import pyplot
 from matplotlib.figure import Figure
+from scipy import stats
 from sklearn.calibration import calibration_curve
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import confusion_matrix
+from sklearn.model_selection import RepeatedStratifiedKFold
 from sklearn.neighbors import KNeighborsClassifier
 
-from vbgp_jax import cross_validate, grid, report
+from vbgp_jax import Dataset, audit, cross_validate, grid, report
 from vbgp_jax.baselines import DefaultSVM, ShrinkageDA
 from vbgp_jax.report._wording import label, model_labels
 
 
-def sweep(sizes, **options):
+def sweep(sizes, cv=3, **options):
     y = np.repeat(range(len(sizes)), sizes)
     X = np.random.default_rng(0).normal(size=(len(y), 40))
     X[:, :3] += y[:, None]
     models = {"logistic": LogisticRegression(), "svm": DefaultSVM(), "ties": KNeighborsClassifier()}
-    return cross_validate(models, X, y, cv=3, n_jobs=1, progress=False, **options)
+    return cross_validate(models, X, y, cv=cv, n_jobs=1, progress=False, **options)
 
 
 @pytest.fixture(scope="module")
@@ -72,6 +74,39 @@ def test_confusion(results, ax):
     rows = results.predictions.query("model == 'ties'")
     expected = confusion_matrix(rows["true"], rows["predicted"], normalize="true")
     np.testing.assert_allclose(ax.collections[0].get_array(), expected)
+    counts = [int(text.split()[0]) for text in texts(ax.texts)]
+    assert counts == confusion_matrix(rows["true"], rows["predicted"]).ravel().tolist()
+
+
+def test_repeats_do_not_multiply_the_counts(ax):
+    report.plot_confusion(sweep([16, 27], cv=RepeatedStratifiedKFold(n_splits=2, n_repeats=3)), ax)
+    counts = np.reshape([float(text.split()[0]) for text in texts(ax.texts)], (2, 2))
+    np.testing.assert_allclose(counts.sum(axis=1), [16, 27], atol=0.1)
+
+
+def test_batches(ax):
+    results = sweep([16, 27], batches=np.arange(43) % 3)
+    report.plot_batches(results, ax, model="svm")
+    rows = results.predictions.query("model == 'svm'")
+    errors = (rows["true"] != rows["predicted"]).groupby(rows["batch"]).mean()
+    np.testing.assert_allclose(ax.lines[0].get_xdata(), errors)
+    assert texts(ax.get_yticklabels()) == ["0 (15)", "1 (14)", "2 (14)"]
+
+
+def test_components_draw_every_sample_once_however_many_colours(ax):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 9)))
+    found = audit(Dataset(X, np.arange(40) % 2))
+    report.plot_components(found, np.arange(40) % 20, ax)
+    drawn = np.vstack([dots.get_offsets() for dots in ax.collections])
+    np.testing.assert_array_equal(np.sort(drawn, axis=0), np.sort(found.components, axis=0))
+    assert texts(ax.get_legend().get_texts())[-1] == "9 others"
+
+
+def test_heat_map_sorts_the_samples_by_class(ax):
+    values = pd.DataFrame({"a": [1.0, 5, 2, 8], "b": [3.0, 1, 4, 1]})
+    report.plot_heat_map(values, ["x", "y", "x", "y"], ax)
+    expected = stats.zscore(values.to_numpy(), ddof=1)[[0, 2, 1, 3]].T
+    np.testing.assert_allclose(ax.images[0].get_array(), expected)
 
 
 def test_stability(results, ax):
@@ -117,6 +152,7 @@ def test_a_new_figure_only_without_axes(results, ax):
     [
         (report.plot_confusion, {"model": "typo"}, "Choose from.*logistic.*typo"),
         (report.plot_calibration, {"models": ["logistic", "svm"]}, "'svm'.*probabilities"),
+        (report.plot_batches, {}, "no batches"),
         (report.plot_stability, {"model": "ties"}, "'ties' does not rank"),
     ],
 )

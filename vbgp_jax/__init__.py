@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from vbgp_jax._persistence import load_model, save_model
+    from vbgp_jax.auditing import audit
     from vbgp_jax.data import Dataset, fetch_dataset, make_simulation, read_dataset
     from vbgp_jax.estimators import SpikeSlabClassifier, VBGPClassifier
     from vbgp_jax.evaluation import Results, cross_validate, grid, load_results
@@ -20,6 +21,7 @@ __all__ = [
     "Results",
     "SpikeSlabClassifier",
     "VBGPClassifier",
+    "audit",
     "cross_validate",
     "fetch_dataset",
     "grid",
@@ -33,6 +35,7 @@ __all__ = [
 # Names are imported on first use, so that `vbgp --help` and worker processes start without JAX.
 _HOMES = {
     "_persistence": ("load_model", "save_model"),
+    "auditing": ("audit",),
     "data": ("Dataset", "fetch_dataset", "make_simulation", "read_dataset"),
     "estimators": ("SpikeSlabClassifier", "VBGPClassifier"),
     "evaluation": ("Results", "cross_validate", "grid", "load_results"),

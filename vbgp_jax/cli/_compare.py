@@ -4,20 +4,24 @@ import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from vbgp_jax._catalogue import MODEL_NAMES, check_device, make_model
+from vbgp_jax._catalogue import MODEL_NAMES, QUICK_MODELS, check_device, make_model
+from vbgp_jax._messages import listing, quoted, suggestion
 from vbgp_jax.cli import _options as options
 from vbgp_jax.cli._blocks import parse_tables
 from vbgp_jax.cli._cache import compilation_cache, needs_jax
 from vbgp_jax.cli._options import option
-from vbgp_jax.cli._terminal import say, show, show_paragraph
+from vbgp_jax.cli._terminal import say
 
 if TYPE_CHECKING:
-    import pandas as pd
+    import numpy as np
 
-_OUTPUTS = ("summary.csv", "predictions.csv", "features.csv", "report.html")
+    from vbgp_jax.data import Dataset
+
+_FOLDS, _REPEATS = 5, 10
 _CONNECT_SECONDS = 10
 
 
@@ -27,6 +31,9 @@ def compare(
     out: Annotated[Path, option("FOLDER", "For the report, the tables and the finished fits.")],
     block: options.Blocks = None,
     roles: options.Roles,
+    leave_out: Annotated[
+        str | None, option("COLUMN", "Test on each site in turn, in place of folds and repeats.")
+    ] = None,
     positive: Annotated[
         str | None, option("CLASS", "The class for sensitivity.  [default: the later of two]")
     ] = None,
@@ -35,11 +42,21 @@ def compare(
     models: Annotated[
         list[str] | None, option("LIST", f"Of {', '.join(MODEL_NAMES)}.  [default: all]")
     ] = None,
-    folds: Annotated[int, option("N", "Folds in each repeat.", min=2)] = 5,
-    repeats: Annotated[int, option("N", "Repeats of the cross-validation.", min=1)] = 10,
+    folds: Annotated[
+        int | None, option("N", f"Folds in each repeat.  [default: {_FOLDS}]", min=2)
+    ] = None,
+    repeats: Annotated[
+        int | None, option("N", f"Repeats of the cross-validation.  [default: {_REPEATS}]", min=1)
+    ] = None,
     permutations: Annotated[
-        int, option("N", "Repeat it all on N shuffles of the labels, for p-values.", min=0)
-    ] = 0,
+        int | None,
+        option(
+            "N",
+            "Repeat it all on N shuffles of the labels, for p-values.  [default: a short test, if "
+            "the verdict needs it]",
+            min=0,
+        ),
+    ] = None,
     seed: options.Seed = 0,
     device: options.Device = None,
     scheduler: Annotated[
@@ -49,58 +66,77 @@ def compare(
 ) -> None:
     """Find out whether the classes can be told apart, and how.
 
-    Cross-validates the models, prints a verdict, and writes report.html, summary.csv,
-    predictions.csv and features.csv. Run it again to resume. Lists are comma-separated.
+    Audits the study, cross-validates the models, prints a verdict, and writes report.html,
+    summary.csv, predictions.csv and features.csv. Run it again to resume. Lists are
+    comma-separated.
     """
     from sklearn.base import clone
 
-    from vbgp_jax.cli._files import check_outputs, write_csv
+    from vbgp_jax.cli import _outcome as outcome
+    from vbgp_jax.cli._files import check_outputs
     from vbgp_jax.cli._training import join, make_preparation, read_training
     from vbgp_jax.evaluation import RepeatedStratifiedGroupKFold, cross_validate
     from vbgp_jax.preparation import ScaleWarning
-    from vbgp_jax.report._verdict import verdict
 
+    if leave_out is None:
+        cv = RepeatedStratifiedGroupKFold(n_splits=folds or _FOLDS, n_repeats=repeats or _REPEATS)
+    else:
+        cv = None
+        if folds or repeats:
+            say("Note: --leave-out tests each site once, so --folds and --repeats are not used.")
     tables = parse_tables(table, block)
     names = options.split(models) or models or MODEL_NAMES
     classifiers = {name: make_model(name, device=device) for name in names}
     out = out.expanduser()
-    check_outputs([out / name for name in _OUTPUTS], [*tables.files.values(), reading.samples])
+    check_outputs([out / name for name in outcome.FILES], [*tables.files.values(), reading.samples])
 
     compiles_here = scheduler is None and needs_jax(*classifiers.values())
     with (
         _cluster(scheduler, device) as client,
         compilation_cache(needed=compiles_here, off=no_cache),
     ):
-        data = read_training(tables, roles, reading, positive)
+        # Read as the batch, the sites are checked, and are no feature.
+        read_as = replace(roles, batch=roles.batch or leave_out)
+        data = read_training(tables, read_as, reading, positive)
+        sites = None if leave_out is None else _sites(data, leave_out)
         preparation = make_preparation(data, tables, preparing, reading)
         pipelines = {name: join(preparation, model) for name, model in classifiers.items()}
         # This fit only refuses or warns, once and for all samples. Each fold then learns its own.
         clone(preparation).fit(data.X)
+        audit = outcome.audit_aloud(data, preparation, positive)
         with warnings.catch_warnings(action="ignore", category=ScaleWarning):
             results = cross_validate(
                 pipelines,
                 data.X,
                 data.y,
-                cv=RepeatedStratifiedGroupKFold(n_splits=folds, n_repeats=repeats),
+                cv=cv,
                 groups=data.groups,
+                batches=None if read_as.batch == leave_out else data.batches,
+                leave_out=sites,
                 positive=positive,
-                permutations=permutations,
+                permutations=permutations or 0,
+                settle=permutations is None and [name for name in names if name in QUICK_MODELS],
                 store=out / "store",
                 client=client,
                 random_state=seed,
             )
 
-    summary = results.summary()
-    write_csv(summary.reset_index(), out / "summary.csv")
-    write_csv(results.predictions, out / "predictions.csv")
-    write_csv(results.stability().reset_index(), out / "features.csv")
-    results.report(out / "report.html", data=data)
+    outcome.write_files(results, data, audit, out)
+    outcome.show_outcome(results, results.verdict(data=data, audit=audit))
+    say(f"Wrote {', '.join(outcome.FILES)} in {out}.")
 
-    finding = verdict(results)
-    show_paragraph(finding.headline)
-    show_paragraph(finding.explanation)
-    show(f"\n{_summary_table(summary)}\n")
-    say(f"Wrote {', '.join(_OUTPUTS)} in {out}.")
+
+def _sites(data: "Dataset", name: str) -> "np.ndarray":
+    if name not in data.samples:
+        choices = suggestion(name, map(str, data.samples.columns))
+        raise ValueError(f"--leave-out {quoted(name)} is no column of the sample sheet. {choices}")
+    column = data.samples[name]
+    if len(lacking := column.index[column.isna()]):
+        raise ValueError(
+            f"Column {quoted(name)} has no site for {listing(lacking)}. Fill it in, or leave "
+            "those samples out with --drop."
+        )
+    return column.to_numpy(str)
 
 
 @contextmanager
@@ -128,26 +164,3 @@ def _cluster(address: str | None, device: str | None) -> Iterator[Any]:
             say("Waiting for the scheduler's first worker.")
         client.submit(check_device, device, pure=False).result()
         yield client
-
-
-def _summary_table(summary: "pd.DataFrame") -> str:
-    """The main scores, within 80 columns."""
-    columns = {
-        "error": _formatted(summary["error"], "{:.1%}").replace("-", "failed"),
-        "95% interval": (
-            _formatted(summary["error_low"], "{:.0%} to ")
-            + _formatted(summary["error_high"], "{:.0%}")
-        ).replace("--", "-"),
-        "balanced": _formatted(summary["balanced_error"], "{:.1%}"),
-        "AUC": _formatted(summary["auc"], "{:.3f}"),
-        "log loss": _formatted(summary["log_loss"], "{:.3f}"),
-    }
-    if "balanced_error_p_adjusted" in summary:
-        columns["adjusted p"] = _formatted(summary["balanced_error_p_adjusted"], "{:.2g}")
-    table = summary[[]].assign(**columns).rename_axis(index=None, columns="model")
-    majority = f"Always guessing the largest class: {summary['majority_error'].iloc[0]:.1%} error."
-    return f"{table.to_string()}\n{majority}"
-
-
-def _formatted(scores: "pd.Series", pattern: str) -> "pd.Series":
-    return scores.map(pattern.format).where(scores.notna(), "-")

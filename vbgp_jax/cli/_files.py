@@ -2,7 +2,8 @@
 
 import re
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,28 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[str | Path | None]) 
             raise OSError(
                 f"Cannot write in {folder}: {error.strerror}. Choose another --out."
             ) from error
+
+
+@contextmanager
+def replacing_together(folder: Path, names: Sequence[str]) -> Iterator[Path]:
+    """A place to write the files that replace these. Old and new ones never lie side by side.
+
+    The last of the names goes first and comes last, so that it vouches for the others.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as place:
+        try:
+            yield Path(place)
+        except OSError as error:
+            raise OSError(
+                error.errno,
+                f"Cannot write in {folder}: {error.strerror or error}. The files there are as they "
+                "were, and the fits are kept. Mend that, and run the same command again.",
+            ) from error
+        for name in reversed(names):
+            (folder / name).unlink(missing_ok=True)
+        for path in sorted(Path(place).iterdir(), key=lambda path: names.index(path.name)):
+            path.replace(folder / path.name)
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:

@@ -65,7 +65,7 @@ class Roles:
         str | None, option("NAME", "The column of patients or pairs that splits keep together.")
     ] = None
     batch: Annotated[
-        str | None, option("COLUMN", "The batch or site. It is checked, and is no feature.")
+        str | None, option("COLUMN", "The batch or site. A verdict then looks beyond it.")
     ] = None
     covariates: Annotated[
         list[str] | None, option("LIST", "Columns of numbers or categories to add as features.")

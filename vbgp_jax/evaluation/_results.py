@@ -17,7 +17,7 @@ from vbgp_jax.evaluation._plan import Plan
 from vbgp_jax.evaluation._runs import TESTED, Runs
 from vbgp_jax.scoring import ChanceTest, HeldOut
 from vbgp_jax.scoring._batches import batch_alone
-from vbgp_jax.scoring._chance import approximate_test
+from vbgp_jax.scoring._chance import approximate_test, variance_inflation
 from vbgp_jax.scoring._inference import holm, paired_test
 from vbgp_jax.scoring._scorer import CLASS_RATES, SCORES, Scorer
 from vbgp_jax.scoring._shuffling import combine
@@ -236,12 +236,13 @@ class Results:
         is_kept = is_kept[self._blank.row]
         if not self._finished or not is_kept.any():
             return None
+        is_cross_validated = np.isin(self._blank.row, self._observed.train).any()
         return approximate_test(
             {name: self.held_out(name).take(is_kept) for name in self._finished},
             self._labels,
             self._plan.groups,
             strata,
-            is_cross_validated=bool(np.isin(self._blank.row, self._observed.train).any()),
+            inflation=variance_inflation(self._test_to_train) if is_cross_validated else 1,
         )
 
     def verdict(self, *, data: Dataset | None = None, audit: "Audit | None" = None) -> "Verdict":

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from vbgp_jax._messages import count, quoted
 from vbgp_jax.preparation._blocks import BlockPreparation
 from vbgp_jax.preparation._transformer import Preparation
@@ -40,8 +42,7 @@ def _of_blocks(step: BlockPreparation) -> str:
 
 
 def _of_one(step: Preparation) -> str:
-    codes = step.missing if hasattr(step.missing, "__len__") else [step.missing]
-    sentences = [f"A value of {code:g} was taken as missing." for code in codes]
+    sentences = [f"A value of {code:g} was taken as missing." for code in np.ravel(step.missing)]
     if step.floor is not None:
         sentences.append(f"Values below {step.floor:g} were raised to it.")
     if step.ceiling is not None:

@@ -1,5 +1,6 @@
-"""The plots of `Results.report`, for figures of your own. Each returns its Axes."""
+"""The verdict, the gene table and the plots of `Results.report`. Each plot returns its Axes."""
 
+from vbgp_jax.report._features import feature_table
 from vbgp_jax.report._plots import (
     plot_calibration,
     plot_confusion,
@@ -9,11 +10,18 @@ from vbgp_jax.report._plots import (
     plot_roc,
     plot_stability,
 )
+from vbgp_jax.report._study_plots import plot_batches, plot_components, plot_heat_map
+from vbgp_jax.report._verdict import Verdict
 
 __all__ = [
+    "Verdict",
+    "feature_table",
+    "plot_batches",
     "plot_calibration",
+    "plot_components",
     "plot_confusion",
     "plot_errors",
+    "plot_heat_map",
     "plot_history",
     "plot_permutations",
     "plot_roc",

@@ -12,6 +12,8 @@ from vbgp_jax.report._wording import breadth
 BLUE, PALE, GREY, RULE = "#1d5fa7", "#93b1d1", "#68727d", "#e3e7eb"
 # Apart in hue for colour-blind readers, and in dashes for those who print in grey.
 SERIES = [(BLUE, "-"), ("#d9730d", "--"), ("#1a9678", "-."), ("#b0569b", ":")]
+_HUES = [BLUE, "#d9730d", "#1a9678", "#b0569b", "#c9a400", "#3b3f45"]
+POINTS = list(zip(_HUES * 2, "o^sDvPXpv*o^", strict=True))
 REFERENCE: dict[str, Any] = {"color": GREY, "linewidth": 1, "linestyle": (0, (4, 3)), "zorder": 1}
 # Users' names must not be read as mathematics or TeX.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -71,7 +73,8 @@ def unit_square(ax: Axes, xlabel: str, ylabel: str) -> None:
 
 def legend_above(ax: Axes, handles: list[Artist], labels: list[str]) -> None:
     """Labels are passed outright, since matplotlib's own search skips those that begin with _."""
-    columns = 2 if max(map(breadth, labels)) <= 23 else 1
+    widest = max(map(breadth, labels))
+    columns = 4 if widest <= 8 else 2 if widest <= 23 else 1
     legend = ax.legend(
         handles,
         labels,

@@ -1,20 +1,23 @@
 """The numbers behind the plots and tables."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_curve
 
-from vbgp_jax.evaluation import Results
-from vbgp_jax.report._sweep import by_fold, design, pooled
+from vbgp_jax.report._design import Scored, design
 
 NEARLY_ALWAYS = 0.8
 
 
-def mean_roc(results: Results, model: str) -> tuple[np.ndarray, np.ndarray]:
+def mean_roc(results: Scored, model: str) -> tuple[np.ndarray, np.ndarray]:
     """The mean of the folds' ROC curves, whose area is exactly the summary's AUC."""
     positive = design(results).positive
     curves, weights = [], []
-    for fold in by_fold(results, model):
+    answers = results.held_out(model)
+    for start, stop in pairwise(np.flatnonzero(np.diff(answers.fold, prepend=-1, append=-1))):
+        fold = answers.take(slice(start, stop))
         present = np.unique(fold.true)
         if len(present) > 1 and not np.isnan(fold.scores).any():
             labels = [positive] if len(results.classes) == 2 else present
@@ -31,12 +34,12 @@ def mean_roc(results: Results, model: str) -> tuple[np.ndarray, np.ndarray]:
     return corners.repeat(2), np.average(heights, axis=0, weights=weights).T.ravel()
 
 
-def reliability(results: Results, model: str) -> pd.DataFrame:
+def reliability(results: Scored, model: str) -> pd.DataFrame:
     """For equally full bins of probability: the mean stated, and how often it came true.
 
     With two classes the probability is the positive class's, and otherwise the likeliest class's.
     """
-    tested = pooled(results, model)
+    tested = results.held_out(model)
     if len(results.classes) == 2:
         label = np.full(len(tested.true), design(results).positive)
     else:
@@ -48,21 +51,36 @@ def reliability(results: Results, model: str) -> pd.DataFrame:
     return pd.DataFrame({"stated": stated, "observed": tested.true == label}).groupby(bins).mean()
 
 
-def confusion(results: Results, model: str) -> np.ndarray:
-    """The share of each true class (a row) that went to each class; NaN if it was never tested."""
-    tested = pooled(results, model)
+def confusion(results: Scored, model: str) -> np.ndarray:
+    """How many samples of each true class (a row) went to each class, in a mean repeat."""
+    tested = results.held_out(model)
     counts = np.zeros((len(results.classes),) * 2)
     np.add.at(counts, (tested.true, tested.predicted), 1)
-    totals = counts.sum(axis=1, keepdims=True)
-    return counts / np.where(totals > 0, totals, np.nan)
+    n_samples = np.bincount(design(results).labels[np.unique(tested.row)], minlength=len(counts))
+    return counts * (n_samples / np.maximum(counts.sum(axis=1), 1))[:, None]
 
 
-def default_top(results: Results) -> int:
+def scores_by_origin(results: Scored, model: str) -> pd.DataFrame:
+    """A row for each site or batch: the model's scores, and the `class_sizes` there."""
+    samples = results.samples
+    origins = samples[design(results).origin].to_numpy()
+    table = results.scores_by(origins)
+    table = table[table["model"] == model].set_index("value")
+    sizes = pd.crosstab(origins, samples["label"].to_numpy()).loc[table.index]
+    return table.assign(
+        class_sizes=sizes.to_numpy().tolist(),
+        majority_error=1 - sizes.max(axis=1) / sizes.sum(axis=1),
+        # With one class it would only repeat the error.
+        balanced_error=table["balanced_error"].where((sizes > 0).sum(axis=1) > 1),
+    )
+
+
+def default_top(results: Scored) -> int:
     """Twenty, unless there are so few features that being among twenty says little."""
-    return int(np.clip(design(results).n_features // 4, 1, 20))
+    return int(np.clip(len(results.features) // 4, 1, 20))
 
 
-def stable_features(results: Results, models: pd.Index, top: int) -> pd.DataFrame:
+def stable_features(results: Scored, models: pd.Index, top: int) -> pd.DataFrame:
     """`stability` for those of `models` that rank features, in the first one's order."""
     table = results.stability(top=top)
     table = table[[name for name in models if name in table and table[name].any()]]
@@ -72,10 +90,10 @@ def stable_features(results: Results, models: pd.Index, top: int) -> pd.DataFram
     return table[table.iloc[:, 0].to_numpy() > 0]
 
 
-def hard_samples(results: Results, models: pd.Index) -> pd.DataFrame:
+def hard_samples(results: Scored, models: pd.Index) -> pd.DataFrame:
     """The samples that the first of `models` nearly always gets wrong, the surest first."""
-    layout = design(results)
-    answers = [pooled(results, name) for name in models]
+    samples = results.samples
+    answers = [results.held_out(name) for name in models]
     best = answers[0]
     tests = pd.DataFrame(
         {
@@ -92,7 +110,7 @@ def hard_samples(results: Results, models: pd.Index) -> pd.DataFrame:
     )
     table = table[table["n_wrong"] / table["n_tests"] >= NEARLY_ALWAYS]
     return table.assign(
-        sample=layout.samples.to_numpy()[table.index],
-        true=results.classes[layout.labels[table.index]],
+        sample=samples.index.to_numpy()[table.index],
+        true=samples["label"].to_numpy()[table.index],
         called=results.classes[table["called"]],
     ).sort_values(["all_models", "n_wrong"], ascending=False, kind="stable")

@@ -10,17 +10,16 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from vbgp_jax.evaluation import Results
 from vbgp_jax.report import _drawing as draw
 from vbgp_jax.report import _measures as measures
+from vbgp_jax.report._design import Scored, chance, design, ranking
 from vbgp_jax.report._drawing import LITERAL, NothingToPlotError
-from vbgp_jax.report._sweep import STATISTIC, best_of_each_permutation, design, ranking
-from vbgp_jax.report._wording import breadth, label, model_labels, percent
+from vbgp_jax.report._wording import breadth, decimal, label, model_labels, percent
 
 N_FEATURES_SHOWN = 15
 
 
-def plot_errors(results: Results, ax: Axes | None = None, *, balanced: bool = False) -> Axes:
+def plot_errors(results: Scored, ax: Axes | None = None, *, balanced: bool = False) -> Axes:
     """Each model's error and 95% interval, against always naming the largest class.
 
     Parameters
@@ -30,10 +29,9 @@ def plot_errors(results: Results, ax: Axes | None = None, *, balanced: bool = Fa
     balanced : bool
         Plot the balanced error, against chance, instead.
     """
-    table = _finished(results)
+    table = finished(results)
     score = "balanced_error" if balanced else "error"
-    chance = design(results).chance
-    guess = chance if balanced else table["majority_error"].iloc[0]
+    guess = chance(results) if balanced else table["majority_error"].iloc[0]
     labels = model_labels(list(table.index), width=26, lines=3)
     ax = draw.prepare(ax, draw.rows_size(labels))
     rows = np.arange(len(table))
@@ -43,14 +41,20 @@ def plot_errors(results: Results, ax: Axes | None = None, *, balanced: bool = Fa
     draw.name_rows(ax, labels)
     # One scale for both kinds of error, which may stand side by side.
     highest = table[["error_high", "balanced_error_high"]].to_numpy().max()
-    ax.set_xlim(0, min(1.01, 1.08 * max(chance, highest)))
+    ax.set_xlim(0, min(1.01, 1.08 * max(chance(results), highest)))
     ax.set_xlabel("Balanced error" if balanced else "Error")
-    draw.legend_above(ax, [line], [f"{'Chance' if balanced else 'Majority rate'}, {guess:.0%}"])
+    lines: list[Any] = [line]
+    names = [f"{'Chance' if balanced else 'Majority rate'}, {guess:.0%}"]
+    if balanced and design(results).origin == "batch":
+        level = table["batch_alone_balanced_error"].iloc[0]
+        lines.append(ax.axvline(level, color=draw.SERIES[1][0], linewidth=1.5, zorder=1))
+        names.append(f"Batch alone, {level:.0%}")
+    draw.legend_above(ax, lines, names)
     return ax
 
 
 def plot_roc(
-    results: Results, ax: Axes | None = None, *, models: Sequence[str] | None = None
+    results: Scored, ax: Axes | None = None, *, models: Sequence[str] | None = None
 ) -> Axes:
     """ROC curves averaged over folds, so that each one's area is the AUC of `summary`.
 
@@ -80,7 +84,7 @@ def plot_roc(
 
 
 def plot_calibration(
-    results: Results, ax: Axes | None = None, *, models: Sequence[str] | None = None
+    results: Scored, ax: Axes | None = None, *, models: Sequence[str] | None = None
 ) -> Axes:
     """How often the stated probabilities came true, in equally full bins.
 
@@ -106,8 +110,10 @@ def plot_calibration(
     return ax
 
 
-def plot_confusion(results: Results, ax: Axes | None = None, *, model: str | None = None) -> Axes:
-    """The share of each true class that a model assigned to each class.
+def plot_confusion(results: Scored, ax: Axes | None = None, *, model: str | None = None) -> Axes:
+    """How many samples of each true class a model assigned to each class, and what share.
+
+    With repeats, a count is their mean.
 
     Parameters
     ----------
@@ -116,18 +122,22 @@ def plot_confusion(results: Results, ax: Axes | None = None, *, model: str | Non
     model : name or None
         None is the one with the lowest balanced error.
     """
-    shares = measures.confusion(results, _finished(results, model).index[0])
+    counts = measures.confusion(results, finished(results, model).index[0])
+    totals = counts.sum(axis=1, keepdims=True)
+    shares = counts / np.where(totals > 0, totals, np.nan)
+    digits = 0 if np.allclose(counts, counts.round()) else 1
     n = len(shares)
     names = [label(name, width=14, lines=2 if n <= 6 else 1) for name in results.classes]
     is_crowded = n * max(breadth(line) for name in names for line in name.split("\n")) > 42
-    ax = draw.prepare(ax, (4.6, min(4.8, 1.5 + 0.42 * n + 0.8 * is_crowded)))
+    ax = draw.prepare(ax, (4.6, min(4.8, 1.5 + 0.5 * n + 0.8 * is_crowded)))
     blues = LinearSegmentedColormap.from_list("blues", ["#f3f6fa", draw.BLUE])
     edges = np.arange(n + 1) - 0.5
     ax.pcolormesh(edges, edges, shares, cmap=blues, vmin=0, vmax=1, edgecolors="white")
-    size = "medium" if n <= 6 else 62 / n
+    size = "medium" if n <= 5 else 54 / n
     for (true, called), share in np.ndenumerate(shares):
         ink = "white" if share > 0.7 else "black"
-        ax.text(called, true, percent(share, 0), ha="center", va="center", color=ink, size=size)
+        text = f"{counts[true, called]:.{digits}f}\n({percent(share, 0)})"
+        ax.text(called, true, text, ha="center", va="center", color=ink, size=size)
     ax.set_xticks(range(n), names, rotation=90 * is_crowded, **LITERAL)
     ax.set_yticks(range(n), names, **LITERAL)
     ax.set(xlabel="Predicted class", ylabel="True class", ylim=(n - 0.5, -0.5))
@@ -137,7 +147,7 @@ def plot_confusion(results: Results, ax: Axes | None = None, *, model: str | Non
 
 
 def plot_stability(
-    results: Results, ax: Axes | None = None, *, model: str | None = None, top: int | None = None
+    results: Scored, ax: Axes | None = None, *, model: str | None = None, top: int | None = None
 ) -> Axes:
     """The 15 features that are most often among a model's `top`.
 
@@ -151,7 +161,7 @@ def plot_stability(
         As in `Results.stability`. None is 20, or a quarter of the features if that is fewer.
     """
     top = measures.default_top(results) if top is None else top
-    table = measures.stable_features(results, _finished(results, model).index, top)
+    table = measures.stable_features(results, finished(results, model).index, top)
     if table.empty:
         subject = "No model ranks" if model is None else f"Model {model!r} does not rank"
         raise NothingToPlotError(f"{subject} features, so none can be called stable.")
@@ -164,36 +174,41 @@ def plot_stability(
     return ax
 
 
-def plot_permutations(results: Results, ax: Axes | None = None) -> Axes:
+def plot_permutations(results: Scored, ax: Axes | None = None) -> Axes:
     """The best model's balanced error, against the best of each run on shuffled labels.
+
+    With batches or sites, the score is the AUC within them.
 
     Parameters
     ----------
     results : Results
     ax : Axes or None
     """
-    table = _finished(results)
-    null = best_of_each_permutation(results, table.index)
-    if not null.size:
+    finished(results)
+    test = results.permutation_test()
+    if test is None:
         raise NothingToPlotError(
             "No permutation test was made. To make one, pass permutations=99 to cross_validate, "
             "or --permutations 99 to vbgp compare."
         )
-    null = null[~np.isnan(null)]
+    null = test.null[~np.isnan(test.null)]
     if not null.size:
-        raise NothingToPlotError("No run on shuffled labels finished, so there is no test to show.")
-    observed = table[STATISTIC].iloc[0]
+        raise NothingToPlotError("No run on shuffled labels has a score, so there is none to show.")
     ax = draw.prepare(ax, (4.6, 2.7))
-    end = min(1.0, max(observed, null.max(), design(results).chance) + 0.05)
-    bars = ax.hist(
-        null, bins=36, range=(0, end), color=draw.PALE, edgecolor="white", linewidth=0.5
-    )[2]
-    line = ax.axvline(observed, color=draw.BLUE, linewidth=2)
-    ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    if test.statistic == "balanced_error":
+        span = 0.0, min(1.0, max(test.observed, null.max(), chance(results)) + 0.05)
+        title, observed = "Balanced error of the best model", percent(test.observed)
+        ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    else:
+        span = max(0.0, min(test.observed, null.min(), 0.5) - 0.05), 1.0
+        title = f"AUC within a {design(results).origin}, of the best model"
+        observed = decimal(test.observed, 2)
+    bars = ax.hist(null, bins=36, range=span, color=draw.PALE, edgecolor="white", linewidth=0.5)[2]
+    line = ax.axvline(test.observed, color=draw.BLUE, linewidth=2)
     ax.yaxis.set_major_locator(MaxNLocator(5, integer=True))
-    ax.set(xlabel="Balanced error of the best model", ylabel="Runs")
+    ax.set(xlabel=title, ylabel="Runs")
     handles: list[Any] = [line, bars]
-    draw.legend_above(ax, handles, [f"True labels, {percent(observed)}", "Shuffled labels"])
+    draw.legend_above(ax, handles, [f"True labels, {observed}", "Shuffled labels"])
     return ax
 
 
@@ -228,7 +243,7 @@ def plot_history(fit: Any, ax: Axes | None = None, *, column: str | None = None)
     return ax
 
 
-def _finished(results: Results, models: str | Sequence[str] | None = None) -> pd.DataFrame:
+def finished(results: Scored, models: str | Sequence[str] | None = None) -> pd.DataFrame:
     """The summary's rows for `models`; by default for all that have scores, the best first."""
     table = ranking(results)
     if table.empty:
@@ -244,9 +259,9 @@ def _finished(results: Results, models: str | Sequence[str] | None = None) -> pd
 
 
 def _with_score(
-    results: Results, models: Sequence[str] | None, score: str, lack: str
+    results: Scored, models: Sequence[str] | None, score: str, lack: str
 ) -> pd.DataFrame:
-    table = _finished(results, models)
+    table = finished(results, models)
     lacking = table.index[table[score].isna()]
     if len(lacking) == len(table):
         raise NothingToPlotError(lack)

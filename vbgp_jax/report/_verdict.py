@@ -1,192 +1,149 @@
 """Whether the classes can be told apart, in words that claim no more than the sweep shows."""
 
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
-import pandas as pd
-from scipy import stats
 
-from vbgp_jax.evaluation import Results
-from vbgp_jax.report._sweep import (
-    STATISTIC,
-    best_of_each_permutation,
-    design,
-    n_unshuffled,
-    pooled,
-    ranking,
-)
-from vbgp_jax.report._wording import count, listing, p_value, percent
+from vbgp_jax._messages import count
+from vbgp_jax.auditing import Audit
+from vbgp_jax.report import _scores_in_words as words
+from vbgp_jax.report._design import STATISTIC, Scored, chance, design, ranking
+from vbgp_jax.report._doubts import weigh_findings
+from vbgp_jax.report._luck import lead, weigh_luck
+from vbgp_jax.report._positive import positive_warning
+from vbgp_jax.report._rivals import choice_in_words, rivals
+from vbgp_jax.report._wording import listing
+from vbgp_jax.scoring import ChanceTest
+from vbgp_jax.scoring._shuffling import effective_size, exchangeable_blocks
 
-LEVEL = 0.05
-_ENOUGH_PERMUTATIONS = round(1 / LEVEL) - 1
-_MOST_NAMED = 3
-# Overlapping training sets about double a score's variance (Nadeau and Bengio 2003).
-_OVERLAP = 2
+Answer = Literal["yes", "no", "too few", "confounded", "unknown"]
 
-Answer = Literal["yes", "probably", "no", "unknown"]
-
-_HEADLINES: dict[Answer, str] = {
-    "yes": "The classes can be told apart.",
-    "probably": "The classes can probably be told apart.",
-    "no": "The classes cannot be told apart in these data.",
-    "unknown": "No verdict: no model finished every split.",
-}
+_SCOPES = {None: "", "batch": " beyond the batch", "site": " at a site that was left out"}
+_PLURALS = {"batch": "batches", "site": "sites"}
+_MOST_IN_HEADLINE = 2
 
 
-class Verdict(NamedTuple):
-    """Plain text throughout. `rivals` are the models that cannot be told from the best."""
+@dataclass(frozen=True)
+class Verdict:
+    """The top of a report, in plain text.
+
+    Attributes
+    ----------
+    answer : {"yes", "no", "too few", "confounded", "unknown"}
+        It is "confounded" if the batches or a finding of the audit could explain the result, and
+        "unknown" if no model finished.
+    headline : str
+    paragraphs : list of str
+        The scores and the test behind the headline.
+    cautions : list of str
+        The audit's findings, each with its bearing on the result, and any other warning.
+    rivals : list of str
+        The models that cannot be told from the best.
+    """
 
     answer: Answer
+    headline: str
     paragraphs: list[str]
-    rivals: list[str]
-
-    @property
-    def headline(self) -> str:
-        return _HEADLINES[self.answer]
+    cautions: list[str] = field(default_factory=list)
+    rivals: list[str] = field(default_factory=list)
 
     @property
     def explanation(self) -> str:
         return " ".join(self.paragraphs)
 
-
-def verdict(results: Results) -> Verdict:
-    """Judge the model with the lowest balanced error, allowing for how many were tried."""
-    table = ranking(results)
-    if table.empty:
-        return Verdict("unknown", _failures(results), [])
-    answer, evidence = _weigh(results, table)
-    rivals = _rivals(results, table)
-    paragraphs = [_score(results, table, answer), evidence]
-    if answer == "no":
-        paragraphs.append(
-            "That does not show the classes to be alike: a difference may be too small to find "
-            f"with {count(len(design(results).samples), 'sample')}."
-        )
-        paragraphs += _lead(results, table)
-    elif len(table) > 1:
-        paragraphs.append(_choice(table, rivals))
-    return Verdict(answer, paragraphs + _failures(results), rivals)
+    def __str__(self) -> str:
+        return "\n\n".join([self.headline, *self.paragraphs, *self.cautions])
 
 
-def _score(results: Results, table: pd.DataFrame, answer: Answer) -> str:
-    name, best = table.index[0], table.iloc[0]
-    subject = f"Model {name}" if len(table) == 1 else f"The best of {len(table)} models, {name},"
-    text = (
-        f"{subject} has a balanced error of {percent(best[STATISTIC])} on held-out samples "
-        f"(95% interval {percent(best[f'{STATISTIC}_low'], 0)} to "
-        f"{percent(best[f'{STATISTIC}_high'], 0)}), where guessing gives "
-        f"{percent(design(results).chance, 0)}."
-    )
-    if best[f"{STATISTIC}_low"] > design(results).chance:
-        return (
-            f"{text} Without signal, cross-validation can do worse than guessing, since holding a "
-            "sample out tilts the rest against its class."
-        )
-    if answer == "no":
-        return text + " Being the best of several makes that optimistic." * (len(table) > 1)
-    # Beating chance on average can hide a class that is never found.
-    tested = pooled(results, name)
-    missed = pd.Series(tested.predicted != tested.true).groupby(tested.true).mean()
-    if len(weak := results.classes[missed.index[missed >= 0.5]]):
-        noun = "class" if len(weak) == 1 else "classes"
-        text += f" It still misses half or more of {noun} {listing(weak)}."
-    return text
+def reach_verdict(results: Scored, audit: Audit | None) -> Verdict:
+    """Judge the best model, allowing for how many were tried and for what the audit found."""
+    test = results.approximate_test()
+    if test is None:
+        return Verdict("unknown", "No verdict: no model finished every split.", _failures(results))
+    table, origin = ranking(results), design(results).origin
+    models = table.index.tolist()
+    is_real, evidence = weigh_luck(results, test)
+    if is_real and origin is None and table[STATISTIC].iloc[0] >= chance(results):
+        is_real, evidence = False, f"{evidence} Yet that is no better than guessing."
+    doubts = weigh_findings(results, audit, is_real=is_real)
+    alike = rivals(results, models)
 
-
-def _weigh(results: Results, table: pd.DataFrame) -> tuple[Answer, str]:
-    """The permutation test decides if it could have reached the level; otherwise a rough one."""
-    best, layout = table.iloc[0], design(results)
-    chance = layout.chance
-    null = best_of_each_permutation(results, table.index)
-    n_lost = int(np.isnan(null).sum())
-    p = best.get(f"{STATISTIC}_p_adjusted", 1.0)
-    n_as_good = round(p * (1 + len(null))) - 1 - n_lost
-    allowing = f", allowing for the {len(table)} models tried" * (len(table) > 1)
-    outcome = (
-        f"{n_as_good or 'none'} of {count(len(null) - n_lost, 'run')} on shuffled labels did as "
-        f"well (p = {p_value(p)}{allowing})."
-    )
-    if n_lost:
-        outcome += f" The p-value counts {count(n_lost, 'unfinished run')} against the result."
-
-    if (1 + n_lost) / (1 + len(null)) <= LEVEL:
-        if p > LEVEL:
-            if (1 + (n_same := n_unshuffled(results))) / (1 + len(null)) > LEVEL:
-                outcome += (
-                    f" There are too few samples for this test: {count(n_same, 'shuffle')} gave "
-                    "the true classes again, so even a perfect score may fail it."
-                )
-            return "no", f"Chance alone could give that: in a permutation test, {outcome}"
-        if best[STATISTIC] >= chance:
-            return "no", f"That is no better than guessing, although {outcome}"
-        return "yes", f"The score is unlikely to be luck: in a permutation test, {outcome}"
-
-    variance = chance * (1 - chance) / layout.n_balanced
-    is_clear = _beats_chance(chance - best[STATISTIC], variance, len(table))
-    finding = "is unlikely to be luck" if is_clear else "could be luck"
-    if not len(null):
-        test = "No permutation test was made."
-    elif n_lost:
-        test = f"Too few permutations finished to reach p = {LEVEL}: {outcome}"
+    answer: Answer
+    if not is_real:
+        answer, headline, reason = _why_not(results, test)
+        ending = [reason, *lead(results, test)]
+    elif causes := [doubt.subject for doubt in doubts if doubt.could_explain]:
+        answer, ending = "confounded", []
+        named = causes[:_MOST_IN_HEADLINE] + ["other findings"] * (len(causes) > _MOST_IN_HEADLINE)
+        headline = f"The classes look different, but {listing(named, 'or')} could explain it."
+        evidence += " That test knows nothing of the findings below."
     else:
-        test = (
-            f"There were too few permutations to reach p = {LEVEL}, which takes at least "
-            f"{_ENOUGH_PERMUTATIONS}: {outcome}"
+        answer, headline = "yes", f"The classes can be told apart{_SCOPES[origin]}."
+        ending = [choice_in_words(models, alike)] * (len(models) > 1)
+
+    paragraphs = [
+        words.best_score(results, is_real=is_real),
+        *words.against_the_batch(results, test),
+        *[evidence] * bool(test.n_effective),
+        *words.next_site(results),
+        *words.class_rates(results),
+        *ending,
+        *_failures(results),
+    ]
+    cautions = [doubt.words for doubt in doubts] + _positive_caution(results)
+    return Verdict(answer, headline, paragraphs, cautions, alike)
+
+
+def _why_not(results: Scored, test: ChanceTest) -> tuple[Answer, str, str]:
+    origin, n_samples = design(results).origin, count(len(results.samples), "sample")
+    if not test.is_small:
+        return (
+            "no",
+            f"The classes cannot be told apart{_SCOPES[origin]}{',' * bool(origin)} in these data.",
+            "That does not show the classes to be alike: a difference may be too small to find "
+            f"with {n_samples}.",
         )
-    answer: Answer = "probably" if is_clear and n_as_good == 0 else "no"
-    advice = "For a firmer answer, run 99 permutations or more."
-    if answer == "probably" and best[f"{STATISTIC}_high"] >= chance:
-        advice = f"The interval is more cautious, and does not rule out guessing. {advice}"
-    return answer, f"{test} By a rough approximation{allowing}, the score {finding}. {advice}"
-
-
-def _beats_chance(margin: float, variance: float, n_models: int) -> bool:
-    """A one-sided normal test at Bonferroni's level, given the variance for independent guesses.
-
-    The summary's interval would not do: from a few folds it is too wide to show anything.
-    """
-    return bool(n_models * stats.norm.sf(margin / np.sqrt(_OVERLAP * variance)) <= LEVEL)
-
-
-def _lead(results: Results, table: pd.DataFrame) -> list[str]:
-    """With unequal classes, a model can rank samples well and still always name the larger."""
-    areas = table["auc"].dropna()
-    variance = 1 / (3 * design(results).n_balanced)  # Mann and Whitney's
-    if areas.empty or not _beats_chance(areas.max() - 0.5, variance, len(table)):
-        return []
-    return [
-        f"One lead: {areas.idxmax()} ranks the samples well (AUC {areas.max():.2f}), so its "
-        "decision threshold may be at fault, as often happens with unequal classes."
-    ]
-
-
-def _rivals(results: Results, table: pd.DataFrame) -> list[str]:
-    best, *others = table.index
-    pairs = results.compare(metric=STATISTIC)
-    differing = (
-        pairs.loc[pairs["p_conservative"] <= LEVEL, ["model_a", "model_b"]].to_numpy().tolist()
-    )
-    return [
-        name for name in others if [best, name] not in differing and [name, best] not in differing
-    ]
-
-
-def _choice(table: pd.DataFrame, rivals: list[str]) -> str:
-    best = table.index[0]
-    text = "The best score of several is optimistic, since the same samples chose the model."
-    if not rivals:
-        return f"{text} Even so, {best} did clearly better than every other model."
-    if len(rivals) <= _MOST_NAMED:
-        return f"{text} These data cannot separate {best} from {listing(rivals)}."
-    if len(rivals) == len(table) - 1:
-        return f"{text} These data cannot separate it from any of the other {len(rivals)} models."
+    worth = f"are worth {test.n_effective:.0f} independent ones in equal classes"
+    if origin is not None and _is_confounded(results, test):
+        reason = f"No {origin} holds samples of two classes that can be compared."
+        if test.n_effective:
+            reason = f"For comparing classes within a {origin}, the {n_samples} {worth}."
+        return (
+            "confounded",
+            f"This design cannot tell the classes from the {_PLURALS[origin]}.",
+            f"{reason} To tell them apart takes {_PLURALS[origin]} that mix the classes.",
+        )
+    n_tested = len(np.unique(results.held_out(test.models[0]).row))
+    size = f"The {count(n_tested, 'tested sample')} {worth}. With so few"
+    if round(test.n_effective) >= n_tested:
+        size = f"With {count(n_tested, 'tested sample')}"
     return (
-        f"{text} These data cannot separate it from {len(rivals)} of the other "
-        f"{len(table) - 1} models, of which {rivals[0]} comes closest."
+        "too few",
+        "There are too few samples to say whether the classes differ.",
+        f"{size}, even a good classifier would often fail this test. That is no evidence that the "
+        "classes are alike.",
     )
 
 
-def _failures(results: Results) -> list[str]:
+def _is_confounded(results: Scored, test: ChanceTest) -> bool:
+    """Whether it is the batches that leave the test so little."""
+    labels, _, groups, *_ = design(results)
+    unbatched = test._replace(
+        n_effective=effective_size(labels, exchangeable_blocks(labels, groups))
+    )
+    return not test.n_effective or (
+        not unbatched.is_small and test.n_effective < 0.75 * unbatched.n_effective
+    )
+
+
+def _positive_caution(results: Scored) -> list[str]:
+    if results.details.get("positive_was_named") or results.positive != results.classes[-1]:
+        return []
+    return list(filter(None, [positive_warning(results.classes.tolist())]))
+
+
+def _failures(results: Scored) -> list[str]:
     """A sentence for each kind of failure, naming the models that met it."""
     n_splits = design(results).n_splits
     kinds: dict[tuple[str, str], list[str]] = {}

@@ -23,13 +23,9 @@ def p_value(p: float) -> str:
     return _ABSENT if math.isnan(p) else f"{p:.{4 if 0.05 < p < 0.0505 else 2}g}"
 
 
-def count(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'' if n == 1 else 's'}"
-
-
-def listing(names: Iterable[Any]) -> str:
+def listing(names: Iterable[Any], word: str = "and") -> str:
     *first, last = map(str, names)
-    return f"{', '.join(first)} and {last}" if first else last
+    return f"{', '.join(first)} {word} {last}" if first else last
 
 
 def label(name: Any, width: int, lines: int = 1) -> str:

@@ -21,7 +21,7 @@ SIGNS = {"balanced_error": 1, "within_batch_auc": -1}
 _N_SHUFFLES = 3999
 # Below the first, a balanced error of 20% is often no better than the best of chance's tries.
 _ENOUGH_SAMPLES, _TRUSTED_SAMPLES = 20, 30
-_NEAR = 0.25
+_BEYOND_DOUBT, _NEAR = 0.005, 0.25
 # Fewer mixed groups than this, with more samples a class than this, are sites and not patients.
 _FEW_GROUPS, _MOST_REPLICATES = 10, 3
 
@@ -66,9 +66,8 @@ class ChanceTest(NamedTuple):
     @property
     def is_in_doubt(self) -> bool:
         """For an approximate test: whether an exact one could well decide otherwise."""
-        return self.p_value <= _NEAR and (
-            self.p_value > LEVEL or self.n_effective < _TRUSTED_SAMPLES
-        )
+        lowest = _BEYOND_DOUBT if self.n_effective < _TRUSTED_SAMPLES else LEVEL
+        return lowest < self.p_value <= _NEAR
 
 
 def approximate_test(
@@ -77,13 +76,12 @@ def approximate_test(
     groups: np.ndarray | None,
     strata: np.ndarray | None,
     *,
-    is_cross_validated: bool,
+    inflation: float = 1.0,
 ) -> ChanceTest:
     """Shuffle the labels against the models' answers, without fitting again.
 
-    That is exact for models that never saw a tested sample. In cross-validation each sample also
-    trains the models that test the others, which about doubles a score's variance (Nadeau and
-    Bengio 2003). So each null score strays by as much as two shuffles together.
+    That is exact for models that never saw a tested sample. For cross-validation, give the
+    `variance_inflation` of its splits.
     """
     rows = np.unique(next(iter(answers.values())).row)
     own = [None if column is None else column[rows] for column in (groups, strata)]
@@ -99,8 +97,10 @@ def approximate_test(
         scores = within_stratum_aucs(list(answers.values()), labellings, strata)
     sign = SIGNS[statistic]
     observed, null = sign * scores[0], sign * scores[1:]
-    if is_cross_validated:
-        null = null + np.roll(null, 1, axis=0) - null.mean(axis=0)
+    if inflation > 1:
+        # Two shuffles' departures together are smoother than one's, which has few values to stretch.
+        departures = null - null.mean(axis=0)
+        null += np.sqrt(inflation / 2) * (departures + np.roll(departures, 1, axis=0)) - departures
     return ChanceTest(
         statistic,
         np.array(list(answers), object)[np.argsort(observed, kind="stable")].tolist(),
@@ -109,6 +109,17 @@ def approximate_test(
         count_unshuffled(labellings[:, rows]),
         effective_size(labels[rows], blocks),
     )
+
+
+def variance_inflation(test_to_train: float) -> float:
+    """How much more a cross-validated score varies on noise than that of independent guesses.
+
+    Each sample also trains the models that test the others, which doubles the variance for a linear
+    model (Nadeau and Bengio 2003). Selecting features adds to that, most where the training sets
+    are nearly the same. These factors cover it in the simulations of benchmarks/calibration.py.
+    """
+    n_folds = round(1 + 1 / test_to_train)
+    return 3.0 if n_folds <= 7 else 4.0 if n_folds <= 13 else 5.0
 
 
 def balanced_errors(answers: list[HeldOut], labellings: np.ndarray) -> np.ndarray:

@@ -42,7 +42,7 @@ def rate_interval(
 
 
 def paired_test(
-    differences: np.ndarray, test_to_train: float, n_units: int, *, one_pass: bool = False
+    differences: np.ndarray, test_to_train: float, n_units: float, *, one_pass: bool = False
 ) -> tuple[float, float, float, float]:
     """The mean difference, its 95% interval and the two-sided p-value of the corrected t test."""
     known = differences[~np.isnan(differences)]

@@ -39,7 +39,9 @@ def exchangeable_blocks(
             blocks[None, frozenset(strata[rows]), sides[rows].tobytes()].append(rows)
         else:
             for row in rows:
-                blocks[group, frozenset([strata[row]]), sides[row].tobytes()].append(row[None])
+                blocks[group, frozenset([strata[row]]), sides[row].tobytes()].append(
+                    np.array([row])
+                )
     return [
         Block(
             np.concatenate(units),

@@ -1,0 +1,251 @@
+"""The headline is true, for studies whose truth is known."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from reports import make_data, sweep
+from sklearn.dummy import DummyClassifier
+from sklearn.model_selection import LeaveOneGroupOut
+from sklearn.naive_bayes import BernoulliNB, GaussianNB
+from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
+
+from vbgp_jax import Dataset, load_results, read_dataset
+from vbgp_jax.baselines import ShrinkageDA
+from vbgp_jax.report._positive import positive_warning
+
+CAN = "The classes can be told apart"
+EIGHT = {f"centroids {number}": NearestCentroid() for number in range(8)}
+
+
+def two_sites(shift, n_strays=3, seed=0):
+    """All but `n_strays` of the 30 cases are from one site, and as many controls from the other."""
+    y = np.repeat(["normal", "tumour"], 30)
+    site = np.repeat(list("ABAB"), [30 - n_strays, n_strays, n_strays, 30 - n_strays])
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.normal(size=(60, 100)) + np.outer(site == "B", rng.normal(size=100)))
+    X.iloc[30:, :5] += shift
+    return Dataset(X, y, samples=pd.DataFrame({"site": site}))
+
+
+def judge(data, **options):
+    results = sweep(ShrinkageDA(), data.X, data.y, groups=data.groups, **options)
+    return results.verdict(data=data)
+
+
+def test_noise_cannot_be_told_apart():
+    found = sweep(GaussianNB(), *make_data(0), permutations=19).verdict()
+    assert found.headline == "The classes cannot be told apart in these data."
+    assert "Chance could give that" in found.explanation
+
+
+def test_noise_rarely_passes_without_permutations():
+    models = {"bayes": GaussianNB(), "sdda": ShrinkageDA(diagonal=True)}
+    answers = [sweep(models, *make_data(0, seed=seed), 5).verdict().answer for seed in range(20)]
+    assert answers.count("no") >= 19
+
+
+@pytest.mark.parametrize(
+    ("permutations", "words"), [(0, "No permutation test was made"), (18, "too few permutations")]
+)
+def test_without_a_usable_permutation_test_the_verdict_says_so(permutations, words):
+    found = sweep(GaussianNB(), *make_data(3), permutations=permutations).verdict()
+    assert found.answer == "yes"
+    assert "By an approximate test" in found.explanation
+    assert words in found.explanation
+
+
+def test_more_models_need_a_better_score():
+    X, y = make_data(0)
+    X["g0"] = y == "tumour"
+    X.loc[["s0", "s1", "s2", "s3", "s15", "s16", "s17"], "g0"] ^= True
+    one = {"stump": BernoulliNB()}
+    guesses = {f"guess {n}": DummyClassifier(strategy="uniform", random_state=n) for n in range(9)}
+    alone = sweep(one, X[["g0"]], y).verdict()
+    assert alone.answer == "yes"
+    assert "does not rule out guessing" in alone.explanation
+    assert sweep(one | guesses, X[["g0"]], y).verdict().answer == "no"
+
+
+class Timid(GaussianNB):
+    def predict(self, X):
+        return np.full(len(X), "normal")
+
+
+def test_naming_the_larger_class_is_not_success():
+    results = sweep(Timid(), *make_data(3, sizes=(54, 6)))
+    found = results.verdict()
+    assert results.summary()["error"].item() == pytest.approx(0.1)
+    assert found.answer == "no"
+    assert "ranks the samples well" in found.explanation
+
+
+def test_a_site_in_the_sheet_that_explains_the_result_is_in_the_headline():
+    found = judge(two_sites(0))
+    assert found.headline == "The classes look different, but column 'site' could explain it."
+    assert "--batch" in found.cautions[0]
+
+
+def test_a_batch_that_the_sweep_ignored_is_still_a_finding():
+    data = two_sites(0)
+    declared = Dataset(data.X, data.y, samples=data.samples, batch="site")
+    assert judge(declared).answer == "confounded"
+
+
+def test_a_declared_batch_is_not_mistaken_for_signal():
+    data = two_sites(0)
+    found = judge(data, batches=data.samples["site"])
+    assert found.headline == "The classes cannot be told apart beyond the batch, in these data."
+    assert "The batch alone, with no measurements, has a balanced error of 10.0%" in str(found)
+
+
+@pytest.mark.parametrize("permutations", [0, 19])
+def test_real_signal_beside_a_batch_effect_is_found(permutations):
+    data = two_sites(2.5)
+    found = judge(data, batches=data.samples["site"], permutations=permutations)
+    assert found.headline == f"{CAN} beyond the batch."
+
+
+def test_real_signal_survives_a_finding_and_keeps_it_in_view():
+    found = judge(two_sites(2.5))
+    assert found.headline == f"{CAN}."
+    assert "'site'" in found.cautions[0]
+    assert "the classes still differ" in found.cautions[0]
+
+
+@pytest.mark.parametrize("permutations", [0, 19])
+@pytest.mark.parametrize(("shift", "n_strays"), [(9, 0), (0, 1)])
+def test_a_design_that_cannot_tell_says_so(shift, n_strays, permutations, tmp_path):
+    data = two_sites(shift, n_strays)
+    options = {"batches": data.samples["site"], "permutations": permutations}
+    results = sweep(ShrinkageDA(), data.X, data.y, **options)
+    assert results.verdict().headline == "This design cannot tell the classes from the batches."
+
+
+@pytest.mark.parametrize(("noise", "has_data"), [(0, False), (0, True), (0.1, True)])
+def test_noise_listed_twice_is_put_down_to_the_duplicates(noise, has_data):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(30, 200)).repeat(2, axis=0) + rng.normal(0, noise, (60, 200)))
+    y = np.repeat(["a", "b"], 30)
+    results = sweep(KNeighborsClassifier(1), X, y, 5)
+    found = results.verdict(data=Dataset(X, y) if has_data else None)
+    assert results.summary()["error"].item() < 0.2
+    assert found.headline == "The classes look different, but duplicate samples could explain it."
+    grouped = sweep(KNeighborsClassifier(1), X, y, 5, groups=np.arange(60) // 2).verdict()
+    assert (grouped.answer, grouped.cautions) == ("no", [])
+
+
+def test_one_duplicate_does_not_overturn_a_clear_result():
+    X, y = make_data(3)
+    X.iloc[1] = X.iloc[0]
+    found = sweep(GaussianNB(), X, y).verdict()
+    assert found.answer == "yes"
+    assert "'s0', 's1'" in found.cautions[0]
+
+
+@pytest.mark.parametrize(("size", "groups"), [(12, np.arange(24) % 12), (6, None)])
+def test_a_small_study_without_an_error_passes(size, groups):
+    results = sweep(EIGHT, *make_data(9, (size, size)), groups=groups)
+    assert results.summary()["error"].max() == 0
+    assert results.verdict().headline == f"{CAN}."
+
+
+@pytest.mark.parametrize(("shift", "size", "permutations"), [(50, 3, 0), (50, 3, 39), (0, 6, 0)])
+def test_too_few_samples_is_an_answer_of_its_own(shift, size, permutations):
+    found = sweep(
+        GaussianNB(), *make_data(shift, (size, size)), permutations=permutations
+    ).verdict()
+    assert found.headline == "There are too few samples to say whether the classes differ."
+    assert ("No score could have passed" in found.explanation) == bool(permutations)
+
+
+def test_a_doubtful_verdict_is_settled_and_the_store_keeps_it(tmp_path):
+    models = {"quick": NearestCentroid(), "slow": GaussianNB()}
+    X, y = make_data(9, (5, 5))
+    results = sweep(models, X, y, 2, settle=["quick"], store=tmp_path)
+    assert "99 runs on shuffled labels" in results.verdict().explanation
+    assert "it left out slow" in results.verdict().explanation
+    asked = sweep({"quick": NearestCentroid()}, X, y, 2, permutations=99).permutation_test()
+    np.testing.assert_array_equal(results.permutation_test().null, asked.null)
+    assert load_results(tmp_path, sweep=0).verdict() == results.verdict()
+
+
+@pytest.mark.parametrize("model", [GaussianNB(), DummyClassifier()])
+def test_a_clear_verdict_costs_no_permutations(model):
+    assert sweep(model, *make_data(3, (20, 20)), settle=True).permutation_test() is None
+
+
+def test_settle_names_models_of_the_sweep():
+    with pytest.raises(ValueError, match=r"settle must be.*'GaussianNB'"):
+        sweep(GaussianNB(), *make_data(0), settle=["typo"])
+
+
+def test_a_patients_replicates_are_not_counted_as_patients():
+    X, y = make_data(0, (4, 4))
+    rows = np.arange(8).repeat(3)
+    results = sweep(NearestCentroid(), X.to_numpy()[rows], y[rows], groups=rows % 4, settle=True)
+    assert results.approximate_test().n_effective == 8
+    assert results.verdict().answer == "too few"
+
+
+def four_sites(shift):
+    X, y = make_data(shift, (40, 40))
+    sites = np.tile(list("ABC"), 27)[:80]
+    sites[:8] = "D"
+    return X, y, sites
+
+
+def test_a_left_out_site_counts_its_samples():
+    X, y, sites = four_sites(1)
+    found = sweep(GaussianNB(), X, y, None, leave_out=sites).verdict()
+    assert found.headline == f"{CAN} at a site that was left out."
+    assert "rests on 4 sites, not 80 samples" in found.explanation
+    assert sweep(GaussianNB(), X, y, LeaveOneGroupOut(), groups=sites).verdict().answer == "yes"
+    assert sweep(GaussianNB(), *four_sites(0)[:2], None, leave_out=sites).verdict().answer == "no"
+
+
+@pytest.mark.parametrize("as_groups", [False, True])
+def test_stem_cells_with_each_study_left_out(test_data, as_groups):
+    folder = test_data / "studies/stem_cells"
+    data = read_dataset(
+        folder / "expression.csv.gz", samples=folder / "samples.csv", label="label", batch="batch"
+    )
+    options = {"cv": None, "leave_out": data.batches}
+    if as_groups:
+        options = {"cv": LeaveOneGroupOut(), "groups": data.batches}
+    assert sweep(ShrinkageDA(), data.X, data.y, **options).verdict().answer == "yes"
+
+
+def test_one_split_can_separate_models():
+    models = {"slda-all": ShrinkageDA(), "bayes": GaussianNB(), "dummy": DummyClassifier()}
+    rows = np.arange(60)
+    results = sweep(models, *make_data(9, (30, 30)), [(rows[::2], rows[1::2])])
+    assert results.summary()["error"].tolist() == [0, 0, 0.5]
+    found = results.verdict()
+    assert (found.answer, found.rivals) == ("yes", ["bayes"])
+    assert "dummy" not in found.explanation
+
+
+def test_controls_as_the_default_positive_class_are_pointed_out():
+    X, y = make_data(3, classes=("CTR", "CRC"))
+    found = sweep(GaussianNB(), X, y).verdict()
+    assert "With CTR as the positive class" in found.explanation
+    assert "looks like the controls" in found.cautions[0]
+    assert sweep(GaussianNB(), X, y, positive="CTR").verdict().cautions == []
+
+
+@pytest.mark.parametrize(
+    ("classes", "warns"),
+    [
+        (["AD", "biochemical control"], True),
+        (["cancer", "non-cancer"], True),
+        (["KO", "WT"], True),
+        (["case", "ctrl2"], True),
+        (["control", "treated"], False),
+        (["healthy", "non-smoking control"], False),
+        (["SCLC", "non-small cell"], False),
+        (["a", "b", "control"], False),
+        ([0, 1], False),
+    ],
+)
+def test_which_names_look_like_controls(classes, warns):
+    assert (positive_warning(classes) is not None) == warns

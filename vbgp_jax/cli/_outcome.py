@@ -1,0 +1,90 @@
+"""What `compare` tells the user and writes, before and after its fits."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from vbgp_jax import auditing
+from vbgp_jax._messages import count
+from vbgp_jax.auditing import Audit
+from vbgp_jax.cli._files import replacing_together, write_csv
+from vbgp_jax.cli._terminal import say, show, show_paragraph
+from vbgp_jax.data import Dataset
+from vbgp_jax.evaluation import Results
+from vbgp_jax.report import Verdict, feature_table
+from vbgp_jax.report._design import design, ranking
+from vbgp_jax.report._measures import scores_by_origin
+from vbgp_jax.report._positive import positive_warning
+
+FILES = ("summary.csv", "predictions.csv", "features.csv", "report.html")
+
+
+def audit_aloud(data: Dataset, preparation: Any, positive: str | None) -> Audit:
+    """Before the fits, so that a user can stop and mend the study."""
+    if positive is None and (warning := positive_warning(np.unique(data.y).tolist())):
+        say(f"Warning: {warning}")
+    found = auditing.audit(data, preparation=preparation)
+    for finding in found.findings:
+        say(f"Warning: {finding.message} {finding.advice}")
+    if not found.findings:
+        say(f"Audited the samples and {count(len(found.columns), 'other column')}: no findings.")
+    return found
+
+
+def write_files(results: Results, data: Dataset, audit: Audit, out: Path) -> None:
+    features = feature_table(results, data, audit=audit)
+    with replacing_together(out, FILES) as place:
+        write_csv(results.summary().reset_index(), place / "summary.csv")
+        write_csv(results.predictions, place / "predictions.csv")
+        write_csv(features.reset_index(), place / "features.csv")
+        results.report(place / "report.html", data=data, audit=audit)
+
+
+def show_outcome(results: Results, verdict: Verdict) -> None:
+    for paragraph in verdict.headline, *verdict.paragraphs:
+        show_paragraph(paragraph)
+    if verdict.cautions:
+        show("\nCheck before you quote this:")
+    for caution in verdict.cautions:
+        show_paragraph(f"- {caution}")
+    show(f"\n{_summary_table(results.summary())}\n")
+    origin, models = design(results).origin, ranking(results).index
+    if origin is not None and len(models):
+        table = scores_by_origin(results, models[0])
+        columns = {"samples": table["samples"], **_score_columns(table)}
+        show(f"{models[0]}, by {origin}:\n{_as_text(columns, origin)}\n")
+
+
+def _summary_table(summary: pd.DataFrame) -> str:
+    """The main scores, within 80 columns."""
+    columns = _score_columns(summary)
+    columns["error"] = columns["error"].replace("-", "failed")
+    columns["log loss"] = _formatted(summary["log_loss"], "{:.3f}")
+    statistic = "within_batch_auc" if "within_batch_auc" in summary else "balanced_error"
+    if f"{statistic}_p_adjusted" in summary:
+        columns["adjusted p"] = _formatted(summary[f"{statistic}_p_adjusted"], "{:.2g}")
+    majority = f"Always guessing the largest class: {summary['majority_error'].iloc[0]:.1%} error."
+    return f"{_as_text(columns, 'model')}\n{majority}"
+
+
+def _score_columns(table: pd.DataFrame) -> dict[str, pd.Series]:
+    low, high = (
+        _formatted(table["error_low"], "{:.0%} to "),
+        _formatted(table["error_high"], "{:.0%}"),
+    )
+    return {
+        "error": _formatted(table["error"], "{:.1%}"),
+        "95% interval": (low + high).replace("--", "-"),
+        "balanced": _formatted(table["balanced_error"], "{:.1%}"),
+        "AUC": _formatted(table["auc"], "{:.3f}"),
+    }
+
+
+def _as_text(columns: dict[str, pd.Series], title: str) -> str:
+    return pd.DataFrame(columns).rename_axis(index=None, columns=title).to_string()
+
+
+def _formatted(scores: pd.Series, pattern: str) -> pd.Series:
+    return scores.map(pattern.format).where(scores.notna(), "-")

@@ -1,0 +1,72 @@
+"""What a report asks of its results, and the outline of the study that it reads from them."""
+
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from vbgp_jax.scoring import ChanceTest, HeldOut
+
+# Always naming the larger class cannot win by it, however unequal the classes.
+STATISTIC = "balanced_error"
+
+
+class Scored(Protocol):
+    """The public side of `Results`. Anything else that has it can be plotted and reported."""
+
+    models: list[str]
+    classes: np.ndarray
+    features: pd.Index
+    positive: Any
+    details: dict[str, Any]
+
+    @property
+    def samples(self) -> pd.DataFrame: ...
+    @property
+    def splits(self) -> pd.DataFrame: ...
+    @property
+    def failures(self) -> pd.DataFrame: ...
+    def summary(self) -> pd.DataFrame: ...
+    def compare(self, *, metric: str) -> pd.DataFrame: ...
+    def stability(self, *, top: int) -> pd.DataFrame: ...
+    def scores_by(self, column: ArrayLike) -> pd.DataFrame: ...
+    def held_out(self, model: str) -> HeldOut: ...
+    def permutation_test(self) -> ChanceTest | None: ...
+    def approximate_test(
+        self, *, within: ArrayLike | None = None, without: ArrayLike | None = None
+    ) -> ChanceTest | None: ...
+
+
+class Design(NamedTuple):
+    """Classes are numbers, into the results' `classes`."""
+
+    labels: np.ndarray
+    positive: int | None
+    groups: np.ndarray | None
+    origin: str | None  # "site" if sites were left out, else "batch" if there are batches
+    n_splits: int
+    n_repeats: int
+
+
+def design(results: Scored) -> Design:
+    samples, classes = results.samples, results.classes.tolist()
+    return Design(
+        labels=np.array([classes.index(label) for label in samples["label"].tolist()]),
+        positive=None if results.positive is None else classes.index(results.positive),
+        groups=samples["group"].to_numpy() if "group" in samples else None,
+        origin=next((name for name in ("site", "batch") if name in samples), None),
+        n_splits=len(results.splits),
+        n_repeats=results.splits["repeat"].nunique(),
+    )
+
+
+def ranking(results: Scored) -> pd.DataFrame:
+    """The summary of the models that finished every observed fold, the best first."""
+    finished = results.summary().dropna(subset=STATISTIC)
+    return finished.sort_values([STATISTIC, "auc"], ascending=[True, False], kind="stable")
+
+
+def chance(results: Scored) -> float:
+    """The balanced error of any guess that ignores the measurements."""
+    return 1 - 1 / len(np.unique(results.held_out(ranking(results).index[0]).true))

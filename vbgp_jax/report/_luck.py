@@ -1,0 +1,94 @@
+"""Whether the best score could be luck, and the sentences that say how that was tested."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import stats
+
+from vbgp_jax._messages import count
+from vbgp_jax.report._design import Scored, design, ranking
+from vbgp_jax.report._wording import listing, p_value
+from vbgp_jax.scoring import ChanceTest
+from vbgp_jax.scoring._inference import LEVEL
+
+_ENOUGH_PERMUTATIONS = round(1 / LEVEL) - 1
+# Overlapping training sets about double a score's variance (Nadeau and Bengio 2003).
+_OVERLAP = 2
+
+
+class Luck(NamedTuple):
+    is_ruled_out: bool
+    words: str
+
+
+def weigh_luck(results: Scored, approximate: ChanceTest) -> Luck:
+    """A permutation test decides if it could have reached the level; otherwise the approximate."""
+    exact = results.permutation_test()
+    if exact is not None and (1 + _n_lost(exact)) / (1 + len(exact.null)) <= LEVEL:
+        is_clear = exact.p_value <= LEVEL
+        finding = "The score is unlikely to be luck" if is_clear else "Chance could give that"
+        words = f"{finding}: in a permutation test, {_outcome(results, exact)}"
+        if left_out := set(approximate.models) - set(exact.models):
+            words += f" To be quick, it left out {listing(sorted(left_out))}."
+        return Luck(is_clear, words)
+
+    is_clear = approximate.p_value <= LEVEL and (exact is None or _n_as_good(exact) == 0)
+    finding = "is unlikely to be luck" if is_clear else "could be luck"
+    p = "p < 0.001" if approximate.p_value < 0.001 else f"p = {p_value(approximate.p_value)}"
+    words = f"By an approximate test, the score {finding} ({p}{_allowing(approximate)})."
+    if exact is None:
+        words += " No permutation test was made."
+    elif _n_lost(exact):
+        words += f" Too few permutations finished to reach p = {LEVEL}: {_outcome(results, exact)}"
+    else:
+        words += (
+            f" There were too few permutations to reach p = {LEVEL}, which takes at least "
+            f"{_ENOUGH_PERMUTATIONS}: {_outcome(results, exact)}"
+        )
+    if is_clear or approximate.is_in_doubt:
+        aim = "For an exact p-value" if is_clear else "An exact test finds more. To settle it"
+        words += f" {aim}, run --permutations 99 (permutations=99 in Python)."
+    return Luck(is_clear, words)
+
+
+def lead(results: Scored, test: ChanceTest) -> list[str]:
+    """With unequal classes, a model can rank samples well and still always name the larger."""
+    areas = ranking(results)["auc"].dropna()
+    if areas.empty or test.statistic != "balanced_error" or not test.n_effective:
+        return []
+    variance = _OVERLAP / (3 * test.n_effective)  # Mann and Whitney's
+    if len(test.models) * stats.norm.sf((areas.max() - 0.5) / np.sqrt(variance)) > LEVEL:
+        return []
+    return [
+        f"One lead: {areas.idxmax()} ranks the samples well (AUC {areas.max():.2f}), so its "
+        "decision threshold may be at fault, as often happens with unequal classes."
+    ]
+
+
+def _outcome(results: Scored, test: ChanceTest) -> str:
+    n_lost, origin = _n_lost(test), design(results).origin
+    labels = "shuffled labels" if origin is None else f"labels shuffled within each {origin}"
+    text = (
+        f"{_n_as_good(test) or 'none'} of {count(len(test.null) - n_lost, 'run')} on {labels} did "
+        f"as well (p = {p_value(test.p_value)}{_allowing(test)})."
+    )
+    if n_lost:
+        text += f" The p-value counts {count(n_lost, 'unfinished run')} against the result."
+    if (1 + test.n_unshuffled) / (1 + len(test.null)) > LEVEL and test.n_unshuffled:
+        text += (
+            f" No score could have passed, since {count(test.n_unshuffled, 'shuffle')} gave the "
+            "true classes again."
+        )
+    return text
+
+
+def _allowing(test: ChanceTest) -> str:
+    return f", allowing for the {len(test.models)} models tried" * (len(test.models) > 1)
+
+
+def _n_lost(test: ChanceTest) -> int:
+    return int(np.isnan(test.null).sum())
+
+
+def _n_as_good(test: ChanceTest) -> int:
+    return max(round(test.p_value * (1 + len(test.null))) - 1 - _n_lost(test), 0)

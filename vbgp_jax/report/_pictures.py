@@ -1,0 +1,41 @@
+"""A plot as SVG, to go inside the page."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import matplotlib.style
+from matplotlib.axes import Axes
+
+from vbgp_jax.report._drawing import NothingToPlotError, PageFigure
+
+_STYLE = {
+    # Text stays text, so that the browser's fonts draw the scripts that matplotlib's lack.
+    "svg.fonttype": "none",
+    "svg.hashsalt": "vbgp",  # the same results give the same bytes
+    "font.sans-serif": ["Arial", "Liberation Sans", "DejaVu Sans"],
+    "font.size": 10,
+}
+_NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+
+
+class Picture(NamedTuple):
+    """A plot as a data URL, or the reason that there is none."""
+
+    url: str = ""
+    lack: str = ""
+
+
+def picture(plot: Callable[..., Axes], *arguments: Any, **options: Any) -> Picture:
+    svg = io.BytesIO()
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure = PageFigure(layout="constrained")
+        try:
+            plot(*arguments, figure.add_subplot(), **options)
+        except NothingToPlotError as error:
+            return Picture(lack=str(error))
+        figure.savefig(svg, format="svg", metadata=_NO_METADATA)
+    return Picture(url="data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode())

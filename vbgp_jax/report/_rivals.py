@@ -1,0 +1,47 @@
+"""Which models did clearly worse than the best."""
+
+import numpy as np
+import pandas as pd
+
+from vbgp_jax.report._design import STATISTIC, Scored, design
+from vbgp_jax.report._wording import listing
+from vbgp_jax.scoring._inference import LEVEL, holm, sign_flip_p_value
+
+_MOST_NAMED = 3
+
+
+def rivals(results: Scored, models: list[str]) -> list[str]:
+    """Those of `models`, the best first, that cannot be told from the best."""
+    best, *others = models
+    if design(results).n_splits == 1:
+        p_values = holm(np.array([_on_one_split(results, best, name) for name in others]))
+    else:
+        pairs = results.compare(metric=STATISTIC)
+        by_pair = {frozenset((p.model_a, p.model_b)): p.p_conservative for p in pairs.itertuples()}
+        p_values = np.array([by_pair[frozenset((best, name))] for name in others])
+    return [name for name, p in zip(others, p_values, strict=True) if p > LEVEL]
+
+
+def choice_in_words(models: list[str], rivals: list[str]) -> str:
+    best = models[0]
+    text = "The best score of several is optimistic, since the same samples chose the model."
+    if not rivals:
+        return f"{text} Even so, {best} did clearly better than every other model."
+    if len(rivals) <= _MOST_NAMED:
+        return f"{text} These data cannot separate {best} from {listing(rivals)}."
+    if len(rivals) == len(models) - 1:
+        return f"{text} These data cannot separate it from any of the other {len(rivals)} models."
+    return (
+        f"{text} These data cannot separate it from {len(rivals)} of the other "
+        f"{len(models) - 1} models, of which {rivals[0]} comes closest."
+    )
+
+
+def _on_one_split(results: Scored, first: str, second: str) -> float:
+    """There are no folds to vary, so the test is over the samples, or their groups."""
+    a, b, groups = results.held_out(first), results.held_out(second), design(results).groups
+    lead = (a.predicted == a.true).astype(int) - (b.predicted == b.true)
+    units = a.row if groups is None else groups[a.row]
+    return sign_flip_p_value(
+        pd.Series(lead / np.bincount(a.true)[a.true]).groupby(units).sum().to_numpy()
+    )

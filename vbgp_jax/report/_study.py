@@ -1,0 +1,72 @@
+"""The data behind some results: matched to their samples, and audited."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from vbgp_jax import auditing
+from vbgp_jax.data import Dataset
+from vbgp_jax.report._design import Scored, design
+from vbgp_jax.scoring._shuffling import combine
+
+
+class Study(NamedTuple):
+    """Both have the rows of the results, in their order."""
+
+    data: Dataset
+    audit: auditing.Audit
+
+
+def match_study(
+    results: Scored, data: Dataset | None, audit: auditing.Audit | None
+) -> Study | None:
+    """None without data, or if samples that have no names cannot be matched to it."""
+    if data is None:
+        if audit is not None:
+            raise ValueError("An audit needs the data that it was made of. Pass data too.")
+        return None
+    X = pd.DataFrame(data.X)
+    rows = _rows(results.samples.index, X.index)
+    if rows is None:
+        return None
+    # The audit must see the labels, groups and batches that the sweep had, and no others.
+    data = replace(
+        data,
+        X=X if np.array_equal(rows, np.arange(len(X))) else X.iloc[rows],
+        y=results.samples["label"].to_numpy(),
+        groups=design(results).groups,
+        batch=data.batch if _allows_for(results, data.batches, rows) else None,
+    )
+    if audit is None:
+        audit = auditing.audit(data)
+    elif not audit.values.index.equals(data.X.index):
+        raise ValueError(
+            "audit is not of the samples that were cross-validated, in their order. Leave it out, "
+            "and the report makes its own."
+        )
+    return Study(data, audit)
+
+
+def _rows(samples: pd.Index, known: pd.Index) -> np.ndarray | None:
+    wanted, present = (index.to_flat_index().astype(str) for index in (samples, known))
+    if wanted.equals(present):
+        return np.arange(len(wanted))
+    if pd.api.types.is_numeric_dtype(samples) and samples.equals(pd.RangeIndex(len(samples))):
+        return np.arange(len(wanted)) if len(wanted) == len(present) else None
+    if not wanted.isin(present).all():
+        if pd.api.types.is_numeric_dtype(samples):
+            return None
+        raise ValueError(
+            "data lacks samples that were cross-validated, so the report would describe another "
+            "set. Pass the Dataset that the sweep ran on, or none."
+        )
+    return present.get_indexer(wanted) if present.is_unique else None
+
+
+def _allows_for(results: Scored, batches: np.ndarray | None, rows: np.ndarray) -> bool:
+    strata = combine(*results.samples.filter(["batch", "site"]).to_numpy().T)
+    if batches is None or strata is None:
+        return False
+    return bool((pd.Series(batches[rows]).groupby(strata).nunique() == 1).all())

@@ -1,0 +1,128 @@
+"""The plots that show the samples themselves, or where they came from."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from numpy.typing import ArrayLike
+
+from vbgp_jax.auditing import Audit
+from vbgp_jax.report import _drawing as draw
+from vbgp_jax.report._design import Scored, design
+from vbgp_jax.report._drawing import LITERAL, NothingToPlotError
+from vbgp_jax.report._measures import scores_by_origin
+from vbgp_jax.report._plots import finished
+from vbgp_jax.report._wording import label
+
+_MOST_ORIGINS = 25
+_LARGEST_SHADE = 2.5  # standard deviations
+
+
+def plot_components(audit: Audit, colours: ArrayLike, ax: Axes | None = None) -> Axes:
+    """The samples on their first two principal components.
+
+    Parameters
+    ----------
+    audit : Audit
+    colours : a value for each sample
+        Such as its class or batch. Of more than twelve values, the rarest are drawn as one.
+    ax : Axes or None
+    """
+    points, values = audit.components.to_numpy(), pd.Series(np.asarray(colours, object))
+    if len(values) != len(points):
+        raise ValueError(f"colours has {len(values)} values, for {len(points)} samples.")
+    if points.shape[1] < 2:
+        raise NothingToPlotError("There is no PCA, since the data vary in only one direction.")
+    values = values.map(lambda value: "(missing)" if pd.isna(value) else str(value))
+    sizes = values.value_counts(sort=False).sort_index().sort_values(ascending=False, kind="stable")
+    names = sorted(sizes.index[: len(draw.POINTS) - (len(sizes) > len(draw.POINTS))])
+    members = [(values == name).to_numpy() for name in names]
+    if n_rest := len(sizes) - len(names):
+        members.append(~values.isin(names).to_numpy())
+        names.append(f"{n_rest} others")
+
+    ax = draw.prepare(ax, (4.6, 4.2))
+    style: dict[str, Any] = {"s": 26 if len(points) < 150 else 13, "linewidths": 0, "alpha": 0.85}
+    dots: list[Any] = [
+        ax.scatter(*points[chosen, :2].T, color=colour, marker=marker, **style)
+        for chosen, (colour, marker) in zip(members, draw.POINTS, strict=False)
+    ]
+    first, second = (
+        f"PC{n} ({share:.0%} of the variance)" for n, share in enumerate(audit.explained[:2], 1)
+    )
+    ax.set(xlabel=first, ylabel=second, xticks=[], yticks=[])
+    draw.legend_above(ax, dots, [label(name, width=22) for name in names])
+    return ax
+
+
+def plot_batches(results: Scored, ax: Axes | None = None, *, model: str | None = None) -> Axes:
+    """A model's error and 95% interval at each left-out site, or else in each batch.
+
+    Parameters
+    ----------
+    results : Results
+    ax : Axes or None
+    model : name or None
+        None is the one with the lowest balanced error.
+    """
+    origin = design(results).origin
+    if origin is None:
+        raise NothingToPlotError("There are no batches. Pass batches or leave_out to the sweep.")
+    table = scores_by_origin(results, finished(results, model).index[0])
+    table = table[table.index.isin(table["samples"].nlargest(_MOST_ORIGINS).index)]
+    sizes = table["samples"].items()
+    labels = [f"{label(name, width=20)} ({size})" for name, size in sizes]
+    ax = draw.prepare(ax, draw.rows_size(labels))
+    rows = np.arange(len(table))
+    ax.hlines(rows, table["error_low"], table["error_high"], color=draw.PALE, linewidth=3)
+    marks: dict[str, Any] = {"linestyle": "none", "clip_on": False, "zorder": 3}
+    dots = ax.plot(table["error"], rows, marker="o", color=draw.BLUE, markersize=6.5, **marks)
+    bars = ax.plot(table["majority_error"], rows, marker="|", color="black", markersize=11, **marks)
+    draw.name_rows(ax, labels)
+    highest = table[["error_high", "majority_error"]].to_numpy().max()
+    ax.set(xlim=(0, min(1.01, 1.08 * highest)), xlabel="Error")
+    handles: list[Any] = dots + bars
+    draw.legend_above(ax, handles, ["Model", "Majority rate there"])
+    return ax
+
+
+def plot_heat_map(values: pd.DataFrame, labels: ArrayLike, ax: Axes | None = None) -> Axes:
+    """A few features' standardised values, with the samples sorted by class.
+
+    Parameters
+    ----------
+    values : DataFrame, samples x features
+        Such as some columns of an audit's `values`.
+    labels : a class for each sample
+    ax : Axes or None
+    """
+    if len(np.asarray(labels)) != len(values):
+        raise ValueError(f"labels must have one value for each of the {len(values)} samples.")
+    classes, numbers = np.unique(np.asarray(labels), return_inverse=True)
+    standard = ((values - values.mean()) / values.std().replace(0, 1)).to_numpy(float)
+    names = [label(name, width=24) for name in values.columns]
+    ax = draw.prepare(ax, (9.2, 1 + 0.2 * len(names)))
+    shades = LinearSegmentedColormap.from_list("shades", [draw.BLUE, "#f7f7f7", "#b8480b"])
+    image = ax.imshow(
+        standard[np.argsort(numbers, kind="stable")].T,
+        cmap=shades,
+        vmin=-_LARGEST_SHADE,
+        vmax=_LARGEST_SHADE,
+        aspect="auto",
+        interpolation="none",
+    )
+    sizes = np.bincount(numbers)
+    for edge in np.cumsum(sizes)[:-1]:
+        ax.axvline(edge - 0.5, color="black", linewidth=1.2)
+    widths = np.maximum(70 * sizes // len(numbers), 6).tolist()
+    titles = [label(name, width, lines=2) for name, width in zip(classes, widths, strict=True)]
+    ax.set_xticks(np.cumsum(sizes) - sizes / 2 - 0.5, titles, **LITERAL)
+    ax.set_yticks(range(len(names)), names, **LITERAL)
+    ax.tick_params(length=0)
+    ax.spines[:].set_visible(False)
+    bar = ax.figure.colorbar(image, ax=ax, pad=0.015, aspect=max(4, 1.5 * len(names)))
+    bar.set_label("SD from the mean" if len(names) > 4 else "SD")
+    bar.outline.set_visible(False)  # type: ignore[operator]
+    return ax
