@@ -220,7 +220,9 @@ def test_the_page_has_what_a_referee_asks_for(annotated, tmp_path):
         "At most 16 features",
     ]:
         assert part in page.text
-    assert re.search(r"tumour as the positive class, its sensitivity is \d+% \(\d+% to", page.text)
+    assert re.search(
+        r"tumour as the positive class, \S+ has a sensitivity of \d+% \(\d+% to", page.text
+    )
     assert {"early", "late"} <= set(page.pictures[-2])
     assert "g0X" in page.pictures[-1]
 

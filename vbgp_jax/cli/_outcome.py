@@ -43,7 +43,9 @@ def write_files(results: Results, data: Dataset, audit: Audit, out: Path) -> Non
 
 
 def show_outcome(results: Results, verdict: Verdict) -> None:
-    for paragraph in verdict.headline, *verdict.paragraphs:
+    show_paragraph(verdict.headline)
+    for paragraph in verdict.paragraphs:
+        show()
         show_paragraph(paragraph)
     if verdict.cautions:
         show("\nCheck before you quote this:")

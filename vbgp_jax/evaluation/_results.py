@@ -296,7 +296,14 @@ class Results:
 
     def _scorer(self, answers: HeldOut, n_folds: int | None = None) -> Scorer:
         plan, n_folds = self._plan, n_folds or len(self._observed)
-        return Scorer(answers, plan.positive, plan.groups, n_folds, self._test_to_train)
+        return Scorer(
+            answers,
+            plan.positive,
+            plan.groups,
+            n_folds,
+            self._test_to_train,
+            plan.sites is not None,
+        )
 
     @cached_property
     def _scorers(self) -> dict[str, Scorer]:

@@ -41,7 +41,10 @@ def _bearing(results: Scored, finding: Finding) -> tuple[str, bool]:
         if is_error
         else f"AUC {decimal(test.observed, 2)}"
     )
-    return f"{where}, the classes still differ ({score}), but it may flatter the scores.", False
+    return (
+        f"{where}, the classes still differ ({score}), though the scores may be flattered.",
+        False,
+    )
 
 
 def _copies(results: Scored) -> list[Finding]:

@@ -46,15 +46,15 @@ def class_rates(results: Scored) -> list[str]:
     best, parts = ranking(results).iloc[0], []
     for name in "sensitivity", "specificity":
         if not np.isnan(best[name]):
-            parts.append(f"its {name} is {percent(best[name], 0)} ({_span(best, name)})")
+            parts.append(f"a {name} of {percent(best[name], 0)} ({_span(best, name)})")
     if not np.isnan(best["auc"]):
         low, high = decimal(best["auc_low"], 2), decimal(best["auc_high"], 2)
-        parts.append(f"its AUC is {decimal(best['auc'], 2)} ({low} to {high})")
+        parts.append(f"an AUC of {decimal(best['auc'], 2)} ({low} to {high})")
     if not parts:
         return []
     if results.positive is None:
-        return [f"For each class against the rest, {listing(parts)} on average."]
-    return [f"With {results.positive} as the positive class, {listing(parts)}."]
+        return [f"For each class against the rest, {best.name} has {listing(parts)} on average."]
+    return [f"With {results.positive} as the positive class, {best.name} has {listing(parts)}."]
 
 
 def against_the_batch(results: Scored, test: ChanceTest) -> list[str]:
@@ -85,8 +85,9 @@ def next_site(results: Scored) -> list[str]:
         f"That answers for these sites. Whether it will work at the next one rests on "
         f"{count(len(errors), 'site')}, not {count(len(results.samples), 'sample')}. The error "
         f"ranges from {percent(errors.min(), 0)} at site {errors.idxmin()} to "
-        f"{percent(errors.max(), 0)} at site {errors.idxmax()}. With the sites as the units, as in "
-        f"all intervals from here on, the balanced error's is {_span(table.iloc[0], STATISTIC)}."
+        f"{percent(errors.max(), 0)} at site {errors.idxmax()}. With the sites as the units, the "
+        f"balanced error's interval is {_span(table.iloc[0], STATISTIC)}. The intervals below are "
+        "of that kind too."
     ]
 
 

@@ -56,6 +56,7 @@ def batches(judged: Judged) -> Contents | None:
     table = measures.scores_by_origin(judged.results, judged.models[0])
     return {
         "plot": picture(study_plots.plot_batches, judged.results),
+        "has_gaps": table[["balanced_error", "auc"]].isna().any(axis=None),
         "rows": table.reset_index().to_dict("records"),
     }
 

@@ -102,7 +102,7 @@ def plot_heat_map(values: pd.DataFrame, labels: ArrayLike, ax: Axes | None = Non
         raise ValueError(f"labels must have one value for each of the {len(values)} samples.")
     classes, numbers = np.unique(np.asarray(labels), return_inverse=True)
     standard = ((values - values.mean()) / values.std().replace(0, 1)).to_numpy(float)
-    names = [label(name, width=24) for name in values.columns]
+    names = [label(name, width=36) for name in values.columns]
     ax = draw.prepare(ax, (9.2, 1 + 0.2 * len(names)))
     shades = LinearSegmentedColormap.from_list("shades", [draw.BLUE, "#f7f7f7", "#b8480b"])
     image = ax.imshow(

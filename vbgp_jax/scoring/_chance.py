@@ -98,7 +98,7 @@ def approximate_test(
     sign = SIGNS[statistic]
     observed, null = sign * scores[0], sign * scores[1:]
     if inflation > 1:
-        # Two shuffles' departures together are smoother than one's, which has few values to stretch.
+        # A small study's shuffles take few values. The sum of two is smoother to stretch.
         departures = null - null.mean(axis=0)
         null += np.sqrt(inflation / 2) * (departures + np.roll(departures, 1, axis=0)) - departures
     return ChanceTest(

@@ -30,6 +30,7 @@ class Scorer:
     groups: np.ndarray | None = None
     n_folds: int = 1
     test_to_train: float = 0.0
+    are_folds_sites: bool = False
 
     @cached_property
     def by_fold(self) -> dict[str, np.ndarray]:
@@ -62,10 +63,15 @@ class Scorer:
         counts = np.bincount(true)
         n_classes = np.count_nonzero(counts)
         is_complete = len(np.unique(fold * len(counts) + true)) == self.n_folds * n_classes
-        if name == "balanced_error" and not is_complete:
-            # A fold that lacks a class cannot be balanced alone: take its share of the total.
-            return np.bincount(fold, (true != predicted) / counts[true]) * self.n_folds / n_classes
-        return self.by_fold[name]
+        if name != "balanced_error" or is_complete:
+            return self.by_fold[name]
+        # A fold that lacks a class cannot be balanced alone: take its share of the total.
+        wrong, scale = true != predicted, self.n_folds / n_classes
+        if not self.are_folds_sites:
+            return np.bincount(fold, wrong / counts[true]) * scale
+        # A large site must not seem worse for its size, so share out only the excess errors.
+        excess = wrong - means(wrong, true, len(counts))[true]
+        return self.overall[name] + np.bincount(fold, excess / counts[true]) * scale
 
     def n_units(self, name: str = "error") -> float:
         """How many independent samples a score rests on."""
