@@ -14,7 +14,7 @@ from scipy.stats import rankdata
 
 from vbgp_jax.auditing._design import Design
 
-_N_SHUFFLES, _SHUFFLES_AT_ONCE = 4000, 500
+_N_SHUFFLES, _SHUFFLES_AT_ONCE = 5000, 1000
 # A larger group of several classes is a site, and not a patient with replicates.
 _LARGEST_PATIENT = 12
 
@@ -56,8 +56,6 @@ def strength(basis: sparse.csr_array, labels: np.ndarray) -> float:
 
 def adjusted_p_values(bases: Sequence[sparse.csr_array], design: Design) -> np.ndarray:
     """Westfall and Young's step-down p-values, which hold for any dependence among the traits."""
-    if not bases:
-        return np.empty(0)
     averaging, labels, groups = _units(design)
     traits = [(averaging @ basis).T for basis in bases]
     shares = np.bincount(labels) / len(labels)

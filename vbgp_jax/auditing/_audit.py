@@ -45,13 +45,14 @@ def audit(data: Dataset, *, preparation: Preparation | BlockPreparation | None =
     columns = read_columns(data, design) if has_classes else []
 
     pairs = _duplicates.find_pairs(blocks, design)
-    findings = list(_duplicates.report(pairs, design))
+    findings = list(_duplicates.report(pairs, columns, design))
     # To count related samples as independent would set off the other alarms too.
     units = design.joining(pairs["a"].to_numpy(), pairs["b"].to_numpy())
-    if patients := _patients.find_patients(columns, variation.gram, design, _PATIENTS_LEVEL):
+    if patients := _patients.find_patients(columns, variation.gram, units, _PATIENTS_LEVEL):
         findings.insert(0, _patients.report(patients, design))
         units = units.joining(*_patients.relatives(patients))
 
+    columns = [column for column in columns if column is patients or not column.is_nearly_id]
     tested = _columns.measure(columns, variation, units)
     others = [each for each in tested if each.column is not patients]
     findings += _columns.report(others, variation, units, _COLUMNS_LEVEL)

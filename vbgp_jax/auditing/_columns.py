@@ -1,10 +1,12 @@
 """Columns of the sample sheet that go with the label."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.stats.contingency import expected_freq
 
 from vbgp_jax._messages import listing, quoted
 from vbgp_jax.auditing._association import adjusted_p_values, describe_p, overlaps, strength
@@ -18,6 +20,7 @@ from vbgp_jax.auditing._variation import Variation
 _CONFOUNDED = 0.5
 # Lenient, since to clear a column wrongly is the worse mistake.
 _MOVES_THE_DATA = 0.05
+_PLAINLY = 0.001
 _FIGURES = ["association", "p_adjusted", "variation", "variation_in_class"]
 
 
@@ -34,10 +37,8 @@ class Tested(NamedTuple):
 
 def measure(columns: list[Column], variation: Variation, design: Design) -> list[Tested]:
     """The most closely tied to the label come first."""
-    p_values = iter(adjusted_p_values([b for c in columns for b in c.bases.values()], design))
     tested = []
-    for column in columns:
-        own = {way: next(p_values) for way in column.bases}
+    for column, own in _p_values(columns, variation, design):
         strengths = {way: strength(basis, design.labels) for way, basis in column.bases.items()}
         way = min(own, key=lambda way: (own[way], way == "stretches", -round(strengths[way], 9)))
         total, in_class = (
@@ -46,6 +47,25 @@ def measure(columns: list[Column], variation: Variation, design: Design) -> list
         )
         tested.append(Tested(column, way, strengths[way], own[way], total, in_class))
     return sorted(tested, key=lambda each: (each.p_adjusted, -round(each.association, 9)))
+
+
+def _p_values(
+    columns: list[Column], variation: Variation, design: Design
+) -> Iterator[tuple[Column, dict[str, float]]]:
+    """Each column's adjusted p-value in each of its ways.
+
+    The columns that plainly move the data can do most harm. They get half of the error budget, so
+    that idle columns do not hide them. The choice is made within classes, so it biases no test.
+    """
+    families = defaultdict(list)
+    for column in columns:
+        moves = any(variation.overall_p_value(basis) < _PLAINLY for basis in column.bases.values())
+        families[moves].append(column)
+    for family in families.values():
+        bases = [basis for column in family for basis in column.bases.values()]
+        p_values = iter(np.minimum(len(families) * adjusted_p_values(bases, design), 1))
+        for column in family:
+            yield column, {way: next(p_values) for way in column.bases}
 
 
 def tabulate(tested: list[Tested]) -> pd.DataFrame:
@@ -103,11 +123,12 @@ def _finding(tested: Tested, aliases: list, variation: Variation, design: Design
 def _effect(tested: Tested, variation: Variation, design: Design) -> tuple[str, bool]:
     """What the column does to the measurements, and whether that could explain a result."""
     bases = tested.column.bases.values()
-    p_values = np.array([variation.p_value_in_class(basis) for basis in bases])
+    tests = variation.overall_p_value, variation.any_feature_p_value
+    p_values = np.array([test(basis) for test in tests for basis in bases])
     if (p_values <= _MOVES_THE_DATA).any():
-        if tested.variation_in_class < 0.005:
-            return "It moves some measurements within the classes too.", True
-        within = f"{tested.variation_in_class:.0%} of that within the classes"
+        if min(tested.variation, tested.variation_in_class) < 0.01:
+            return "Some measurements go with it within the classes too.", True
+        within = f"{tested.variation_in_class:.0%} of the variation within classes"
         return f"It explains {tested.variation:.0%} of the data's variation, and {within}.", True
     is_close = any(overlaps(basis, design.labels)[0] > _CONFOUNDED for basis in bases)
     if is_close or np.isnan(p_values).any():
@@ -127,8 +148,10 @@ def _contrast(tested: Tested, design: Design) -> str:
             return f"its median is {high} in {medians.index[0]} and {low} in {medians.index[-1]}"
     code = GAP
     if column.kind == "category" and tested.way != "gaps":
-        shares = pd.crosstab(column.codes, design.labels, normalize="columns")
-        code = (shares.max(axis=1) - shares.min(axis=1)).round(9)[::-1].idxmax()
+        observed = pd.crosstab(column.codes, design.labels)
+        expected = expected_freq(observed)
+        misfit = ((observed - expected) ** 2 / expected).sum(axis=1)
+        code = misfit.round(9)[::-1].idxmax()  # Of equals, a level says more than a gap.
     means = design.by_class(column.codes == code, "mean")
     return (
         f"it is {'missing' if code == GAP else quoted(column.levels[code])} for "

@@ -7,6 +7,7 @@ import numpy as np
 
 from vbgp_jax.auditing._association import adjusted_p_values, describe_p, trend_basis
 from vbgp_jax.auditing._design import Design
+from vbgp_jax.auditing._neighbours import spaced
 from vbgp_jax.auditing._results import Finding
 from vbgp_jax.auditing._scale import Block
 from vbgp_jax.auditing._sheet import runs
@@ -20,7 +21,7 @@ _LEAST_GAP_DIFFERENCE, _LARGE_GAP_DIFFERENCE = 0.02, 0.1
 class _Trait(NamedTuple):
     kind: str
     subject: str
-    values: np.ndarray
+    measures: list[np.ndarray]  # Each must differ by class.
     is_large: bool
     figures: str
     advice: str
@@ -33,15 +34,15 @@ def report(blocks: list[Block], design: Design, level: float) -> Iterator[Findin
         for measure in (_library_size, _missingness)
         for trait in measure(block, design)
     ]
-    if not any(trait.is_large for trait in traits):
-        return
-    p_values = adjusted_p_values([trend_basis(trait.values) for trait in traits], design)
-    for trait, p_value in zip(traits, p_values, strict=True):
-        if trait.is_large and p_value <= level:
+    for trait in traits:
+        if not trait.is_large:
+            continue
+        bases = map(trend_basis, trait.measures)
+        p_value = len(traits) * max(adjusted_p_values([basis], design)[0] for basis in bases)
+        if p_value <= level:
             message = f"The classes differ in {trait.subject} ({describe_p(p_value)}): "
-            yield Finding(
-                trait.kind, trait.subject, message + trait.figures, trait.advice, runs(trait.values)
-            )
+            strata = runs(trait.measures[0])
+            yield Finding(trait.kind, trait.subject, message + trait.figures, trait.advice, strata)
 
 
 def _library_size(block: Block, design: Design) -> Iterator[_Trait]:
@@ -49,12 +50,14 @@ def _library_size(block: Block, design: Design) -> Iterator[_Trait]:
         return
     totals = block.raw.sum(axis=1, where=block.raw > 0)
     medians = design.by_class(totals, "median")
-    is_large = medians.iloc[0] > _LEAST_FOLD * medians.iloc[-1]
+    depths = _typical_depths(block.raw)
+    typical = design.by_class(depths, "median")[medians.index]
     yield _Trait(
         "library-size",
         ("library size" if block.assay == "counts" else "total intensity") + block.place,
-        totals,
-        is_large and _moves_most_features(block.raw, totals, design.labels),
+        [totals, depths],
+        medians.iloc[0] > _LEAST_FOLD * medians.iloc[-1]
+        and typical.iloc[0] > _LEAST_TYPICAL_FOLD * typical.iloc[-1],
         f"the median is {_number(medians.iloc[0])} in {medians.index[0]} and "
         f"{_number(medians.iloc[-1])} in {medians.index[-1]}. Scaling by the total does not undo "
         "that, since weak features are lost where it is low.",
@@ -63,13 +66,10 @@ def _library_size(block: Block, design: Design) -> Iterator[_Trait]:
     )
 
 
-def _moves_most_features(raw: np.ndarray, totals: np.ndarray, labels: np.ndarray) -> bool:
-    """Depth does, but a few abundant features can move the total alone."""
-    medians = [np.median(totals[labels == label]) for label in range(labels.max() + 1)]
-    some = np.fmax(raw[:, :: 1 + raw.shape[1] // 2000], 0)
-    high, low = (some[labels == pick(medians)].mean(axis=0) for pick in (np.argmax, np.argmin))
-    seen = high + low > 0
-    return bool(seen.any() and np.mean(high[seen] > _LEAST_TYPICAL_FOLD * low[seen]) > 0.5)
+def _typical_depths(raw: np.ndarray) -> np.ndarray:
+    """Like the totals, but with equal weight for every feature: a few can move a total alone."""
+    some = np.fmax(raw[:, spaced(np.arange(raw.shape[1]))], 0)
+    return np.sqrt(some / np.maximum(some.mean(axis=0), np.finfo(float).tiny)).mean(axis=1) ** 2
 
 
 def _missingness(block: Block, design: Design) -> Iterator[_Trait]:
@@ -82,7 +82,7 @@ def _missingness(block: Block, design: Design) -> Iterator[_Trait]:
     yield _Trait(
         "missingness",
         f"missing values{block.place}",
-        shares,
+        [shares],
         high - low > _LARGE_GAP_DIFFERENCE
         or (high - low > _LEAST_GAP_DIFFERENCE and high > _LEAST_FOLD * low),
         f"a sample lacks {high:.0%} of its values in {means.index[0]} and {low:.0%} in "

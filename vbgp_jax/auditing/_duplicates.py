@@ -2,17 +2,20 @@
 
 import hashlib
 from collections.abc import Iterator
-from itertools import combinations, pairwise
+from itertools import combinations, pairwise, product
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
+from scipy.spatial.distance import cosine
+from scipy.stats import poisson, rankdata
 
 from vbgp_jax._messages import count, quoted
 from vbgp_jax.auditing._design import Design
-from vbgp_jax.auditing._neighbours import Neighbours, profiles
+from vbgp_jax.auditing._neighbours import Neighbours, profiles, spaced
 from vbgp_jax.auditing._results import Finding
 from vbgp_jax.auditing._scale import Block
+from vbgp_jax.auditing._sheet import GAP, Column
 from vbgp_jax.auditing._variation import effective_dimension
 
 # The number of pairs that may be as close by chance in a whole study.
@@ -21,6 +24,9 @@ _CHANCE = 1e-4
 _STRANGER = 4
 # Twins lie closer than this share of the distance to that neighbour.
 _CLOSE = 0.5
+# Where this share of the samples have a fairly close classmate, the study has replicates.
+_FAIRLY_CLOSE, _MANY = 0.7, 0.2
+_LEAST_CORRELATION = 0.5
 _FEWEST_FEATURES = 20
 # Larger sets of identical samples are listed as a chain, and not as every pair.
 _LARGEST_LISTED_SET = 20
@@ -50,7 +56,7 @@ def tabulate(pairs: pd.DataFrame, design: Design) -> pd.DataFrame:
     )
 
 
-def report(pairs: pd.DataFrame, design: Design) -> Iterator[Finding]:
+def report(pairs: pd.DataFrame, columns: list[Column], design: Design) -> Iterator[Finding]:
     if pairs.empty:
         return
     table = tabulate(pairs, design)
@@ -58,101 +64,111 @@ def report(pairs: pd.DataFrame, design: Design) -> Iterator[Finding]:
     examples = "; ".join(
         f"{quoted(a)} and {quoted(b)}" for a, b in table[["sample_a", "sample_b"]][:3].to_numpy()
     )
-    likeness = "identical"
-    if not pairs["identical"].all():
-        lowest = np.floor(100 * pairs["correlation"].min()) / 100
-        likeness = "identical or nearly so" if pairs["identical"].any() else "nearly identical"
-        likeness += f" (correlation {lowest:.2f} or more)"
     place = pairs["place"][0] if pairs["place"].nunique() == 1 else ""
     message = (
         f"{count(len(pairs), 'pair')} of samples {'is' if len(pairs) == 1 else 'are'} "
-        f"{likeness}{place}{', such as' if len(pairs) > 3 else ':'} {examples}. "
+        f"{_likeness(pairs)}{place}{', such as' if len(pairs) > 3 else ':'} {examples}. "
         "A model can be tested on one after training on the other."
     )
     if n_mixed := int((~table["same_class"]).sum()):
         message += f" The labels differ in {count(n_mixed, 'pair')}, so check them."
     advice = (
-        "Give each set of replicates one name in a column of the sheet, and use --group COLUMN. "
-        "Leave out accidental copies with --drop."
+        "Give each set of replicates one name in a column of the sheet, and use --group COLUMN."
     )
+    if naming := [column for column in columns if _names_the_sets(column, pairs)]:
+        finest = max(naming, key=lambda column: len(column.levels))
+        advice = f"Each pair shares a value of {quoted(finest.name)}, so use --group "
+        advice += f"{quoted(finest.name)}."
+    advice += " Leave out accidental copies with --drop."
     yield Finding("duplicates", "duplicate samples", message, advice, suspects=suspects)
 
 
-def _pairs_in(block: Block, labels: np.ndarray) -> Iterator[tuple[int, int, float, bool, str]]:
+def _likeness(pairs: pd.DataFrame) -> str:
+    if pairs["identical"].all():
+        return "identical"
+    lowest = np.floor(100 * pairs["correlation"].min() + 1e-6) / 100
+    words = "nearly identical" if lowest >= 0.85 else "as alike as replicates"
+    if pairs["identical"].any():
+        words = f"identical or {words}"
+    return (
+        f"{words} (correlation {lowest:.2f}{' or more' if len(pairs) > 1 and lowest < 1 else ''})"
+    )
+
+
+def _names_the_sets(column: Column, pairs: pd.DataFrame) -> bool:
+    if not column.may_name_patients or (column.numbers is not None and not column.is_named_as_id):
+        return False
+    return GAP not in column.codes and (column.codes[pairs["a"]] == column.codes[pairs["b"]]).all()
+
+
+def _pairs_in(block: Block, labels: np.ndarray) -> Iterator[tuple[Any, Any, float, bool, str]]:
     if not block.kept.size:
         return
+    # Adding 0 gives -0.0 the bytes of 0.0.
     digests = [hashlib.sha256(np.nan_to_num(row + 0.0, nan=np.inf)).digest() for row in block.raw]
     copy_of = pd.factorize(pd.Series(digests))[0]
     distinct = np.unique(copy_of, return_index=True)[1]
-    if len(distinct) < 2:
-        return
     points = profiles(block)[distinct]
     if points.shape[1] >= _FEWEST_FEATURES:
         points -= points.mean(axis=1, keepdims=True)  # A twin may be brighter throughout.
-    neighbours = Neighbours.of(points, 3 * _STRANGER)
+    neighbours = Neighbours.of(points, _STRANGER)
+    readings = np.nan_to_num(block.raw[np.ix_(distinct, spaced(block.kept))], nan=np.inf)
 
-    twins = _near_twins(points, neighbours, labels[distinct], block.raw, distinct)
-    for a, b in twins:
-        correlation = np.corrcoef(points[a], points[b])[0, 1]
-        if correlation > 0.5:
-            for first in np.flatnonzero(copy_of == a)[:_LARGEST_LISTED_SET]:
-                for second in np.flatnonzero(copy_of == b)[:_LARGEST_LISTED_SET]:
-                    yield min(first, second), max(first, second), correlation, False, block.place
+    for a, b in _near_twins(points, readings, neighbours, labels[distinct]):
+        if (correlation := 1 - cosine(points[a], points[b])) > _LEAST_CORRELATION:
+            for pair in product(np.flatnonzero(copy_of == a), np.flatnonzero(copy_of == b)):
+                yield min(pair), max(pair), correlation, False, block.place
 
-    repeated = np.flatnonzero(np.bincount(copy_of) > 1)
-    if repeated.size:
-        surprises = _surprises(block, distinct, repeated, neighbours.rows[repeated, 0])
+    if (repeated := np.flatnonzero(np.bincount(copy_of) > 1)).size:
+        surprises = _surprises(readings, repeated, neighbours.rows[repeated, 0])
         for original in repeated[surprises > np.log(len(labels) ** 2 / 2 / _CHANCE)]:
             rows = np.flatnonzero(copy_of == original)
             listed = combinations(rows, 2) if len(rows) <= _LARGEST_LISTED_SET else pairwise(rows)
             yield from ((a, b, 1.0, True, block.place) for a, b in listed)
 
 
-def _surprises(
-    block: Block, distinct: np.ndarray, repeated: np.ndarray, nearest: np.ndarray
-) -> np.ndarray:
+def _surprises(readings: np.ndarray, repeated: np.ndarray, nearest: np.ndarray) -> np.ndarray:
     """Minus the log of the chance that another sample has all of a repeated sample's values.
 
     Features may go together, so only those count in which its nearest neighbour differs.
     """
-    columns = block.kept[:: 1 + len(block.kept) // 1000]
-    values = np.nan_to_num(block.raw[np.ix_(distinct, columns)], nan=np.inf)
-    ties = rankdata(values, "max", axis=0) - rankdata(values, "min", axis=0)
-    chances = (ties[repeated] + 0.5) / len(values)
-    return -np.log(chances).sum(axis=1, where=values[repeated] != values[nearest])
+    ties = rankdata(readings, "max", axis=0) - rankdata(readings, "min", axis=0)
+    chances = (ties[repeated] + 0.5) / len(readings)
+    return -np.log(chances).sum(axis=1, where=readings[repeated] != readings[nearest])
 
 
 def _near_twins(
-    points: np.ndarray,
-    neighbours: Neighbours,
-    labels: np.ndarray,
-    raw: np.ndarray,
-    rows: np.ndarray,
-) -> set[tuple[int, int]]:
+    points: np.ndarray, readings: np.ndarray, neighbours: Neighbours, labels: np.ndarray
+) -> list[tuple[int, int]]:
     """Pairs far closer than either is to a stranger, and than strangers usually are."""
     # In a tiny study, the stranger must still be a classmate.
     rank = min(_STRANGER, np.bincount(labels).max() - 1)
     if rank < 2 or points.shape[1] < _FEWEST_FEATURES:
-        return set()
-    reach = neighbours.distances[:, rank - 1]
+        return []
+    reach, strangers = neighbours.distances[:, rank - 1], neighbours.rows[:, rank - 1]
     reach = np.minimum(reach, np.median(reach))
-    dimension = max(effective_dimension(points, labels), _local_dimension(neighbours, rank))
-
-    twins = set()
     limits = np.minimum(reach[:, None], reach[neighbours.rows])
-    for a, place in np.argwhere(neighbours.distances < _CLOSE * limits):
-        b, stranger = neighbours.rows[a, place], neighbours.rows[a, rank - 1]
-        # Sparse or discrete samples have only the features in which they can differ.
-        n_telling = np.count_nonzero(np.abs(raw[rows[a]] - raw[rows[stranger]]) > 0)
-        # In d dimensions, a ball of half the radius holds 2^-d as many samples.
-        share = (neighbours.distances[a, place] / limits[a, place]) ** min(dimension, n_telling / 2)
-        if n_telling >= _FEWEST_FEATURES and len(points) * rank * share < _CHANCE:
-            twins.add((min(a, b), max(a, b)))
-    return twins
+    # Sparse or discrete samples have only the features in which they can differ.
+    n_telling = np.count_nonzero(readings != readings[strangers], axis=1)
+    is_close = neighbours.distances < _FAIRLY_CLOSE * limits
+    is_close[n_telling < _FEWEST_FEATURES] = False
+    if not is_close.any():
+        return []
 
+    # Batches and subtypes lower the first estimate, and few samples the second.
+    dimension = max(
+        effective_dimension(points, labels),
+        effective_dimension(points - points[strangers], labels),
+    )
+    a, b = np.nonzero(is_close)[0], neighbours.rows[is_close]
+    ratios = neighbours.distances[is_close] / limits[is_close]
+    # In d dimensions, a ball of half the radius holds 2^-d as many samples.
+    expected = len(points) * rank * ratios ** np.minimum(dimension, n_telling[a] / 2)
+    are_twins = (ratios < _CLOSE) & (expected < _CHANCE)
 
-def _local_dimension(neighbours: Neighbours, rank: int) -> float:
-    """From how fast the number of neighbours grows with distance, which clusters do not spoil."""
-    near, far = neighbours.distances[:, [rank - 1, -1]].T
-    growth = np.median(far / np.maximum(near, np.finfo(float).eps))
-    return np.log(neighbours.distances.shape[1] / rank) / np.log(growth) if growth > 1 else 0.0
+    are_classmates = labels[a] == labels[b]
+    n_paired = len(np.unique(a[are_classmates]))
+    is_common = n_paired >= max(_MANY * len(points), 2 * _STRANGER)
+    if is_common and poisson.sf(n_paired // 2 - 1, expected[are_classmates].max()) < _CHANCE:
+        are_twins |= are_classmates
+    return list(map(tuple, np.unique(np.sort(np.column_stack([a, b])[are_twins]), axis=0)))

@@ -10,8 +10,13 @@ from vbgp_jax.auditing._scale import Block
 # Distances are precise long before this.
 _MOST_FEATURES = 5000
 # Below this mean count, two libraries of one sample differ mostly by sampling.
-_WELL_COUNTED, _FEWEST_WELL_COUNTED = 20, 50
+_WELL_COUNTED, _FEWEST_WELL_COUNTED = 100, 100
 _LARGEST_DEVIATION = 4
+
+
+def spaced(columns: np.ndarray) -> np.ndarray:
+    """Enough of the columns to compare samples by."""
+    return columns[:: 1 + (len(columns) - 1) // _MOST_FEATURES]
 
 
 def profiles(block: Block) -> np.ndarray:
@@ -21,7 +26,7 @@ def profiles(block: Block) -> np.ndarray:
         means = block.raw.sum(axis=0, where=block.raw > 0)[block.kept] / len(block.raw)
         n_counted = max(int((means >= _WELL_COUNTED).sum()), _FEWEST_WELL_COUNTED)
         columns = np.sort(np.argsort(-means, kind="stable")[:n_counted])
-    values = block.values[:, columns[:: 1 + (len(columns) - 1) // _MOST_FEATURES]]
+    values = block.values[:, spaced(columns)]
     values -= values.mean(axis=0)
     spreads = values.std(axis=0)
     np.clip(values, -_LARGEST_DEVIATION * spreads, _LARGEST_DEVIATION * spreads, out=values)

@@ -55,6 +55,4 @@ def as_numbers(cells: pd.Series, name: object) -> np.ndarray | None:
     is_code = not usual.startswith("#") and not names_an_order(name)
     if is_code or (wording == usual).sum() < _MOST * cells.count():
         return None
-    return pd.to_numeric(parts["number"].where(wording == usual).str.replace(",", ".")).to_numpy(
-        float
-    )
+    return parts["number"].where(wording == usual).str.replace(",", ".").to_numpy(float)

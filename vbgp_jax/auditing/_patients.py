@@ -9,8 +9,7 @@ from vbgp_jax.auditing._design import Design
 from vbgp_jax.auditing._results import Finding
 from vbgp_jax.auditing._sheet import GAP, Column
 
-_FEWEST_PATIENTS, _FEWEST_REPEATED = 6, 3
-_MOST_SAMPLES_EACH = 8  # on average
+_FEWEST_REPEATED = 3
 # The share of the repeated levels that must be of one class. A patient may have changed class.
 _PURE = 0.9
 _MOST_STRANGERS = 20_000
@@ -21,8 +20,8 @@ def find_patients(
 ) -> Column | None:
     """The finest column of many small levels, each of one class, whose samples are alike."""
     candidates = [column for column in columns if _is_shaped_like_patients(column, design)]
-    # A patient's age repeats too, but text is more likely to be the name.
-    candidates.sort(key=lambda column: (-len(column.levels), column.numbers is not None))
+    # A patient's age repeats too, so a likelier name comes first among equals.
+    candidates.sort(key=lambda c: (-len(c.levels), not c.is_named_as_id, c.numbers is not None))
     for column in candidates:
         if _p_value_of_likeness(column, gram, design) <= level / len(candidates):
             return column
@@ -56,8 +55,7 @@ def _repeated_levels(column: Column, design: Design) -> pd.DataFrame:
 
 
 def _is_shaped_like_patients(column: Column, design: Design) -> bool:
-    fewest = max(_FEWEST_PATIENTS, np.count_nonzero(column.codes != GAP) / _MOST_SAMPLES_EACH)
-    if column.role or column.is_date or not column.may_be_codes or len(column.levels) < fewest:
+    if not column.may_name_patients:
         return False
     levels = _repeated_levels(column, design)
     return len(levels) >= _FEWEST_REPEATED and (levels["label"] == 1).mean() >= _PURE

@@ -19,6 +19,8 @@ _RUN_LENGTH = 5
 # Whole numbers or dates with so few values, each this often on average, may be batches.
 _MOST_CODES, _SAMPLES_PER_CODE = 12, 3
 _MOST_BINS, _SAMPLES_PER_BIN = 12, 8
+_FEWEST_PATIENTS, _SAMPLES_PER_PATIENT = 6, 8
+_NEARLY_ALL = 0.8
 _ID = re.compile(
     r"(.*[\W_]|sample|patient|subject)?(id|no\.?|nr|barcode)|idx|index|row|sample|unnamed: 0|x?"
     r"|(sample|patient|subject|donor)([\W_]?number)?",
@@ -43,6 +45,22 @@ class Column:
     @property
     def may_be_codes(self) -> bool:
         return self.numbers is None or self.is_date or not (np.nan_to_num(self.numbers) % 1).any()
+
+    @property
+    def may_name_patients(self) -> bool:
+        """Whether it has many small levels, and no other part to play."""
+        fewest = max(_FEWEST_PATIENTS, np.count_nonzero(self.codes != GAP) / _SAMPLES_PER_PATIENT)
+        return self.may_be_codes and not (self.role or self.is_date) and len(self.levels) >= fewest
+
+    @property
+    def is_nearly_id(self) -> bool:
+        """Such text may show a few repeated patients, but is too fine to go with anything."""
+        is_name = (self.numbers is None or self.is_named_as_id) and not self.role
+        return is_name and len(self.levels) > _NEARLY_ALL * len(self.codes)
+
+    @property
+    def is_named_as_id(self) -> bool:
+        return _ID.fullmatch(str(self.name)) is not None and not _parsing.names_an_order(self.name)
 
     @property
     def kind(self) -> str:
@@ -175,9 +193,8 @@ def _category(name: Hashable, role: str, cells: pd.Series) -> Column:
 
 def _is_id(column: Column, design: Design) -> bool:
     """Whether it only names the samples or their groups."""
-    is_numbered = column.may_be_codes and _ID.fullmatch(str(column.name)) is not None
-    if column.numbers is not None and (not is_numbered or _parsing.names_an_order(column.name)):
+    if column.numbers is not None and not (column.may_be_codes and column.is_named_as_id):
         return False
     known = column.codes != GAP
-    groups_per_level = pd.Series(design.groups[known]).groupby(column.codes[known]).nunique()
-    return len(column.levels) > 1 and groups_per_level.max() == 1
+    are_distinct = len(column.levels) == known.sum() > 1
+    return are_distinct or (known.all() and same_split(column.codes, design.groups))

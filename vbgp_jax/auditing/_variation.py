@@ -4,6 +4,7 @@ Traits are bases, as in `_association`.
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -61,24 +62,34 @@ class Variation:
         share, n_added = self._added(basis)
         return _adjusted(share, n_added, self._n_within)
 
-    def p_value_in_class(self, basis: sparse.csr_array) -> float:
-        """Of the trait's moving any one feature, or all of them a little. NaN if none can tell."""
+    def overall_p_value(self, basis: sparse.csr_array) -> float:
+        """Of the trait's moving the measurements within classes. NaN if nothing can tell."""
         share, n_added = self._added(basis)
-        n_left = self._n_within - n_added
-        if not n_added or n_left < 2:
+        if not 0 < n_added < self._n_within - 1:
             return np.nan
-        beyond = self._label_beyond(basis)
-        dimension = _dimension(_without(self._contrasts, self.gram), self._n_within)
         # Under the null a share is beta-distributed, and more narrowly in more dimensions.
-        overall = stats.beta.sf(share, dimension * n_added / 2, dimension * n_left / 2)
+        a, b = self._dimension_in_class * np.array([n_added, self._n_within - n_added]) / 2
+        return float(stats.beta.sf(share, a, b))
+
+    def any_feature_p_value(self, basis: sparse.csr_array) -> float:
+        """The same of its moving even one feature, which is all that a sparse model needs."""
+        beyond, (_, n_added) = self._label_beyond(basis), self._added(basis)
+        if not 0 < n_added < self._n_within - 1:
+            return np.nan
         largest, n_features = 0.0, 0
         for part in (part for values in self._tables for part in _centred(values)):
             total, of_label = _squares(part), _squares(self._contrasts.T @ part)
             added = _squares(basis.T @ part) + _squares(beyond.T @ part) - of_label
             within = np.maximum(total - of_label, _NEGLIGIBLE * total + np.finfo(float).tiny)
             largest, n_features = max(largest, (added / within).max()), n_features + len(total)
-        single = n_features * stats.beta.sf(largest, n_added / 2, n_left / 2)
-        return float(min(overall, single))
+        chance = stats.beta.sf(largest, n_added / 2, (self._n_within - n_added) / 2)
+        return float(min(n_features * chance, 1)) if n_features else 1.0
+
+    @cached_property
+    def _dimension_in_class(self) -> float:
+        rest = self.gram - self._contrasts @ (self._contrasts.T @ self.gram)
+        rest -= (rest @ self._contrasts) @ self._contrasts.T
+        return _dimension(rest, self._n_within)
 
     def _captured(self, basis: np.ndarray | sparse.csr_array) -> float:
         return float((basis.T * (basis.T @ self.gram)).sum())
@@ -112,12 +123,6 @@ def _dimension(scatter: np.ndarray, n_free: int) -> float:
         return 1.0
     excess = max(np.vdot(scatter, scatter) / squared_trace - 1 / n_free, _NEGLIGIBLE)
     return max((n_free - 1) * (n_free + 2) / n_free**2 / excess, 1.0)
-
-
-def _without(directions: np.ndarray, gram: np.ndarray) -> np.ndarray:
-    rest = gram - directions @ (directions.T @ gram)
-    rest -= (rest @ directions) @ directions.T
-    return rest
 
 
 def _adjusted(share: float, n_used: int, n_free: int) -> float:
