@@ -12,8 +12,10 @@ from sklearn.preprocessing import StandardScaler
 from vbgp_jax import Preparation, _persistence, baselines, estimators, load_model, save_model
 from vbgp_jax._archive import read_archive, write_archive
 from vbgp_jax._persistence import FORMAT_VERSION
-from vbgp_jax.baselines import PAM, PseudoInverseLDA
+from vbgp_jax.baselines import PAM, LogisticRidge, PseudoInverseLDA
 from vbgp_jax.data import read_features
+
+pytestmark = pytest.mark.filterwarnings("ignore:Selection kept only")
 
 FIXTURES = Path(__file__).parent / "fixtures" / "models"
 CURRENT = FIXTURES / f"v{FORMAT_VERSION}"
@@ -121,7 +123,7 @@ def test_a_classifier_alone_and_a_preparation_alone(models, path):
 def test_a_sample_alone_gets_what_it_gets_in_a_batch(models, path):
     for model in models.values():
         loaded = reloaded(model, path)
-        method = getattr(loaded, "predict_proba", loaded.decision_function)
+        method = getattr(loaded, "predict_proba", None) or loaded.decision_function
         alone = np.concatenate([method(NEW[row : row + 1]) for row in range(len(NEW))])
         np.testing.assert_allclose(alone, method(NEW), rtol=0, atol=1e-12)
 
@@ -216,6 +218,41 @@ def test_a_file_can_name_only_known_classes_and_fields(change, path):
     edit(CURRENT / "pam.vbgp", path, change)
     with pytest.raises(ValueError, match="is damaged"):
         load_model(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "field", "spoil"),
+    [
+        ("forest", "children", lambda children: np.where(children > 0, 0, children)),  # a circle
+        ("forest", "children", lambda children: children + 10**9),
+        ("forest", "children", lambda children: children.astype(float)),
+        ("forest", "roots", lambda roots: np.tile(roots, 1000)),
+        ("forest", "roots", lambda roots: roots[:0]),
+        ("forest", "features", lambda features: features + 10),
+        ("forest", "thresholds", lambda thresholds: thresholds * np.nan),
+        ("forest", "shares", lambda shares: shares[:, :2]),
+        ("forest", "shares", lambda shares: 2 * shares),
+        ("forest", "scale_", np.zeros_like),
+        ("forest", "varying_", np.logical_not),
+        ("ridge", "coef_", lambda coef: coef * np.nan),
+        ("elastic-net", "coef_", np.transpose),
+        ("elastic-net", "intercept_", lambda intercept: intercept[:1]),
+    ],
+)
+def test_arrays_that_make_no_model_are_refused(name, field, spoil, path):
+    header, arrays = read_archive(CURRENT / f"{name}.vbgp", KIND, FORMAT_VERSION)
+    state = header["steps"][1]["state"]
+    key = (state.get(field) or state["trees_"]["fields"][field])["array"]
+    write_archive(path, KIND, FORMAT_VERSION, header, arrays | {key: spoil(arrays[key])})
+    with pytest.raises(ValueError, match="is damaged"):
+        load_model(path)
+
+
+def test_inner_splits_are_not_saved(path):
+    halves = np.split(np.arange(len(y)), 2)
+    model = LogisticRidge(cv=[halves, halves[::-1]]).fit(LOGGED, y)
+    loaded = reloaded(model, path)
+    assert (loaded.cv, loaded.penalty_) == (None, model.penalty_)
 
 
 @pytest.mark.filterwarnings("ignore:Left out 'LOD0")

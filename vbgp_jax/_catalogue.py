@@ -2,7 +2,22 @@
 
 from typing import Any
 
-MODEL_NAMES = ("vbgp", "spike-slab", "slda", "sdda", "pam", "pls-lda", "lda", "svm")
+MODEL_NAMES = (
+    "vbgp",
+    "spike-slab",
+    "slda",
+    "slda-all",
+    "sdda",
+    "pam",
+    "pls-lda",
+    "lda",
+    "svm",
+    "elastic-net",
+    "ridge",
+    "forest",
+)
+# Once compiled, each fits 62 samples x 2,000 features in about 0.1 s or less.
+QUICK_MODELS = tuple(name for name in MODEL_NAMES if name not in ("vbgp", "ridge", "forest"))
 
 
 def make_model(name: str, *, device: str | None = None) -> Any:
@@ -19,11 +34,15 @@ def make_model(name: str, *, device: str | None = None) -> Any:
 
     return {
         "slda": baselines.ShrinkageDA(selection="hc"),
+        "slda-all": baselines.ShrinkageDA(),
         "sdda": baselines.ShrinkageDA(diagonal=True, selection="hc"),
         "pam": baselines.PAM(),
         "pls-lda": baselines.PLSLDA(),
         "lda": baselines.PseudoInverseLDA(),
         "svm": baselines.DefaultSVM(),
+        "elastic-net": baselines.LogisticElasticNet(),
+        "ridge": baselines.LogisticRidge(),
+        "forest": baselines.RandomForest(),
     }[name]
 
 

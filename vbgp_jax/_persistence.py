@@ -7,6 +7,7 @@ and run tests/fixtures/models/make.py. The files of earlier versions stay there,
 
 from collections.abc import Callable, Collection
 from importlib import import_module
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -40,6 +41,7 @@ class _Kind(NamedTuple):
     state: str  # The attributes that every fit sets, besides `n_features_in_`.
     optional_state: str = ""
     per_feature: str = "feature_importances_"  # An array as long as `n_features_in_` claims.
+    is_sound: Callable[[dict[str, Any]], bool] = lambda state: True
 
     def required(self) -> list[str]:
         return ["n_features_in_", *self.state.split()]
@@ -48,7 +50,28 @@ class _Kind(NamedTuple):
         return [*self.required(), "feature_names_in_", "_largest", *self.optional_state.split()]
 
 
+def _is_sound_logistic(state: dict[str, Any]) -> bool:
+    n_classes, coef, intercept = len(state["classes_"]), state["coef_"], state["intercept_"]
+    n_rows = 1 if n_classes == 2 else n_classes
+    has_shape = (coef.shape, intercept.shape) == ((n_rows, state["n_features_in_"]), (n_rows,))
+    return bool(has_shape and np.isfinite(coef).all() and np.isfinite(intercept).all())
+
+
+def _is_sound_forest(state: dict[str, Any]) -> bool:
+    varying, mean, scale = state["varying_"], state["mean_"], state["scale_"]
+    return bool(
+        (varying.dtype, varying.shape) == (bool, (state["n_features_in_"],))
+        and mean.shape == scale.shape == (varying.sum(),)
+        and np.isfinite([mean, scale]).all()
+        and (scale > 0).all()
+        and state["trees_"].are_sound(len(mean), len(state["classes_"]))
+    )
+
+
 _LINEAR = "classes_ coef_ intercept_ feature_importances_"
+_LOGISTIC = _Kind(
+    "baselines", f"{_LINEAR} penalty_ cv_penalties_ cv_losses_", is_sound=_is_sound_logistic
+)
 _ITERATED = "classes_ feature_importances_ n_iter_ history_ _centre _scale _posterior"
 
 # These two tables hold every class that a file can name.
@@ -83,12 +106,21 @@ _KINDS = {
         "classes_ varying_ mean_ scale_ gamma_ support_vectors_ dual_coef_ intercept_",
         per_feature="varying_",
     ),
+    "LogisticElasticNet": _LOGISTIC,
+    "LogisticRidge": _LOGISTIC,
+    "RandomForest": _Kind(
+        "baselines",
+        "classes_ varying_ mean_ scale_ trees_ feature_importances_ max_features_ "
+        "cv_max_features_ cv_losses_",
+        is_sound=_is_sound_forest,
+    ),
 }
 _RECORD_MODULES = {
     "Scale": "preparation._scale",
     "TrainingSet": "core",
     "Posterior": "core",
     "SpikeSlabPosterior": "core",
+    "Trees": "baselines._trees",
 }
 
 
@@ -161,6 +193,8 @@ def _store_step(name: str, estimator: Any, arrays: Arrays) -> dict[str, Any]:
         raise ValueError(f"This {title} is not fitted. Call fit before save_model.")
     settings = estimator.get_params()
     blocks = settings.pop("blocks", None)
+    if not isinstance(settings.get("cv"), Integral | None):
+        settings["cv"] = None  # Splits mean nothing without the training samples.
     step = {
         "name": name,
         "class": title,
@@ -184,6 +218,8 @@ def _restore_step(step: dict[str, Any], arrays: Arrays) -> Any:
     lengths = {len(state[key]) for key in (kind.per_feature, "feature_names_in_") if key in state}
     if lengths != {state["n_features_in_"]}:
         raise ValueError("the declared number of features is not that of the arrays")
+    if not kind.is_sound(state):
+        raise ValueError(f"the arrays make no {step['class']}")
     if step["class"] == "BlockPreparation":
         fitted = {block["name"]: _restore_step(block, arrays) for block in step["blocks"]}
         state["preparations_"] = fitted

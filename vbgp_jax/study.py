@@ -11,12 +11,13 @@ from matplotlib.ticker import PercentFormatter
 from sklearn.model_selection import RepeatedStratifiedKFold
 from sklearn.utils import check_scalar
 
-from vbgp_jax._catalogue import MODEL_NAMES, check_device, make_model
+from vbgp_jax._catalogue import check_device, make_model
 from vbgp_jax.data import fetch_dataset, make_simulation
 from vbgp_jax.evaluation import Results, cross_validate
 
 __all__ = ["plot_study", "run_colon", "run_simulation"]
 
+_SIMULATION_MODELS = ("vbgp", "spike-slab", "slda", "sdda", "pam", "pls-lda", "lda", "svm")
 _COLON_MODELS = ("vbgp", "spike-slab", "slda")
 _COLON_FOLDS = 10
 
@@ -39,7 +40,7 @@ def run_simulation(
         A row for each model and repeat: model, repeat, error.
     """
     check_scalar(repeats, "repeats", Integral, min_val=1)
-    models = _make_models(MODEL_NAMES, device)
+    models = _make_models(_SIMULATION_MODELS, device)
     sets = [
         part
         for repeat in range(repeats)

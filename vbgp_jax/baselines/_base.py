@@ -34,10 +34,11 @@ class Baseline(ClassifierMixin, BaseEstimator):
     """A classifier that works in float64 and ignores features that are constant in training."""
 
     _largest = np.inf  # of the training values; release 0.1.0 did not keep it
+    _set_last = "intercept_"  # the attribute that shows that a fit is complete
 
     def _check_training(self, X: ArrayLike, y: ArrayLike) -> TrainingSet:
         # A refit that fails must not leave half of each model.
-        self.__dict__.pop("intercept_", None)
+        self.__dict__.pop(self._set_last, None)
         values, labels = validate_data(self, X, y, dtype=np.float64, order="C")
         if labels.dtype.kind == "f":  # Only these can be measurements given by mistake.
             check_classification_targets(labels)
@@ -70,7 +71,7 @@ class Baseline(ClassifierMixin, BaseEstimator):
         return TrainingSet(values, codes, varying)
 
     def _check_new(self, X: ArrayLike) -> np.ndarray:
-        check_is_fitted(self, "intercept_")
+        check_is_fitted(self, self._set_last)
         values = validate_data(self, X, dtype=np.float64, reset=False)
         warn_if_absurd(values, getattr(self, "feature_names_in_", None), self._largest)
         return values

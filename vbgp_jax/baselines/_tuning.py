@@ -1,10 +1,16 @@
 """Inner cross-validation along a whole path of models."""
 
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterable
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 
+Split = tuple[np.ndarray, np.ndarray]
+
 _N_FOLDS = 10
+_DEFAULT_CV = 5
 
 
 def path_errors(
@@ -23,7 +29,43 @@ def path_errors(
     return np.hstack(wrong).mean(axis=1)
 
 
-def stratified_folds(codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def inner_splits(
+    cv: Any, X: np.ndarray, codes: np.ndarray, random_state: int | None
+) -> list[Split]:
+    """The train and test rows that `cv` stands for, less the splits that train without a class."""
+    cv = _DEFAULT_CV if cv is None else cv
+    if isinstance(cv, Integral) and int(cv) >= 2:
+        folds = stratified_folds(codes, np.random.default_rng(random_state), int(cv))
+        cv = [(folds != fold, folds == fold) for fold in range(folds.max() + 1)]
+    elif hasattr(cv, "get_n_splits"):
+        cv = cv.split(X, codes)
+    elif isinstance(cv, str) or not isinstance(cv, Iterable):
+        raise ValueError(
+            f"cv must be 2 or more folds, a splitter or (train, test) pairs, not {cv!r}."
+        )
+    rows = np.arange(len(codes))
+    try:
+        splits = [(rows[train], rows[test]) for train, test in cv]
+    except (IndexError, TypeError) as error:
+        raise ValueError(
+            f"cv must be (train, test) pairs of row numbers from 0 to {len(rows) - 1}. Make the "
+            "splits from the samples that are given to fit."
+        ) from error
+    n_classes = len(set(codes))
+    usable = [(a, b) for a, b in splits if len(b) and len(set(codes[a])) == n_classes]
+    if not usable:
+        warnings.warn(
+            "No inner split leaves every class in its training samples, so the model is not "
+            "tuned. Tuning needs each class in at least two groups, or two samples if there are "
+            "no groups.",
+            stacklevel=3,
+        )
+    return usable
+
+
+def stratified_folds(
+    codes: np.ndarray, rng: np.random.Generator, n_folds: int = _N_FOLDS
+) -> np.ndarray:
     """Each sample's fold, such that every class is in every training set.
 
     A class's only sample gets -1, and is never held out. scikit-learn's `StratifiedKFold` would
@@ -32,5 +74,5 @@ def stratified_folds(codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     shuffled = rng.permutation(np.flatnonzero(np.bincount(codes)[codes] > 1))
     by_class = shuffled[np.argsort(codes[shuffled], kind="stable")]
     folds = np.full(len(codes), -1)
-    folds[by_class] = np.arange(len(by_class)) % _N_FOLDS
+    folds[by_class] = np.arange(len(by_class)) % n_folds
     return folds

@@ -11,7 +11,7 @@ from sklearn.linear_model import RidgeClassifierCV, RidgeCV
 from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 
-from vbgp_jax._sweeping import own_traits
+from vbgp_jax._sweeping import inherited_traits, own_traits
 from vbgp_jax.evaluation._plan import Folds
 from vbgp_jax.evaluation._problem import Problem
 from vbgp_jax.evaluation._splits import RepeatedStratifiedGroupKFold, seeded_splitter, uses_groups
@@ -69,7 +69,7 @@ def copy_for_fold(
     model = seeded_copy(model, int(folds.seed[number]))
     training = table[train], problem.classes[folds.labels[number, train]]
     if problem.groups is not None:
-        _group_inner_splits(model, *training, problem.groups[train])
+        group_inner_splits(model, *training, problem.groups[train])
     return model, *training, table[test]
 
 
@@ -89,7 +89,7 @@ def seeded_copy(model: Any, seed: int) -> Any:
     return model
 
 
-def _group_inner_splits(model: Any, X: Any, y: np.ndarray, groups: np.ndarray) -> None:
+def group_inner_splits(model: Any, X: Any, y: np.ndarray, groups: np.ndarray) -> None:
     """Make the cross-validation inside a model, or inside its steps, respect the groups too.
 
     Explicit splits reach even the estimators whose `fit` takes no groups. A splitter that ignores
@@ -97,20 +97,25 @@ def _group_inner_splits(model: Any, X: Any, y: np.ndarray, groups: np.ndarray) -
     """
     if type(model) is Pipeline:
         for _, step in model.steps:
-            _group_inner_splits(step, X, y, groups)
+            group_inner_splits(step, X, y, groups)
     if not hasattr(model, "get_params") or _leaves_one_out(model):
         return
     cv = model.get_params(deep=False).get("cv", "absent")
-    # Only scikit-learn's own estimators are known to take splits in place of a number.
-    if (cv is None or isinstance(cv, Integral)) and type(model).__module__.startswith("sklearn."):
+    # Only scikit-learn's estimators and ours are known to take splits in place of a number.
+    is_ours = inherited_traits(model) is not None
+    takes_splits = is_ours or type(model).__module__.startswith("sklearn.")
+    if takes_splits and (cv is None or isinstance(cv, Integral)):
         n_splits = min(int(cv or 5), len(set(groups)))
+        if is_ours and len(set(groups)) == 1:
+            model.set_params(cv=[])  # It then warns, and fits without tuning.
+            return
         cv = RepeatedStratifiedGroupKFold(n_splits=n_splits, n_repeats=1, random_state=0)
     if hasattr(cv, "get_n_splits") and uses_groups(cv):
         model.set_params(cv=list(cv.split(X, y, groups)))
 
 
 def keeps_leave_one_out(model: Any) -> bool:
-    """Whether `_group_inner_splits` leaves the model, or a step of it, to its leave-one-out."""
+    """Whether `group_inner_splits` leaves the model, or a step of it, to its leave-one-out."""
     if type(model) is Pipeline:
         return any(keeps_leave_one_out(step) for _, step in model.steps)
     return _leaves_one_out(model) and type(model).__module__.startswith("sklearn.")

@@ -1,0 +1,153 @@
+"""A random forest, tuned by cross-validation."""
+
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn import config_context
+from sklearn.ensemble import RandomForestClassifier
+
+from vbgp_jax._sweeping import SweepTraits
+from vbgp_jax.baselines._base import Baseline
+from vbgp_jax.baselines._trees import Trees
+from vbgp_jax.baselines._tuning import Split, inner_splits
+
+_N_TRIAL_TREES = 20  # for each candidate in each inner split
+_WIDTHS = (1, 3)  # the candidates for `max_features`, in square roots of the number of features
+
+
+class RandomForest(Baseline):
+    """scikit-learn's `RandomForestClassifier` (Breiman 2001), tuned, and kept as plain arrays.
+
+    Parameters
+    ----------
+    n_estimators : int
+        The number of trees.
+    max_features : int or None
+        How many features each split chooses from. `None` tries the square root of their number
+        and three times that, on small forests, and takes the lower cross-validated Brier score.
+    cv : int, splitter, (train, test) pairs or None
+        The inner splits. A number means stratified folds, and `None` means five. To keep groups
+        together give pairs, as `cross_validate` does when it has groups.
+    random_state : int or None
+        Seeds the trees and the stratified folds.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    max_features_ : int
+    feature_importances_ : ndarray of shape (n_features,)
+        Each feature's share of the decrease in Gini impurity.
+    cv_max_features_, cv_losses_ : ndarray, or None if nothing was tuned
+        The candidates tried and their Brier scores.
+    varying_ : ndarray of bool, of shape (n_features,)
+        The features that vary in the training samples.
+    mean_, scale_ : ndarray of shape (n_varying,)
+    trees_ : named tuple of arrays
+        The nodes of all the trees, which split on the standardised varying features.
+    """
+
+    __sweep__ = SweepTraits(revision=1)
+    _set_last = "trees_"
+
+    def __init__(
+        self,
+        *,
+        n_estimators: int = 500,
+        max_features: int | None = None,
+        cv: Any = None,
+        random_state: int | None = 0,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.max_features = max_features
+        self.cv = cv
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Tune and fit on `X`, of shape (n_samples, n_features), and its class labels `y`."""
+        self._check_parameters()
+        training = self._check_training(X, y)
+        self.varying_ = training.varying
+        self.mean_, self.scale_ = training.X.mean(axis=0), training.X.std(axis=0)
+        standardised, codes = self._standardise(training.X), training.codes
+        rng = np.random.default_rng(self.random_state)
+
+        n_features = standardised.shape[1]
+        wanted = (
+            [self.max_features] if self.max_features else np.sqrt(n_features) * np.array(_WIDTHS)
+        )
+        candidates = np.unique(np.minimum(wanted, n_features).astype(int))
+        self.cv_max_features_ = self.cv_losses_ = None
+        self.max_features_ = int(candidates[0])
+        if len(candidates) > 1 and (
+            splits := inner_splits(self.cv, training.X, codes, self.random_state)
+        ):
+            losses = _brier_scores(standardised, codes, candidates, splits, rng)
+            self.cv_max_features_, self.cv_losses_ = candidates, losses
+            self.max_features_ = int(candidates[losses.argmin()])
+
+        forest = _grow(standardised, codes, self.n_estimators, self.max_features_, _seed(rng))
+        self.feature_importances_ = training.expand(forest.feature_importances_)
+        self.trees_ = Trees.of(forest)
+        return self
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """The trees' mean vote for each class, of shape (n_samples, n_classes)."""
+        values = self._check_new(X)[:, self.varying_]
+        return self.trees_.probabilities(self._standardise(values))
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """The most probable class of each row of `X`."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def _check_parameters(self) -> None:
+        if not _is_count(self.n_estimators):
+            raise ValueError(
+                f"n_estimators must be a whole number from 1 up, not {self.n_estimators!r}."
+            )
+        if not (self.max_features is None or _is_count(self.max_features)):
+            raise ValueError(
+                f"max_features must be None or a whole number from 1 up, not {self.max_features!r}."
+            )
+
+    def _standardise(self, values: np.ndarray) -> np.ndarray:
+        """The trees work in float32, where tiny units or a large offset would merge values."""
+        limit = np.finfo(np.float32).max
+        return np.clip((values - self.mean_) / self.scale_, -limit, limit).astype(np.float32)
+
+
+def _brier_scores(
+    X: np.ndarray,
+    codes: np.ndarray,
+    candidates: np.ndarray,
+    splits: list[Split],
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Out-of-bag votes would be free, but a sample's group is in the bag when it is not."""
+    indicators, totals = np.eye(codes.max() + 1)[codes], np.zeros(len(candidates))
+    for train, test in splits:
+        seed = _seed(
+            rng
+        )  # The candidates share their bootstrap samples, which steadies the choice.
+        for place, candidate in enumerate(candidates):
+            forest = _grow(X[train], codes[train], _N_TRIAL_TREES, int(candidate), seed)
+            totals[place] += np.sum((forest.predict_proba(X[test]) - indicators[test]) ** 2)
+    return totals / sum(len(test) for _, test in splits)
+
+
+def _grow(
+    X: np.ndarray, codes: np.ndarray, n_trees: int, max_features: int, seed: int
+) -> RandomForestClassifier:
+    forest = RandomForestClassifier(n_trees, max_features=max_features, random_state=seed)
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        return forest.fit(np.asfortranarray(X), codes)
+
+
+def _seed(rng: np.random.Generator) -> int:
+    return int(rng.integers(2**32))
+
+
+def _is_count(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= 1

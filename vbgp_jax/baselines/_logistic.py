@@ -1,0 +1,197 @@
+"""Penalised logistic regression, with the penalty chosen by cross-validation."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn import config_context
+
+from vbgp_jax._sweeping import SweepTraits
+from vbgp_jax.baselines._base import LinearBaseline
+from vbgp_jax.baselines._logistic_paths import Weights, elastic_net_path, ridge_path
+from vbgp_jax.baselines._tuning import Split, inner_splits
+
+# One sample that is wrong with certainty must not decide the penalty.
+_SMALLEST_PROBABILITY = 1e-5
+
+
+class _PenalisedLogistic(LinearBaseline, ABC):
+    """Subclasses give the penalties to try, and the fits along them."""
+
+    penalty: float | None
+    cv: Any
+    random_state: int | None
+    _patience: int  # how many penalties are tried beyond the best
+
+    @abstractmethod
+    def _penalties(self, X: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        """From the strongest down, for standardised `X`."""
+
+    @abstractmethod
+    def _path(self, X: np.ndarray, codes: np.ndarray, penalties: np.ndarray) -> Iterator[Weights]:
+        """A fit at each penalty, made only when it is asked for."""
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Tune and fit on `X`, of shape (n_samples, n_features), and its class labels `y`."""
+        self._check_parameters()
+        training = self._check_training(X, y)
+        centre, scale = training.X.mean(axis=0), training.X.std(axis=0)
+        standardised, codes = (training.X - centre) / scale, training.codes
+
+        penalties = self._penalties(standardised, codes)
+        self.cv_penalties_ = self.cv_losses_ = None
+        # The solvers are called hundreds of times, on values that have been checked.
+        with config_context(assume_finite=True, skip_parameter_validation=True):
+            if self.penalty is not None:
+                self.penalty_ = float(self.penalty)
+            elif splits := inner_splits(self.cv, training.X, codes, self.random_state):
+                self.cv_losses_ = self._cross_validate(standardised, codes, penalties, splits)
+                self.cv_penalties_ = penalties[: len(self.cv_losses_)]
+                self.penalty_ = float(penalties[self.cv_losses_.argmin()])
+            else:
+                self.penalty_ = float(penalties[len(penalties) // 2])
+            approach = np.append(penalties[penalties > self.penalty_], self.penalty_)
+            *_, (coef, intercept) = self._path(standardised, codes, approach)
+
+        importances = np.abs(coef[0]) if len(coef) == 1 else np.ptp(coef, axis=0)
+        self.feature_importances_ = training.expand(importances)
+        self._set_discriminants(training, coef / scale, intercept - coef @ (centre / scale))
+        return self
+
+    def _check_parameters(self) -> None:
+        penalty = self.penalty
+        if penalty is not None and not (isinstance(penalty, Real) and 0 < penalty < np.inf):
+            raise ValueError(f"penalty must be None or a number above 0, not {penalty!r}.")
+
+    def _cross_validate(
+        self, X: np.ndarray, codes: np.ndarray, penalties: np.ndarray, splits: list[Split]
+    ) -> np.ndarray:
+        """The held-out log loss of each penalty, until it has clearly stopped falling."""
+        paths = [self._path(X[train], codes[train], penalties) for train, _ in splits]
+        tests = [X[test] for _, test in splits]
+        truth = np.concatenate([codes[test] for _, test in splits])
+        losses: list[float] = []
+        for fits in zip(*paths, strict=True):
+            held_out = np.hstack(list(map(Weights.probabilities, fits, tests)))
+            of_truth = held_out[truth, np.arange(len(truth))]
+            losses.append(-np.log(np.maximum(of_truth, _SMALLEST_PROBABILITY)).mean())
+            if len(losses) - np.argmin(losses) > self._patience:
+                break
+        return np.array(losses)
+
+
+class LogisticElasticNet(_PenalisedLogistic):
+    """Logistic regression with the elastic net (Zou and Hastie 2005), as in R's cv.glmnet.
+
+    On standardised features, it minimises the mean log loss plus
+    ``penalty * (l1_ratio * sum(|w|) + (1 - l1_ratio) * sum(w ** 2) / 2)``. With more than two
+    classes the model is multinomial.
+
+    Parameters
+    ----------
+    penalty : float or None
+        glmnet's lambda. `None` takes the one with the lowest cross-validated log loss.
+    l1_ratio : float
+        glmnet's alpha, above 0 and at most 1, which is the lasso.
+    cv : int, splitter, (train, test) pairs or None
+        The inner splits. A number means stratified folds, and `None` means five. To keep groups
+        together give pairs, as `cross_validate` does when it has groups.
+    random_state : int or None
+        Seeds the stratified folds.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    coef_ : ndarray of shape (n_classes, n_features), or (1, n_features) for two classes
+        In the units of `X`.
+    intercept_ : ndarray of shape (n_classes,), or (1,) for two classes
+    penalty_ : float
+    feature_importances_ : ndarray of shape (n_features,)
+        The most that one standard deviation of each feature moves the log-odds of two classes.
+    cv_penalties_, cv_losses_ : ndarray, or None if nothing was tuned
+        The penalties tried and their log losses.
+    """
+
+    __sweep__ = SweepTraits(revision=1)
+    _patience = 6
+
+    def __init__(
+        self,
+        *,
+        penalty: float | None = None,
+        l1_ratio: float = 0.5,
+        cv: Any = None,
+        random_state: int | None = 0,
+    ) -> None:
+        self.penalty = penalty
+        self.l1_ratio = l1_ratio
+        self.cv = cv
+        self.random_state = random_state
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if not (isinstance(self.l1_ratio, Real) and 0 < self.l1_ratio <= 1):
+            raise ValueError(
+                f"l1_ratio must be above 0 and at most 1, not {self.l1_ratio!r}. For 0, use "
+                "LogisticRidge."
+            )
+
+    def _penalties(self, X: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        """glmnet's range, which starts where the first feature is about to enter."""
+        indicators = np.eye(codes.max() + 1)[codes]
+        steepest = max(np.abs(indicators.T @ X).max() / len(X), 1e-6)
+        n_decades = 2 if len(X) < X.shape[1] else 4
+        return steepest / self.l1_ratio * np.logspace(0, -n_decades, 10 * n_decades + 1)
+
+    def _path(self, X: np.ndarray, codes: np.ndarray, penalties: np.ndarray) -> Iterator[Weights]:
+        return elastic_net_path(X, codes, penalties, float(self.l1_ratio))
+
+
+class LogisticRidge(_PenalisedLogistic):
+    """Ridge logistic regression: scikit-learn's `LogisticRegression`, tuned and quick on wide data.
+
+    On standardised features, it minimises the mean log loss plus ``penalty * sum(w ** 2) / 2``.
+    With more than two classes the model is multinomial.
+
+    Parameters
+    ----------
+    penalty : float or None
+        1 / (n_samples x C). `None` takes the one with the lowest cross-validated log loss.
+    cv : int, splitter, (train, test) pairs or None
+        The inner splits. A number means stratified folds, and `None` means five. To keep groups
+        together give pairs, as `cross_validate` does when it has groups.
+    random_state : int or None
+        Seeds the stratified folds.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    coef_ : ndarray of shape (n_classes, n_features), or (1, n_features) for two classes
+        In the units of `X`.
+    intercept_ : ndarray of shape (n_classes,), or (1,) for two classes
+    penalty_ : float
+    feature_importances_ : ndarray of shape (n_features,)
+        The most that one standard deviation of each feature moves the log-odds of two classes.
+    cv_penalties_, cv_losses_ : ndarray, or None if nothing was tuned
+        The penalties tried and their log losses.
+    """
+
+    __sweep__ = SweepTraits(revision=1)
+    _patience = 2
+
+    def __init__(
+        self, *, penalty: float | None = None, cv: Any = None, random_state: int | None = 0
+    ) -> None:
+        self.penalty = penalty
+        self.cv = cv
+        self.random_state = random_state
+
+    def _penalties(self, X: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        """Read as a prior, these give the log-odds a variance from 0.1 to 10,000."""
+        return X.shape[1] / len(X) * np.logspace(1, -4, 11)
+
+    def _path(self, X: np.ndarray, codes: np.ndarray, penalties: np.ndarray) -> Iterator[Weights]:
+        return ridge_path(X, codes, penalties)
