@@ -1,5 +1,6 @@
 """Shrinkage discriminant analysis, with feature selection."""
 
+import warnings
 from numbers import Integral
 from typing import Literal, Self
 
@@ -12,6 +13,8 @@ from vbgp_jax.baselines._fdr import fit_null, higher_criticism, local_fdr, norma
 from vbgp_jax.baselines._shrinkage import fit_gaussians
 
 _FNDR_LIMIT = 0.8
+# Among thousands of features a short list is a finding. Among few, the best tenth forces it.
+_FEW_FEATURES, _FEW_SELECTED = 100, 5
 
 
 class ShrinkageDA(LinearBaseline):
@@ -28,6 +31,7 @@ class ShrinkageDA(LinearBaseline):
         Rank the features by `scores_`, select some, and fit afresh on those.
 
         - "hc": as far as the peak of higher criticism among the best tenth, and at least one.
+          It warns if that leaves under 5 of under 100 features.
         - "fndr": those with a local false discovery rate below 0.8, which controls the false
           non-discovery rate. If there are none, those that "hc" selects.
         - An integer: that many of the best.
@@ -112,4 +116,12 @@ class ShrinkageDA(LinearBaseline):
         if self.selection == "fndr" and fdr.min() < _FNDR_LIMIT:
             return fdr < _FNDR_LIMIT, fdr
         best_tenth = best_first[: max(1, len(scores) // 10)]
-        return ranks <= higher_criticism(null.p_values)[best_tenth].argmax(), fdr
+        n_selected = int(higher_criticism(null.p_values)[best_tenth].argmax()) + 1
+        if n_selected < min(_FEW_SELECTED, len(scores)) and len(scores) < _FEW_FEATURES:
+            warnings.warn(
+                f"Selection kept only {n_selected} of {len(scores)} features. It keeps at most a "
+                "tenth, which suits thousands of features, and can lose most of the signal in a "
+                "small table. To use them all, set selection=None, as the model slda-all does.",
+                stacklevel=3,
+            )
+        return ranks < n_selected, fdr

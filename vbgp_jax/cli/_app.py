@@ -16,7 +16,7 @@ from vbgp_jax.cli._fit import fit
 from vbgp_jax.cli._options import unbundled
 from vbgp_jax.cli._predict import predict
 from vbgp_jax.cli._reproduce import reproduce
-from vbgp_jax.cli._terminal import say, show
+from vbgp_jax.cli._terminal import in_flags, say, show
 
 _INTERRUPTED = 130  # typer's exit status after Ctrl-C
 _EXTRAS = {"dask": "dask", "distributed": "dask"}
@@ -52,11 +52,11 @@ def main(args: Sequence[str] | None = None) -> None:
     """Run `vbgp` with these arguments, or the process's own, and exit with its status."""
     say_once = functools.cache(say)
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: say_once(f"Warning: {message}")
+        warnings.showwarning = lambda message, *_, **__: say_once(f"Warning: {in_flags(message)}")
         try:
             app(args, prog_name="vbgp")
         except (ValueError, OSError, MemoryError, ImportError) as error:
-            say(f"Error: {_describe(error)}")
+            say(f"Error: {in_flags(_describe(error))}")
             sys.exit(1)
         except SystemExit as stop:
             if stop.code == _INTERRUPTED:

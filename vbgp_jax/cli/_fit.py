@@ -1,7 +1,7 @@
 """`vbgp fit`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from vbgp_jax._catalogue import MODEL_NAMES, check_device, make_model
 from vbgp_jax.cli import _options as options
@@ -34,6 +34,8 @@ def fit(
     from vbgp_jax._persistence import save_model
     from vbgp_jax.cli._files import check_outputs
     from vbgp_jax.cli._training import join, make_preparation, read_training
+    from vbgp_jax.evaluation._models import group_inner_splits
+    from vbgp_jax.evaluation._warnings import each_warning_once, naming_model
 
     tables = parse_tables(table, block)
     classifier = make_model(model, device=device)
@@ -44,8 +46,29 @@ def fit(
     check_outputs([out], [*tables.files.values(), reading.samples])
     data = read_training(tables, roles, reading, positive)
     pipeline = join(make_preparation(data, tables, preparing, reading), classifier)
-    with compilation_cache(needed=needs_jax(classifier), off=no_cache):
+    if data.groups is not None:
+        group_inner_splits(pipeline, data.X, data.y, data.groups)
+    with (
+        compilation_cache(needed=needs_jax(classifier), off=no_cache),
+        each_warning_once(),
+        naming_model(model),
+    ):
         pipeline.fit(data.X, data.y)
+    _say_features_used(model, classifier)
     out.parent.mkdir(parents=True, exist_ok=True)
     save_model(pipeline, out, data=data)
     say(f"Wrote the {model} model to {out}.")
+
+
+def _say_features_used(name: str, classifier: Any) -> None:
+    """A selective model can end up with one feature of thousands, or none."""
+    if not hasattr(classifier, "coef_"):
+        return
+    is_used = classifier.coef_.any(axis=0)
+    if not is_used.any():
+        say(
+            f"Warning: Model {name!r}: It uses no feature, so every sample gets the same "
+            "prediction. Run vbgp compare to see whether another --model finds a signal."
+        )
+    elif not is_used.all():
+        say(f"Note: The model uses {is_used.sum():,} of {len(is_used):,} features.")

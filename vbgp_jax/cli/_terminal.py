@@ -1,5 +1,6 @@
 """What the commands print. Results go to standard output, and all else to standard error."""
 
+import re
 import shutil
 import sys
 import textwrap
@@ -10,6 +11,38 @@ from typing import Any, TextIO
 from vbgp_jax._messages import printable
 
 _WIDEST = 100
+
+_TRANSFORM = "If the values are raw intensities or counts, give a --transform."
+# The library's advice names Python's settings. Each pattern has what flags can do in its place.
+_ADVICE = {
+    r"To use them all, set selection=None.*": "To use them all, choose the model slda-all.",
+    r"Expectation propagation still moved .*": (
+        f"The fit did not converge, so its probabilities are approximate. {_TRANSFORM} Otherwise "
+        "keep fewer features with --top, or use another model."
+    ),
+    r"; see history_\. (Raise jitter|If X holds raw).*": (
+        f". {_TRANSFORM} Otherwise use another model, such as spike-slab."
+    ),
+    r"If the values are raw intensities or counts, take logarithms\.": _TRANSFORM,
+    r"X holds the extreme value": "The data hold the extreme value",
+    r"use the missing or ceiling option of Preparation": (
+        "give it to --missing if it stands for no value"
+    ),
+    r"the floor option, such as a floor of 20": "--floor, such as --floor 20",
+    r"the (floor|ceiling|missing|detected) option": r"--\1",
+    r"([Uu]se|with|leave out) the (log2|log-cpm|tmm|clr) transform": r"\1 --transform \2",
+    r"Block '.*--(transform|floor|ceiling|detected).*": (
+        r"\g<0> For one block, write the setting after its file, as in NAME=FILE:log2,floor=20."
+    ),
+}
+
+
+def in_flags(message: object) -> str:
+    """A warning or an error of the library's, with advice that the command line can follow."""
+    text = str(message)
+    for pattern, replacement in _ADVICE.items():
+        text = re.sub(pattern, replacement, text)
+    return text
 
 
 def say(message: str) -> None:

@@ -2,8 +2,7 @@
 
 import time
 import warnings
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from sklearn import config_context
@@ -13,10 +12,9 @@ from vbgp_jax.evaluation._models import copy_for_fold
 from vbgp_jax.evaluation._outcomes import Outcomes, cause_of
 from vbgp_jax.evaluation._problem import Problem
 from vbgp_jax.evaluation._stacks import fit_stacked
+from vbgp_jax.evaluation._warnings import Warnings, naming_model, with_warnings
+from vbgp_jax.evaluation._warnings import warn_again as warn_again
 from vbgp_jax.evaluation._workspace import Batch, Workspace
-
-Result = TypeVar("Result")
-Warnings = tuple[tuple[str, type[Warning]], ...]
 
 
 class Finished(NamedTuple):
@@ -30,7 +28,7 @@ class Finished(NamedTuple):
 def run_batch(workspace: Workspace, batch: Batch, lane: int = 0) -> Finished:
     started, problem, obstacle = time.perf_counter(), workspace.problem, None
     outcomes = Outcomes.lacking(batch.folds.test, len(problem.classes), "Not fitted.")
-    with config_context(**batch.config):
+    with config_context(**batch.config), naming_model(batch.name):
         try:
             fit_stacked(workspace, batch, outcomes, lane)
         except Exception as error:  # One bad fold must not take its neighbours with it.
@@ -53,19 +51,6 @@ def run_batch(workspace: Workspace, batch: Batch, lane: int = 0) -> Finished:
 def run_batch_remotely(workspace: Workspace, batch: Batch) -> Finished:
     finished, caught = with_warnings(run_batch, workspace, batch)
     return finished._replace(warnings=caught)
-
-
-def with_warnings(function: Callable[..., Result], *arguments: Any) -> tuple[Result, Warnings]:
-    """For another process, whose warnings would not reach the caller."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")  # The caller's filters decide.
-        result = function(*arguments)
-    return result, tuple({(str(warning.message), warning.category) for warning in caught})
-
-
-def warn_again(caught: Warnings) -> None:
-    for message, category in caught:
-        warnings.warn(message, category, stacklevel=1)
 
 
 def _fit_alone(problem: Problem, batch: Batch, number: int) -> Outcomes:
