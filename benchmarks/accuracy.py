@@ -2,6 +2,9 @@
 
 python benchmarks/accuracy.py --store accuracy-store
 python benchmarks/accuracy.py --models spike-slab pam --sets colon srbct --peers peers.csv
+python benchmarks/accuracy.py --models elastic-net ridge forest --files sets/*.npz
+
+Each of --files holds X, y and folds, which gives every sample's fold in a row for each repeat.
 """
 
 import argparse
@@ -11,26 +14,18 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import RepeatedStratifiedKFold
 
-from vbgp_jax import SpikeSlabClassifier, VBGPClassifier, cross_validate, fetch_dataset
-from vbgp_jax.baselines import PAM, PLSLDA, DefaultSVM, PseudoInverseLDA, ShrinkageDA
+from vbgp_jax import VBGPClassifier, cross_validate, fetch_dataset
+from vbgp_jax._catalogue import MODEL_NAMES, make_model
+from vbgp_jax.baselines import ShrinkageDA
 from vbgp_jax.data import PUBLIC_DATASETS
 
-MODELS = {
-    "spike-slab": SpikeSlabClassifier(),
-    "gp": VBGPClassifier(),
-    "gp-fixed": VBGPClassifier(relevance="fixed"),
-    "gp-fixed-rbf": VBGPClassifier(relevance="fixed", kernel="rbf"),
-    "gp-gradient": VBGPClassifier(relevance="gradient"),
-    "gp-gradient-rbf": VBGPClassifier(relevance="gradient", kernel="rbf"),
-    "gp-gradient-linear+rbf": VBGPClassifier(relevance="gradient", kernel="linear+rbf"),
-    "slda": ShrinkageDA(),
-    "slda-hc": ShrinkageDA(selection="hc"),
-    "sdda": ShrinkageDA(diagonal=True),
-    "sdda-hc": ShrinkageDA(diagonal=True, selection="hc"),
-    "pam": PAM(),
-    "pls-lda": PLSLDA(),
-    "pseudo-inverse-lda": PseudoInverseLDA(),
-    "svm": DefaultSVM(),
+MODELS = {name: make_model(name) for name in MODEL_NAMES} | {
+    "vbgp-fixed": VBGPClassifier(relevance="fixed"),
+    "vbgp-fixed-rbf": VBGPClassifier(relevance="fixed", kernel="rbf"),
+    "vbgp-gradient": VBGPClassifier(relevance="gradient"),
+    "vbgp-gradient-rbf": VBGPClassifier(relevance="gradient", kernel="rbf"),
+    "vbgp-gradient-linear+rbf": VBGPClassifier(relevance="gradient", kernel="linear+rbf"),
+    "sdda-all": ShrinkageDA(diagonal=True),
 }
 FOLDS = RepeatedStratifiedKFold(n_splits=5, n_repeats=3, random_state=2009)
 PROBABILITY_FLOOR = 1e-4
@@ -46,20 +41,31 @@ def score(predictions: pd.DataFrame) -> dict[str, float]:
     }
 
 
-def run(name: str, models: list[str], store: Path | None) -> list[dict]:
-    data = fetch_dataset(name)
+def load(source: str | Path) -> tuple:
+    """The X, y and splits of a public set, or of a file."""
+    if isinstance(source, str):
+        data = fetch_dataset(source)
+        return data.X, data.y, FOLDS
+    with np.load(source) as file:
+        splits = [(row != fold, row == fold) for row in file["folds"] for fold in np.unique(row)]
+        return file["X"], file["y"], splits
+
+
+def run(source: str | Path, models: list[str], store: Path | None, n_jobs: int) -> list[dict]:
+    name, (X, y, cv) = Path(source).stem, load(source)
     results = cross_validate(
         {model: MODELS[model] for model in models},
-        data.X,
-        data.y,
-        cv=FOLDS,
+        X,
+        y,
+        cv=cv,
         store=store / name if store else None,
+        n_jobs=n_jobs,
     )
     rows = []
     for model in models:
         predictions = results.predictions[results.predictions["model"] == model]
         # A score over the folds that did not fail would flatter the model.
-        complete = len(predictions) == FOLDS.n_repeats * len(data.y)
+        complete = model not in set(results.failures["model"])
         rows.append({"data": name, "method": model, **(score(predictions) if complete else {})})
     return rows
 
@@ -75,19 +81,22 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--models", nargs="+", choices=list(MODELS), default=list(MODELS))
     parser.add_argument("--sets", nargs="+", choices=PUBLIC_DATASETS, default=PUBLIC_DATASETS)
+    parser.add_argument("--files", nargs="+", type=Path, help="in place of the public sets")
+    parser.add_argument("--jobs", type=int, default=-1, help="how many cores to use")
     parser.add_argument("--store", type=Path, help="keep the fits in this folder, and reuse them")
     parser.add_argument(
         "--peers", type=Path, help="a CSV of data, method, error and log_loss, to print alongside"
     )
     arguments = parser.parse_args()
 
+    options = arguments.models, arguments.store, arguments.jobs
     scores = pd.DataFrame(
-        [row for name in arguments.sets for row in run(name, arguments.models, arguments.store)],
+        [row for source in arguments.files or arguments.sets for row in run(source, *options)],
         columns=["data", "method", "error", "log_loss"],
     )
     if arguments.peers:
         peers = pd.read_csv(arguments.peers)
-        peers = peers[peers["data"].isin(arguments.sets)]
+        peers = peers[peers["data"].isin(scores["data"])]
         scores = pd.concat([scores, peers.assign(method="peer " + peers["method"])])
     print_tables(scores)
 

@@ -1,11 +1,4 @@
-# The R half of baselines.py, which runs it as: Rscript baselines.R FOLDER REPEATS
-suppressMessages({
-  library(sda)
-  library(pamr)
-  library(plsgenomics)
-  library(e1071)
-})
-
+# The R half of baselines.py, which runs it as: Rscript baselines.R FOLDER REPEATS PART
 arguments <- commandArgs(trailingOnly = TRUE)
 folder <- arguments[1]
 repeats <- as.integer(arguments[2])
@@ -16,6 +9,40 @@ read_matrix <- function(name) {
 }
 X <- read_matrix("train.bin")
 new <- read_matrix("test.bin")
+
+write_rows <- function(rows) {
+  write.table(do.call(rbind, rows), file.path(folder, "results.csv"),
+              sep = ",", row.names = FALSE, col.names = FALSE)
+}
+set.seed(0)
+
+if (arguments[3] == "comparators") {
+  suppressMessages({
+    library(glmnet)
+    library(ranger)
+  })
+  colnames(X) <- paste0("x", seq_len(ncol(X)))
+  family <- if (nlevels(y) > 2) "multinomial" else "binomial"
+  methods <- list(
+    "elastic-net" = function() cv.glmnet(X, y, family = family, alpha = 0.5, nfolds = 5),
+    "ridge" = function() cv.glmnet(X, y, family = family, alpha = 0, nfolds = 5),
+    "forest" = function() {
+      ranger(x = X, y = y, probability = TRUE, importance = "impurity", num.threads = 1)
+    }
+  )
+  cpu_seconds <- function(method) sum(system.time(suppressWarnings(method()))[1:2])
+  write_rows(lapply(names(methods), function(name) {
+    c(name, median(replicate(repeats, cpu_seconds(methods[[name]]))))
+  }))
+  quit()
+}
+
+suppressMessages({
+  library(sda)
+  library(pamr)
+  library(plsgenomics)
+  library(e1071)
+})
 
 shrinkage_da <- function(diagonal, select = NULL) {
   kept <- seq_len(ncol(X))
@@ -62,7 +89,6 @@ methods <- list(
   "SVM" = function() predict(svm(X, y), new)
 )
 
-set.seed(0)
 rows <- lapply(names(methods), function(name) {
   seconds <- c()
   while (length(seconds) < repeats && sum(seconds) < 1) {
@@ -72,5 +98,4 @@ rows <- lapply(names(methods), function(name) {
   }
   c(name, median(seconds), as.integer(classes) - 1)
 })
-write.table(do.call(rbind, rows), file.path(folder, "results.csv"),
-            sep = ",", row.names = FALSE, col.names = FALSE)
+write_rows(rows)

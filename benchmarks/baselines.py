@@ -1,9 +1,12 @@
 """Time each competitor beside its R original, and measure its peak memory on wide data.
 
-    python benchmarks/baselines.py [--rscript PATH] [--only time|memory]
+    python benchmarks/baselines.py [--rscript PATH] [--only time|memory|comparators]
 
 R needs the packages sda, pamr, plsgenomics and e1071. The exit status is 1 if a method is slower
 than R's, or needs 2 GiB or more.
+
+`--only comparators` needs glmnet and ranger instead. It prints the CPU time of the elastic net,
+ridge and the forest on public sets, and sets no target.
 """
 
 import argparse
@@ -21,6 +24,8 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from vbgp_jax import fetch_dataset
+from vbgp_jax._catalogue import make_model
 from vbgp_jax.baselines import PAM, PLSLDA, DefaultSVM, PseudoInverseLDA, ShrinkageDA
 
 METHODS = {
@@ -40,6 +45,9 @@ TIMED_SHAPES = [(50, 1_000, 2), (100, 5_000, 4)]  # samples, features, classes
 WIDE_SHAPE = (200, 50_000, 2)
 MEMORY_LIMIT_MIB = 2048
 REPEATS = 15  # R stops repeating a method once it has had a second.
+COMPARATORS = ["elastic-net", "ridge", "forest"]
+COMPARATOR_SETS = ["colon", "srbct", "prostate", "arcene"]
+COMPARATOR_SEEDS = 3
 
 
 def make_problem(n_samples: int, n_features: int, n_classes: int) -> tuple[np.ndarray, ...]:
@@ -62,14 +70,16 @@ def run_python(name: str, X: np.ndarray, y: np.ndarray, new: np.ndarray) -> tupl
     return time.perf_counter() - start, classes
 
 
-def run_r(rscript: str, X: np.ndarray, y: np.ndarray, new: np.ndarray) -> pd.DataFrame:
-    """A row a method: R's median seconds on one thread, then its predicted classes."""
+def run_r(
+    rscript: str, X: np.ndarray, y: np.ndarray, new: np.ndarray, part: str, repeats: int
+) -> pd.DataFrame:
+    """A row a method: R's median seconds on one thread, then any predicted classes."""
     with tempfile.TemporaryDirectory() as folder:
         X.tofile(Path(folder, "train.bin"))
         new.tofile(Path(folder, "test.bin"))
         np.savetxt(Path(folder, "y.txt"), y, fmt="%d")
         subprocess.run(
-            [rscript, Path(__file__).with_suffix(".R"), folder, str(REPEATS)],
+            [rscript, Path(__file__).with_suffix(".R"), folder, str(repeats), part],
             env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"},
             stdout=subprocess.DEVNULL,
             check=True,
@@ -80,7 +90,7 @@ def run_r(rscript: str, X: np.ndarray, y: np.ndarray, new: np.ndarray) -> pd.Dat
 def compare_times(rscript: str, shape: tuple[int, int, int]) -> bool:
     """Print the times, and say whether none is slower than R's."""
     problem = make_problem(*shape)
-    r_results = run_r(rscript, *problem)
+    r_results = run_r(rscript, *problem, "competitors", REPEATS)
     rows = {}
     for name in METHODS:
         with threadpool_limits(1):
@@ -95,6 +105,27 @@ def compare_times(rscript: str, shape: tuple[int, int, int]) -> bool:
     table = pd.DataFrame(rows).T
     print("\nFit and predict, {} x {:,}, {} classes".format(*shape), table.round(1), sep="\n")
     return table["times faster"].min() >= 1
+
+
+def cpu_seconds(name: str, seed: int, X: np.ndarray, y: np.ndarray) -> float:
+    model = make_model(name).set_params(random_state=seed)
+    with threadpool_limits(1):
+        start = time.process_time()
+        model.fit(X, y)
+        return time.process_time() - start
+
+
+def compare_comparators(rscript: str) -> None:
+    columns = {}
+    for source in COMPARATOR_SETS:
+        data = fetch_dataset(source)
+        X, y = data.X.to_numpy(float), np.unique(data.y, return_inverse=True)[1]
+        columns[source, "ours"] = {
+            name: np.median([cpu_seconds(name, seed, X, y) for seed in range(COMPARATOR_SEEDS)])
+            for name in COMPARATORS
+        }
+        columns[source, "R"] = run_r(rscript, X, y, X, "comparators", COMPARATOR_SEEDS)[1]
+    print("CPU seconds of one tuned fit", pd.DataFrame(columns).round(2).to_string(), sep="\n")
 
 
 def measure_wide(name: str) -> dict[str, float]:
@@ -115,10 +146,16 @@ def check_memory() -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rscript", default="Rscript", help="the default is the one on PATH")
-    parser.add_argument("--only", choices=["time", "memory"], help="memory needs no R")
+    parser.add_argument(
+        "--only", choices=["time", "memory", "comparators"], help="memory needs no R"
+    )
     options = parser.parse_args()
     if options.only != "memory" and not shutil.which(options.rscript):
         parser.error(f"{options.rscript} was not found: give --rscript, or use --only memory")
+
+    if options.only == "comparators":
+        compare_comparators(options.rscript)
+        return
 
     met = []
     if options.only != "time":
