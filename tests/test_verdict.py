@@ -1,5 +1,7 @@
 """The headline is true, for studies whose truth is known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +11,8 @@ from sklearn.model_selection import LeaveOneGroupOut
 from sklearn.naive_bayes import BernoulliNB, GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
 
-from vbgp_jax import Dataset, load_results, read_dataset
+from vbgp_jax import Dataset, audit, load_results, read_dataset
+from vbgp_jax.auditing import Finding
 from vbgp_jax.baselines import ShrinkageDA
 from vbgp_jax.report._positive import positive_warning
 
@@ -96,6 +99,7 @@ def test_a_declared_batch_is_not_mistaken_for_signal():
     found = judge(data, batches=data.samples["site"])
     assert found.headline == "The classes cannot be told apart beyond the batch, in these data."
     assert "The batch alone, with no measurements, has a balanced error of 10.0%" in str(found)
+    assert "--batch" not in str(found)
 
 
 @pytest.mark.parametrize("permutations", [0, 19])
@@ -114,7 +118,7 @@ def test_real_signal_survives_a_finding_and_keeps_it_in_view():
 
 @pytest.mark.parametrize("permutations", [0, 19])
 @pytest.mark.parametrize(("shift", "n_strays"), [(9, 0), (0, 1)])
-def test_a_design_that_cannot_tell_says_so(shift, n_strays, permutations, tmp_path):
+def test_a_design_that_cannot_tell_says_so(shift, n_strays, permutations):
     data = two_sites(shift, n_strays)
     options = {"batches": data.samples["site"], "permutations": permutations}
     results = sweep(ShrinkageDA(), data.X, data.y, **options)
@@ -140,6 +144,18 @@ def test_one_duplicate_does_not_overturn_a_clear_result():
     found = sweep(GaussianNB(), X, y).verdict()
     assert found.answer == "yes"
     assert "'s0', 's1'" in found.cautions[0]
+
+
+def test_nor_does_it_overturn_one_that_only_permutations_show():
+    X, y = make_data(0, (20, 20))
+    X["g0"] = y == "tumour"
+    X.loc[[f"s{number}" for number in (*range(6), *range(20, 25))], "g0"] ^= True
+    results = sweep(BernoulliNB(), X[["g0"]], y, permutations=39)
+    copies = Finding("duplicates", "copies", "Two copies.", "", suspects=np.isin(range(40), [8, 9]))
+    data = Dataset(X[["g0"]], y)
+    found = results.verdict(data=data, audit=replace(audit(data), findings=(copies,)))
+    assert results.approximate_test(without=copies.suspects).p_value > 0.05
+    assert found.answer == "yes"
 
 
 @pytest.mark.parametrize(("size", "groups"), [(12, np.arange(24) % 12), (6, None)])

@@ -6,7 +6,10 @@ from vbgp_jax._messages import count, listing
 from vbgp_jax.auditing import Audit, Finding
 from vbgp_jax.report._design import Scored
 from vbgp_jax.report._wording import decimal, percent
+from vbgp_jax.scoring import ChanceTest
 from vbgp_jax.scoring._inference import LEVEL
+
+_WEAKER = 1.5
 
 
 class Doubt(NamedTuple):
@@ -15,36 +18,34 @@ class Doubt(NamedTuple):
     could_explain: bool
 
 
-def weigh_findings(results: Scored, audit: Audit | None, *, is_real: bool) -> list[Doubt]:
-    """A finding could explain a result that vanishes once the finding is allowed for."""
+def weigh_findings(results: Scored, audit: Audit | None, result: ChanceTest | None) -> list[Doubt]:
+    """A finding could explain a `result` that vanishes once the finding is allowed for."""
     doubts = []
     for finding in _copies(results) if audit is None else audit.findings:
-        bearing, could_explain = _bearing(results, finding) if is_real else ("", False)
+        bearing, could_explain = _bearing(results, finding, result) if result else ("", False)
         words = " ".join(filter(None, [finding.message, bearing, finding.advice]))
         doubts.append(Doubt(finding.subject, words, could_explain))
     return sorted(doubts, key=lambda doubt: not doubt.could_explain)
 
 
-def _bearing(results: Scored, finding: Finding) -> tuple[str, bool]:
+def _bearing(results: Scored, finding: Finding, result: ChanceTest) -> tuple[str, bool]:
     if finding.strata is None and finding.suspects is None:
         return "", False
     test = results.approximate_test(within=finding.strata, without=finding.suspects)
     where = "Without those samples" if finding.strata is None else "Among samples alike in that"
     if test is None or not test.n_effective:
         return f"{where}, nothing is left to compare, so it could explain the result.", True
-    if test.p_value > LEVEL:
+    # A result that took permutations to show must not fall to a finding that changes nothing.
+    if test.p_value > max(LEVEL, _WEAKER * result.p_value):
         reason = "too few are left to tell" if test.is_small else "no model clearly beats chance"
         return f"{where}, {reason}, so it could explain the result.", True
-    is_error = test.statistic == "balanced_error"
-    score = (
-        f"balanced error {percent(test.observed, 0)}"
-        if is_error
-        else f"AUC {decimal(test.observed, 2)}"
+    finds = (
+        "the classes still differ" if test.p_value <= LEVEL else "the evidence is about as strong"
     )
-    return (
-        f"{where}, the classes still differ ({score}), though the scores may be flattered.",
-        False,
-    )
+    score = f"AUC {decimal(test.observed, 2)}"
+    if test.statistic == "balanced_error":
+        score = f"balanced error {percent(test.observed, 0)}"
+    return f"{where}, {finds} ({score}), though the scores may be flattered.", False
 
 
 def _copies(results: Scored) -> list[Finding]:

@@ -9,7 +9,6 @@ import pandas as pd
 from vbgp_jax import auditing
 from vbgp_jax.data import Dataset
 from vbgp_jax.report._design import Scored, design
-from vbgp_jax.scoring._shuffling import combine
 
 
 class Study(NamedTuple):
@@ -37,7 +36,7 @@ def match_study(
         X=X if np.array_equal(rows, np.arange(len(X))) else X.iloc[rows],
         y=results.samples["label"].to_numpy(),
         groups=design(results).groups,
-        batch=data.batch if _allows_for(results, data.batches, rows) else None,
+        batch=_batch_column(results, data.samples.iloc[rows], data.batch),
     )
     if audit is None:
         audit = auditing.audit(data)
@@ -65,8 +64,10 @@ def _rows(samples: pd.Index, known: pd.Index) -> np.ndarray | None:
     return present.get_indexer(wanted) if present.is_unique else None
 
 
-def _allows_for(results: Scored, batches: np.ndarray | None, rows: np.ndarray) -> bool:
-    strata = combine(*results.samples.filter(["batch", "site"]).to_numpy().T)
-    if batches is None or strata is None:
-        return False
-    return bool((pd.Series(batches[rows]).groupby(strata).nunique() == 1).all())
+def _batch_column(results: Scored, sheet: pd.DataFrame, declared: str | None) -> str | None:
+    """The sheet's column that the sweep had as its batches or sites, if there is one."""
+    origins = results.samples.filter(["batch", "site"]).to_numpy().T
+    for name, column in sorted(sheet.items(), key=lambda item: item[0] != declared):
+        if any(np.array_equal(column.factorize()[0], pd.factorize(own)[0]) for own in origins):
+            return name if isinstance(name, str) else None
+    return None

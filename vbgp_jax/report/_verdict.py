@@ -66,7 +66,7 @@ def reach_verdict(results: Scored, audit: Audit | None) -> Verdict:
     is_real, evidence = weigh_luck(results, test)
     if is_real and origin is None and table[STATISTIC].iloc[0] >= chance(results):
         is_real, evidence = False, f"{evidence} Yet that is no better than guessing."
-    doubts = weigh_findings(results, audit, is_real=is_real)
+    doubts = weigh_findings(results, audit, test if is_real else None)
     alike = rivals(results, models)
 
     answer: Answer
