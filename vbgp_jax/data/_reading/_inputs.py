@@ -181,7 +181,8 @@ def _resolve_dropped(items: list[str], tables: list[Table], sheet: Table | None)
         return items
     every = [*tables, *filter(None, [sheet])]
     axes = (axis for table in every for axis in _layout.candidate_axes(table, None, None))
-    return resolve(items, set(_layout.all_names(axes)))
+    titles = (title for table in tables if table.samples for title in table.samples.header)
+    return resolve(items, {*_layout.all_names(axes), *titles})
 
 
 def note_dropped(inputs: Inputs, known: list[str], notes: Notes) -> None:

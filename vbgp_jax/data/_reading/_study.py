@@ -82,7 +82,7 @@ def read_dataset(
     id : str, optional
         The column of sample IDs or, in a table with features in rows, of feature names.
     drop : names
-        Columns, features or samples to leave out.
+        Features, samples, or columns of a table or of the sample sheet, to leave out.
     sheet, samples_sheet : str, optional
         The workbook's sheet, R's object or the zip's file that holds the values, and the one that
         is the sample sheet.
@@ -151,10 +151,12 @@ def _read(inputs: Inputs, roles: Roles, classes: list[str], notes: Notes) -> Dat
         read_block(block, match, rows, inputs, sheet, samples, titles)
         for block, match in zip(inputs.blocks, matches, strict=True)
     ]
-    note_dropped(inputs, [name for part in parts for name in part.names], notes)
     if sheet is first.table:
         measured = set(parts[0].features["feature"])
         text = read_text(j for j, title in enumerate(sheet.header) if title not in measured)
+    spare = {j: sheet.title(j) for j in text if j not in columns.used}
+    note_dropped(inputs, [*(name for part in parts for name in part.names), *spare.values()], notes)
+    text = text.drop(columns=[j for j, title in spare.items() if title in inputs.dropped])
 
     rows = parts[0].X.index
     text = text.loc[rows].set_axis(list(ids[rows]))
