@@ -25,7 +25,7 @@ _FIGURES = ["association", "p_adjusted", "variation", "variation_in_class"]
 
 
 class Tested(NamedTuple):
-    """A column's figures, and the `way` of `Column.bases` in which it most goes with the label."""
+    """A column's figures, and the `way` of `Column.bases` that shows its tie to the label."""
 
     column: Column
     way: str
@@ -40,12 +40,14 @@ def measure(columns: list[Column], variation: Variation, design: Design) -> list
     tested = []
     for column, own in _p_values(columns, variation, design):
         strengths = {way: strength(basis, design.labels) for way, basis in column.bases.items()}
-        way = min(own, key=lambda way: (own[way], way == "stretches", -round(strengths[way], 9)))
+        best = min(own, key=lambda way: (own[way], -round(strengths[way], 9)))
+        # The ways are in order of simplicity, and the later ones include the gaps.
+        way = next(way for way in own if strengths[way] >= 0.9 * strengths[best])
         total, in_class = (
             np.fmax.reduce([share(basis) for basis in column.bases.values()])
             for share in (variation.share, variation.share_in_class)
         )
-        tested.append(Tested(column, way, strengths[way], own[way], total, in_class))
+        tested.append(Tested(column, way, strengths[best], own[best], total, in_class))
     return sorted(tested, key=lambda each: (each.p_adjusted, -round(each.association, 9)))
 
 

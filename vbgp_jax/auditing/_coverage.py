@@ -48,7 +48,7 @@ def report(blocks: list[Block], design: Design, level: float) -> Iterator[Findin
 def _library_size(block: Block, design: Design) -> Iterator[_Trait]:
     if block.assay not in ("counts", "intensities"):
         return
-    totals = block.raw.sum(axis=1, where=block.raw > 0)
+    totals = block.totals
     medians = design.by_class(totals, "median")
     depths = _typical_depths(block.raw)
     typical = design.by_class(depths, "median")[medians.index]

@@ -28,6 +28,8 @@ _CLOSE = 0.5
 _FAIRLY_CLOSE, _MANY = 0.7, 0.2
 _LEAST_CORRELATION = 0.5
 _FEWEST_FEATURES = 20
+# So few distinct values are genotypes or grades.
+_MOST_GRADES = 10
 # Larger sets of identical samples are listed as a chain, and not as every pair.
 _LARGEST_LISTED_SET = 20
 _TYPES = {"a": int, "b": int, "correlation": float, "identical": bool, "place": object}
@@ -35,9 +37,10 @@ _TYPES = {"a": int, "b": int, "correlation": float, "identical": bool, "place": 
 
 def find_pairs(blocks: list[Block], design: Design) -> pd.DataFrame:
     """The rows `a` and `b` of the duplicates that are not in one group, the most alike first."""
-    found = [pair for block in blocks for pair in _pairs_in(block, design.labels)]
+    found = [pair for block in blocks for pair in _pairs_in(block, design)]
     pairs = pd.DataFrame(found, columns=list(_TYPES)).astype(_TYPES)
     pairs = pairs[design.groups[pairs["a"]] != design.groups[pairs["b"]]]
+    pairs = pairs.assign(place=pairs["place"].mask(pairs.duplicated(["a", "b"], keep=False), ""))
     pairs = pairs.sort_values(["identical", "correlation"], ascending=False, kind="stable")
     return pairs.drop_duplicates(["a", "b"], ignore_index=True)
 
@@ -72,13 +75,10 @@ def report(pairs: pd.DataFrame, columns: list[Column], design: Design) -> Iterat
     )
     if n_mixed := int((~table["same_class"]).sum()):
         message += f" The labels differ in {count(n_mixed, 'pair')}, so check them."
-    advice = (
-        "Give each set of replicates one name in a column of the sheet, and use --group COLUMN."
-    )
+    advice = "Give each set of replicates one name in a new column, and use --group COLUMN."
     if naming := [column for column in columns if _names_the_sets(column, pairs)]:
-        finest = max(naming, key=lambda column: len(column.levels))
-        advice = f"Each pair shares a value of {quoted(finest.name)}, so use --group "
-        advice += f"{quoted(finest.name)}."
+        name = quoted(max(naming, key=lambda column: len(column.levels)).name)
+        advice = f"Each pair shares a value of {name}, so use --group {name}."
     advice += " Leave out accidental copies with --drop."
     yield Finding("duplicates", "duplicate samples", message, advice, suspects=suspects)
 
@@ -90,9 +90,8 @@ def _likeness(pairs: pd.DataFrame) -> str:
     words = "nearly identical" if lowest >= 0.85 else "as alike as replicates"
     if pairs["identical"].any():
         words = f"identical or {words}"
-    return (
-        f"{words} (correlation {lowest:.2f}{' or more' if len(pairs) > 1 and lowest < 1 else ''})"
-    )
+    bound = " or more" if len(pairs) > 1 and lowest < 1 else ""
+    return f"{words} (correlation {lowest:.2f}{bound})"
 
 
 def _names_the_sets(column: Column, pairs: pd.DataFrame) -> bool:
@@ -101,7 +100,7 @@ def _names_the_sets(column: Column, pairs: pd.DataFrame) -> bool:
     return GAP not in column.codes and (column.codes[pairs["a"]] == column.codes[pairs["b"]]).all()
 
 
-def _pairs_in(block: Block, labels: np.ndarray) -> Iterator[tuple[Any, Any, float, bool, str]]:
+def _pairs_in(block: Block, design: Design) -> Iterator[tuple[Any, Any, float, bool, str]]:
     if not block.kept.size:
         return
     # Adding 0 gives -0.0 the bytes of 0.0.
@@ -109,19 +108,20 @@ def _pairs_in(block: Block, labels: np.ndarray) -> Iterator[tuple[Any, Any, floa
     copy_of = pd.factorize(pd.Series(digests))[0]
     distinct = np.unique(copy_of, return_index=True)[1]
     points = profiles(block)[distinct]
-    if points.shape[1] >= _FEWEST_FEATURES:
+    readings = np.nan_to_num(block.raw[np.ix_(distinct, spaced(block.kept))], nan=np.inf)
+    if points.shape[1] >= _FEWEST_FEATURES and len(np.unique(readings[:, :100])) > _MOST_GRADES:
         points -= points.mean(axis=1, keepdims=True)  # A twin may be brighter throughout.
     neighbours = Neighbours.of(points, _STRANGER)
-    readings = np.nan_to_num(block.raw[np.ix_(distinct, spaced(block.kept))], nan=np.inf)
 
-    for a, b in _near_twins(points, readings, neighbours, labels[distinct]):
+    labels, groups = design.labels[distinct], design.groups[distinct]
+    for a, b in _near_twins(points, readings, neighbours, labels, groups):
         if (correlation := 1 - cosine(points[a], points[b])) > _LEAST_CORRELATION:
             for pair in product(np.flatnonzero(copy_of == a), np.flatnonzero(copy_of == b)):
                 yield min(pair), max(pair), correlation, False, block.place
 
     if (repeated := np.flatnonzero(np.bincount(copy_of) > 1)).size:
         surprises = _surprises(readings, repeated, neighbours.rows[repeated, 0])
-        for original in repeated[surprises > np.log(len(labels) ** 2 / 2 / _CHANCE)]:
+        for original in repeated[surprises > np.log(len(copy_of) ** 2 / 2 / _CHANCE)]:
             rows = np.flatnonzero(copy_of == original)
             listed = combinations(rows, 2) if len(rows) <= _LARGEST_LISTED_SET else pairwise(rows)
             yield from ((a, b, 1.0, True, block.place) for a, b in listed)
@@ -132,13 +132,18 @@ def _surprises(readings: np.ndarray, repeated: np.ndarray, nearest: np.ndarray) 
 
     Features may go together, so only those count in which its nearest neighbour differs.
     """
+    readings = np.unique(readings, axis=1)  # Linked markers say the same thing once.
     ties = rankdata(readings, "max", axis=0) - rankdata(readings, "min", axis=0)
     chances = (ties[repeated] + 0.5) / len(readings)
     return -np.log(chances).sum(axis=1, where=readings[repeated] != readings[nearest])
 
 
 def _near_twins(
-    points: np.ndarray, readings: np.ndarray, neighbours: Neighbours, labels: np.ndarray
+    points: np.ndarray,
+    readings: np.ndarray,
+    neighbours: Neighbours,
+    labels: np.ndarray,
+    groups: np.ndarray,
 ) -> list[tuple[int, int]]:
     """Pairs far closer than either is to a stranger, and than strangers usually are."""
     # In a tiny study, the stranger must still be a classmate.
@@ -151,6 +156,7 @@ def _near_twins(
     # Sparse or discrete samples have only the features in which they can differ.
     n_telling = np.count_nonzero(readings != readings[strangers], axis=1)
     is_close = neighbours.distances < _FAIRLY_CLOSE * limits
+    is_close &= groups[:, None] != groups[neighbours.rows]
     is_close[n_telling < _FEWEST_FEATURES] = False
     if not is_close.any():
         return []

@@ -59,10 +59,18 @@ def _outlying_ratios(block: Block, labels: np.ndarray, level: float) -> np.ndarr
     # Tumours may well vary more than normal tissue.
     usual = pd.Series(distances).groupby(labels).transform("median").to_numpy()
     relative = distances / np.maximum(usual, np.median(distances))
-    spread = stats.median_abs_deviation(np.log(np.maximum(relative, 1e-9)), scale="normal")
-    limit = spread * stats.t.isf(level / len(points), _MAD_EFFICIENCY * len(points))
-    is_far = relative > max(_FAR, np.exp(min(limit, 50)))
+    is_far = (relative > _FAR) & _is_extreme(np.log(np.maximum(relative, 1e-9)), level)
+    if block.assay == "counts":
+        # A shallow library is noisy, which is no fault unless its depth is out of the ordinary.
+        depths = np.maximum(block.totals[is_judged], 1)
+        is_far &= (depths > np.median(depths) / 2) | _is_extreme(-np.log(depths), level)
     if is_far.any():
         reach = Neighbours.of(points, _SMALLEST_CLUSTER - 1).distances[:, -1]
         ratios[is_judged] = relative * (is_far & (reach > np.sqrt(_FAR) * np.median(reach)))
     return ratios
+
+
+def _is_extreme(values: np.ndarray, level: float) -> np.ndarray:
+    """Which are higher than the highest of as many normal values should be."""
+    limit = stats.t.isf(level / len(values), _MAD_EFFICIENCY * len(values))
+    return values > np.median(values) + limit * stats.median_abs_deviation(values, scale="normal")

@@ -39,6 +39,10 @@ class Block(NamedTuple):
     scale: str
 
     @property
+    def totals(self) -> np.ndarray:
+        return self.raw.sum(axis=1, where=self.raw > 0)
+
+    @property
     def place(self) -> str:
         """What a message adds to say which block it is about."""
         return f" in block {quoted(self.name)}" if self.name else ""

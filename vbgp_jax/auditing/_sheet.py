@@ -27,6 +27,8 @@ _ID = re.compile(
     re.IGNORECASE,
 )
 _LABEL = re.compile(r"label|class|^y$|target|outcome|diagnosis|status", re.IGNORECASE)
+# Classes that are called so may share their names with batches.
+_CODE = re.compile(r".?|[\W\d_]+|yes|no|true|false", re.IGNORECASE)
 # The reader has given each of GEO's "key: value" cells a column of its own.
 _GEO_CHARACTERISTICS = re.compile(r"characteristics_ch\d")
 
@@ -161,8 +163,7 @@ def _repeats_something(name: Hashable, cells: pd.Series, data: Dataset, design: 
 
 def _without_class_names(cells: pd.Series, design: Design) -> pd.Series:
     """The rest of cells such as "tumour, plate 2", or `cells` unless each names its own class."""
-    # Classes called 1 and 2, or A and B, may share their names with batches.
-    are_words = all(len(name) > 1 and re.search(r"[^\W\d]", name) for name in design.classes)
+    are_words = not any(map(_CODE.fullmatch, design.classes))
     rest = cells.copy()
     for label, name in enumerate(design.classes):
         spelling = r"[\W_]*".join(map(re.escape, re.findall(r"[^\W_]+|\+|-$", name)))

@@ -92,7 +92,7 @@ class Variation:
         return _dimension(rest, self._n_within)
 
     def _captured(self, basis: np.ndarray | sparse.csr_array) -> float:
-        return float((basis.T * (basis.T @ self.gram)).sum())
+        return float(np.trace(basis.T @ (basis.T @ self.gram).T))
 
     def _label_beyond(self, basis: sparse.csr_array) -> np.ndarray:
         """A basis of what the label adds to the trait. It is small, however many the levels."""
