@@ -7,6 +7,7 @@ statistics see nothing of a model but its predictions.
 """
 
 import argparse
+import math
 from itertools import islice
 from typing import NamedTuple
 
@@ -170,8 +171,9 @@ def main():
     parser.add_argument("--only", choices=[*(study.__name__ for study in studies), "audit"])
     options = parser.parse_args()
 
-    def repeat(function):
-        return Parallel(options.jobs)(delayed(function)(seed) for seed in range(options.sets))
+    def repeat(function, share=1.0):
+        seeds = range(math.ceil(share * options.sets))
+        return Parallel(options.jobs)(delayed(function)(seed) for seed in seeds)
 
     error = np.sqrt(0.05 * 0.95 / options.sets)
     print(f"{options.sets} sets a design: a share near 5% or 95% has standard error {error:.3f}.")

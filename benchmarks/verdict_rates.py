@@ -1,5 +1,6 @@
 """How often the verdict is "can be told apart", on noise and with signal. See calibration.py."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -111,8 +112,8 @@ STUDIES = {
 
 def verdict(study, repeat):
     """The share of "yes" verdicts: as the command gives them, and by the approximate test alone."""
-    row = {}
+    row = {}  # Power needs less precision than size, so it gets a quarter of the sets.
     for name, shift in SHIFTS.items():
-        answers = np.array(repeat(lambda seed, shift=shift: study.answers(shift, seed)))
+        answers = np.array(repeat(partial(study.answers, shift), share=0.25 if shift else 1))
         row[name], row[f"{name} (approximate)"] = np.mean(answers == "yes", axis=0)
     return row
