@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from reports import make_data, sweep
 from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import LeaveOneGroupOut
 from sklearn.naive_bayes import BernoulliNB, GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
@@ -195,12 +196,53 @@ def test_settle_names_models_of_the_sweep():
         sweep(GaussianNB(), *make_data(0), settle=["typo"])
 
 
-def test_a_patients_replicates_are_not_counted_as_patients():
-    X, y = make_data(0, (4, 4))
-    rows = np.arange(8).repeat(3)
-    results = sweep(NearestCentroid(), X.to_numpy()[rows], y[rows], groups=rows % 4, settle=True)
-    assert results.approximate_test().n_effective == 8
-    assert results.verdict().answer == "too few"
+def test_a_short_test_does_not_overrule_a_model_that_it_left_out():
+    X, y = make_data(0, (9, 9))
+    X[y == "tumour"] *= 0.05
+    found = sweep(
+        {"spread": GaussianNB(), "quick": DummyClassifier()}, X, y, settle=["quick"]
+    ).verdict()
+    assert (found.answer, found.is_exact) == ("yes", False)
+    assert "did not confirm it, but left out spread" in found.explanation
+
+
+@pytest.mark.parametrize("permutations", [0, 19])
+def test_a_patients_replicates_are_not_counted_as_patients(permutations):
+    X, y = make_data(0, (8, 8))
+    rows = np.arange(16).repeat(5)
+    options = {"groups": rows % 8, "settle": True, "permutations": permutations}
+    results = sweep(NearestCentroid(), X.to_numpy()[rows], y[rows], **options)
+    found = results.verdict()
+    assert results.approximate_test().n_effective == 16
+    assert (found.answer, found.is_exact) == ("too few", False)
+    assert "--permutations" not in str(found)
+
+
+def test_pairs_that_straddle_batches_still_show_their_signal():
+    pairs = np.arange(40) % 20
+    batches = (pairs % 2 == 0) == (np.arange(40) < 20)
+    results = sweep(GaussianNB(), *make_data(3, (20, 20)), groups=pairs, batches=batches)
+    assert results.verdict().headline == f"{CAN} beyond the batch."
+
+
+def test_a_class_that_has_a_batch_to_itself_is_not_claimed():
+    X, y = make_data(3, (12, 12, 12), ["a", "b", "c"])
+    found = sweep(GaussianNB(), X, y, batches=y == "c").verdict()
+    assert found.headline == "Some classes can be told apart beyond the batch."
+    assert "The scores for c may come from the batch alone." in found.cautions[0]
+
+
+def test_a_ranking_that_carries_over_without_its_threshold():
+    X, y = make_data(3, (20, 20))
+    sites = np.arange(40) % 2
+    found = sweep(RidgeClassifier(), X + 50 * sites[:, None], y, None, leave_out=sites).verdict()
+    assert found.headline.endswith("left out, but no threshold clearly carries over.")
+
+
+def test_two_sites_that_agree_promise_little_for_the_next():
+    results = sweep(GaussianNB(), *make_data(9, (100, 100)), None, leave_out=np.arange(200) % 2)
+    assert results.summary()["error_high"].item() < 0.02
+    assert "the 95% interval of its mean is 0% to 45%" in results.verdict().explanation
 
 
 def four_sites(shift):
@@ -215,7 +257,8 @@ def test_a_left_out_site_counts_its_samples():
     found = sweep(GaussianNB(), X, y, None, leave_out=sites).verdict()
     assert found.headline == f"{CAN} at a site that was left out."
     assert "rests on 4 sites, not 80 samples" in found.explanation
-    assert sweep(GaussianNB(), X, y, LeaveOneGroupOut(), groups=sites).verdict().answer == "yes"
+    as_groups = sweep(GaussianNB(), X, y, LeaveOneGroupOut(), groups=sites).verdict()
+    assert as_groups.headline == f"{CAN}, if the samples within a group are independent."
     assert sweep(GaussianNB(), *four_sites(0)[:2], None, leave_out=sites).verdict().answer == "no"
 
 
@@ -239,6 +282,11 @@ def test_one_split_can_separate_models():
     found = results.verdict()
     assert (found.answer, found.rivals) == ("yes", ["bayes"])
     assert "dummy" not in found.explanation
+
+
+def test_so_can_folds_that_agree():
+    models = {"bayes": GaussianNB(), "dummy": DummyClassifier()}
+    assert sweep(models, *make_data(9, (8, 8)), 4).verdict().rivals == []
 
 
 def test_controls_as_the_default_positive_class_are_pointed_out():

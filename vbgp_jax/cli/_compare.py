@@ -129,7 +129,10 @@ def compare(
 def _sites(data: "Dataset", name: str) -> "np.ndarray":
     if name not in data.samples:
         choices = suggestion(name, map(str, data.samples.columns))
-        raise ValueError(f"--leave-out {quoted(name)} is no column of the sample sheet. {choices}")
+        raise ValueError(
+            f"--leave-out {quoted(name)} is no column of the sample sheet, where it has to be if "
+            f"there is a --batch too. {choices}"
+        )
     column = data.samples[name]
     if len(lacking := column.index[column.isna()]):
         raise ValueError(

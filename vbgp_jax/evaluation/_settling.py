@@ -13,7 +13,7 @@ from vbgp_jax.evaluation._problem import Problem
 from vbgp_jax.evaluation._results import Results
 from vbgp_jax.evaluation._runner import Runner
 from vbgp_jax.scoring import ChanceTest
-from vbgp_jax.scoring._chance import has_replicates_in_pairs
+from vbgp_jax.scoring._shuffling import mixed_groups
 
 _N_PERMUTATIONS = 99
 # Splits of one repeat x samples x features. It is no time limit, so every machine decides alike.
@@ -36,7 +36,7 @@ def is_worth_settling(results: Results, plan: Plan) -> bool:
     if n_splits * len(plan.samples) * len(plan.features) > _LARGEST_CHEAP:
         return False
     # A permutation would part such replicates, and so count them as independent.
-    if has_replicates_in_pairs(plan.folds.labels[0], plan.groups):
+    if mixed_groups(plan.folds.labels[0], plan.groups) == "replicates":
         return False
     test = results.approximate_test()
     return test is not None and test.is_in_doubt

@@ -9,7 +9,6 @@ from vbgp_jax.auditing import Audit
 from vbgp_jax.data import Dataset
 from vbgp_jax.report._design import Scored, design
 from vbgp_jax.report._study import Study, match_study
-from vbgp_jax.scoring._shuffling import combine
 
 # The titles of annotation that names a feature for people, the best first.
 _SYMBOLS = (
@@ -51,10 +50,9 @@ def describe_features(results: Scored, study: Study) -> pd.DataFrame:
     values = study.audit.values
     position = _places(names, values.columns)
     layout = design(results)
-    strata = combine(*results.samples.filter(["batch", "site"]).to_numpy().T)
     contrasts = [layout.positive] if len(results.classes) == 2 else range(len(results.classes))
     effects = np.array(
-        [_hedges_g(values.to_numpy(), layout.labels == k, strata) for k in contrasts]
+        [_hedges_g(values.to_numpy(), layout.labels == k, layout.strata) for k in contrasts]
     )
     strongest = np.nan_to_num(np.abs(effects)).argmax(axis=0)
     effect = np.append(effects[strongest, np.arange(len(strongest))], np.nan)[position]

@@ -6,10 +6,11 @@ import numpy as np
 from scipy import stats
 
 from vbgp_jax._messages import count
-from vbgp_jax.report._design import Scored, design, ranking
+from vbgp_jax.report._design import STATISTIC, Scored, chance, design, ranking
 from vbgp_jax.report._wording import listing, p_value
 from vbgp_jax.scoring import ChanceTest
 from vbgp_jax.scoring._inference import LEVEL
+from vbgp_jax.scoring._shuffling import mixed_groups
 
 _ENOUGH_PERMUTATIONS = round(1 / LEVEL) - 1
 # Overlapping training sets about double a score's variance (Nadeau and Bengio 2003).
@@ -18,42 +19,58 @@ _OVERLAP = 2
 
 class Luck(NamedTuple):
     is_ruled_out: bool
+    is_exact: bool
     words: str
 
 
 def weigh_luck(results: Scored, approximate: ChanceTest) -> Luck:
-    """A permutation test decides if it could have reached the level; otherwise the approximate."""
-    exact = results.permutation_test()
-    if exact is not None and (1 + _n_lost(exact)) / (1 + len(exact.null)) <= LEVEL:
-        is_clear = exact.p_value <= LEVEL
-        finding = "The score is unlikely to be luck" if is_clear else "Chance could give that"
+    """A permutation test decides if it is fit to; otherwise the approximate test does."""
+    exact, layout = results.permutation_test(), design(results)
+    has_replicates = mixed_groups(layout.labels, layout.groups) == "replicates"
+    is_clear = approximate.p_value <= LEVEL
+    if exact is None:
+        aside = "No permutation test was made."
+        if not has_replicates and (is_clear or approximate.is_in_doubt):
+            aim = "For an exact p-value" if is_clear else "An exact test finds more. To settle it"
+            aside += f" {aim}, run --permutations 99 (permutations=99 in Python)."
+    elif has_replicates:
+        aside = (
+            "The permutation test is set aside, as it counts a group's replicates as independent."
+        )
+    elif (1 + _n_lost(exact)) / (1 + len(exact.null)) > LEVEL:
+        is_clear = is_clear and _n_as_good(exact) == 0
+        lack = (
+            "Too few permutations finished" if _n_lost(exact) else "There were too few permutations"
+        )
+        aside = (
+            f"{lack} to reach p = {LEVEL}, which takes at least {_ENOUGH_PERMUTATIONS}: "
+            f"{_outcome(results, exact)}"
+        )
+    elif is_clear and exact.p_value > LEVEL and approximate.models[0] not in exact.models:
+        aside = (
+            f"A short permutation test did not confirm it, but left out {approximate.models[0]}."
+        )
+    else:
+        finding = (
+            "The score is unlikely to be luck"
+            if exact.p_value <= LEVEL
+            else "Chance could give that"
+        )
         words = f"{finding}: in a permutation test, {_outcome(results, exact)}"
         if left_out := set(approximate.models) - set(exact.models):
             words += f" To be quick, it left out {listing(sorted(left_out))}."
-        return Luck(is_clear, words)
+        return Luck(exact.p_value <= LEVEL, True, words)
 
-    is_clear = approximate.p_value <= LEVEL and (exact is None or _n_as_good(exact) == 0)
     finding = "is unlikely to be luck" if is_clear else "could be luck"
     p = "p < 0.001" if approximate.p_value < 0.001 else f"p = {p_value(approximate.p_value)}"
-    words = f"By an approximate test, the score {finding} ({p}{_allowing(approximate)})."
-    if exact is None:
-        words += " No permutation test was made."
-    elif _n_lost(exact):
-        words += f" Too few permutations finished to reach p = {LEVEL}: {_outcome(results, exact)}"
-    else:
-        words += (
-            f" There were too few permutations to reach p = {LEVEL}, which takes at least "
-            f"{_ENOUGH_PERMUTATIONS}: {_outcome(results, exact)}"
-        )
-    if is_clear or approximate.is_in_doubt:
-        aim = "For an exact p-value" if is_clear else "An exact test finds more. To settle it"
-        words += f" {aim}, run --permutations 99 (permutations=99 in Python)."
-    return Luck(is_clear, words)
+    words = f"By an approximate test, the score {finding} ({p}{_allowing(approximate)}). {aside}"
+    return Luck(is_clear, False, words)
 
 
 def lead(results: Scored, test: ChanceTest) -> list[str]:
     """With unequal classes, a model can rank samples well and still always name the larger."""
-    areas = ranking(results)["auc"].dropna()
+    table = ranking(results)
+    areas = table.loc[table[STATISTIC] > chance(results) / 2, "auc"].dropna()
     if areas.empty or test.statistic != "balanced_error" or not test.n_effective:
         return []
     variance = _OVERLAP / (3 * test.n_effective)  # Mann and Whitney's
@@ -66,8 +83,8 @@ def lead(results: Scored, test: ChanceTest) -> list[str]:
 
 
 def _outcome(results: Scored, test: ChanceTest) -> str:
-    n_lost, origin = _n_lost(test), design(results).origin
-    labels = "shuffled labels" if origin is None else f"labels shuffled within each {origin}"
+    n_lost, stratum = _n_lost(test), design(results).stratum
+    labels = "shuffled labels" if stratum is None else f"labels shuffled within each {stratum}"
     text = (
         f"{_n_as_good(test) or 'none'} of {count(len(test.null) - n_lost, 'run')} on {labels} did "
         f"as well (p = {p_value(test.p_value)}{_allowing(test)})."

@@ -45,8 +45,8 @@ def plot_errors(results: Scored, ax: Axes | None = None, *, balanced: bool = Fal
     ax.set_xlabel("Balanced error" if balanced else "Error")
     lines: list[Any] = [line]
     names = [f"{'Chance' if balanced else 'Majority rate'}, {guess:.0%}"]
-    if balanced and design(results).origin == "batch":
-        level = table["batch_alone_balanced_error"].iloc[0]
+    level = table.iloc[0].get("batch_alone_balanced_error", np.nan)
+    if balanced and level < guess:
         lines.append(ax.axvline(level, color=draw.SERIES[1][0], linewidth=1.5, zorder=1))
         names.append(f"Batch alone, {level:.0%}")
     draw.legend_above(ax, lines, names)
@@ -201,7 +201,7 @@ def plot_permutations(results: Scored, ax: Axes | None = None) -> Axes:
         ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     else:
         span = max(0.0, min(test.observed, null.min(), 0.5) - 0.05), 1.0
-        title = f"AUC within a {design(results).origin}, of the best model"
+        title = f"AUC within a {design(results).stratum}, of the best model"
         observed = decimal(test.observed, 2)
     bars = ax.hist(null, bins=36, range=span, color=draw.PALE, edgecolor="white", linewidth=0.5)[2]
     line = ax.axvline(test.observed, color=draw.BLUE, linewidth=2)

@@ -13,12 +13,11 @@ _MOST_NAMED = 3
 def rivals(results: Scored, models: list[str]) -> list[str]:
     """Those of `models`, the best first, that cannot be told from the best."""
     best, *others = models
-    if design(results).n_splits == 1:
-        p_values = holm(np.array([_on_one_split(results, best, name) for name in others]))
-    else:
-        pairs = results.compare(metric=STATISTIC)
-        by_pair = {frozenset((p.model_a, p.model_b)): p.p_conservative for p in pairs.itertuples()}
-        p_values = np.array([by_pair[frozenset((best, name))] for name in others])
+    pairs = results.compare(metric=STATISTIC)
+    by_pair = {frozenset((p.model_a, p.model_b)): p.p_conservative for p in pairs.itertuples()}
+    over_folds = [by_pair[frozenset((best, name))] for name in others]
+    over_samples = holm(np.array([_over_samples(results, best, name) for name in others]))
+    p_values = np.fmin(over_folds, over_samples)
     return [name for name, p in zip(others, p_values, strict=True) if p > LEVEL]
 
 
@@ -37,10 +36,13 @@ def choice_in_words(models: list[str], rivals: list[str]) -> str:
     )
 
 
-def _on_one_split(results: Scored, first: str, second: str) -> float:
-    """There are no folds to vary, so the test is over the samples, or their groups."""
+def _over_samples(results: Scored, first: str, second: str) -> float:
+    """One split, or folds that agree, give the t test no spread. Then the samples are the units."""
     a, b, groups = results.held_out(first), results.held_out(second), design(results).groups
     lead = (a.predicted == a.true).astype(int) - (b.predicted == b.true)
+    by_fold = pd.Series(lead).groupby([a.fold, a.true]).mean().groupby(level=0).mean()
+    if np.ptp(by_fold.to_numpy()) > 1e-9:
+        return 1.0
     units = a.row if groups is None else groups[a.row]
     return sign_flip_p_value(
         pd.Series(lead / np.bincount(a.true)[a.true]).groupby(units).sum().to_numpy()

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from vbgp_jax._messages import count
 from vbgp_jax.auditing import Audit
@@ -15,12 +16,12 @@ from vbgp_jax.report._positive import positive_warning
 from vbgp_jax.report._rivals import choice_in_words, rivals
 from vbgp_jax.report._wording import listing
 from vbgp_jax.scoring import ChanceTest
-from vbgp_jax.scoring._shuffling import effective_size, exchangeable_blocks
+from vbgp_jax.scoring._shuffling import effective_size, independent_blocks, mixed_groups
 
 Answer = Literal["yes", "no", "too few", "confounded", "unknown"]
 
 _SCOPES = {None: "", "batch": " beyond the batch", "site": " at a site that was left out"}
-_PLURALS = {"batch": "batches", "site": "sites"}
+_PLURALS = {"batch": "batches", "site": "sites", "site and batch": "sites and batches"}
 _MOST_IN_HEADLINE = 2
 
 
@@ -40,6 +41,8 @@ class Verdict:
         The audit's findings, each with its bearing on the result, and any other warning.
     rivals : list of str
         The models that cannot be told from the best.
+    is_exact : bool
+        Whether a permutation test decided, and not the approximate test.
     """
 
     answer: Answer
@@ -47,6 +50,7 @@ class Verdict:
     paragraphs: list[str]
     cautions: list[str] = field(default_factory=list)
     rivals: list[str] = field(default_factory=list)
+    is_exact: bool = False
 
     @property
     def explanation(self) -> str:
@@ -63,7 +67,7 @@ def reach_verdict(results: Scored, audit: Audit | None) -> Verdict:
         return Verdict("unknown", "No verdict: no model finished every split.", _failures(results))
     table, origin = ranking(results), design(results).origin
     models = table.index.tolist()
-    is_real, evidence = weigh_luck(results, test)
+    is_real, is_exact, evidence = weigh_luck(results, test)
     if is_real and origin is None and table[STATISTIC].iloc[0] >= chance(results):
         is_real, evidence = False, f"{evidence} Yet that is no better than guessing."
     doubts = weigh_findings(results, audit, test if is_real else None)
@@ -79,7 +83,7 @@ def reach_verdict(results: Scored, audit: Audit | None) -> Verdict:
         headline = f"The classes look different, but {listing(named, 'or')} could explain it."
         evidence += " That test knows nothing of the findings below."
     else:
-        answer, headline = "yes", f"The classes can be told apart{_SCOPES[origin]}."
+        answer, headline = "yes", _claim(results)
         ending = [choice_in_words(models, alike)] * (len(models) > 1)
 
     paragraphs = [
@@ -91,12 +95,52 @@ def reach_verdict(results: Scored, audit: Audit | None) -> Verdict:
         *ending,
         *_failures(results),
     ]
-    cautions = [doubt.words for doubt in doubts] + _positive_caution(results)
-    return Verdict(answer, headline, paragraphs, cautions, alike)
+    cautions = [*_design_cautions(results), *(d.words for d in doubts), *_positive_caution(results)]
+    return Verdict(answer, headline, paragraphs, cautions, alike, is_exact)
+
+
+def _claim(results: Scored) -> str:
+    layout = design(results)
+    subject = "Some classes" if len(_never_compared(results)) else "The classes"
+    claim = f"{subject} can be told apart{_SCOPES[layout.origin]}"
+    if mixed_groups(layout.labels, layout.groups) == "sites":
+        return f"{claim}, if the samples within a group are independent."
+    is_guessing = ranking(results)[f"{STATISTIC}_high"].iloc[0] >= chance(results)
+    if layout.origin == "site" and is_guessing:
+        return f"{claim}, but no threshold clearly carries over."
+    return f"{claim}."
+
+
+def _never_compared(results: Scored) -> np.ndarray:
+    """The classes that share no batch with another."""
+    layout = design(results)
+    if layout.strata is None:
+        return results.classes[:0]
+    is_present = pd.crosstab(layout.strata, layout.labels) > 0
+    return results.classes[~is_present[is_present.sum(axis=1) > 1].any().to_numpy()]
+
+
+def _design_cautions(results: Scored) -> list[str]:
+    layout, cautions = design(results), []
+    if 0 < len(lone := _never_compared(results)) < len(results.classes):
+        cautions.append(
+            f"No {layout.stratum} holds {listing(lone, 'or')} together with another class. The "
+            f"scores for {listing(lone)} may come from the {layout.stratum} alone."
+        )
+    if (kind := mixed_groups(layout.labels, layout.groups)) is not None:
+        reading = "were counted as independent. If they are replicates, average them first."
+        if kind == "replicates":
+            reading = "were counted as one, like a patient's replicates."
+        cautions.append(
+            f"A group's samples of one class {reading} If the groups are sites, give them as "
+            "--leave-out or --batch instead (leave_out= or batches= in Python)."
+        )
+    return cautions
 
 
 def _why_not(results: Scored, test: ChanceTest) -> tuple[Answer, str, str]:
-    origin, n_samples = design(results).origin, count(len(results.samples), "sample")
+    layout, n_samples = design(results), count(len(results.samples), "sample")
+    origin, stratum = layout.origin, layout.stratum
     if not test.is_small:
         return (
             "no",
@@ -105,14 +149,14 @@ def _why_not(results: Scored, test: ChanceTest) -> tuple[Answer, str, str]:
             f"with {n_samples}.",
         )
     worth = f"are worth {test.n_effective:.0f} independent ones in equal classes"
-    if origin is not None and _is_confounded(results, test):
-        reason = f"No {origin} holds samples of two classes that can be compared."
+    if stratum is not None and _is_confounded(results, test):
+        reason = f"No {stratum} holds samples of two classes that can be compared."
         if test.n_effective:
-            reason = f"For comparing classes within a {origin}, the {n_samples} {worth}."
+            reason = f"For comparing classes within a {stratum}, the {n_samples} {worth}."
         return (
             "confounded",
-            f"This design cannot tell the classes from the {_PLURALS[origin]}.",
-            f"{reason} To tell them apart takes {_PLURALS[origin]} that mix the classes.",
+            f"This design cannot tell the classes from the {_PLURALS[stratum]}.",
+            f"{reason} To tell them apart takes {_PLURALS[stratum]} that mix the classes.",
         )
     n_tested = len(np.unique(results.held_out(test.models[0]).row))
     size = f"The {count(n_tested, 'tested sample')} {worth}. With so few"
@@ -130,7 +174,7 @@ def _is_confounded(results: Scored, test: ChanceTest) -> bool:
     """Whether it is the batches that leave the test so little."""
     labels, _, groups, *_ = design(results)
     unbatched = test._replace(
-        n_effective=effective_size(labels, exchangeable_blocks(labels, groups))
+        n_effective=effective_size(labels, independent_blocks(labels, groups, None))
     )
     return not test.n_effective or (
         not unbatched.is_small and test.n_effective < 0.75 * unbatched.n_effective
@@ -138,7 +182,7 @@ def _is_confounded(results: Scored, test: ChanceTest) -> bool:
 
 
 def _positive_caution(results: Scored) -> list[str]:
-    if results.details.get("positive_was_named") or results.positive != results.classes[-1]:
+    if results.details.get("positive_was_named", True):
         return []
     return list(filter(None, [positive_warning(results.classes.tolist())]))
 

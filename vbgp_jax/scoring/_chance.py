@@ -8,13 +8,7 @@ import pandas as pd
 
 from vbgp_jax.scoring._inference import LEVEL, permutation_p_value
 from vbgp_jax.scoring._metrics import HeldOut
-from vbgp_jax.scoring._shuffling import (
-    Block,
-    combine,
-    effective_size,
-    exchangeable_blocks,
-    shuffle_labels,
-)
+from vbgp_jax.scoring._shuffling import effective_size, independent_blocks, shuffle_labels
 
 # The statistics that a verdict can rest on, with the sign that makes each a loss.
 SIGNS = {"balanced_error": 1, "within_batch_auc": -1}
@@ -22,8 +16,6 @@ _N_SHUFFLES = 3999
 # Below the first, a balanced error of 20% is often no better than the best of chance's tries.
 _ENOUGH_SAMPLES, _TRUSTED_SAMPLES = 20, 30
 _BEYOND_DOUBT, _NEAR = 0.005, 0.25
-# Fewer mixed groups than this, with more samples a class than this, are sites and not patients.
-_FEW_GROUPS, _MOST_REPLICATES = 10, 3
 
 
 class ChanceTest(NamedTuple):
@@ -85,7 +77,7 @@ def approximate_test(
     """
     rows = np.unique(next(iter(answers.values())).row)
     own = [None if column is None else column[rows] for column in (groups, strata)]
-    blocks = _independent_blocks(labels[rows], *own)
+    blocks = independent_blocks(labels[rows], *own)
     labellings = np.tile(labels.astype(np.int16), (1 + _N_SHUFFLES, 1))
     labellings[1:, rows] = shuffle_labels(labellings[1:, rows], blocks, np.random.default_rng(0))
 
@@ -163,28 +155,6 @@ def count_unshuffled(labellings: np.ndarray) -> int:
     """How many of the later rows part the samples as the first does."""
     _, first, true = np.unique(labellings[0], return_index=True, return_inverse=True)
     return int((labellings[1:] == labellings[1:, first[true]]).all(axis=1).sum())
-
-
-def has_replicates_in_pairs(labels: np.ndarray, groups: np.ndarray | None) -> bool:
-    """Whether groups that mix classes hold several samples of one, as patients and not as sites."""
-    if groups is None:
-        return False
-    cells = pd.crosstab(groups, labels).to_numpy()
-    mixed = cells[np.count_nonzero(cells, axis=1) > 1]
-    if not mixed.size or mixed.max() == 1:
-        return False
-    return len(mixed) >= _FEW_GROUPS or mixed[mixed > 0].mean() <= _MOST_REPLICATES
-
-
-def _independent_blocks(
-    labels: np.ndarray, groups: np.ndarray | None, strata: np.ndarray | None
-) -> list[Block]:
-    """A patient's replicates of one class trade together, with that patient's other classes."""
-    if groups is None or not has_replicates_in_pairs(labels, groups):
-        return exchangeable_blocks(labels, groups, strata)
-    is_mixed = pd.Series(labels).groupby(groups).transform("nunique").to_numpy() > 1
-    patients = np.where(is_mixed, groups, -1)
-    return exchangeable_blocks(labels, combine(groups, labels), combine(patients, strata))
 
 
 def _keys(answers: HeldOut) -> np.ndarray:

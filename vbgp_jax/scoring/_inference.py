@@ -35,10 +35,14 @@ def rate_interval(
     if variance > 0 and 0 < rate < 1:
         few_folds = (_NORMAL_QUANTILE / _t_quantile(len(known))) ** 2
         size = min(n_units, few_folds * rate * (1 - rate) / variance)
-    spread = _NORMAL_QUANTILE**2 / size
-    centre, half = rate + spread / 2, np.sqrt(spread * rate * (1 - rate) + spread**2 / 4)
-    low, high = np.clip([(centre - half) / (1 + spread), (centre + half) / (1 + spread)], 0, 1)
-    return float(np.minimum(low, rate)), float(np.maximum(high, rate))
+    return _wilson(rate, size)
+
+
+def interval_over_sites(rates: np.ndarray, n_samples: int) -> tuple[float, float]:
+    """For the mean rate of all such sites. A few that agree still leave much doubt."""
+    rate, variance = float(rates.mean()), float(rates.var(ddof=1)) / len(rates)
+    size = min(n_samples, rate * (1 - rate) / variance) if variance > 0 else n_samples
+    return _wilson(rate, size * (_NORMAL_QUANTILE / _t_quantile(len(rates))) ** 2)
 
 
 def paired_test(
@@ -77,6 +81,13 @@ def permutation_p_value(loss: float, permuted_losses: np.ndarray) -> float:
     if np.isnan(loss):
         return np.nan
     return (1 + np.count_nonzero(~(permuted_losses > loss + _TIE))) / (1 + len(permuted_losses))
+
+
+def _wilson(rate: float, size: float) -> tuple[float, float]:
+    spread = _NORMAL_QUANTILE**2 / size
+    centre, half = rate + spread / 2, np.sqrt(spread * rate * (1 - rate) + spread**2 / 4)
+    low, high = np.clip([(centre - half) / (1 + spread), (centre + half) / (1 + spread)], 0, 1)
+    return float(np.minimum(low, rate)), float(np.maximum(high, rate))
 
 
 def _t_quantile(n_folds: int) -> float:

@@ -22,7 +22,8 @@ class Scorer:
     """Scores of answers from `n_folds` fits. A fold without answers has NaN scores.
 
     Samples that share a value of `groups` count as one in the intervals. `test_to_train` is the
-    ratio of the folds' sizes, which says how far their training sets overlap.
+    ratio of the folds' sizes, which says how far their training sets overlap. If the folds are
+    sites, the intervals are for those sites, so the differences between them do not count.
     """
 
     answers: HeldOut
@@ -50,7 +51,8 @@ class Scorer:
     def intervals(self) -> dict[str, float]:
         bounds = {}
         for name in WITH_INTERVALS:
-            rate, values = self.overall[name], self.fold_values(name)
+            rate = self.overall[name]
+            values = np.array([]) if self.are_folds_sites else self.fold_values(name)
             interval = (np.nan, np.nan)
             if not np.isnan(rate):
                 interval = rate_interval(rate, values, self.test_to_train, self.n_units(name))
@@ -63,15 +65,10 @@ class Scorer:
         counts = np.bincount(true)
         n_classes = np.count_nonzero(counts)
         is_complete = len(np.unique(fold * len(counts) + true)) == self.n_folds * n_classes
-        if name != "balanced_error" or is_complete:
-            return self.by_fold[name]
-        # A fold that lacks a class cannot be balanced alone: take its share of the total.
-        wrong, scale = true != predicted, self.n_folds / n_classes
-        if not self.are_folds_sites:
-            return np.bincount(fold, wrong / counts[true]) * scale
-        # A large site must not seem worse for its size, so share out only the excess errors.
-        excess = wrong - means(wrong, true, len(counts))[true]
-        return self.overall[name] + np.bincount(fold, excess / counts[true]) * scale
+        if name == "balanced_error" and not is_complete:
+            # A fold that lacks a class cannot be balanced alone: take its share of the total.
+            return np.bincount(fold, (true != predicted) / counts[true]) * self.n_folds / n_classes
+        return self.by_fold[name]
 
     def n_units(self, name: str = "error") -> float:
         """How many independent samples a score rests on."""

@@ -1,10 +1,13 @@
 """Shuffling labels so that, without signal, each shuffle is as likely as the observed labels."""
 
 from collections import defaultdict
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
+
+# Fewer mixed groups than this, with more samples a class than this, are sites and not patients.
+_FEW_GROUPS, _MOST_REPLICATES = 10, 6
 
 
 class Block(NamedTuple):
@@ -28,8 +31,8 @@ def exchangeable_blocks(
     every fold's class counts.
     """
     n_samples = len(labels)
-    groups = np.arange(n_samples) if groups is None else groups
     strata = np.zeros(n_samples, int) if strata is None else strata
+    groups = np.arange(n_samples) if groups is None else _part_by_strata(labels, groups, strata)
     sides = np.zeros((n_samples, 0), bool) if sides is None else sides
 
     blocks = defaultdict(list)
@@ -51,6 +54,31 @@ def exchangeable_blocks(
         for units in blocks.values()
         if len({labels[rows[0]] for rows in units}) > 1
     ]
+
+
+def independent_blocks(
+    labels: np.ndarray, groups: np.ndarray | None, strata: np.ndarray | None
+) -> list[Block]:
+    """As `exchangeable_blocks`, but a patient's replicates of one class trade together."""
+    if groups is None or mixed_groups(labels, groups) != "replicates":
+        return exchangeable_blocks(labels, groups, strata)
+    groups = groups if strata is None else _part_by_strata(labels, groups, strata)
+    patients = np.where(_is_mixed(labels, groups), groups, -1)
+    return exchangeable_blocks(labels, combine(groups, labels), combine(patients, strata))
+
+
+def mixed_groups(
+    labels: np.ndarray, groups: np.ndarray | None
+) -> Literal["replicates", "sites"] | None:
+    """What groups probably are that mix classes and hold several samples of one, if any do."""
+    if groups is None:
+        return None
+    cells = pd.crosstab(groups, labels).to_numpy()
+    mixed = cells[np.count_nonzero(cells, axis=1) > 1]
+    if not mixed.size or mixed.max() == 1:
+        return None
+    are_sites = len(mixed) < _FEW_GROUPS and mixed[mixed > 0].mean() > _MOST_REPLICATES
+    return "sites" if are_sites else "replicates"
 
 
 def shuffle_labels(labels: np.ndarray, blocks: list[Block], rng: np.random.Generator) -> np.ndarray:
@@ -75,3 +103,13 @@ def combine(*columns: np.ndarray | None) -> np.ndarray | None:
     """A number for each combination of the columns' values, or None if there is no column."""
     given = [pd.factorize(c, use_na_sentinel=False)[0] for c in columns if c is not None]
     return np.unique(given, axis=1, return_inverse=True)[1].ravel() if given else None
+
+
+def _part_by_strata(labels: np.ndarray, groups: np.ndarray, strata: np.ndarray) -> np.ndarray:
+    """A pair that straddles two batches counts as two samples, which errs on the safe side."""
+    parts = np.where(_is_mixed(labels, groups), strata, -1)
+    return np.unique([groups, parts], axis=1, return_inverse=True)[1].ravel()
+
+
+def _is_mixed(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    return pd.Series(labels).groupby(groups).transform("nunique").to_numpy() > 1
