@@ -38,6 +38,11 @@ MODELS = [LogisticElasticNet(cv=2), LogisticRidge(cv=2), RandomForest(n_estimato
 each_model = pytest.mark.parametrize("model", MODELS, ids=lambda model: type(model).__name__)
 
 
+def logistic(alpha, **settings):
+    strength = {"alpha": alpha} if hasattr(LogisticRegression(), "alpha") else {"C": 1 / alpha}
+    return LogisticRegression(**strength, **settings)
+
+
 @pytest.mark.slow
 @parametrize_with_checks(MODELS)
 def test_scikit_learn_checks(estimator, check):
@@ -49,7 +54,7 @@ def test_scikit_learn_checks(estimator, check):
 def test_ridge_is_logistic_regression_on_all_the_features(n_features, n_classes):
     X, y = make_data(30, n_features, n_classes)
     X = 5 + X * np.arange(1, n_features + 1)
-    expected = make_pipeline(StandardScaler(), LogisticRegression(C=1 / (30 * 0.2), tol=1e-9))
+    expected = make_pipeline(StandardScaler(), logistic(30 * 0.2, tol=1e-9))
     expected.fit(X, y)
     found = LogisticRidge(penalty=0.2).fit(X, y)
     assert_allclose(found.predict_proba(X + 1), expected.predict_proba(X + 1), atol=1e-4)
@@ -59,9 +64,7 @@ def test_ridge_is_logistic_regression_on_all_the_features(n_features, n_classes)
 @pytest.mark.parametrize(("l1_ratio", "n_classes"), [(0.5, 2), (0.5, 3), (1, 2)])
 def test_the_elastic_net_is_what_saga_finds(l1_ratio, n_classes):
     X, y = make_data(30, 40, n_classes)
-    saga = LogisticRegression(
-        C=1 / (30 * 0.08), l1_ratio=l1_ratio, solver="saga", tol=1e-7, max_iter=10**5
-    )
+    saga = logistic(30 * 0.08, l1_ratio=l1_ratio, solver="saga", tol=1e-7, max_iter=10**5)
     expected = make_pipeline(StandardScaler(), saga.set_params(random_state=0)).fit(X, y)
     found = LogisticElasticNet(penalty=0.08, l1_ratio=l1_ratio).fit(X, y)
     assert 0 < np.count_nonzero(found.coef_) < found.coef_.size / 2
@@ -86,7 +89,7 @@ def test_the_penalty_has_the_lowest_held_out_log_loss():
     model = LogisticRidge(cv=cv).fit(X, y)
     expected = [
         log_loss(y, cross_val_predict(ridge, X, y, cv=cv, method="predict_proba"))
-        for ridge in (LogisticRegression(C=1 / (15 * p), tol=1e-8) for p in model.cv_penalties_)
+        for ridge in (logistic(15 * p, tol=1e-8) for p in model.cv_penalties_)
     ]
     assert_allclose(model.cv_losses_, expected, atol=1e-3)
     assert model.penalty_ == model.cv_penalties_[np.argmin(expected)]

@@ -159,7 +159,7 @@ class LogisticRidge(_PenalisedLogistic):
     Parameters
     ----------
     penalty : float or None
-        1 / (n_samples x C). `None` takes the one with the lowest cross-validated log loss.
+        Its strength. `None` takes the one with the lowest cross-validated log loss.
     cv : int, splitter, (train, test) pairs or None
         The inner splits. A number means stratified folds, and `None` means five. To keep groups
         together give pairs, as `cross_validate` does when it has groups.

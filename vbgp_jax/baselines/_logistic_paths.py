@@ -38,7 +38,10 @@ def ridge_path(X: np.ndarray, codes: np.ndarray, penalties: np.ndarray) -> Itera
     coordinates = spectrum.coordinates(X)
     model = LogisticRegression(solver="newton-cg", tol=1e-5, warm_start=True)
     for penalty in penalties:
-        model.C = 1 / (len(X) * penalty)
+        if hasattr(model, "alpha"):  # It replaces C from scikit-learn 1.10 on.
+            model.alpha = len(X) * penalty
+        else:
+            model.C = 1 / (len(X) * penalty)
         model.fit(coordinates, codes)
         yield Weights(model.coef_ @ spectrum.mixing @ spectrum.basis, model.intercept_.copy())
 
