@@ -91,7 +91,7 @@ def test_version(vbgp):
 
 def test_the_catalogue():
     models = {name: make_model(name, device="cpu") for name in MODEL_NAMES}
-    assert len(set(map(repr, models.values()))) == 8
+    assert len(set(map(repr, models.values()))) == 12
     assert (models["vbgp"].random_state, models["spike-slab"].device) == (None, "cpu")
     assert models["slda"].selection == models["sdda"].selection == "hc"
 
@@ -120,7 +120,7 @@ def test_compare_gives_what_python_gives(vbgp):
     assert "<script>" not in Path("results/report.html").read_text(encoding="utf-8")
     assert "told apart" in run.out.splitlines()[0]
     assert all(note in run.err for note in data.notes)
-    assert "Warning" not in run.err
+    assert run.err.count("Warning") == run.err.count("Warning: Model 'sdda': Selection kept") == 1
 
 
 def test_compare_resumes_and_fits_80_columns(vbgp, no_report, monkeypatch):
@@ -135,7 +135,7 @@ def test_compare_resumes_and_fits_80_columns(vbgp, no_report, monkeypatch):
 
 
 def test_compare_warns_once_of_raw_counts(vbgp, no_report):
-    run = vbgp(COMPARE, "--models", "sdda,lda", "--transform", "none")
+    run = vbgp(COMPARE, "--models", "slda-all,lda", "--transform", "none")
     assert run.err.count("Warning") == run.err.count("Warning: The values look like raw") == 1
 
 
@@ -256,7 +256,7 @@ def test_a_missing_extra(vbgp, monkeypatch):
         (f"{COMPARE} --folds 13", "fewer than the 13 folds"),
         (f"{COMPARE} --samples absent.csv", "absent.csv"),
         (f"{COMPARE} --out sheet.csv", "Cannot write in"),
-        (f"{FIT} --model forest", "no model 'forest'"),
+        (f"{FIT} --model boosting", "no model 'boosting'"),
         (f"{FIT} --out ./counts.tsv", "is an input"),
         (f"{FIT} --out .", "is a folder"),
         ("predict counts.tsv new.csv --out out.csv", "is not a vbgp_jax model file"),

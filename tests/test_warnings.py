@@ -107,6 +107,15 @@ def test_stacked_models_are_named(stacks):
     ]
 
 
+def test_a_table_that_stacked_models_share_warns_for_each(stacks):
+    models = {name: VBGPClassifier(**GP_SETTINGS) for name in "ab"}
+    with warnings.catch_warnings(record=True, action="default") as caught:
+        cross_validate(models, np.where(X.max() == X, 1e7, X), Y, cv=GP_SPLITS, progress=False)
+    assert stacks
+    found = [str(w.message)[:18] for w in caught if "extreme value" in str(w.message)]
+    assert sorted(found) == ["Model 'a': X holds", "Model 'b': X holds"]
+
+
 def test_threads_that_overlap_keep_their_own_warnings():
     second_began, first_ended = threading.Event(), threading.Event()
 

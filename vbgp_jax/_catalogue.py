@@ -17,7 +17,7 @@ MODEL_NAMES = (
     "forest",
 )
 # Once compiled, each fits 62 samples x 2,000 features in about 0.1 s or less.
-QUICK_MODELS = tuple(name for name in MODEL_NAMES if name not in ("vbgp", "ridge", "forest"))
+QUICK_MODELS = ("spike-slab", "slda", "slda-all", "sdda", "pam", "pls-lda", "lda", "svm")
 
 
 def make_model(name: str, *, device: str | None = None) -> Any:

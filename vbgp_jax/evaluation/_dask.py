@@ -11,8 +11,9 @@ from typing import Any
 from distributed import Client, KilledWorker
 
 from vbgp_jax.evaluation._executors import Executor
-from vbgp_jax.evaluation._fitting import Finished, run_batch_remotely, warn_again, with_warnings
+from vbgp_jax.evaluation._fitting import Finished, run_batch_remotely
 from vbgp_jax.evaluation._problem import Problem
+from vbgp_jax.evaluation._warnings import warn_again, with_warnings
 from vbgp_jax.evaluation._workspace import Batch, Workspace
 
 # Long enough for a worker to restart.

@@ -13,7 +13,6 @@ from vbgp_jax.evaluation._outcomes import Outcomes, cause_of
 from vbgp_jax.evaluation._problem import Problem
 from vbgp_jax.evaluation._stacks import fit_stacked
 from vbgp_jax.evaluation._warnings import Warnings, naming_model, with_warnings
-from vbgp_jax.evaluation._warnings import warn_again as warn_again
 from vbgp_jax.evaluation._workspace import Batch, Workspace
 
 

@@ -15,14 +15,13 @@ from rich.text import Text
 
 from vbgp_jax.evaluation._backlog import Backlog
 from vbgp_jax.evaluation._fingerprint import fingerprint
-from vbgp_jax.evaluation._fitting import warn_again
 from vbgp_jax.evaluation._models import keeps_leave_one_out
 from vbgp_jax.evaluation._outcomes import Outcomes
 from vbgp_jax.evaluation._plan import Plan
 from vbgp_jax.evaluation._problem import Problem
 from vbgp_jax.evaluation._running import cluster_tracks, deferring_ctrl_c, local_tracks, run
 from vbgp_jax.evaluation._store import Store
-from vbgp_jax.evaluation._warnings import each_warning_once
+from vbgp_jax.evaluation._warnings import each_warning_once, warn_again
 
 _UNFINISHED = "Not fitted: the sweep was stopped, or this piece of the store is damaged."
 _STOPPING = "Stopping once the running fits are stored. Press Ctrl-C again to stop without them."

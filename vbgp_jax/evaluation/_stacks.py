@@ -24,6 +24,7 @@ from vbgp_jax.evaluation._models import copy_for_fold
 from vbgp_jax.evaluation._outcomes import N_RANKED, Outcomes
 from vbgp_jax.evaluation._plan import Folds
 from vbgp_jax.evaluation._problem import Problem
+from vbgp_jax.evaluation._warnings import with_warnings
 from vbgp_jax.evaluation._workspace import Batch, Workspace
 
 # Their steps are fitted one fold after another, and nothing is stored until all are done.
@@ -50,7 +51,7 @@ def capacity(workspace: Workspace, model: Any, shape: Shape, batch_size: int | N
         if not parts.on_device:
             best = parts.stacker.capacity(shape, batch_size)
             return best._replace(width=min(best.width, batch_size or _WIDEST_BEHIND_HEADS))
-        table = parts.table(workspace)
+        table, _ = with_warnings(parts.table, workspace)  # The fits warn, by name.
         top = table.steps.top if table and table.steps else None
         return parts.stacker.capacity(shape._replace(top=top), batch_size)
     inner = inner_classifier(model)

@@ -10,6 +10,7 @@ from vbgp_jax._absurd import largest_size, warn_if_absurd
 from vbgp_jax._sweeping import Table, own_traits
 from vbgp_jax.evaluation._plan import Folds
 from vbgp_jax.evaluation._problem import Problem
+from vbgp_jax.evaluation._warnings import Warnings, naming_model, warn_again, with_warnings
 from vbgp_jax.preparation._columns import column_names
 
 # XLA rounds subnormal numbers to 0, which the squares of smaller values would come near.
@@ -33,6 +34,7 @@ class Workspace:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self._tables: dict[str, Table | None] = {}
+        self._warnings: dict[str, Warnings] = {}
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[type, tuple[Problem]]:
@@ -41,10 +43,11 @@ class Workspace:
     def table(self, step: Any | None) -> Table | None:
         """The data, as they are or as a step tabulates them. None if only lone fits will do."""
         key = "" if step is None else repr((type(step), step.get_params()))
-        with self._lock:
+        with self._lock, naming_model(None):
             if key not in self._tables:
-                self._tables[key] = self._tabulate(step)
-            return self._tables[key]
+                self._tables[key], self._warnings[key] = with_warnings(self._tabulate, step)
+        warn_again(self._warnings[key])  # for each model that uses the table
+        return self._tables[key]
 
     def _tabulate(self, step: Any | None) -> Table | None:
         traits = own_traits(step)
