@@ -178,7 +178,7 @@ def _advice(column: Column, aliases: list, *, is_mirror: bool, could_explain: bo
             return remedy.capitalize()
         return f"If it is only the diagnosis recoded, use {drop}. If it is a batch, {remedy}"
     if column.role == "batch":
-        return f"Use --leave-out {name} to test on batches that the model has not seen."
+        return "The verdict allows for it. Scores that pool the batches may still be flattered."
     if not could_explain:
         return f"Mention the imbalance when you report the study. To dismiss it, use {drop}."
     dismissal = f"If it follows from the diagnosis, dismiss it with {drop}."

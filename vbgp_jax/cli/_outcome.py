@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from vbgp_jax import auditing
-from vbgp_jax._messages import count
 from vbgp_jax.auditing import Audit
 from vbgp_jax.cli._files import replacing_together, write_csv
 from vbgp_jax.cli._terminal import say, show, show_paragraph
@@ -29,7 +28,7 @@ def audit_aloud(data: Dataset, preparation: Any, positive: str | None) -> Audit:
     for finding in found.findings:
         say(f"Warning: {finding.message} {finding.advice}")
     if not found.findings:
-        say(f"Audited the samples and {count(len(found.columns), 'other column')}: no findings.")
+        say("The audit of the samples and their sheet found nothing.")
     return found
 
 

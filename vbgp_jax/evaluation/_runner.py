@@ -59,7 +59,7 @@ class Runner:
         n_stored = n_fits - sum(len(backlog.numbers) for backlog in backlogs)
         announced: set[str] = set()
         with each_warning_once(), _progress_bar(self.progress) as bar:
-            label = "Settling the verdict on shuffled labels" if is_aside else "Fitting"
+            label = "Shuffling" if is_aside else "Fitting"
             label += f" ({n_stored:,} from the store)" if n_stored else ""
             task = bar.add_task(label, total=n_fits, completed=n_stored)
             work = problem, backlogs, plan.shape, self.batch_size
