@@ -186,7 +186,7 @@ def test_compare_audits_before_it_fits_and_the_finding_changes_the_headline(vbgp
 def test_compare_settles_a_small_study_unasked(vbgp, no_report):
     run = vbgp(COMPARE, "--models", "lda", "--group", "pair", "--folds", 2)
     assert run.out.startswith("The classes can be told apart.")
-    assert "99 runs on shuffled labels" in " ".join(run.out.split())
+    assert "49 runs on shuffled labels" in " ".join(run.out.split())
 
 
 def test_compare_names_the_positive_class_and_warns_of_controls(vbgp, no_report):

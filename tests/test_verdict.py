@@ -8,6 +8,7 @@ import pytest
 from reports import make_data, sweep
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import RidgeClassifier
+from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import LeaveOneGroupOut
 from sklearn.naive_bayes import BernoulliNB, GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
@@ -76,11 +77,33 @@ class Timid(GaussianNB):
 
 
 def test_naming_the_larger_class_is_not_success():
-    results = sweep(Timid(), *make_data(3, sizes=(54, 6)))
-    found = results.verdict()
+    results = sweep(DummyClassifier(), *make_data(3, sizes=(54, 6)))
     assert results.summary()["error"].item() == pytest.approx(0.1)
+    assert results.verdict().answer == "no"
+
+
+@pytest.mark.parametrize("permutations", [0, 19])
+def test_of_very_unequal_classes_a_good_ranking_is_found_but_not_oversold(permutations):
+    results = sweep(Timid(), *make_data(3, sizes=(54, 6)), permutations=permutations)
+    assert results.verdict().headline == f"{CAN}, but no model's calls clearly beat guessing."
+    assert results.summary()["pooled_auc"].item() > 0.99
+
+
+def test_of_other_classes_it_is_a_lead():
+    found = sweep(Timid(), *make_data(3, sizes=(40, 20))).verdict()
     assert found.answer == "no"
     assert "ranks the samples well" in found.explanation
+
+
+def test_the_pair_that_does_not_differ_is_named():
+    X, y = make_data(0, (15, 15, 15), ["a", "b", "c"])
+    X[y == "b"] += 3
+    results = sweep(GaussianNB(), X, y)
+    pair = results.predictions.query("true != 'b'")
+    auc = roc_auc_score(pair["true"] == "c", pair["p_c"] / pair["p_a"])
+    assert (
+        f"the hardest pair is a and c, with an AUC of {auc:.2f}." in results.verdict().explanation
+    )
 
 
 def test_a_site_in_the_sheet_that_explains_the_result_is_in_the_headline():
@@ -179,9 +202,9 @@ def test_a_doubtful_verdict_is_settled_and_the_store_keeps_it(tmp_path):
     models = {"quick": NearestCentroid(), "slow": GaussianNB()}
     X, y = make_data(9, (5, 5))
     results = sweep(models, X, y, 2, settle=["quick"], store=tmp_path)
-    assert "99 runs on shuffled labels" in results.verdict().explanation
+    assert "49 runs on shuffled labels" in results.verdict().explanation
     assert "it left out slow" in results.verdict().explanation
-    asked = sweep({"quick": NearestCentroid()}, X, y, 2, permutations=99).permutation_test()
+    asked = sweep({"quick": NearestCentroid()}, X, y, 2, permutations=49).permutation_test()
     np.testing.assert_array_equal(results.permutation_test().null, asked.null)
     assert load_results(tmp_path, sweep=0).verdict() == results.verdict()
 
@@ -236,7 +259,7 @@ def test_a_ranking_that_carries_over_without_its_threshold():
     X, y = make_data(3, (20, 20))
     sites = np.arange(40) % 2
     found = sweep(RidgeClassifier(), X + 50 * sites[:, None], y, None, leave_out=sites).verdict()
-    assert found.headline.endswith("left out, but no threshold clearly carries over.")
+    assert found.headline.endswith("left out, but no model's calls clearly beat guessing.")
 
 
 def test_two_sites_that_agree_promise_little_for_the_next():

@@ -50,7 +50,7 @@ def show_outcome(results: Results, verdict: Verdict) -> None:
         show("\nCheck before you quote this:")
     for caution in verdict.cautions:
         show_paragraph(f"- {caution}")
-    show(f"\n{_summary_table(results.summary())}\n")
+    show(f"\n{_summary_table(results.summary(), design(results).statistic)}\n")
     origin, models = design(results).origin, ranking(results).index
     if origin is not None and len(models):
         table = scores_by_origin(results, models[0])
@@ -58,12 +58,11 @@ def show_outcome(results: Results, verdict: Verdict) -> None:
         show(f"{models[0]}, by {origin}:\n{_as_text(columns, origin)}\n")
 
 
-def _summary_table(summary: pd.DataFrame) -> str:
+def _summary_table(summary: pd.DataFrame, statistic: str) -> str:
     """The main scores, within 80 columns."""
     columns = _score_columns(summary)
     columns["error"] = columns["error"].replace("-", "failed")
     columns["log loss"] = _formatted(summary["log_loss"], "{:.3f}")
-    statistic = "within_batch_auc" if "within_batch_auc" in summary else "balanced_error"
     if f"{statistic}_p_adjusted" in summary:
         columns["adjusted p"] = _formatted(summary[f"{statistic}_p_adjusted"], "{:.2g}")
     majority = f"Always guessing the largest class: {summary['majority_error'].iloc[0]:.1%} error."

@@ -17,7 +17,7 @@ from vbgp_jax.evaluation._plan import Plan
 from vbgp_jax.evaluation._runs import TESTED, Runs
 from vbgp_jax.scoring import ChanceTest, HeldOut
 from vbgp_jax.scoring._batches import batch_alone
-from vbgp_jax.scoring._chance import approximate_test, variance_inflation
+from vbgp_jax.scoring._chance import SIGNS, approximate_test, variance_inflation
 from vbgp_jax.scoring._inference import holm, paired_test
 from vbgp_jax.scoring._scorer import CLASS_RATES, SCORES, Scorer
 from vbgp_jax.scoring._shuffling import combine
@@ -316,7 +316,7 @@ class Results:
         # Programs may count the columns, so those of the first release keep their places.
         later = [f"{rate}_{end}" for rate in CLASS_RATES for end in ("low", "high")]
         parts = table.drop(columns=later), self._runs.p_values(TESTED), table[later]
-        return pd.concat([*parts, self._batch_columns()], axis=1).set_axis(table.index)
+        return pd.concat([*parts, self._design_columns()], axis=1).set_axis(table.index)
 
     def _summarise(self, name: str) -> dict[str, Any]:
         scorer, true = self._scorers[name], self._blank.true
@@ -335,11 +335,12 @@ class Results:
             "failed_fits": np.count_nonzero(~self._outcomes[name].done),
         }
 
-    def _batch_columns(self) -> pd.DataFrame:
+    def _design_columns(self) -> pd.DataFrame:
+        """Those that only batches, sites or very unequal classes bring."""
         table = pd.DataFrame(index=self.models)
-        if self._plan.strata is not None:
-            table["within_batch_auc"] = self._runs.observed("within_batch_auc")
-            table = table.join(self._runs.p_values({"within_batch_auc": -1}))
+        if (statistic := self._runs.statistic) not in TESTED:
+            table[statistic] = self._runs.observed(statistic)
+            table = table.join(self._runs.p_values({statistic: SIGNS[statistic]}))
         if self._plan.batches is not None:
             guess = batch_alone(self._blank, self._observed.train, self._labels, self._plan.batches)
             scores = self._scorer(guess).overall

@@ -10,7 +10,7 @@ import pandas as pd
 from vbgp_jax.evaluation._outcomes import Outcomes
 from vbgp_jax.evaluation._plan import Folds, Plan
 from vbgp_jax.scoring import ChanceTest, HeldOut
-from vbgp_jax.scoring._chance import SIGNS, count_unshuffled, within_stratum_aucs
+from vbgp_jax.scoring._chance import SIGNS, choose_statistic, count_unshuffled, within_stratum_aucs
 from vbgp_jax.scoring._inference import permutation_p_value
 from vbgp_jax.scoring._metrics import fold_aucs, means_of_known, measure
 from vbgp_jax.scoring._scorer import SCORES
@@ -24,6 +24,11 @@ TESTED = {"error": 1, "balanced_error": 1, "auc": -1}
 class Runs:
     plan: Plan
     outcomes: Mapping[str, Outcomes]
+
+    @cached_property
+    def statistic(self) -> str:
+        """What the verdict rests on."""
+        return choose_statistic(self._labellings[0], self.plan.strata)
 
     def held_out(self, model: str, folds: Folds) -> HeldOut:
         """The answers in those of the plan's first folds that the model finished."""
@@ -61,8 +66,7 @@ class Runs:
         return table
 
     def test(self, models: list[str]) -> ChanceTest:
-        plan = self.plan
-        statistic = "balanced_error" if plan.strata is None else "within_batch_auc"
+        plan, statistic = self.plan, self.statistic
         losses = SIGNS[statistic] * self._scores[statistic][models]
         best = SIGNS[statistic] * losses.min(axis=1, skipna=False).to_numpy()
         test = plan.folds.test[plan.folds.permutation == 0]
@@ -88,7 +92,7 @@ class Runs:
         by_model = {name: self._score_runs(name) for name in self.outcomes}
         return {
             score: pd.DataFrame({name: own[score] for name, own in by_model.items()})
-            for score in SCORES + ["within_batch_auc"] * (self.plan.strata is not None)
+            for score in dict.fromkeys([*SCORES, self.statistic])
         }
 
     def _score_runs(self, model: str) -> dict[str, np.ndarray]:
@@ -99,9 +103,9 @@ class Runs:
         aucs = fold_aucs(answers.true, answers.sort_keys, sizes, plan.positive)
         scores = measure(answers, runs[answers.fold], n_runs)
         scores["auc"] = means_of_known(aucs, runs, n_runs)
-        if plan.strata is not None:
+        if self.statistic not in scores:
             bounds = np.searchsorted(runs[answers.fold], np.arange(n_runs + 1))
-            scores["within_batch_auc"] = within = np.full(n_runs, np.nan)
+            scores[self.statistic] = within = np.full(n_runs, np.nan)
             for run in np.flatnonzero(np.diff(bounds)):
                 own = answers.take(slice(bounds[run], bounds[run + 1]))
                 within[run] = within_stratum_aucs(

@@ -15,7 +15,8 @@ from vbgp_jax.evaluation._runner import Runner
 from vbgp_jax.scoring import ChanceTest
 from vbgp_jax.scoring._shuffling import mixed_groups
 
-_N_PERMUTATIONS = 99
+# Noise passes 2 times in 50. That leaves room for the approximate test's own false alarms.
+_N_PERMUTATIONS = 49
 # Splits of one repeat x samples x features. It is no time limit, so every machine decides alike.
 _LARGEST_CHEAP = 2_500_000
 

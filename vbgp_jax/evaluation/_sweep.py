@@ -74,7 +74,7 @@ def cross_validate(
     permutations : int
         How often to run the whole sweep again on shuffled labels, for p-values.
     settle : bool, or list of model names
-        If there are no `permutations`, the verdict is in doubt and the study is small, run 99 on
+        If there are no `permutations`, the verdict is in doubt and the study is small, run 49 on
         one repeat, with all the models or with these.
     store : folder or None
         Keep each batch of fits there as it finishes, and reuse what it holds.

@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from vbgp_jax.scoring import ChanceTest, HeldOut
+from vbgp_jax.scoring._chance import choose_statistic
 from vbgp_jax.scoring._shuffling import combine
 
 # Always naming the larger class cannot win by it, however unequal the classes.
@@ -48,6 +49,7 @@ class Design(NamedTuple):
     origin: str | None  # "site" if sites were left out, else "batch" if there are batches
     stratum: str | None  # what the samples that are compared have in common
     strata: np.ndarray | None
+    statistic: str  # what the verdict rests on
     n_splits: int
     n_repeats: int
 
@@ -55,13 +57,16 @@ class Design(NamedTuple):
 def design(results: Scored) -> Design:
     samples, classes = results.samples, results.classes.tolist()
     origins = [name for name in ("site", "batch") if name in samples]
+    labels = np.array([classes.index(label) for label in samples["label"].tolist()])
+    strata = combine(*(samples[name].to_numpy() for name in origins))
     return Design(
-        labels=np.array([classes.index(label) for label in samples["label"].tolist()]),
+        labels=labels,
         positive=None if results.positive is None else classes.index(results.positive),
         groups=samples["group"].to_numpy() if "group" in samples else None,
         origin=origins[0] if origins else None,
         stratum=" and ".join(origins) or None,
-        strata=combine(*(samples[name].to_numpy() for name in origins)),
+        strata=strata,
+        statistic=choose_statistic(labels, strata),
         n_splits=len(results.splits),
         n_repeats=results.splits["repeat"].nunique(),
     )

@@ -45,9 +45,9 @@ def feature_table(results: Scored, data: Dataset, *, audit: Audit | None = None)
 
 
 def describe_features(results: Scored, study: Study) -> pd.DataFrame:
-    """A row for each name. `position` is its place among the audit's values, or -1."""
+    """A row for each name. `position` is its place among the study's values, or -1."""
     names = _own_names(results.features, study.data.X.columns)
-    values = study.audit.values
+    values = study.values
     position = _places(names, values.columns)
     layout = design(results)
     contrasts = [layout.positive] if len(results.classes) == 2 else range(len(results.classes))

@@ -1,9 +1,11 @@
 """From results to a verdict, and from a list of sections to one page."""
 
+import re
 from pathlib import Path
 
 import jinja2
 import numpy as np
+from markupsafe import Markup, escape
 
 from vbgp_jax._archive import atomic_write
 from vbgp_jax._messages import count
@@ -39,6 +41,7 @@ def render(judged: Judged, sections: list[Section]) -> str:
     )
     for word in wording.percent, wording.decimal, wording.p_value, wording.listing:
         templates.filters[word.__name__] = word
+    templates.filters["unbroken_flags"] = _unbroken_flags
     results, layout = judged.results, design(judged.results)
     scores = ranking(results).reset_index().to_dict("records")
     templates.globals.update(
@@ -61,3 +64,8 @@ def render(judged: Judged, sections: list[Section]) -> str:
         if (contents := section(judged)) is not None
     ]
     return templates.get_template("page.html").render(sections=parts)
+
+
+def _unbroken_flags(text: str) -> Markup:
+    """A browser would end a line after a flag's dashes."""
+    return Markup(re.sub(r"--[a-z-]+", r'<span class="flag">\g<0></span>', str(escape(text))))

@@ -177,7 +177,7 @@ def plot_stability(
 def plot_permutations(results: Scored, ax: Axes | None = None) -> Axes:
     """The best model's balanced error, against the best of each run on shuffled labels.
 
-    With batches or sites, the score is the AUC within them.
+    With batches, sites or very unequal classes, the score is the AUC that the verdict rests on.
 
     Parameters
     ----------
@@ -201,7 +201,8 @@ def plot_permutations(results: Scored, ax: Axes | None = None) -> Axes:
         ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     else:
         span = max(0.0, min(test.observed, null.min(), 0.5) - 0.05), 1.0
-        title = f"AUC within a {design(results).stratum}, of the best model"
+        stratum = design(results).stratum
+        title = f"AUC{f' within a {stratum},' * bool(stratum)} of the best model"
         observed = decimal(test.observed, 2)
     bars = ax.hist(null, bins=36, range=span, color=draw.PALE, edgecolor="white", linewidth=0.5)[2]
     line = ax.axvline(test.observed, color=draw.BLUE, linewidth=2)

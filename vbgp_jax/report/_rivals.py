@@ -37,11 +37,13 @@ def choice_in_words(models: list[str], rivals: list[str]) -> str:
 
 
 def _over_samples(results: Scored, first: str, second: str) -> float:
-    """One split, or folds that agree, give the t test no spread. Then the samples are the units."""
+    """One split, or folds that agree, give the t test no spread. Then the samples are the units,
+    as they are for left-out sites.
+    """
     a, b, groups = results.held_out(first), results.held_out(second), design(results).groups
     lead = (a.predicted == a.true).astype(int) - (b.predicted == b.true)
     by_fold = pd.Series(lead).groupby([a.fold, a.true]).mean().groupby(level=0).mean()
-    if np.ptp(by_fold.to_numpy()) > 1e-9:
+    if np.ptp(by_fold.to_numpy()) > 1e-9 and design(results).origin != "site":
         return 1.0
     units = a.row if groups is None else groups[a.row]
     return sign_flip_p_value(

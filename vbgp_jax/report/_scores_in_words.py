@@ -1,13 +1,16 @@
 """The best model's scores, as sentences."""
 
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 
 from vbgp_jax._messages import count
-from vbgp_jax.report._design import STATISTIC, Scored, chance, design, ranking
+from vbgp_jax.report._design import STATISTIC, Design, Scored, chance, design, ranking
 from vbgp_jax.report._measures import scores_by_origin
 from vbgp_jax.report._wording import decimal, listing, percent
-from vbgp_jax.scoring import ChanceTest
+from vbgp_jax.scoring import ChanceTest, HeldOut
+from vbgp_jax.scoring._chance import within_stratum_aucs
 from vbgp_jax.scoring._inference import interval_over_sites
 
 # With fewer groups than this, an interval that counts each as one sample needs explaining.
@@ -58,7 +61,8 @@ def class_rates(results: Scored) -> list[str]:
     return [f"With {results.positive} as the positive class, {best.name} has {listing(parts)}."]
 
 
-def against_the_batch(results: Scored, test: ChanceTest) -> list[str]:
+def ranking_score(results: Scored, test: ChanceTest) -> list[str]:
+    """If the verdict rests on an AUC: that, and what the batch alone achieves."""
     best, stratum, sentences = ranking(results).iloc[0], design(results).stratum, []
     if stratum == "batch":
         level = best[f"batch_alone_{STATISTIC}"]
@@ -68,13 +72,36 @@ def against_the_batch(results: Scored, test: ChanceTest) -> list[str]:
                 f"The batch alone, with no measurements, has a balanced error of {percent(level)}.",
                 "That is the level to beat." if best[STATISTIC] < level else "No model beats that.",
             ]
-    if stratum is not None and test.n_effective:
+    if test.statistic != STATISTIC and test.n_effective:
+        where = f"Among samples of the same {stratum}"
+        if stratum is None:
+            where = (
+                "Such unequal classes push a model's calls toward the larger. Over all the folds"
+            )
         sentences.append(
-            f"Among samples of the same {stratum}, {test.models[0]} ranks the classes "
+            f"{where}, {test.models[0]} ranks the classes "
             f"{'best, ' * (len(test.models) > 1)}with an AUC of {decimal(test.observed, 2)}, where "
             "chance gives 0.5. The verdict rests on that score."
         )
     return [" ".join(sentences)] if sentences else []
+
+
+def closest_pair(results: Scored) -> list[str]:
+    """Of more than two classes, one that stands out is enough to beat guessing."""
+    if len(results.classes) == 2:
+        return []
+    name, layout = ranking(results).index[0], design(results)
+    answers = results.held_out(name)
+    pairs = combinations(np.unique(answers.true).tolist(), 2)
+    areas = pd.Series({pair: _pair_auc(answers, pair, layout) for pair in pairs}).dropna()
+    if areas.empty:
+        return []
+    names = listing(results.classes[list(areas.idxmin())])
+    within = f" within a {layout.stratum}" * bool(layout.stratum)
+    return [
+        f"Not every two classes need differ. For {name} the hardest pair is {names}, with an "
+        f"AUC of {decimal(areas.min(), 2)}{within}."
+    ]
 
 
 def next_site(results: Scored) -> list[str]:
@@ -96,9 +123,24 @@ def next_site(results: Scored) -> list[str]:
     ]
 
 
+def _pair_auc(answers: HeldOut, pair: tuple[int, int], layout: Design) -> float:
+    answers = answers.take(np.isin(answers.true, pair))
+    keys = answers.scores
+    if answers.has_probabilities.all():
+        keys = np.log(np.maximum(keys, np.finfo(float).tiny))
+    lead = keys[:, pair[1]] - keys[:, pair[0]]
+    two = answers._replace(
+        predicted=(answers.predicted == pair[1]).astype(int),
+        scores=np.column_stack([-lead, lead]),
+        has_probabilities=np.zeros(len(lead), bool),
+    )
+    labels = (layout.labels == pair[1]).astype(int)
+    return within_stratum_aucs([two], labels[None], layout.strata).item()
+
+
 def _why_so_wide(results: Scored) -> str:
     layout = design(results)
-    if layout.origin is not None:
+    if layout.statistic != STATISTIC:
         return (
             "So its calls are not clearly better than guessing, and the verdict is about ranking."
         )

@@ -102,7 +102,7 @@ def features(judged: Judged) -> Contents:
     shown = described[described["position"] >= 0].sort_values(["direction", "effect_size"])
     if len(shown):
         names = [symbol or name for name, symbol in shown["symbol"].items()]
-        values = judged.study.audit.values.iloc[:, shown["position"]].set_axis(names, axis=1)
+        values = judged.study.values.iloc[:, shown["position"]].set_axis(names, axis=1)
         contents["heat_map"] = picture(study_plots.plot_heat_map, values, results.samples["label"])
     return contents | {"described": described, "scale": judged.study.audit.scale}
 

@@ -17,6 +17,14 @@ class Study(NamedTuple):
     data: Dataset
     audit: auditing.Audit
 
+    @property
+    def values(self) -> pd.DataFrame:
+        """The measurements on the audit's scale, and the covariates on their own."""
+        if not self.data.covariates:
+            return self.audit.values
+        covariates = self.data.X[self.data.covariates]
+        return pd.concat([self.audit.values, covariates.fillna(covariates.median())], axis=1)
+
 
 def match_study(
     results: Scored, data: Dataset | None, audit: auditing.Audit | None

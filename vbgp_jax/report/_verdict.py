@@ -65,10 +65,10 @@ def reach_verdict(results: Scored, audit: Audit | None) -> Verdict:
     test = results.approximate_test()
     if test is None:
         return Verdict("unknown", "No verdict: no model finished every split.", _failures(results))
-    table, origin = ranking(results), design(results).origin
-    models = table.index.tolist()
+    models = ranking(results).index.tolist()
     is_real, is_exact, evidence = weigh_luck(results, test)
-    if is_real and origin is None and table[STATISTIC].iloc[0] >= chance(results):
+    is_error = test.statistic == STATISTIC
+    if is_real and not (test.observed < chance(results) if is_error else test.observed > 0.5):
         is_real, evidence = False, f"{evidence} Yet that is no better than guessing."
     doubts = weigh_findings(results, audit, test if is_real else None)
     alike = rivals(results, models)
@@ -88,10 +88,11 @@ def reach_verdict(results: Scored, audit: Audit | None) -> Verdict:
 
     paragraphs = [
         words.best_score(results, is_real=is_real),
-        *words.against_the_batch(results, test),
+        *words.ranking_score(results, test),
         *[evidence] * bool(test.n_effective),
         *words.next_site(results),
         *words.class_rates(results),
+        *(words.closest_pair(results) if answer == "yes" else []),
         *ending,
         *_failures(results),
     ]
@@ -106,8 +107,8 @@ def _claim(results: Scored) -> str:
     if mixed_groups(layout.labels, layout.groups) == "sites":
         return f"{claim}, if the samples within a group are independent."
     is_guessing = ranking(results)[f"{STATISTIC}_high"].iloc[0] >= chance(results)
-    if layout.origin == "site" and is_guessing:
-        return f"{claim}, but no threshold clearly carries over."
+    if layout.statistic != STATISTIC and is_guessing:
+        return f"{claim}, but no model's calls clearly beat guessing."
     return f"{claim}."
 
 

@@ -11,7 +11,8 @@ from vbgp_jax.scoring._metrics import HeldOut
 from vbgp_jax.scoring._shuffling import effective_size, independent_blocks, shuffle_labels
 
 # The statistics that a verdict can rest on, with the sign that makes each a loss.
-SIGNS = {"balanced_error": 1, "within_batch_auc": -1}
+SIGNS = {"balanced_error": 1, "pooled_auc": -1, "within_batch_auc": -1}
+_VERY_UNEQUAL = 3
 _N_SHUFFLES = 3999
 # Below the first, a balanced error of 20% is often no better than the best of chance's tries.
 _ENOUGH_SAMPLES, _TRUSTED_SAMPLES = 20, 30
@@ -23,7 +24,7 @@ class ChanceTest(NamedTuple):
 
     Attributes
     ----------
-    statistic : {"balanced_error", "within_batch_auc"}
+    statistic : {"balanced_error", "pooled_auc", "within_batch_auc"}
     models : list of str
         The models that were tried, the best first.
     observed : float
@@ -62,6 +63,14 @@ class ChanceTest(NamedTuple):
         return lowest < self.p_value <= _NEAR
 
 
+def choose_statistic(labels: np.ndarray, strata: np.ndarray | None) -> str:
+    """Batches and unequal classes both sway a model's calls, and then only its ranking tells."""
+    if strata is not None:
+        return "within_batch_auc"
+    sizes = np.unique(labels, return_counts=True)[1]
+    return "pooled_auc" if sizes.max() >= _VERY_UNEQUAL * sizes.min() else "balanced_error"
+
+
 def approximate_test(
     answers: Mapping[str, HeldOut],
     labels: np.ndarray,
@@ -81,11 +90,10 @@ def approximate_test(
     labellings = np.tile(labels.astype(np.int16), (1 + _N_SHUFFLES, 1))
     labellings[1:, rows] = shuffle_labels(labellings[1:, rows], blocks, np.random.default_rng(0))
 
-    if strata is None:
-        statistic = "balanced_error"
+    statistic = choose_statistic(labels, strata)
+    if statistic == "balanced_error":
         scores = balanced_errors(list(answers.values()), labellings)
     else:
-        statistic = "within_batch_auc"
         scores = within_stratum_aucs(list(answers.values()), labellings, strata)
     sign = SIGNS[statistic]
     observed, null = sign * scores[0], sign * scores[1:]
@@ -126,7 +134,7 @@ def balanced_errors(answers: list[HeldOut], labellings: np.ndarray) -> np.ndarra
 
 
 def within_stratum_aucs(
-    answers: list[HeldOut], labellings: np.ndarray, strata: np.ndarray
+    answers: list[HeldOut], labellings: np.ndarray, strata: np.ndarray | None
 ) -> np.ndarray:
     """(labellings, models): how often a class's samples outrank the others of their own stratum.
 
@@ -134,7 +142,7 @@ def within_stratum_aucs(
     its calls. The result is NaN if no stratum holds two classes.
     """
     n_samples, row = labellings.shape[1], answers[0].row
-    stratum = pd.factorize(strata[row])[0]
+    stratum = np.zeros_like(row) if strata is None else pd.factorize(strata[row])[0]
     sizes = np.bincount(stratum)
     n_tests = np.zeros((n_samples, len(sizes)))
     np.add.at(n_tests, (row, stratum), 1)
