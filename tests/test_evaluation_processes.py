@@ -288,3 +288,17 @@ def test_a_lost_scheduler_is_one_line_and_the_store_survives(small_cluster, tmp_
     )
     with pytest.warns(FitFailedWarning, match="sweep was stopped"):
         assert len(load_results(out / "store").fold_scores)
+
+
+def test_the_workers_shared_copy_of_the_data_ends_with_the_sweep(tmp_path):
+    script = """
+import os, pathlib, psutil, sys, sweeps, vbgp_jax
+from vbgp_jax.evaluation import _executors
+os.environ["JOBLIB_TEMP_FOLDER"] = sys.argv[1]
+_executors._SECONDS_TO_JUDGE = _executors._SECONDS_WORTH_PROCESSES = 0
+vbgp_jax.cross_validate(sweeps.Logged(), *sweeps.make_data(n_features=5000), n_jobs=2)
+assert psutil.Process().children()
+assert not list(pathlib.Path(sys.argv[1]).glob("*/*"))
+"""
+    with start_python(script, tmp_path) as job:
+        assert job.wait() == 0

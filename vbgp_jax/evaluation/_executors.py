@@ -118,6 +118,8 @@ class Processes(Executor):
         self._backend.configure(
             self._n_workers, self._owner, initializer=_follow_parent, initargs=(os.getpid(),)
         )
+        # As `Parallel` itself does. Otherwise the shared copies outlive the sweep.
+        self._backend._workers._temp_folder_manager.set_current_context(self._owner._id)
         self._has_workers = True
         try:
             return self._backend.submit(partial(run_batch_remotely, self._workspace, batch))
