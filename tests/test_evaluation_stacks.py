@@ -69,15 +69,18 @@ def test_unequal_folds_and_similar_data_are_compiled_once(caplog):
     def n_compiles():
         return sum("Compiling" in m and "run_stack" in m for m in caplog.messages)
 
+    # A GPU's program is as wide as its stack, which by default grows with the sweep.
+    options = {} if jax.default_backend() == "cpu" else {"batch_size": 3}
+    model = gp(relevance="fixed", max_iter=7)
     # Not the context manager, which threads would not see.
     jax.config.update("jax_log_compiles", True)
     try:
-        sweep(gp(relevance="fixed", max_iter=7))
+        sweep(model, **options)
         assert n_compiles() == 1
         more = RepeatedStratifiedKFold(n_splits=3, n_repeats=4)
-        sweep(gp(relevance="fixed", max_iter=7), cv=more, permutations=1)
+        sweep(model, cv=more, permutations=1, **options)
         smaller = make_data(n_samples=38, n_features=9)
-        cross_validate(gp(relevance="fixed", max_iter=7), *smaller, cv=3, progress=False)
+        cross_validate(model, *smaller, cv=3, progress=False, **options)
         assert n_compiles() == 1
     finally:
         jax.config.update("jax_log_compiles", False)
