@@ -107,7 +107,8 @@ def closest_pair(results: Scored) -> list[str]:
 def next_site(results: Scored) -> list[str]:
     if design(results).origin != "site":
         return []
-    errors = scores_by_origin(results, ranking(results).index[0])["error"]
+    name = ranking(results).index[0]
+    errors = scores_by_origin(results, name)["error"]
     low, high = interval_over_sites(errors.to_numpy(), len(results.samples))
     spread = f"The error is {percent(errors.min(), 0)} at each."
     if errors.max() > errors.min():
@@ -116,7 +117,7 @@ def next_site(results: Scored) -> list[str]:
             f"{percent(errors.max(), 0)} at site {errors.idxmax()}."
         )
     return [
-        f"Those figures are for these sites. How well it will work at the next rests on "
+        f"Those figures are for these sites. How well {name} will work at the next rests on "
         f"{count(len(errors), 'site')}, not {count(len(results.samples), 'sample')}. {spread} With "
         f"the sites as the units, the 95% interval of its mean is {percent(low, 0)} to "
         f"{percent(high, 0)}."

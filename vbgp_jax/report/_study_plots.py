@@ -82,7 +82,7 @@ def plot_batches(results: Scored, ax: Axes | None = None, *, model: str | None =
     bars = ax.plot(table["majority_error"], rows, marker="|", color="black", markersize=11, **marks)
     draw.name_rows(ax, labels)
     highest = table[["error_high", "majority_error"]].to_numpy().max()
-    ax.set(xlim=(0, min(1.01, 1.08 * highest)), xlabel="Error")
+    ax.set(xlim=(-0.02 * highest, min(1.01, 1.08 * highest)), xlabel="Error")
     handles: list[Any] = dots + bars
     draw.legend_above(ax, handles, ["Model", "Majority rate there"])
     return ax
