@@ -379,6 +379,7 @@ def test_repeated_lists_add_up_and_each_remark_is_made_once(vbgp):
     assert "CSV" in vbgp(PREDICT, "--out", "out.xlsx", status=1).err
 
 
+@pytest.mark.slow
 def test_blocks_and_covariates_give_what_python_gives(vbgp, counts, no_report):
     proteins = (counts[:8] * 1e4).mask(np.eye(8, 24, dtype=bool), 0).iloc[:, ::-1]
     proteins.T.to_csv("a:p.csv", sep="|")

@@ -204,6 +204,7 @@ def test_a_schedulers_client_keeps_no_cache(cache_of, monkeypatch):
     assert cache_of("compare table.csv --label y --scheduler unused") is None
 
 
+@pytest.mark.slow
 def test_other_models_do_without_jax(table):
     script = """
 import sys

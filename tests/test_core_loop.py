@@ -106,6 +106,7 @@ def test_chunks_and_tiles_do_not_change_the_result():
     jax.tree.map(lambda a, b: assert_allclose(a, b, rtol=1e-9, atol=1e-12), whole, pieces)
 
 
+@pytest.mark.slow
 def test_padded_folds_in_a_batch_stop_where_each_would_alone():
     settings = replace(SETTINGS, max_iter=30, tol=0.012)
     keys = [make_key(seed) for seed in range(3)]

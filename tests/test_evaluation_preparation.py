@@ -78,6 +78,7 @@ def test_variances_that_differ_by_rounding_alone_select_the_same_features(seed):
     np.testing.assert_array_equal(found.columns, expected)
 
 
+@pytest.mark.slow
 def test_a_commands_pipeline_runs_on_the_device_with_the_same_result(stacks, monkeypatch):
     counts = pd.DataFrame(np.random.default_rng(0).poisson(np.exp(X + 1))).add_prefix("g")
     preparation = Preparation(method="log-cpm", top=12, missing=(0,), floor=2, ceiling=30)
@@ -102,6 +103,7 @@ def test_a_commands_pipeline_runs_on_the_device_with_the_same_result(stacks, mon
     ],
     ids=["tmm", "clr", "detected", "half-min", "blocks"],
 )
+@pytest.mark.slow
 def test_what_the_device_cannot_learn_is_learned_in_each_fold_and_stacked(preparation, stacks):
     counts = np.random.default_rng(0).poisson(np.exp(X + 1.5))
     assert_same(sweep(preparation, counts), sweep(preparation, counts, Unstacked))

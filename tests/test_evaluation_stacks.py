@@ -50,6 +50,7 @@ def test_any_batch_width_equals_a_loop_over_fit(batch_size, stacks):
     np.testing.assert_allclose(results.predictions[["p_0", "p_1"]], loop(model), rtol=0, atol=1e-8)
 
 
+@pytest.mark.slow
 def test_the_spike_and_slab_model_is_stacked_too(stacks):
     model = SpikeSlabClassifier(dtype="float64")
     results = sweep(model, batch_size=3)
@@ -94,6 +95,7 @@ def test_a_resumed_sweep_keeps_its_width(stacks, tmp_path):
 
 
 @pytest.mark.parametrize("style", ["plain", "memory", "pandas"])
+@pytest.mark.slow
 def test_a_pipeline_selects_in_each_fold_and_is_still_stacked(style, stacks, tmp_path):
     steps = [("scale", StandardScaler()), ("select", SelectKBest(k=12)), ("skip", "passthrough")]
     memory = str(tmp_path) if style == "memory" else None
@@ -135,6 +137,7 @@ def test_an_invalid_setting_fails_only_its_own_model():
     assert results.summary()["failed_fits"].to_dict() == {"bad": 6, "good": 0}
 
 
+@pytest.mark.slow
 def test_a_fold_that_lacks_a_class_is_fitted_alone(stacks):
     y, model = np.where(np.arange(40) < 2, 2, Y), gp(random_state=3)
     cv = [np.split(np.roll(np.arange(40), shift), [27]) for shift in (0, -2)]

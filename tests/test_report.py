@@ -98,6 +98,7 @@ def test_stored_results_give_the_same_page_whatever_the_style(study, tmp_path):
     assert again.read_bytes() == path.read_bytes()
 
 
+@pytest.mark.slow
 def test_writing_needs_neither_pyplot_nor_jax(study, tmp_path):
     script = (
         "import sys, vbgp_jax; vbgp_jax.load_results(sys.argv[1]).report(sys.argv[2]);"

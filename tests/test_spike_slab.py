@@ -106,6 +106,7 @@ def test_units_offsets_and_class_order_change_nothing(model, exponent, offset, s
     assert_allclose(probabilities[:, int(swap)], model.predict_proba(X_new[:16])[:, 0], atol=1e-3)
 
 
+@pytest.mark.slow
 def test_float32_agrees_with_float64(model):
     X, y, X_new, _ = planted()
     precise = SpikeSlabClassifier(dtype="float64").fit(X, y)
@@ -175,6 +176,7 @@ def test_history_shows_convergence(model):
     assert np.isnan(model.history_["dense"].iloc[-1])
 
 
+@pytest.mark.slow
 def test_stopping_early_warns():
     with pytest.warns(ConvergenceWarning, match="max_iter=3"):
         model = SpikeSlabClassifier(max_iter=3).fit(*planted()[:2])
@@ -190,6 +192,7 @@ def test_bad_settings_are_named(setting):
         SpikeSlabClassifier(**setting).fit(*planted()[:2])
 
 
+@pytest.mark.slow
 def test_colon(test_data):
     colon = np.load(test_data / "panel" / "colon.npz")
     X, y = colon["X"][:60], colon["y"][:60]

@@ -177,6 +177,7 @@ def test_a_collapse_is_reported_and_a_healthy_fit_is_silent():
         VBGPClassifier(random_state=0).fit(X, y)
 
 
+@pytest.mark.slow
 def test_tol_stops_early_or_says_that_it_did_not(data):
     X, y, _, _ = data
     model = small(tol=2e-3, max_iter=500).fit(X, y)
@@ -262,6 +263,7 @@ def test_float32_and_float64_give_the_same_result(study):
     assert_allclose(np.asarray(log_weights(*inputs))[matter], exact[matter], atol=0.05)
 
 
+@pytest.mark.slow
 def test_four_classes_match_vbmp(test_data):
     case, X = (
         np.load(test_data / "reference/srbct.npz"),

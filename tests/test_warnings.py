@@ -97,6 +97,7 @@ def test_a_warning_that_is_an_error_fails_its_model():
         sweep({"action": "error", "message": "Model 'a'"}, n_jobs=1)
 
 
+@pytest.mark.slow
 def test_stacked_models_are_named(stacks):
     models = {name: VBGPClassifier(**GP_SETTINGS) for name in "ab"}
     with warnings.catch_warnings(record=True, action="default") as caught:
@@ -107,6 +108,7 @@ def test_stacked_models_are_named(stacks):
     ]
 
 
+@pytest.mark.slow
 def test_a_table_that_stacked_models_share_warns_for_each(stacks):
     models = {name: VBGPClassifier(**GP_SETTINGS) for name in "ab"}
     with warnings.catch_warnings(record=True, action="default") as caught:
