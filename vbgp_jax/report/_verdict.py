@@ -81,7 +81,7 @@ def reach_verdict(results: Scored, audit: Audit | None) -> Verdict:
         answer, ending = "confounded", []
         named = causes[:_MOST_IN_HEADLINE] + ["other findings"] * (len(causes) > _MOST_IN_HEADLINE)
         headline = f"The classes look different, but {listing(named, 'or')} could explain it."
-        evidence += " That test knows nothing of the findings below."
+        evidence += " No such test allows for the findings below."
     else:
         answer, headline = "yes", _claim(results)
         ending = [choice_in_words(models, alike)] * (len(models) > 1)
