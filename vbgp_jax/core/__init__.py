@@ -5,13 +5,12 @@ fields of what they return by name: later releases may add more.
 """
 
 from vbgp_jax.core._ep_average import (
-    SpikeSlabHistory,
     SpikeSlabPosterior,
-    SpikeSlabSettings,
     fit_spike_slab,
     fit_spike_slab_folds,
     predict_spike_slab,
 )
+from vbgp_jax.core._ep_members import SpikeSlabHistory, SpikeSlabSettings
 from vbgp_jax.core._kernels import RBF, Linear, LinearPlusRBF, TrainingSet
 from vbgp_jax.core._likelihoods import MultinomialProbit, Probit
 from vbgp_jax.core._relevance import Fixed, Gradient

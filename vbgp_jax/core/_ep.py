@@ -8,10 +8,8 @@ N(w_p; a_p, v_p), and each sample's probit by N(f_i; μ_i, 1 / τ_i). Everything
 at O(N²P) an iteration. docs/spike-slab.md has the rest.
 """
 
-from functools import partial
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -30,11 +28,15 @@ _SMALLEST_SLACK = 1e-5
 
 
 class Problem(NamedTuple):
-    """Two classes: `features` (N, P), 0 in the padding; `signs` (N,), ±1; `mask` (N,)."""
+    """Two classes: `features` (N, P), 0 in the padding; `signs` (N,), ±1; `mask` (N,).
+
+    A sample with one of the `weights`, (N,), counts as that many copies.
+    """
 
     features: Array
     signs: Array
     mask: Array
+    weights: Array | None = None
 
 
 class Prior(NamedTuple):
@@ -65,32 +67,6 @@ class Gaussian(NamedTuple):
     cavity_variance: Array
 
 
-class Member(NamedTuple):
-    """One fitted prior.
-
-    Attributes
-    ----------
-    weights, inclusion : (P,)
-        The posterior means of the weights, and their probabilities of lying in the slab.
-    intercept : ()
-    site_variance : (P,)
-    inverse_factor : (N, N)
-    held_out_mean, held_out_variance : (N,)
-        Of each sample's latent value, given the other samples.
-    changes : (max_iter,)
-        The largest move of a cavity's score in each iteration; -1 once the fit has stopped.
-    """
-
-    weights: Array
-    inclusion: Array
-    intercept: Array
-    site_variance: Array
-    inverse_factor: Array
-    held_out_mean: Array
-    held_out_variance: Array
-    changes: Array
-
-
 class _State(NamedTuple):
     n_steps: Array
     sites: Sites
@@ -99,14 +75,14 @@ class _State(NamedTuple):
     changes: Array
 
 
-def fit_member(
-    problem: Problem, prior: Prior, held_out_inclusion: Array | None, max_iter: int, tol: float
-) -> Member:
+def propagate(
+    problem: Problem, prior: Prior, max_iter: int, tol: float
+) -> tuple[Sites, Gaussian, Array]:
     """Iterate until no cavity's score, mean / √(1 + variance), moves by `tol`.
 
-    `held_out_inclusion`, (N, P), is what `prior.inclusion` would be without each sample.
+    The last result, (max_iter,), is the largest move in each iteration; -1 once it has stopped.
     """
-    features, signs, mask = problem
+    features, signs, mask, _ = problem
     dtype = features.dtype
     inclusion = jnp.zeros_like(features[0]) if prior.inclusion is None else prior.inclusion
     precision = jnp.full_like(signs, 0.1)
@@ -117,7 +93,7 @@ def fit_member(
         sample_precision=precision,
     )
     # Without a slab the weights' sites are exact, so the kernel is built once.
-    fixed_kernel = _kernel(problem, start.weight_variance) if prior.inclusion is None else None
+    fixed_kernel = sample_kernel(problem, start.weight_variance) if prior.inclusion is None else None
 
     def unsettled(state: _State) -> Array:
         last_change = state.changes[jnp.maximum(state.n_steps - 1, 0)]
@@ -141,21 +117,7 @@ def fit_member(
     _, sites, gaussian, _, changes = lax.while_loop(
         unsettled, step, _State(jnp.int32(0), start, blank, start, not_run)
     )
-
-    held_out_mean = gaussian.cavity_mean
-    if prior.inclusion is not None:
-        inclusion = _tilt(prior, *_weight_cavity(sites, gaussian.gradient, gaussian.curvature))[0]
-        held_out_mean += _selection_effect(features, prior, held_out_inclusion, sites, gaussian)
-    return Member(
-        weights=sites.weight_mean + sites.weight_variance * gaussian.gradient,
-        inclusion=inclusion,
-        intercept=INTERCEPT_VARIANCE * jnp.sum(gaussian.dual),
-        site_variance=sites.weight_variance,
-        inverse_factor=gaussian.inverse_factor,
-        held_out_mean=held_out_mean,
-        held_out_variance=gaussian.cavity_variance,
-        changes=changes,
-    )
+    return sites, gaussian, changes
 
 
 def latent_variance(
@@ -168,15 +130,15 @@ def latent_variance(
     return jnp.maximum(jnp.sum(weighted * rows, axis=1) + INTERCEPT_VARIANCE - explained, 0)
 
 
-def _kernel(problem: Problem, variance: Array) -> Array:
-    features, _, mask = problem
+def sample_kernel(problem: Problem, variance: Array) -> Array:
+    features, _, mask, _ = problem
     kernel = matmul(features * variance, features.T) + INTERCEPT_VARIANCE
     return jnp.where(mask[:, None] & mask, kernel, 0)
 
 
 def _condition(problem: Problem, sites: Sites, fixed_kernel: Array | None) -> Gaussian:
     features = problem.features
-    kernel = _kernel(problem, sites.weight_variance) if fixed_kernel is None else fixed_kernel
+    kernel = sample_kernel(problem, sites.weight_variance) if fixed_kernel is None else fixed_kernel
     inverse_factor = invert_factor(kernel + jnp.diag(1 / sites.sample_precision))
     inverse = matmul(inverse_factor.T, inverse_factor)
     targets = sites.sample_shift / sites.sample_precision
@@ -206,36 +168,45 @@ def _scores(gaussian: Gaussian) -> Array:
 
 def _match_moments(problem: Problem, prior: Prior, sites: Sites, gaussian: Gaussian) -> Sites:
     """The sites that give each cavity the mean and variance that its exact factor gives it."""
-    mean, variance = gaussian.cavity_mean, gaussian.cavity_variance
-    margin = problem.signs * _scores(gaussian)
+    mean, variance, copies = gaussian.cavity_mean, gaussian.cavity_variance, problem.weights
+    if copies is not None:  # One copy's cavity keeps the other copies' share of the site.
+        kept = jnp.maximum(1 - 1 / copies, 0) * variance
+        narrowing = 1 + kept * sites.sample_precision
+        mean, variance = (mean + kept * sites.sample_shift) / narrowing, variance / narrowing
+    margin = problem.signs * mean * lax.rsqrt(1 + variance)
     _, ratio = log_cdf_and_ratio(margin)
     slope = problem.signs * ratio * lax.rsqrt(1 + variance)
     bend = jnp.clip(ratio * (margin + ratio), 0, 1)
     precision = jnp.maximum(bend / (1 + variance * (1 - bend)), _SMALLEST_SITE_PRECISION)
     shift = precision * mean + slope * (1 + precision * variance)
+    if copies is not None:
+        shift, precision = copies * shift, copies * precision
     sites = sites._replace(
         sample_shift=jnp.where(problem.mask, shift, 0), sample_precision=precision
     )
     if prior.inclusion is None:
         return sites
 
-    shift, precision = _weight_cavity(sites, gaussian.gradient, gaussian.curvature)
-    _, mean, variance = _tilt(prior, shift, precision)
+    shift, precision = weight_cavity(sites, gaussian.gradient, gaussian.curvature)
+    _, mean, variance = tilt(prior, shift, precision)
     # A weight torn between spike and slab asks for a huge or negative site variance. Capping it at
     # the slab's keeps B positive definite, and the mean is still matched.
     variance /= jnp.maximum(1 - precision * variance, variance / prior.slab)
+    # Without a slab the site is the prior itself, and matching would only add rounding.
+    has_slab = prior.inclusion > 0
     return sites._replace(
-        weight_mean=mean + variance * (precision * mean - shift), weight_variance=variance
+        weight_mean=jnp.where(has_slab, mean + variance * (precision * mean - shift), 0),
+        weight_variance=jnp.where(has_slab, variance, prior.spike),
     )
 
 
-def _weight_cavity(sites: Sites, gradient: Array, curvature: Array) -> tuple[Array, Array]:
+def weight_cavity(sites: Sites, gradient: Array, curvature: Array) -> tuple[Array, Array]:
     """Precision times mean, and precision: finite even for a feature that is 0 throughout."""
     slack = jnp.maximum(1 - sites.weight_variance * curvature, _SMALLEST_SLACK)
     return (curvature * sites.weight_mean + gradient) / slack, curvature / slack
 
 
-def _tilt(prior: Prior, shift: Array, precision: Array) -> tuple[Array, Array, Array]:
+def tilt(prior: Prior, shift: Array, precision: Array) -> tuple[Array, Array, Array]:
     """The inclusion probability, mean and variance of a weight under its cavity times its prior."""
     assert prior.inclusion is not None
     narrow, wide = (s / (1 + s * precision) for s in (prior.spike, prior.slab))
@@ -248,39 +219,3 @@ def _tilt(prior: Prior, shift: Array, precision: Array) -> tuple[Array, Array, A
     within = narrow + inclusion * (wide - narrow)
     between = inclusion * (1 - inclusion) * gain * (wide - narrow)
     return inclusion, shift * within, within + between
-
-
-def _selection_effect(
-    features: Array,
-    prior: Prior,
-    held_out_inclusion: Array | None,
-    sites: Sites,
-    gaussian: Gaussian,
-) -> Array:
-    """How each sample's cavity mean moves once the features are selected without that sample.
-
-    A cavity forgets the sample's own site, but keeps the weights' sites that it helped to choose.
-    Here g and h are downdated for each sample in turn, and the weights' site means updated once.
-    """
-
-    def site_mean(prior: Prior, gradient: Array, curvature: Array) -> Array:
-        shift, precision = _weight_cavity(sites, gradient, curvature)
-        mean = _tilt(prior, shift, precision)[1]
-        return mean + sites.weight_variance * (precision * mean - shift)
-
-    inverse = matmul(gaussian.inverse_factor.T, gaussian.inverse_factor)
-    with_all = site_mean(prior, gaussian.gradient, gaussian.curvature)
-
-    def effect(sample: tuple[Array, Array, Array, Array | None]) -> Array:
-        solved, own, dual, inclusion = sample
-        unexplained = solved / own
-        without = site_mean(
-            prior._replace(inclusion=inclusion),
-            gaussian.gradient - unexplained * dual,
-            jnp.maximum(gaussian.curvature - unexplained * solved, 0),
-        )
-        return jnp.sum(unexplained * (without - with_all))
-
-    samples = matmul(inverse, features), diagonal(inverse), gaussian.dual, held_out_inclusion
-    # A CPU gains by keeping one sample's row in its cache.
-    return lax.platform_dependent(samples, cpu=partial(lax.map, effect), default=jax.vmap(effect))

@@ -1,7 +1,6 @@
 """The spike-and-slab classifier: three priors fitted by EP, averaged, and calibrated."""
 
 import itertools
-from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -12,33 +11,28 @@ from jax import Array, lax
 from jax.scipy.special import ndtri
 
 from vbgp_jax.core._batching import over_folds
-from vbgp_jax.core._ep import Member, Prior, Problem, fit_member, latent_variance
-from vbgp_jax.core._ep_screening import sample_metric, screen
+from vbgp_jax.core._ep import latent_variance
+from vbgp_jax.core._ep_members import (
+    Budget,
+    Member,
+    Recipe,
+    Samples,
+    SpikeSlabHistory,
+    SpikeSlabSettings,
+    fit_members,
+    history_of,
+)
 from vbgp_jax.core._likelihoods import log_cdf_and_ratio
 from vbgp_jax.core._linalg import matmul
 from vbgp_jax.core._vb import Prediction
 
-MEMBERS = ("sparse", "screened", "dense")
-
-# The prior variance of the latent function. A sparse member gives half of it to its spike.
-_SIGNAL_VARIANCE = 30.0
-# With few features, that half would make the spike as wide as the slab.
-_WIDEST_SPIKE = 0.03
+MEMBERS = Recipe("sparse"), Recipe("screened"), Recipe("dense")
 
 # The prior of the calibration: weights in quarters, all as likely, and a log-normal gain.
-_MIXTURES = np.array([w for w in itertools.product(range(5), repeat=3) if sum(w) == 4]) / 4
+_QUARTERS = itertools.product(range(5), repeat=len(MEMBERS))
+_MIXTURES = np.array([weights for weights in _QUARTERS if sum(weights) == 4]) / 4
 _DEVIATES = np.linspace(-5, 3, 17)
 _LOG_GAINS = 0.3 + 0.5 * _DEVIATES
-
-
-@dataclass(frozen=True, kw_only=True)
-class SpikeSlabSettings:
-    """The static settings of `fit_spike_slab`; `SpikeSlabClassifier` describes them."""
-
-    n_classes: int = 2
-    n_relevant: float = 15.0
-    max_iter: int = 200
-    tol: float = 1e-3
 
 
 class SpikeSlabPosterior(NamedTuple):
@@ -69,20 +63,6 @@ class SpikeSlabPosterior(NamedTuple):
     inverse_factor: Array
 
 
-class SpikeSlabHistory(NamedTuple):
-    """For each latent function, member and iteration, (K, 3, max_iter).
-
-    Attributes
-    ----------
-    ran : bool
-    change : float
-        The largest move of a sample's cavity score; 0 where the iteration did not run.
-    """
-
-    ran: Array
-    change: Array
-
-
 @partial(jax.jit, static_argnames="settings")
 def fit_spike_slab(
     features: Array, labels: Array, mask: Array, settings: SpikeSlabSettings
@@ -99,34 +79,11 @@ def fit_spike_slab(
         False for padding, which may hold any values.
     settings : SpikeSlabSettings
     """
-    dtype = features.dtype
     features = jnp.where(mask[:, None], features, 0)
-    varies = jnp.any(features != 0, axis=0)
-    n_varying = jnp.maximum(jnp.sum(varies, dtype=dtype), 1)
-    n_relevant = jnp.minimum(settings.n_relevant, n_varying / 2)
-    excess = _SIGNAL_VARIANCE / 2 / n_relevant
-    spike = jnp.minimum(_SIGNAL_VARIANCE / 2 / n_varying, _WIDEST_SPIKE * excess)
-    flat = varies.astype(dtype) * (n_relevant / n_varying)
-    metric = sample_metric(features, mask, n_varying)
-    fit = partial(fit_member, max_iter=settings.max_iter, tol=settings.tol)
-
-    def fit_against_rest(positive: Array) -> Member:
-        problem = Problem(features, (2 * positive.astype(dtype) - 1) * mask.astype(dtype), mask)
-        screened, held_out = screen(features, problem.signs, metric, n_relevant)
-
-        def fit_sparse(is_screened: Array) -> Member:
-            prior = Prior(spike, spike + excess, jnp.where(is_screened, screened, flat))
-            return fit(problem, prior, jnp.where(is_screened, held_out, flat))
-
-        dense_variance = _SIGNAL_VARIANCE / n_varying
-        sparse = lax.map(fit_sparse, jnp.array([False, True]))
-        dense = fit(problem, Prior(dense_variance, dense_variance, None), None)
-        return jax.tree.map(lambda two, one: jnp.concatenate([two, one[None]]), sparse, dense)
-
-    # Classes take turns, so that memory holds the N x P work of only one.
-    classes = jnp.arange(settings.n_classes, dtype=labels.dtype)
-    is_class = (labels == classes[:, None]) & mask
-    members = lax.map(fit_against_rest, is_class[1:] if settings.n_classes == 2 else is_class)
+    varies = jnp.any(features != 0, axis=0).astype(features.dtype)
+    budget = Budget(varies / jnp.maximum(jnp.sum(varies), 1))
+    is_class = (labels == jnp.arange(settings.n_classes, dtype=labels.dtype)[:, None]) & mask
+    members = fit_members(MEMBERS, {"values": features}, is_class, Samples(mask), budget, settings)
 
     member_weights, gain, base = _calibrate(members, is_class, mask)
     posterior = SpikeSlabPosterior(
@@ -140,7 +97,7 @@ def fit_spike_slab(
         site_variance=members.site_variance,
         inverse_factor=members.inverse_factor,
     )
-    return posterior, SpikeSlabHistory(~(members.changes < 0), jnp.maximum(members.changes, 0))
+    return posterior, history_of(members)
 
 
 @partial(jax.jit, static_argnames="settings")

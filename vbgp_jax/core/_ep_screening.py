@@ -9,7 +9,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from vbgp_jax.core._linalg import diagonal, invert_factor, matmul
+from vbgp_jax.core._held_out import Deletion
+from vbgp_jax.core._linalg import invert, matmul
 
 _NUGGET = 0.2
 _MEAN_VARIANCE = 10.0
@@ -25,40 +26,50 @@ class Metric(NamedTuple):
 
     inverse: Array
     solved: Array
+    deletion: Deletion
 
 
-def sample_metric(features: Array, mask: Array, n_varying: Array) -> Metric:
-    """Correlations under this metric discount what many features share: batch, purity, depth."""
-    covariance = matmul(features, features.T) / n_varying + _MEAN_VARIANCE
-    covariance = jnp.where(mask[:, None] & mask, covariance, 0)
-    inverse_factor = invert_factor(covariance + _NUGGET * jnp.eye(len(mask), dtype=features.dtype))
-    inverse = matmul(inverse_factor.T, inverse_factor)
-    return Metric(inverse, matmul(inverse, features))
+def sample_metric(
+    features: Array,
+    mask: Array,
+    variance: Array,
+    weights: Array | None = None,
+    together: Array | None = None,
+) -> Metric:
+    """Correlations under this metric discount what many features share: batch, purity, depth.
+
+    `variance`, (P,), is each feature's part in the covariance.
+    """
+    covariance = matmul(features * variance, features.T) + _MEAN_VARIANCE
+    nugget = jnp.full(len(mask), _NUGGET, features.dtype) / (1 if weights is None else weights)
+    inverse = invert(jnp.where(mask[:, None] & mask, covariance, 0) + jnp.diag(nugget))
+    return Metric(inverse, matmul(inverse, features), Deletion.of(inverse, together))
 
 
-def screen(features: Array, signs: Array, metric: Metric, n_relevant: Array) -> tuple[Array, Array]:
-    """Inclusion probabilities from all samples, (P,), and without each sample in turn, (N, P).
+def screen(features: Array, signs: Array, metric: Metric, flat: Array) -> tuple[Array, Array]:
+    """Inclusion probabilities from all samples, (P,), and without each sample's group, (N, P).
 
-    They share out `n_relevant` in proportion to the cube of each feature's likelihood-ratio
-    statistic. `features` and `signs` are 0 in the padding.
+    They share out the total of the `flat` ones, (P,), in proportion to those times the cube of each
+    feature's likelihood-ratio statistic. `features` and `signs` are 0 in the padding.
     """
 
     def share_out(product: Array, feature_norm: Array, label_norm: Array) -> Array:
         tiny = jnp.finfo(features.dtype).tiny
         r_squared = product**2 / jnp.maximum(feature_norm * label_norm, tiny)
-        score = (-jnp.log1p(-jnp.minimum(r_squared, _LARGEST_R_SQUARED))) ** _POWER
+        score = flat * (-jnp.log1p(-jnp.minimum(r_squared, _LARGEST_R_SQUARED))) ** _POWER
         total = jnp.maximum(jnp.sum(score, axis=-1, keepdims=True), tiny)
-        return jnp.minimum(n_relevant * (score / total), _LARGEST_PRIOR)
+        return jnp.minimum(jnp.sum(flat) * (score / total), _LARGEST_PRIOR)
 
-    inverse, solved = metric
+    def without_groups(norm: Array, solved: Array) -> Array:
+        taken = deletion.group_sums(solved * deletion.unexplained(solved))
+        return jnp.maximum(norm - taken, _ROUNDING * norm)
+
+    inverse, solved, deletion = metric
     solved_signs = matmul(inverse, signs)
     product = matmul(solved_signs, features)
     feature_norm, label_norm = jnp.sum(solved * features, axis=0), jnp.sum(solved_signs * signs)
-
-    # Deleting sample i takes (A u)_i (A v)_i / A_ii from every uᵀ A v.
-    own, own_sign = diagonal(inverse)[:, None], solved_signs[:, None]
     return share_out(product, feature_norm, label_norm), share_out(
-        product - solved * (own_sign / own),
-        jnp.maximum(feature_norm - solved**2 / own, _ROUNDING * feature_norm),
-        jnp.maximum(label_norm - own_sign**2 / own, _ROUNDING * label_norm),
+        product - deletion.group_sums(solved * deletion.unexplained(solved_signs[:, None])),
+        without_groups(feature_norm, solved),
+        without_groups(label_norm, solved_signs[:, None]),
     )

@@ -49,6 +49,12 @@ def invert_factor(matrix: Array) -> Array:
     return solve_lower(cholesky(matrix), jnp.eye(len(matrix), dtype=matrix.dtype))
 
 
+def invert(matrix: Array) -> Array:
+    """The inverse of a positive definite matrix."""
+    inverse_factor = invert_factor(matrix)
+    return matmul(inverse_factor.T, inverse_factor)
+
+
 def border(covariance: Array, targets: Array) -> Array:
     """The covariance with the targets, (N, K), appended as K more rows and columns."""
     corner = _BORDER * jnp.eye(targets.shape[1], dtype=covariance.dtype)
@@ -66,7 +72,6 @@ def log_density_terms(factor: Array, n_rows: int) -> Array:
 
 def log_density_gradient(covariance: Array, targets: Array) -> Array:
     """The gradient of Σ_k log N(targets[:, k]; 0, covariance) in the covariance."""
-    inverse_factor = invert_factor(covariance)
-    precision = matmul(inverse_factor.T, inverse_factor)
+    precision = invert(covariance)
     solved = matmul(precision, targets)
     return 0.5 * (matmul(solved, solved.T) - targets.shape[1] * precision)

@@ -5,6 +5,7 @@ That row must be real. Each returns what it learned, and the features with 0 in 
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -41,7 +42,7 @@ def scale_together(values: Array, mask: Array) -> tuple[Scaling, Array]:
     """Centre the features, and divide them all by one number, which changes no kernel."""
     centre = values[0] + column_sums((values - values[0]) / jnp.sum(mask), mask)
     centred = zero_padding(values - centre, mask)
-    scale = _unit(centred)
+    scale = largest(centred)
     return Scaling(centre, scale), centred / scale
 
 
@@ -53,10 +54,18 @@ def scale_each(values: Array, mask: Array, n_deviations: float | None) -> tuple[
 
     origin = values[0]
     values = zero_padding(values - origin, mask)
-    unit = _unit(values)  # in which no square overflows
-    values /= unit
+    unit = largest(values)  # in which no square overflows
+    centred, (centre, sd, limits) = winsorise(values / unit, mean, n_deviations)
+    scale = softened_scales(sd)
+    scaling = Scaling(origin + unit * centre, unit * scale, origin + unit * limits)
+    return scaling, zero_padding(centred / scale, mask)
 
-    low, high = jnp.full_like(origin, -jnp.inf), jnp.full_like(origin, jnp.inf)
+
+def winsorise(
+    values: Array, mean: Callable[[Array], Array], n_deviations: float | None
+) -> tuple[Array, tuple[Array, Array, Array]]:
+    """The clipped and centred values, and their centre, standard deviation and limits."""
+    low, high = jnp.full_like(values[0], -jnp.inf), jnp.full_like(values[0], jnp.inf)
     clipped = values
     if n_deviations is not None:
         # Each round measures the centre and the spread with the last round's outliers pulled in.
@@ -65,19 +74,18 @@ def scale_each(values: Array, mask: Array, n_deviations: float | None) -> tuple[
             reach = n_deviations * _DEVIATION_TO_SD * mean(jnp.abs(clipped - centre))
             low, high = centre - reach, centre + reach
             clipped = jnp.clip(values, low, high)
-
     centre = mean(clipped)
-    scale = _feature_scales(jnp.sqrt(mean((clipped - centre) ** 2)))
-    scaling = Scaling(origin + unit * centre, unit * scale, origin + unit * jnp.stack([low, high]))
-    return scaling, zero_padding((clipped - centre) / scale, mask)
+    sd = jnp.sqrt(mean((clipped - centre) ** 2))
+    return clipped - centre, (centre, sd, jnp.stack([low, high]))
 
 
-def _unit(values: Array) -> Array:
-    largest = jnp.max(jnp.abs(values))
-    return jnp.where(jnp.isfinite(largest), jnp.where(largest > 0, largest, 1), jnp.nan)
+def largest(values: Array) -> Array:
+    """The largest size, but 1 in place of 0, and NaN in place of infinity."""
+    size = jnp.max(jnp.abs(values))
+    return jnp.where(jnp.isfinite(size), jnp.where(size > 0, size, 1), jnp.nan)
 
 
-def _feature_scales(sd: Array) -> Array:
+def softened_scales(sd: Array) -> Array:
     """Divisors that give a mean square of 1. A constant feature's is infinite, to ignore it.
 
     Adding the median keeps a feature that hardly varies from being blown up.

@@ -1,0 +1,251 @@
+"""Members that are fitted by EP: their priors, and their predictions of held-out samples."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from vbgp_jax.core._ep import (
+    INTERCEPT_VARIANCE,
+    Prior,
+    Problem,
+    Sites,
+    propagate,
+    sample_kernel,
+    tilt,
+    weight_cavity,
+)
+from vbgp_jax.core._ep_screening import sample_metric, screen
+from vbgp_jax.core._held_out import Deletion
+from vbgp_jax.core._linalg import matmul
+
+# The prior variance of the latent function. A sparse member gives half of it to its spike.
+_SIGNAL_VARIANCE = 30.0
+# With few features, that half would make the spike as wide as the slab.
+_WIDEST_SPIKE = 0.03
+_LARGEST_FLAT_INCLUSION = 0.5
+# The screening discounts the covariates nearly in full.
+_COVARIATE_DISCOUNT = 10.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpikeSlabSettings:
+    """The static settings of `fit_spike_slab`; `SpikeSlabClassifier` describes them."""
+
+    n_classes: int = 2
+    n_relevant: float = 15.0
+    max_iter: int = 200
+    tol: float = 1e-3
+
+
+class SpikeSlabHistory(NamedTuple):
+    """For each latent function, member and iteration, (K, members, max_iter).
+
+    Attributes
+    ----------
+    ran : bool
+    change : float
+        The largest move of a sample's cavity score; 0 where the iteration did not run.
+    """
+
+    ran: Array
+    change: Array
+
+
+class Recipe(NamedTuple):
+    """A member: its kind of prior, and the name of the form in which it sees the features."""
+
+    prior: Literal["sparse", "screened", "dense"]
+    view: str = "values"
+
+
+class Samples(NamedTuple):
+    """`mask` and `weights` are (N,). Samples that are `together`, (N, N), are held out together."""
+
+    mask: Array
+    weights: Array | None = None
+    together: Array | None = None
+
+
+class Budget(NamedTuple):
+    """How the prior is shared out.
+
+    Attributes
+    ----------
+    measured, covariates : (P,)
+        Each feature's share among its kind, and 0 if it is of the other kind or constant.
+    parts : (B, P)
+        1 for the features of each part of the table, if held-out means are wanted by part.
+    """
+
+    measured: Array
+    covariates: Array | float = 0.0
+    parts: Array | None = None
+
+
+class Member(NamedTuple):
+    """One fitted prior.
+
+    Attributes
+    ----------
+    weights, inclusion : (P,)
+        The posterior means of the weights, and their probabilities of lying in the slab.
+    intercept : ()
+    site_variance : (P,)
+    inverse_factor : (N, N)
+    held_out_mean, held_out_variance : (N,)
+        Of each sample's latent value, given the samples outside its group.
+    held_out_parts : (B, N) or None
+        What each part of the table adds to that mean.
+    changes : (max_iter,)
+        The largest move of a cavity's score in each iteration; -1 once the fit has stopped.
+    """
+
+    weights: Array
+    inclusion: Array
+    intercept: Array
+    site_variance: Array
+    inverse_factor: Array
+    held_out_mean: Array
+    held_out_variance: Array
+    held_out_parts: Array | None
+    changes: Array
+
+
+def fit_members(
+    recipes: Sequence[Recipe],
+    views: Mapping[str, Array],
+    is_class: Array,
+    samples: Samples,
+    budget: Budget,
+    settings: SpikeSlabSettings,
+) -> Member:
+    """Every recipe for each class against the rest, with the leading axes (K, recipes).
+
+    `views` are (N, P) and `is_class` is (classes, N). Of two classes only the second is fitted.
+    """
+    mask, weights, together = samples
+    sparse, dense = _priors(budget, settings.n_relevant)
+    assert sparse.inclusion is not None
+    flat, discount = sparse.inclusion, budget.measured + _COVARIATE_DISCOUNT * budget.covariates
+    metrics = {
+        recipe.view: sample_metric(views[recipe.view], mask, discount, weights, together)
+        for recipe in recipes
+        if recipe.prior == "screened"
+    }
+    fit = partial(
+        fit_member,
+        together=together,
+        parts=budget.parts,
+        max_iter=settings.max_iter,
+        tol=settings.tol,
+    )
+    selecting = [recipe for recipe in recipes if recipe.prior != "dense"]
+    others = [recipe for recipe in recipes if recipe.prior == "dense"]
+    order = np.array([(selecting + others).index(recipe) for recipe in recipes])
+
+    def fit_against_rest(positive: Array) -> Member:
+        signs = (2 * positive.astype(flat.dtype) - 1) * mask.astype(flat.dtype)
+
+        def ingredients(recipe: Recipe) -> tuple[Array, Array, Array]:
+            features = views[recipe.view]
+            if recipe.prior == "screened":
+                return features, *screen(features, signs, metrics[recipe.view], flat)
+            return features, flat, jnp.broadcast_to(flat, features.shape)
+
+        def fit_selecting(number: Array) -> Member:
+            features, inclusion, held_out = lax.switch(
+                number, [partial(ingredients, recipe) for recipe in selecting]
+            )
+            problem = Problem(features, signs, mask, weights)
+            return fit(problem, sparse._replace(inclusion=inclusion), held_out)
+
+        # One loop for all that select, so that EP is compiled once for them.
+        members = [lax.map(fit_selecting, jnp.arange(len(selecting), dtype=jnp.int32))]
+        for recipe in others:
+            member = fit(Problem(views[recipe.view], signs, mask, weights), dense, None)
+            members.append(jax.tree.map(lambda leaf: leaf[None], member))
+        return jax.tree.map(lambda *leaves: jnp.concatenate(leaves)[order], *members)
+
+    # Classes take turns, so that memory holds the N x P work of only one.
+    return lax.map(fit_against_rest, is_class[1:] if len(is_class) == 2 else is_class)
+
+
+def history_of(members: Member) -> SpikeSlabHistory:
+    return SpikeSlabHistory(~(members.changes < 0), jnp.maximum(members.changes, 0))
+
+
+def _priors(budget: Budget, n_relevant: float) -> tuple[Prior, Prior]:
+    """The sparse prior and the dense one. A covariate's is broad in both, and has no slab."""
+    shares, broad = budget.measured, _SIGNAL_VARIANCE * budget.covariates
+    n_measured = jnp.maximum(jnp.sum(shares > 0, dtype=shares.dtype), 1)
+    expected = jnp.minimum(n_relevant, n_measured / 2)
+    excess = _SIGNAL_VARIANCE / 2 / expected
+    spike = jnp.minimum(_SIGNAL_VARIANCE / 2 * shares, _WIDEST_SPIKE * excess) + broad
+    spike = jnp.where(spike > 0, spike, excess)  # Any will do for a feature that is 0 throughout.
+    inclusion = jnp.minimum(expected * shares, _LARGEST_FLAT_INCLUSION)
+    dense = _SIGNAL_VARIANCE * shares + broad
+    return Prior(spike, spike + excess, inclusion), Prior(dense, dense, None)
+
+
+def fit_member(
+    problem: Problem,
+    prior: Prior,
+    held_out_inclusion: Array | None,
+    max_iter: int,
+    tol: float,
+    together: Array | None = None,
+    parts: Array | None = None,
+) -> Member:
+    """`held_out_inclusion`, (N, P), is what `prior.inclusion` would be without each sample's group.
+
+    A cavity forgets the sample's own site, but keeps the weights' sites that it helped to choose.
+    So g and h are downdated for each group in turn, and the weights' site means updated once.
+    """
+    sites, gaussian, changes = propagate(problem, prior, max_iter, tol)
+    features, dual = problem.features, gaussian.dual[:, None]
+    inverse = matmul(gaussian.inverse_factor.T, gaussian.inverse_factor)
+    deletion = Deletion.of(inverse, together)
+    mean, variance = gaussian.cavity_mean, gaussian.cavity_variance
+    if together is not None:
+        mean = sites.sample_shift / sites.sample_precision - deletion.unexplained(dual)[:, 0]
+        explained = matmul(sample_kernel(problem, sites.weight_variance), inverse)
+        variance = jnp.maximum(jnp.sum(deletion.blocks * explained, axis=1), 0)
+
+    solved = matmul(inverse, features)
+    unexplained = deletion.unexplained(solved)
+    gradients = gaussian.gradient - deletion.group_sums(unexplained * dual)
+    terms = features * (sites.weight_mean + sites.weight_variance * gradients)
+    inclusion = jnp.zeros_like(gaussian.gradient)
+    if prior.inclusion is not None:
+        inclusion = tilt(prior, *weight_cavity(sites, gaussian.gradient, gaussian.curvature))[0]
+        curvatures = jnp.maximum(gaussian.curvature - deletion.group_sums(unexplained * solved), 0)
+        without = _site_mean(
+            prior._replace(inclusion=held_out_inclusion), sites, gradients, curvatures
+        )
+        moves = without - _site_mean(prior, sites, gaussian.gradient, gaussian.curvature)
+        mean, terms = mean + jnp.sum(unexplained * moves, axis=1), terms + unexplained * moves
+    return Member(
+        weights=sites.weight_mean + sites.weight_variance * gaussian.gradient,
+        inclusion=inclusion,
+        intercept=INTERCEPT_VARIANCE * jnp.sum(dual),
+        site_variance=sites.weight_variance,
+        inverse_factor=gaussian.inverse_factor,
+        held_out_mean=mean,
+        held_out_variance=variance,
+        held_out_parts=None if parts is None else matmul(parts, terms.T),
+        changes=changes,
+    )
+
+
+def _site_mean(prior: Prior, sites: Sites, gradient: Array, curvature: Array) -> Array:
+    assert prior.inclusion is not None
+    shift, precision = weight_cavity(sites, gradient, curvature)
+    mean = tilt(prior, shift, precision)[1]
+    matched = mean + sites.weight_variance * (precision * mean - shift)
+    return jnp.where(prior.inclusion > 0, matched, 0)

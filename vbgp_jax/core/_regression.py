@@ -1,0 +1,78 @@
+"""Members in closed form: Gaussian processes that regress the labels on a sum of kernels."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from vbgp_jax.core._ep_members import Samples
+from vbgp_jax.core._held_out import Deletion
+from vbgp_jax.core._linalg import invert, matmul
+
+# Beside a kernel whose diagonal is about 1.
+_NOISE_LEVELS = np.logspace(-2, 1, 7)
+_INTERCEPT_VARIANCE = 1.0
+
+
+class Regression(NamedTuple):
+    """A fit of K targets. A new sample's mean is `dual @ kernel + intercept`.
+
+    Attributes
+    ----------
+    dual, intercept : (K, N), (K,)
+    held_out_mean : (K, N)
+        Each sample's mean, given the samples outside its group.
+    held_out_parts : (K, B, N)
+        What each kernel of the sum adds to that.
+    """
+
+    dual: Array
+    intercept: Array
+    held_out_mean: Array
+    held_out_parts: Array
+
+
+def linear(products: Array, squares: Array, training_squares: Array) -> Array:
+    """A kernel, (..., M, N), from M rows' products with N training rows, and with themselves."""
+    return products
+
+
+def radial(products: Array, squares: Array, training_squares: Array) -> Array:
+    """exp(-distance²), which is about 0.14 for two unrelated samples."""
+    return jnp.exp(jnp.minimum(2 * products - squares[..., None] - training_squares[..., None, :], 0))
+
+
+Kernel = Callable[[Array, Array, Array], Array]
+
+
+def regress(kernels: Array, targets: Array, samples: Samples, noise: Array) -> Regression:
+    """`kernels`, (B, N, N), and `targets`, (K, N), are 0 in the padding."""
+    mask, weights, together = samples
+    covariance = kernels.sum(axis=0) + _INTERCEPT_VARIANCE * (mask[:, None] & mask).astype(noise.dtype)
+    noises = jnp.full(len(mask), noise) / (1 if weights is None else weights)
+    inverse = invert(covariance + jnp.diag(noises))
+    deletion = Deletion.of(inverse, together)
+    dual = matmul(targets, inverse)
+    residuals = deletion.unexplained(dual.T).T
+
+    def by_part(fit: tuple[Array, Array]) -> Array:
+        dual, residual = fit
+        duals_without = dual - deletion.group_sums(residual[:, None] * inverse)
+        return jnp.sum(kernels * duals_without, axis=-1)
+
+    intercept = _INTERCEPT_VARIANCE * dual.sum(axis=1)
+    return Regression(dual, intercept, targets - residuals, lax.map(by_part, (dual, residuals)))
+
+
+def regress_at_any_noise(kernels: Array, targets: Array, samples: Samples) -> Regression:
+    """The mean over noise levels, each weighted by the likelihood of its held-out residuals."""
+    levels = jnp.asarray(_NOISE_LEVELS, targets.dtype)
+    fits = lax.map(lambda noise: regress(kernels, targets, samples, noise), levels)
+    counts = samples.mask.astype(targets.dtype) * (1 if samples.weights is None else samples.weights)
+    squares = matmul((fits.held_out_mean - targets) ** 2, counts).sum(axis=1)
+    n_values = jnp.sum(counts) * max(len(targets) - 1, 1)  # The classes' targets add up to 0.
+    belief = jax.nn.softmax(-0.5 * n_values * jnp.log(squares))
+    return jax.tree.map(lambda leaf: jnp.tensordot(belief, leaf, 1, precision="highest"), fits)
