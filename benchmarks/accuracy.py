@@ -1,8 +1,8 @@
-"""Error and log loss of every model on the nine public sets, over 3 repeats of 5 folds.
+"""Error and log loss on public sets, over 3 repeats of 5 folds, against this package's own peers.
 
-python benchmarks/accuracy.py --store accuracy-store
-python benchmarks/accuracy.py --models spike-slab pam --sets colon srbct --peers peers.csv
-python benchmarks/accuracy.py --models elastic-net ridge forest --files sets/*.npz
+python benchmarks/accuracy.py --store accuracy-store      # the nine sets that can be fetched
+python benchmarks/accuracy.py --files sets/*.npz          # any others
+python benchmarks/accuracy.py --models all --sets colon srbct
 
 Each of --files holds X, y and folds, which gives every sample's fold in a row for each repeat.
 """
@@ -27,6 +27,7 @@ MODELS = {name: make_model(name) for name in MODEL_NAMES} | {
     "vbgp-gradient-linear+rbf": VBGPClassifier(relevance="gradient", kernel="linear+rbf"),
     "sdda-all": ShrinkageDA(diagonal=True),
 }
+LEADERS = ["stacked-gp", "spike-slab", "elastic-net", "ridge", "forest"]
 FOLDS = RepeatedStratifiedKFold(n_splits=5, n_repeats=3, random_state=2009)
 PROBABILITY_FLOOR = 1e-4
 
@@ -72,14 +73,22 @@ def run(source: str | Path, models: list[str], store: Path | None, n_jobs: int) 
 
 def print_tables(scores: pd.DataFrame) -> None:
     for column, factor, digits in [("error", 100, 1), ("log_loss", 1, 3)]:
-        table = factor * scores.pivot(index="method", columns="data", values=column)
-        table = table.dropna(how="all").assign(mean=table.mean(axis=1, skipna=False))
-        print(f"\n{column}\n{table.sort_values('mean').round(digits).to_string()}")
+        table = factor * scores.pivot(index="data", columns="method", values=column)
+        table = table.dropna(axis=1, how="all")
+        # The stacked model's design was chosen on the first of these halves, in the 23 sets.
+        parts = {
+            "mean of 1st, 3rd, ...": table[::2],
+            "mean of 2nd, 4th, ...": table[1::2],
+            "mean": table,
+        }
+        means = pd.DataFrame({name: part.mean(skipna=False) for name, part in parts.items()}).T
+        table = pd.concat([table, means]).sort_values("mean", axis=1)
+        print(f"\n{column}\n{table.round(digits).to_string()}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--models", nargs="+", choices=list(MODELS), default=list(MODELS))
+    parser.add_argument("--models", nargs="+", choices=[*MODELS, "all"], default=LEADERS)
     parser.add_argument("--sets", nargs="+", choices=PUBLIC_DATASETS, default=PUBLIC_DATASETS)
     parser.add_argument("--files", nargs="+", type=Path, help="in place of the public sets")
     parser.add_argument("--jobs", type=int, default=-1, help="how many cores to use")
@@ -89,7 +98,8 @@ def main() -> None:
     )
     arguments = parser.parse_args()
 
-    options = arguments.models, arguments.store, arguments.jobs
+    models = list(MODELS) if "all" in arguments.models else arguments.models
+    options = models, arguments.store, arguments.jobs
     scores = pd.DataFrame(
         [row for source in arguments.files or arguments.sets for row in run(source, *options)],
         columns=["data", "method", "error", "log_loss"],

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from vbgp_jax._persistence import load_model, save_model
     from vbgp_jax.auditing import audit
     from vbgp_jax.data import Dataset, fetch_dataset, make_simulation, read_dataset
-    from vbgp_jax.estimators import SpikeSlabClassifier, VBGPClassifier
+    from vbgp_jax.estimators import SpikeSlabClassifier, StackedGPClassifier, VBGPClassifier
     from vbgp_jax.evaluation import Results, cross_validate, grid, load_results
     from vbgp_jax.preparation import BlockPreparation, Preparation
 
@@ -20,6 +20,7 @@ __all__ = [
     "Preparation",
     "Results",
     "SpikeSlabClassifier",
+    "StackedGPClassifier",
     "VBGPClassifier",
     "audit",
     "cross_validate",
@@ -37,7 +38,7 @@ _HOMES = {
     "_persistence": ("load_model", "save_model"),
     "auditing": ("audit",),
     "data": ("Dataset", "fetch_dataset", "make_simulation", "read_dataset"),
-    "estimators": ("SpikeSlabClassifier", "VBGPClassifier"),
+    "estimators": ("SpikeSlabClassifier", "StackedGPClassifier", "VBGPClassifier"),
     "evaluation": ("Results", "cross_validate", "grid", "load_results"),
     "preparation": ("BlockPreparation", "Preparation"),
 }

@@ -5,6 +5,7 @@ from typing import Any
 MODEL_NAMES = (
     "vbgp",
     "spike-slab",
+    "stacked-gp",
     "slda",
     "slda-all",
     "sdda",
@@ -17,18 +18,32 @@ MODEL_NAMES = (
     "forest",
 )
 # Once compiled, each fits 62 samples x 2,000 features in about 0.1 s or less.
-QUICK_MODELS = ("spike-slab", "slda", "slda-all", "sdda", "pam", "pls-lda", "lda", "svm")
+QUICK_MODELS = (
+    "spike-slab",
+    "stacked-gp",
+    "slda",
+    "slda-all",
+    "sdda",
+    "pam",
+    "pls-lda",
+    "lda",
+    "svm",
+)
+_JAX_MODELS = {
+    "vbgp": "VBGPClassifier",
+    "spike-slab": "SpikeSlabClassifier",
+    "stacked-gp": "StackedGPClassifier",
+}
 
 
 def make_model(name: str, *, device: str | None = None) -> Any:
-    """The unfitted classifier of that name. Only the first two run on `device`, or need JAX."""
+    """The unfitted classifier of that name. Only the first three run on `device`, or need JAX."""
     if name not in MODEL_NAMES:
         raise ValueError(f"There is no model {name!r}. Choose from {', '.join(MODEL_NAMES)}.")
-    if name in ("vbgp", "spike-slab"):
+    if name in _JAX_MODELS:
         from vbgp_jax import estimators
 
-        kind = estimators.VBGPClassifier if name == "vbgp" else estimators.SpikeSlabClassifier
-        return kind(device=device)
+        return getattr(estimators, _JAX_MODELS[name])(device=device)
 
     from vbgp_jax import baselines
 

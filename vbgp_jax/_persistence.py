@@ -5,7 +5,7 @@ name or in meaning: update `_KINDS`, add a function to `_UPGRADES`, which raises
 and run tests/fixtures/models/make.py. The files of earlier versions stay there, and are tested.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from importlib import import_module
 from numbers import Integral
 from os import PathLike
@@ -93,6 +93,11 @@ _KINDS = {
         f"{_ITERATED} coef_ intercept_ clip_range_ inclusion_probabilities_ member_weights_ gain_ "
         "converged_",
     ),
+    "StackedGPClassifier": _Kind(
+        "estimators",
+        "classes_ coef_ feature_importances_ block_shares_ member_weights_ gain_ held_out_proba_ "
+        "converged_ n_iter_ _roles _n_blocks _centre _scale _limits _posterior",
+    ),
     "ShrinkageDA": _Kind(
         "baselines",
         f"{_LINEAR} priors_ correlation_shrinkage_ variance_shrinkage_ prior_shrinkage_ "
@@ -120,6 +125,8 @@ _RECORD_MODULES = {
     "TrainingSet": "core",
     "Posterior": "core",
     "SpikeSlabPosterior": "core",
+    "StackedPosterior": "core._stacked_posterior",
+    "Doubt": "core._missing_blocks",
     "Trees": "baselines._trees",
 }
 
@@ -192,7 +199,7 @@ def _store_step(name: str, estimator: Any, arrays: Arrays) -> dict[str, Any]:
     if not set(kind.required()) <= set(state):
         raise ValueError(f"This {title} is not fitted. Call fit before save_model.")
     settings = estimator.get_params()
-    blocks = settings.pop("blocks", None)
+    blocks = settings.pop("blocks") if title == "BlockPreparation" else None
     if not isinstance(settings.get("cv"), Integral | None):
         settings["cv"] = None  # Splits mean nothing without the training samples.
     step = {
@@ -213,7 +220,7 @@ def _restore_step(step: dict[str, Any], arrays: Arrays) -> Any:
     kind = _KINDS[step["class"]]
     if not set(kind.required()) <= set(step["state"]) <= set(kind.allowed()):
         raise ValueError(f"wrong fields for a {step['class']}")
-    settings = {key: tuple(v) if isinstance(v, list) else v for key, v in step["settings"].items()}
+    settings = {key: _restore_setting(value) for key, value in step["settings"].items()}
     state = {key: _decode(value, arrays) for key, value in step["state"].items()}
     lengths = {len(state[key]) for key in (kind.per_feature, "feature_names_in_") if key in state}
     if lengths != {state["n_features_in_"]}:
@@ -242,9 +249,22 @@ def _setting(value: Any) -> Any:
         return None
     if isinstance(value, type | np.dtype):
         return np.dtype(value).name
+    if isinstance(value, Mapping):  # JSON's own keys can only be text.
+        return {"items": [[_scalar(key), _setting(item)] for key, item in value.items()]}
+    if isinstance(value, slice):
+        return {"slice": [_scalar(end) for end in (value.start, value.stop, value.step)]}
     value = value.tolist() if isinstance(value, np.ndarray) else value
     is_list = isinstance(value, Collection) and not isinstance(value, str)
     return [_scalar(item) for item in value] if is_list else _scalar(value)
+
+
+def _restore_setting(stored: Any) -> Any:
+    match stored:
+        case {"items": items}:
+            return {key: _restore_setting(item) for key, item in items}
+        case {"slice": ends}:
+            return slice(*ends)
+    return tuple(stored) if isinstance(stored, list) else stored
 
 
 def _scalar(value: Any) -> Any:
@@ -265,6 +285,8 @@ def _encode(value: Any, arrays: Arrays) -> Any:
             key = f"array_{len(arrays)}"
             arrays[key] = np.asarray(value)
             return {"array": key}
+        case dict():
+            return {"named": {name: _scalar(item) for name, item in value.items()}}
         case pd.DataFrame():
             columns = value.reset_index().items()
             return {"table": {name: _encode(c.to_numpy(), arrays) for name, c in columns}}
@@ -281,6 +303,8 @@ def _decode(stored: Any, arrays: Arrays) -> Any:
             return np.array(items, dtype=object)
         case {"array": key}:
             return arrays.pop(key)[()]  # Used twice, a small file could make a huge table.
+        case {"named": items}:
+            return {name: _scalar(item) for name, item in items.items()}
         case {"table": columns}:
             # pandas would repeat a scalar down the whole table.
             table = pd.DataFrame({n: np.atleast_1d(_decode(c, arrays)) for n, c in columns.items()})

@@ -4,12 +4,16 @@ An estimator's class declares its `SweepTraits` as `__sweep__`. A sweep knows no
 and uses `clone`, `fit` and `predict` for whatever declares nothing.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+import pandas as pd
 
 LANE_NAME = "vbgp-lane"  # of the threads that run stacks
+COVARIATES = "covariates"  # their name among a model's inputs
+# Samples with fewer distinct values than this can be identical by chance.
+FEWEST_TELLING_VALUES = 8
 
 
 class FoldSteps(NamedTuple):
@@ -50,9 +54,13 @@ class Stack(NamedTuple):
         The class numbers of the training rows.
     seeds, n_features : (F,)
         A fold uses the table's first `n_features` columns, and the others are zero in its rows.
-    n_classes : int
+    columns : (F,)
+        The names of those columns, or None. Folds that have the same share one object.
+    classes : (classes,)
     n_ranked : int
         The last rank that is wanted.
+    groups, weights : (F, N), or None
+        Of the training rows.
     """
 
     train: np.ndarray
@@ -60,8 +68,19 @@ class Stack(NamedTuple):
     labels: np.ndarray
     seeds: np.ndarray
     n_features: np.ndarray
-    n_classes: int
+    columns: Sequence[pd.Index | None]
+    classes: np.ndarray
     n_ranked: int
+    groups: np.ndarray | None
+    weights: np.ndarray | None
+
+    def by_columns(self) -> Iterator[tuple[np.ndarray, pd.Index | None, int]]:
+        """The numbers of the folds that have the same columns, with their names and number."""
+        alike: dict[tuple[int, int], list[int]] = {}
+        for fold, names in enumerate(self.columns):
+            alike.setdefault((id(names), self.n_features[fold]), []).append(fold)
+        for (_, n_features), folds in alike.items():
+            yield np.array(folds), self.columns[folds[0]], int(n_features)
 
 
 class Answers(NamedTuple):
@@ -97,8 +116,11 @@ class Capacity(NamedTuple):
 class Stacker(Protocol):
     """Fits and tests many folds of one classifier in a call, and releases the GIL while it does.
 
-    It raises ValueError for an invalid setting.
+    It raises ValueError for an invalid setting. If it `reads_columns`, a setting refers to them, so
+    it is never given `FoldSteps`.
     """
+
+    reads_columns: bool
 
     def capacity(self, shape: Shape, batch_size: int | None) -> Capacity: ...
 
@@ -107,7 +129,9 @@ class Stacker(Protocol):
 
 
 class SweepTraits(NamedTuple):
-    """What an estimator's class tells sweeps. It also promises that feature names change no result.
+    """What an estimator's class tells sweeps.
+
+    Unless it has `inputs`, it also promises that feature names change no result.
 
     Attributes
     ----------
@@ -122,6 +146,9 @@ class SweepTraits(NamedTuple):
     later_settings : dict
         The settings added since the first release, each with the value that changes no result.
         At that value it stays out of a store's key, so that older stores remain valid.
+    inputs : function of a classifier, or None
+        The names of its blocks and covariates. It has a setting `without`, which leaves some out,
+        and its `fit` takes `groups`.
     """
 
     revision: int
@@ -129,6 +156,29 @@ class SweepTraits(NamedTuple):
     tabulate: Callable[[Any, Any], tuple[np.ndarray, FoldSteps]] | None = None
     can_tabulate: Callable[[Any], bool] = lambda transformer: True
     later_settings: Mapping[str, Any] = {}
+    inputs: Callable[[Any], list[str]] | None = None
+
+
+def check_weights(sample_weight: Any, n_samples: int) -> np.ndarray:
+    """As a new float64 array."""
+    try:
+        weights = np.array(sample_weight, np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"sample_weight must hold numbers ({error}).") from error
+    weights = np.full(n_samples, weights) if weights.ndim == 0 else weights
+    if weights.shape != (n_samples,):
+        raise ValueError(
+            f"sample_weight must hold a number for each of the {n_samples} samples, but has shape "
+            f"{weights.shape}."
+        )
+    if len(wrong := np.flatnonzero(~np.isfinite(weights) | (weights < 0))):
+        raise ValueError(
+            f"sample_weight is {weights[wrong[0]]} in row {wrong[0]}. A weight must be a finite "
+            "number, and not negative."
+        )
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero. At least some must be positive.")
+    return weights
 
 
 def own_traits(estimator: Any) -> SweepTraits | None:

@@ -93,7 +93,9 @@ def propagate(
         sample_precision=precision,
     )
     # Without a slab the weights' sites are exact, so the kernel is built once.
-    fixed_kernel = sample_kernel(problem, start.weight_variance) if prior.inclusion is None else None
+    fixed_kernel = (
+        sample_kernel(problem, start.weight_variance) if prior.inclusion is None else None
+    )
 
     def unsettled(state: _State) -> Array:
         last_change = state.changes[jnp.maximum(state.n_steps - 1, 0)]

@@ -16,12 +16,12 @@ from vbgp_jax.core._ep_members import (
     Budget,
     Member,
     Recipe,
-    Samples,
     SpikeSlabHistory,
     SpikeSlabSettings,
     fit_members,
     history_of,
 )
+from vbgp_jax.core._held_out import Samples
 from vbgp_jax.core._likelihoods import log_cdf_and_ratio
 from vbgp_jax.core._linalg import matmul
 from vbgp_jax.core._vb import Prediction

@@ -21,7 +21,7 @@ from vbgp_jax.core._ep import (
     weight_cavity,
 )
 from vbgp_jax.core._ep_screening import sample_metric, screen
-from vbgp_jax.core._held_out import Deletion
+from vbgp_jax.core._held_out import Deletion, Samples
 from vbgp_jax.core._linalg import matmul
 
 # The prior variance of the latent function. A sparse member gives half of it to its spike.
@@ -62,14 +62,6 @@ class Recipe(NamedTuple):
 
     prior: Literal["sparse", "screened", "dense"]
     view: str = "values"
-
-
-class Samples(NamedTuple):
-    """`mask` and `weights` are (N,). Samples that are `together`, (N, N), are held out together."""
-
-    mask: Array
-    weights: Array | None = None
-    together: Array | None = None
 
 
 class Budget(NamedTuple):
@@ -134,7 +126,7 @@ def fit_members(
     assert sparse.inclusion is not None
     flat, discount = sparse.inclusion, budget.measured + _COVARIATE_DISCOUNT * budget.covariates
     metrics = {
-        recipe.view: sample_metric(views[recipe.view], mask, discount, weights, together)
+        recipe.view: sample_metric(views[recipe.view], samples, discount)
         for recipe in recipes
         if recipe.prior == "screened"
     }

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from vbgp_jax.core._held_out import Deletion
+from vbgp_jax.core._held_out import Deletion, Samples
 from vbgp_jax.core._linalg import invert, matmul
 
 _NUGGET = 0.2
@@ -29,17 +29,12 @@ class Metric(NamedTuple):
     deletion: Deletion
 
 
-def sample_metric(
-    features: Array,
-    mask: Array,
-    variance: Array,
-    weights: Array | None = None,
-    together: Array | None = None,
-) -> Metric:
+def sample_metric(features: Array, samples: Samples, variance: Array) -> Metric:
     """Correlations under this metric discount what many features share: batch, purity, depth.
 
     `variance`, (P,), is each feature's part in the covariance.
     """
+    mask, weights, together = samples
     covariance = matmul(features * variance, features.T) + _MEAN_VARIANCE
     nugget = jnp.full(len(mask), _NUGGET, features.dtype) / (1 if weights is None else weights)
     inverse = invert(jnp.where(mask[:, None] & mask, covariance, 0) + jnp.diag(nugget))

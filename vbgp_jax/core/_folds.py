@@ -11,12 +11,14 @@ from jax import Array, lax
 from vbgp_jax.core._batching import over_folds
 from vbgp_jax.core._methods import Method, Training
 from vbgp_jax.core._preparation import Steps, prepare
+from vbgp_jax.core._stacked import Design
 
 
 class Fold(NamedTuple):
     """`train`, (N,), and `test`, (M,), are row numbers padded with -1, and `labels` are (N,).
 
-    The table's columns from `n_features` on are zero, and preparation keeps `n_kept`.
+    The table's columns from `n_features` on are zero, and preparation keeps `n_kept`. The
+    `design` describes the columns that are kept.
     """
 
     train: Array
@@ -25,6 +27,7 @@ class Fold(NamedTuple):
     seed: Array
     n_features: Array
     n_kept: Array
+    design: Design | None = None
 
 
 class Answer(NamedTuple):
@@ -85,7 +88,8 @@ def run_fold(table: Array, fold: Fold, program: Program) -> Answer:
             program.steps,
         )
     method = program.method
-    fit = method.fit(Training(train, fold.labels, fold.train >= 0, fold.n_kept, fold.seed))
+    mask = fold.train >= 0
+    fit = method.fit(Training(train, fold.labels, mask, fold.n_kept, fold.seed, fold.design))
     probabilities = method.predict(fit.scaling, fit.posterior, test).probabilities
     best, ranks = rank(fit.importances, program.n_ranked)
     features = best if columns is None else columns[best]

@@ -12,6 +12,14 @@ from jax import Array
 from vbgp_jax.core._linalg import diagonal, invert, matmul
 
 
+class Samples(NamedTuple):
+    """`mask` and `weights` are (N,). Samples that are `together`, (N, N), are held out together."""
+
+    mask: Array
+    weights: Array | None = None
+    together: Array | None = None
+
+
 class Deletion(NamedTuple):
     """Every A_GG⁻¹ in one matrix, and which samples are `together`. Without groups, 1 / diag A."""
 

@@ -15,6 +15,11 @@ def matmul(left: Array, right: Array) -> Array:
     return jnp.matmul(left, right, precision=lax.Precision.HIGHEST)
 
 
+def weighted_sum(weights: Array, stack: Array) -> Array:
+    """Over the last axis of the weights and the first of the stack."""
+    return jnp.tensordot(weights, stack, 1, precision=lax.Precision.HIGHEST)
+
+
 def diagonal(matrix: Array) -> Array:
     """As a strided slice, which compiles faster than the gather of `jnp.diagonal`."""
     return lax.slice_in_dim(matrix.ravel(), 0, None, len(matrix) + 1)

@@ -11,14 +11,16 @@ from jax import Array
 from vbgp_jax.core._ep_average import (
     MEMBERS,
     SpikeSlabPosterior,
-    SpikeSlabSettings,
     fit_spike_slab,
     predict_spike_slab,
 )
+from vbgp_jax.core._ep_members import SpikeSlabHistory, SpikeSlabSettings
 from vbgp_jax.core._kernels import TrainingSet
 from vbgp_jax.core._masked import medians
 from vbgp_jax.core._sampler import Sampling
 from vbgp_jax.core._scaling import Scaling, scale_each, scale_rows, scale_together
+from vbgp_jax.core._stacked import Design, fit_stacked
+from vbgp_jax.core._stacked_posterior import StackedPosterior, predict_stacked
 from vbgp_jax.core._tensor_cores import TensorCoreSampling, suits_tensor_cores
 from vbgp_jax.core._vb import Posterior, Prediction, Settings, fit_padded, predict
 
@@ -37,6 +39,8 @@ class Training(NamedTuple):
     labels, mask : (N,)
         The padding follows the real rows.
     n_features, seed : ()
+    design : Design or None
+        For a method that knows of blocks, weights and groups.
     """
 
     values: Array
@@ -44,6 +48,7 @@ class Training(NamedTuple):
     mask: Array
     n_features: Array
     seed: Array
+    design: Design | None = None
 
 
 class Fit(NamedTuple):
@@ -101,7 +106,7 @@ class Variational:
     dtype: str = "float32"
 
     def fit(self, training: Training) -> Fit:
-        values, labels, mask, n_features, seed = training
+        values, labels, mask, n_features, seed, _ = training
         scaling, features = scale_together(values, mask)
         constant = jnp.clip(1 / scaling.scale, *_CONSTANT_RANGE)
         data = TrainingSet(features.astype(self.dtype), labels, mask, constant.astype(self.dtype))
@@ -146,9 +151,14 @@ class Variational:
         return replace(self, settings=replace(self.settings, relevance=tuned))
 
 
-class SpikeSlabHealth(NamedTuple):
+class EPHealth(NamedTuple):
     n_iter: Array
     last_change: Array
+
+
+def _health(history: SpikeSlabHistory) -> EPHealth:
+    n_iter = jnp.max(jnp.sum(history.ran, axis=-1))
+    return EPHealth(n_iter, jnp.max(history.change[..., n_iter - 1]))
 
 
 @dataclass(frozen=True)
@@ -160,7 +170,7 @@ class SpikeSlab:
     dtype: str = "float32"
 
     def fit(self, training: Training) -> Fit:
-        values, labels, mask, _, _ = training
+        values, labels, mask, *_ = training
         scaling, features = scale_each(values, mask, self.clip)
         posterior, history = fit_spike_slab(
             features.astype(self.dtype), labels, mask, self.settings
@@ -168,9 +178,7 @@ class SpikeSlab:
 
         spread = jnp.sqrt(jnp.sum(posterior.features**2, axis=0))
         importances = jnp.linalg.norm(posterior.weights, axis=0) * spread
-        n_iter = jnp.max(jnp.sum(history.ran, axis=-1))
-        health = SpikeSlabHealth(n_iter, jnp.max(history.change[..., n_iter - 1]))
-        return Fit(scaling, posterior, history, importances, health, jnp.array(True))
+        return Fit(scaling, posterior, history, importances, _health(history), jnp.array(True))
 
     def predict(self, scaling: Scaling, posterior: SpikeSlabPosterior, rows: Array) -> Prediction:
         return predict_spike_slab(widen(posterior), scale_rows(scaling, rows))
@@ -196,6 +204,44 @@ class SpikeSlab:
             bytes=n_rows * ((32 + 10 * itemsize) * n_features + n_matrices * itemsize * n_rows),
             flops=n_grams * float(n_rows) ** 2 * (n_features + n_rows),
         )
+
+    def on_tensor_cores(self, n_rows: int, n_features: int) -> Self:
+        return self
+
+
+@dataclass(frozen=True)
+class Stacked:
+    """The stacked classifier. The `history` of its fit is a `StackedSummary`."""
+
+    settings: SpikeSlabSettings
+    n_blocks: int = 1
+    dtype: str = "float32"
+
+    def fit(self, training: Training) -> Fit:
+        values, labels, mask, _, _, design = training
+        assert design is not None
+        scaling, posterior, summary = fit_stacked(
+            values, labels, mask, design, self.n_blocks, self.settings, self.dtype
+        )
+        health = _health(summary.history)
+        return Fit(scaling, posterior, summary, summary.importances, health, jnp.array(True))
+
+    def predict(self, scaling: Scaling, posterior: StackedPosterior, rows: Array) -> Prediction:
+        return predict_stacked(scaling, posterior, rows)
+
+    def crop(self, posterior: StackedPosterior, n_rows: int, n_features: int) -> StackedPosterior:
+        by_feature = "roles", "value_weights", "rank_weights", "rank_scale", "shares"
+        return posterior._replace(
+            **{name: getattr(posterior, name)[..., :n_features] for name in by_feature},
+            radial_dual=posterior.radial_dual[..., :n_rows],
+            keys=posterior.keys[:n_rows, :n_features],
+            ranks=posterior.ranks[:n_rows, :n_features],
+        )
+
+    def cost(self, n_rows: int, n_features: int) -> Cost:
+        base = SpikeSlab(self.settings, dtype=self.dtype).cost(n_rows, n_features)
+        extra = n_rows * (6 * n_features + 6 * (self.n_blocks + 1) * n_rows)
+        return base._replace(bytes=base.bytes + np.dtype(self.dtype).itemsize * extra)
 
     def on_tensor_cores(self, n_rows: int, n_features: int) -> Self:
         return self

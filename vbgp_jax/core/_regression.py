@@ -1,6 +1,5 @@
 """Members in closed form: Gaussian processes that regress the labels on a sum of kernels."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -8,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from vbgp_jax.core._ep_members import Samples
-from vbgp_jax.core._held_out import Deletion
-from vbgp_jax.core._linalg import invert, matmul
+from vbgp_jax.core._blocks import Products
+from vbgp_jax.core._held_out import Deletion, Samples
+from vbgp_jax.core._linalg import invert, matmul, weighted_sum
 
 # Beside a kernel whose diagonal is about 1.
 _NOISE_LEVELS = np.logspace(-2, 1, 7)
@@ -35,23 +34,20 @@ class Regression(NamedTuple):
     held_out_parts: Array
 
 
-def linear(products: Array, squares: Array, training_squares: Array) -> Array:
-    """A kernel, (..., M, N), from M rows' products with N training rows, and with themselves."""
-    return products
+def linear(products: Products) -> Array:
+    return products.between
 
 
-def radial(products: Array, squares: Array, training_squares: Array) -> Array:
+def radial(products: Products) -> Array:
     """exp(-distance²), which is about 0.14 for two unrelated samples."""
-    return jnp.exp(jnp.minimum(2 * products - squares[..., None] - training_squares[..., None, :], 0))
-
-
-Kernel = Callable[[Array, Array, Array], Array]
+    squared = products.rows[..., None] + products.training[:, None] - 2 * products.between
+    return jnp.exp(-jnp.maximum(squared, 0))
 
 
 def regress(kernels: Array, targets: Array, samples: Samples, noise: Array) -> Regression:
     """`kernels`, (B, N, N), and `targets`, (K, N), are 0 in the padding."""
     mask, weights, together = samples
-    covariance = kernels.sum(axis=0) + _INTERCEPT_VARIANCE * (mask[:, None] & mask).astype(noise.dtype)
+    covariance = jnp.where(mask[:, None] & mask, kernels.sum(axis=0) + _INTERCEPT_VARIANCE, 0)
     noises = jnp.full(len(mask), noise) / (1 if weights is None else weights)
     inverse = invert(covariance + jnp.diag(noises))
     deletion = Deletion.of(inverse, together)
@@ -71,8 +67,9 @@ def regress_at_any_noise(kernels: Array, targets: Array, samples: Samples) -> Re
     """The mean over noise levels, each weighted by the likelihood of its held-out residuals."""
     levels = jnp.asarray(_NOISE_LEVELS, targets.dtype)
     fits = lax.map(lambda noise: regress(kernels, targets, samples, noise), levels)
-    counts = samples.mask.astype(targets.dtype) * (1 if samples.weights is None else samples.weights)
+    counts = samples.mask * (1 if samples.weights is None else samples.weights)
+    counts = counts.astype(targets.dtype)
     squares = matmul((fits.held_out_mean - targets) ** 2, counts).sum(axis=1)
     n_values = jnp.sum(counts) * max(len(targets) - 1, 1)  # The classes' targets add up to 0.
     belief = jax.nn.softmax(-0.5 * n_values * jnp.log(squares))
-    return jax.tree.map(lambda leaf: jnp.tensordot(belief, leaf, 1, precision="highest"), fits)
+    return jax.tree.map(lambda leaf: weighted_sum(belief, leaf), fits)

@@ -1,30 +1,71 @@
 """From the members' scores to one set of log odds, by their held-out predictions."""
 
-import math
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from scipy.special import ndtri, softmax
 from scipy.stats import qmc
 
-from vbgp_jax.core._linalg import cho_solve, cholesky, diagonal, matmul
+from vbgp_jax.core._ep_members import Member
+from vbgp_jax.core._linalg import matmul, weighted_sum
+from vbgp_jax.core._regression import Regression
 
 # The prior: the members' log weights, and the log of a gain for them all, are Gaussian.
 _WEIGHT_SD = 1.0
 _GAIN_MEAN, _GAIN_SD = 0.15, 0.7
 _N_DRAWS = 512
-# Keeps parts that are nearly alike, or silent, from making their covariance singular.
-_RIDGE = 0.02
+# These bring a probit's scores, and those of a regression on ±1, near to log odds.
+_PROBIT_SLOPE, _TWO_CLASS_SLOPE, _MANY_CLASS_SLOPE = 1.9, 4.0, 3.0
 
 
-class Doubt(NamedTuple):
-    """The `mean`, (K, B), and `covariance`, (B, B), of what the parts add to a new sample."""
+class Scores(NamedTuple):
+    """Each of M members' log odds, less those of the base rate.
 
-    mean: Array
-    covariance: Array
+    Attributes
+    ----------
+    held_out, by_part : (M, K, N), (M, K, B, N)
+        Of the training samples, and what each part of the table adds to them.
+    slope, offset : (M, K)
+        A new sample's are `offset` plus `slope` times the member's latent mean, less its intercept.
+    """
+
+    held_out: Array
+    by_part: Array
+    slope: Array
+    offset: Array
+
+
+def probit_scores(members: Member, rates: Array, counts: Array) -> Scores:
+    """`rates`, (K, 1), are the base rates, and `counts`, (N,), weigh the samples."""
+    members = jax.tree.map(lambda leaf: leaf.swapaxes(0, 1), members)
+    assert members.held_out_parts is not None
+    slope = _PROBIT_SLOPE * lax.rsqrt(1 + matmul(members.held_out_variance, counts) / counts.sum())
+    base = _PROBIT_SLOPE * jax.scipy.special.ndtri(rates)
+    return Scores(
+        held_out=slope[..., None] * members.held_out_mean - base,
+        by_part=slope[..., None, None] * members.held_out_parts,
+        slope=slope,
+        offset=slope * members.intercept - base[:, 0],
+    )
+
+
+def regression_scores(fits: Regression, targets: Array, rates: Array, counts: Array) -> Scores:
+    """Measured from midway between the classes' held-out means.
+
+    A regression puts its 0 nearer to the larger class, which the base rate already favours.
+    """
+    slope = _TWO_CLASS_SLOPE if len(targets) == 1 else _MANY_CLASS_SLOPE
+    recovered = jnp.sum(fits.held_out_mean * targets * counts, axis=(1, 2))
+    midway = (recovered / jnp.sum(targets**2 * counts))[:, None, None] * (1 - 2 * rates)
+    return Scores(
+        held_out=slope * (fits.held_out_mean - midway),
+        by_part=slope * fits.held_out_parts,
+        slope=jnp.full_like(fits.intercept, slope),
+        offset=slope * (fits.intercept - midway[..., 0]),
+    )
 
 
 def class_scores(scores: Array) -> Array:
@@ -34,13 +75,23 @@ def class_scores(scores: Array) -> Array:
     return scores
 
 
+def log_odds(log_rates: Array) -> Array:
+    """(K,) from (classes,)."""
+    return log_rates[1:] - log_rates[0] if len(log_rates) == 2 else log_rates
+
+
+def probabilities(odds: Array) -> Array:
+    """(M, classes) from the log odds, (K, M)."""
+    return jax.nn.softmax(class_scores(odds), axis=0).T
+
+
 def stack_weights(scores: Array, offset: Array, is_class: Array, counts: Array) -> Array:
     """The posterior mean of the w for which `offset + w @ scores` are the log odds.
 
     Held-out `scores` are (members, K, N), `offset` is (K,), and `counts`, (N,), weigh the samples.
     """
     draws = jnp.asarray(_prior_draws(len(scores)), scores.dtype)
-    odds = offset[:, None] + jnp.tensordot(draws, scores, 1, precision="highest")
+    odds = offset[:, None] + weighted_sum(draws, scores)
     log_probabilities = jax.nn.log_softmax(class_scores(odds), axis=1)
     log_likelihoods = jnp.sum(log_probabilities * (is_class * counts), axis=(1, 2))
     return matmul(jax.nn.softmax(log_likelihoods), draws)
@@ -51,35 +102,3 @@ def _prior_draws(n_members: int) -> np.ndarray:
     uniform = qmc.Sobol(1 + n_members, scramble=False).random(_N_DRAWS) + 0.5 / _N_DRAWS
     gain, weights = np.split(ndtri(uniform), [1], axis=1)
     return np.exp(_GAIN_MEAN + _GAIN_SD * gain) * softmax(_WEIGHT_SD * weights, axis=1)
-
-
-def learn_doubt(parts: Array, present: Array, counts: Array) -> Doubt:
-    """From what each part adds to held-out samples, (K, B, N), where it is `present`, (B, N)."""
-    counts = present * counts
-    shares = counts / jnp.maximum(counts.sum(axis=1, keepdims=True), jnp.finfo(parts.dtype).tiny)
-    mean = jnp.sum(parts * shares, axis=-1)
-    # Two parts that few samples have together come out less related, which errs toward doubt.
-    deviations = class_scores(((parts - mean[..., None]) * jnp.sqrt(shares)).swapaxes(0, 1))
-    deviations -= deviations.mean(axis=1, keepdims=True)
-    flat = deviations.reshape(len(deviations), -1)
-    # In the units of the log odds between two classes.
-    return Doubt(mean, 2 * matmul(flat, flat.T) / (deviations.shape[1] - 1))
-
-
-def add_up(parts: Array, present: Array, offset: Array, doubt: Doubt) -> tuple[Array, Array]:
-    """One sample's log odds, (K,), from its `parts`, (K, B), and the variance that it lacks.
-
-    What a missing part would have added is predicted from the parts that are `present`, (B,). The
-    variance of that prediction then pulls the odds toward even.
-    """
-    mean, covariance = doubt
-    has, lacks = present.astype(parts.dtype), (~present).astype(parts.dtype)
-    variances = diagonal(covariance)
-    ridge = jnp.where(present & (variances > 0), _RIDGE * variances, 1)
-    among_present = covariance * has * has[:, None] + jnp.diag(ridge)
-    with_missing = matmul(covariance, lacks)
-    slopes = cho_solve(cholesky(among_present), (has * with_missing)[:, None])[:, 0]
-    known = jnp.where(present, parts, mean)
-    variance = jnp.maximum(matmul(lacks - slopes, with_missing), 0)
-    odds = offset + known.sum(axis=1) + matmul(known - mean, slopes)
-    return odds / jnp.sqrt(1 + math.pi / 8 * variance), variance

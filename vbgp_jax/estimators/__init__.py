@@ -1,6 +1,7 @@
 """Thin scikit-learn wrappers around `vbgp_jax.core`."""
 
 from vbgp_jax.estimators._spike_slab import SpikeSlabClassifier
+from vbgp_jax.estimators._stacked import StackedGPClassifier
 from vbgp_jax.estimators._vbgp import VBGPClassifier
 
-__all__ = ["SpikeSlabClassifier", "VBGPClassifier"]
+__all__ = ["SpikeSlabClassifier", "StackedGPClassifier", "VBGPClassifier"]

@@ -15,9 +15,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from vbgp_jax._absurd import largest_size, warn_if_absurd
 from vbgp_jax._messages import quoted
-from vbgp_jax._sweeping import Shape
+from vbgp_jax._sweeping import Shape, Stack, Table
 from vbgp_jax.core._methods import Fit, Method, Training
 from vbgp_jax.core._scaling import Scaling
+from vbgp_jax.core._stacked import Design
 from vbgp_jax.estimators._devices import computing_on, describe, find_devices, host_device
 from vbgp_jax.estimators._layout import COMPILER_OPTIONS, lay_out, pad
 
@@ -67,16 +68,21 @@ class JaxClassifier(ClassifierMixin, BaseEstimator, ABC):
     def _seed(self) -> int:
         return 0
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Fit the model.
+    def _reads_columns(self) -> bool:
+        """Whether a setting refers to columns of X."""
+        return False
 
-        Parameters
-        ----------
-        X : array or DataFrame, samples x features
-        y : array of class labels
-        """
-        device = self._checked_devices()[0]
-        values, labels = self._validate_training(X, y)
+    def _design_stack(self, table: Table, stack: Stack, n_kept: np.ndarray) -> Design | None:
+        """For each fold, unpadded, if the method takes one. It is given `n_kept` columns."""
+        return None
+
+    def _fit(
+        self,
+        device: jax.Device,
+        values: np.ndarray,
+        labels: np.ndarray,
+        design: Design | None = None,
+    ) -> None:
         (n_rows, n_features), n_classes = values.shape, len(self.classes_)
         method = self._method(n_classes)
         layout = lay_out(method, describe(device), Shape(1, n_rows, 0, n_features, n_classes))
@@ -87,6 +93,7 @@ class JaxClassifier(ClassifierMixin, BaseEstimator, ABC):
             np.arange(layout.n_train) < n_rows,
             np.int32(n_features),
             np.uint32(self._seed()),
+            layout.pad_design(design),
         )
         with computing_on(device):
             fit = jax.device_get(_fit_alone(layout.method, Training(*fields)))
@@ -100,21 +107,6 @@ class JaxClassifier(ClassifierMixin, BaseEstimator, ABC):
         scaling, self._posterior = jax.tree.map(np.array, (scaling, posterior))
         self._finish(scaling, fit.history, fit.health)
         self._warn_about(fit.health)
-        return self
-
-    def predict_latent(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and variance of the latent function, without the probit's unit noise.
-
-        Both have shape (samples,) for two classes, and (samples, classes) for more.
-        """
-        mean, variance, _ = self._predict(X)
-        variance = np.broadcast_to(variance.reshape(len(mean), -1), mean.shape).copy()
-        return (mean[:, 0], variance[:, 0]) if len(self.classes_) == 2 else (mean, variance)
-
-    def decision_function(self, X: ArrayLike) -> np.ndarray:
-        """The latent mean over √(1 + variance). With two classes, positive means `classes_[1]`."""
-        mean, variance = self.predict_latent(X)
-        return mean / np.sqrt(1 + variance)
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """Probabilities, samples x classes, in the order of `classes_`."""
@@ -137,19 +129,27 @@ class JaxClassifier(ClassifierMixin, BaseEstimator, ABC):
     def _validate_training(self, X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         self.__dict__.pop("n_iter_", None)  # A refit that fails must not leave half of each model.
         values, targets = validate_data(self, X, y, dtype=np.float64, ensure_all_finite=False)
-        self._check_finite(values)
+        values = self._check_values(X, values, reset=True)
         warn_if_absurd(values, getattr(self, "feature_names_in_", None))
         self._largest = largest_size(values)
         if 0 < self._largest < _SMALLEST_SCALE:
             raise ValueError("The range of X underflows float64. Take logarithms, or rescale it.")
         check_classification_targets(targets)
+        return values, targets
+
+    def _learn_classes(self, targets: np.ndarray) -> np.ndarray:
         self.classes_, labels = np.unique(targets, return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError(
                 f"y has only one class, {self.classes_.tolist()[0]!r}. A classifier needs "
                 "samples of at least two."
             )
-        return values, labels.astype(np.int32)
+        return labels.astype(np.int32)
+
+    def _check_values(self, X: ArrayLike, values: np.ndarray, *, reset: bool) -> np.ndarray:
+        """The `values` of X as the method is to see them."""
+        self._check_finite(values)
+        return values
 
     def _check_finite(self, X: np.ndarray) -> None:
         finite = np.isfinite(X)
@@ -171,7 +171,7 @@ class JaxClassifier(ClassifierMixin, BaseEstimator, ABC):
         """In float64 on the CPU: it is cheap, and a sample's result then ignores its batch."""
         check_is_fitted(self)
         values = validate_data(self, X, reset=False, dtype=np.float64, ensure_all_finite=False)
-        self._check_finite(values)
+        values = self._check_values(X, values, reset=False)
         warn_if_absurd(values, getattr(self, "feature_names_in_", None), self._largest)
         size = next((size for size in _CHUNK_SIZES if size >= len(values)), _CHUNK_SIZES[-1])
         method, scaling = self._predictor()
@@ -182,6 +182,37 @@ class JaxClassifier(ClassifierMixin, BaseEstimator, ABC):
                 for start in range(0, len(values), size)
             ]
         return jax.tree.map(lambda *parts: np.concatenate(parts)[: len(values)], *chunks)
+
+
+class ProbitClassifier(JaxClassifier):
+    """One that is fitted to X and y alone, and has a latent function with a probit link."""
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array or DataFrame, samples x features
+        y : array of class labels
+        """
+        device = self._checked_devices()[0]
+        values, targets = self._validate_training(X, y)
+        self._fit(device, values, self._learn_classes(targets))
+        return self
+
+    def predict_latent(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and variance of the latent function, without the probit's unit noise.
+
+        Both have shape (samples,) for two classes, and (samples, classes) for more.
+        """
+        mean, variance, _ = self._predict(X)
+        variance = np.broadcast_to(variance.reshape(len(mean), -1), mean.shape).copy()
+        return (mean[:, 0], variance[:, 0]) if len(self.classes_) == 2 else (mean, variance)
+
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
+        """The latent mean over √(1 + variance). With two classes, positive means `classes_[1]`."""
+        mean, variance = self.predict_latent(X)
+        return mean / np.sqrt(1 + variance)
 
 
 def check_choice(name: str, value: object, choices: Sequence[str]) -> None:

@@ -1,13 +1,15 @@
 """The padded shapes that a fit is compiled for, and how many fits run side by side."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import jax
 import joblib
 import numpy as np
 
 from vbgp_jax._sweeping import Capacity, Shape
 from vbgp_jax.core._methods import Method
+from vbgp_jax.core._stacked import Design
 from vbgp_jax.estimators._devices import Hardware
 
 # LLVM's top level takes a fifth longer to compile a fit, and runs it no faster. Only the outermost
@@ -47,6 +49,19 @@ class Layout(NamedTuple):
         n_rows = self.n_test + (self.n_train if self.n_kept < self.n_features else 0)
         taken = 8 * _N_ROW_COPIES * n_rows * self.n_features
         return taken + self.method.cost(self.n_train, self.n_kept).bytes
+
+    def pad_design(self, design: Design | None) -> Design | None:
+        """Of one fit, or of a stack. The new columns are in no part, and new rows weigh nothing."""
+        if design is None:
+            return None
+        roles, weights, groups = jax.tree.map(np.asarray, design)
+        rows = *weights.shape[:-1], self.n_train
+        fields: tuple[Any, ...] = (
+            pad(roles.astype(np.int32), (*roles.shape[:-1], self.n_kept), -1),
+            pad(weights.astype(np.float64), rows),
+            None if groups is None else pad(groups.astype(np.int32), rows),
+        )
+        return Design(*fields)
 
     def check_memory(self, width: int) -> None:
         self.hardware.check_memory(

@@ -1,21 +1,19 @@
 """The spike-and-slab classifier as a scikit-learn estimator."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
-from sklearn.exceptions import ConvergenceWarning
 
 from vbgp_jax import core
 from vbgp_jax._sweeping import SweepTraits
 from vbgp_jax.core._ep_average import MEMBERS
-from vbgp_jax.core._methods import SpikeSlab, SpikeSlabHealth, widen
+from vbgp_jax.core._methods import EPHealth, SpikeSlab, widen
 from vbgp_jax.core._scaling import Scaling
-from vbgp_jax.estimators._base import JaxClassifier, check_count, check_positive
+from vbgp_jax.estimators._base import ProbitClassifier, check_count, check_positive
+from vbgp_jax.estimators._convergence import has_converged, warn_unless_converged
 from vbgp_jax.estimators._stacker import JaxStacker
 
 
-class SpikeSlabClassifier(JaxClassifier):
+class SpikeSlabClassifier(ProbitClassifier):
     """A linear probit Gaussian process that selects features, by expectation propagation.
 
     It is deterministic, needs no tuning, and gives calibrated probabilities for any number of
@@ -100,9 +98,7 @@ class SpikeSlabClassifier(JaxClassifier):
         clip = None if self.clip is None else float(self.clip)
         return SpikeSlab(settings, clip, np.dtype(self.dtype).name)
 
-    def _finish(
-        self, scaling: Scaling, history: core.SpikeSlabHistory, health: SpikeSlabHealth
-    ) -> None:
+    def _finish(self, scaling: Scaling, history: core.SpikeSlabHistory, health: EPHealth) -> None:
         self._centre, self._scale, self.clip_range_ = scaling
         posterior = self._posterior
         weights = posterior.weights.astype(np.float64)
@@ -119,24 +115,15 @@ class SpikeSlabClassifier(JaxClassifier):
         by_member = np.where(history.ran[..., :n_iter].any(axis=0), changes, np.nan)
         self.history_ = pd.DataFrame(
             np.vstack([changes.max(axis=0), by_member]).T,
-            columns=["change", *MEMBERS],
+            columns=["change", *(recipe.prior for recipe in MEMBERS)],
             index=pd.RangeIndex(1, n_iter + 1, name="iteration"),
         )
-        self.converged_ = self._has_converged(health)
+        self.converged_ = has_converged(health, self.tol)
         self.n_iter_ = n_iter
 
-    def _has_converged(self, health: SpikeSlabHealth) -> bool:
-        return bool(np.all((health.n_iter > 1) & (health.last_change < self.tol)))
-
-    def _warn_about(self, health: SpikeSlabHealth) -> None:
-        if not self._has_converged(health):
-            warnings.warn(
-                f"Expectation propagation still moved by {health.last_change.max():.2g} after "
-                f"max_iter={self.max_iter} iterations, against tol={self.tol}; see history_. Raise "
-                "max_iter if the change is falling, and n_relevant if it is not.",
-                ConvergenceWarning,
-                stacklevel=3,
-            )
+    def _warn_about(self, health: EPHealth) -> None:
+        advice = "See history_. Raise max_iter if the change is falling, and n_relevant if not."
+        warn_unless_converged(health, self.max_iter, self.tol, advice)
 
     def _predictor(self) -> tuple[SpikeSlab, Scaling]:
         scaling = Scaling(self._centre, self._scale, self.clip_range_)

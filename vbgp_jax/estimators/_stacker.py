@@ -30,6 +30,7 @@ class JaxStacker:
     def __init__(self, model: JaxClassifier) -> None:
         self._model = model
         self._devices = model._checked_devices()
+        self.reads_columns = model._reads_columns()
 
     def capacity(self, shape: Shape, batch_size: int | None) -> Capacity:
         layout = lay_out(self._model._method(shape.n_classes), describe(self._devices[0]), shape)
@@ -37,13 +38,13 @@ class JaxStacker:
 
     def run(self, table: Table, stack: Stack, width: int, lane: int) -> Answers:
         device = self._devices[lane % len(self._devices)]
-        method = self._model._method(stack.n_classes)
+        method = self._model._method(len(stack.classes))
         top = None if table.steps is None else table.steps.top
         (n_folds, n_train), n_test = stack.train.shape, stack.test.shape[1]
-        shape = Shape(n_folds, n_train, n_test, table.values.shape[1], stack.n_classes, top)
+        shape = Shape(n_folds, n_train, n_test, table.values.shape[1], len(stack.classes), top)
         layout = lay_out(method, describe(device), shape)
         layout.check_memory(1 if layout.hardware.is_cpu else width)
-        folds = self._folds(stack, layout)
+        folds = self._folds(table, stack, layout)
 
         def answer(method: Method, folds: Fold, width: int) -> Answer:
             program = Program(method, _steps(table, layout), stack.n_ranked, layout.hardware.is_cpu)
@@ -64,7 +65,7 @@ class JaxStacker:
             table.steps.check_scale(np.asarray(answers.profile), np.sum(stack.test >= 0, axis=1))
         return Answers(*map(np.asarray, (probabilities, answers.features, answers.ranks)))
 
-    def _folds(self, stack: Stack, layout: Layout) -> Fold:
+    def _folds(self, table: Table, stack: Stack, layout: Layout) -> Fold:
         n_folds, seeds = len(stack.train), stack.seeds
         if getattr(self._model, "random_state", None) is not None:
             seeds = np.full(n_folds, clone(self._model)._seed())
@@ -76,6 +77,7 @@ class JaxStacker:
             seeds.astype(np.uint32),
             stack.n_features.astype(np.int32),
             n_kept.astype(np.int32),
+            layout.pad_design(self._model._design_stack(table, stack, n_kept)),
         )
         return Fold(*fields)
 

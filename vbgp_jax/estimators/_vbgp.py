@@ -13,7 +13,7 @@ from vbgp_jax import core
 from vbgp_jax._sweeping import SweepTraits
 from vbgp_jax.core._methods import Variational, VariationalHealth, widen
 from vbgp_jax.core._scaling import Scaling
-from vbgp_jax.estimators._base import JaxClassifier, check_choice, check_count, check_positive
+from vbgp_jax.estimators._base import ProbitClassifier, check_choice, check_count, check_positive
 from vbgp_jax.estimators._stacker import JaxStacker
 
 _KERNELS: dict[str, Any] = {
@@ -24,7 +24,7 @@ _KERNELS: dict[str, Any] = {
 _COLLAPSED_SAMPLE_SIZE = 2.0
 
 
-class VBGPClassifier(JaxClassifier):
+class VBGPClassifier(ProbitClassifier):
     """Variational Bayes Gaussian-process classification with a learned weight for each feature.
 
     The defaults are those of Ahdesmäki and Strimmer. On real data, `SpikeSlabClassifier` is
@@ -199,4 +199,4 @@ def _likelihood(n_classes: int) -> core.Probit | core.MultinomialProbit:
 
 
 def _warn(message: str) -> None:
-    warnings.warn(message, ConvergenceWarning, stacklevel=4)
+    warnings.warn(message, ConvergenceWarning, stacklevel=5)

@@ -53,8 +53,8 @@ def run_batch_remotely(workspace: Workspace, batch: Batch) -> Finished:
 
 
 def _fit_alone(problem: Problem, batch: Batch, number: int) -> Outcomes:
-    model, X, y, X_test = copy_for_fold(batch.model, problem, batch.folds, number)
-    model.fit(X, y)
+    model, X, y, arguments, X_test = copy_for_fold(batch.model, problem, batch.folds, number)
+    model.fit(X, y, **arguments)
     predicted, scores, has_probabilities = evaluate(model, X_test, problem.classes)
     ranking = np.empty((0, 2), np.int32)
     if batch.folds.permutation[number] == 0:

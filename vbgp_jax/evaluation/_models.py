@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from sklearn import get_config
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.linear_model import RidgeClassifierCV, RidgeCV
 from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
 
 from vbgp_jax._sweeping import inherited_traits, own_traits
 from vbgp_jax.evaluation._plan import Folds
@@ -58,19 +60,55 @@ def name_models(models: Any) -> dict[str, Any]:
     return {name: clone(model) for name, model in named.items()}
 
 
-def copy_for_fold(
-    model: Any, problem: Problem, folds: Folds, number: int
-) -> tuple[Any, Any, np.ndarray, Any]:
-    """A copy of the model that is ready to fit, and the fold's X, y and test rows."""
+class FoldCopy(NamedTuple):
+    """A copy of a model that is ready to fit, and the fold's data."""
+
+    model: Any
+    X: Any
+    y: np.ndarray
+    arguments: dict[str, np.ndarray]  # for `fit`
+    X_test: Any
+
+
+def copy_for_fold(model: Any, problem: Problem, folds: Folds, number: int) -> FoldCopy:
     train, test = (rows[rows >= 0] for rows in (folds.train[number], folds.test[number]))
     # Checking thousands of column names can take longer than a fit.
-    X = np.asarray(problem.X) if own_traits(model) else problem.X
+    traits = own_traits(model)
+    X = np.asarray(problem.X) if traits and traits.inputs is None else problem.X
     table = X.iloc if isinstance(X, pd.DataFrame) else X
     model = seeded_copy(model, int(folds.seed[number]))
     training = table[train], problem.classes[folds.labels[number, train]]
-    if problem.groups is not None:
-        group_inner_splits(model, *training, problem.groups[train])
-    return model, *training, table[test]
+    groups, weights = (None if c is None else c[train] for c in (problem.groups, problem.weights))
+    if groups is not None:
+        group_inner_splits(model, *training, groups)
+    return FoldCopy(model, *training, fit_arguments(model, groups, weights), table[test])
+
+
+def last_step(model: Any) -> tuple[str, Any]:
+    """The classifier at the end of any pipelines, and what starts the names of its settings."""
+    if not isinstance(model, Pipeline):
+        return "", model
+    name, step = model.steps[-1]
+    prefix, classifier = last_step(step)
+    return f"{name}__{prefix}", classifier
+
+
+def takes_weights(model: Any) -> bool:
+    return has_fit_parameter(last_step(model)[1], "sample_weight")
+
+
+def fit_arguments(
+    model: Any, groups: np.ndarray | None, weights: np.ndarray | None
+) -> dict[str, np.ndarray]:
+    """Those that the classifier takes. Groups go only to one that declares that it does."""
+    prefix, classifier = last_step(model)
+    traits, arguments = inherited_traits(classifier), {}
+    if groups is not None and traits and traits.inputs and has_fit_parameter(classifier, "groups"):
+        arguments["groups"] = groups
+    if weights is not None and takes_weights(model):
+        arguments["sample_weight"] = weights
+    prefix = "" if get_config()["enable_metadata_routing"] else prefix
+    return {prefix + name: value for name, value in arguments.items()}
 
 
 def seeded_copy(model: Any, seed: int) -> Any:

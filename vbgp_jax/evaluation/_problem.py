@@ -9,8 +9,7 @@ import pandas as pd
 from scipy.sparse import issparse
 from sklearn.utils.multiclass import check_classification_targets
 
-# Samples with fewer distinct values than this can be identical by chance.
-_FEWEST_TELLING_VALUES = 8
+from vbgp_jax._sweeping import FEWEST_TELLING_VALUES, check_weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,9 +26,12 @@ class Problem:
     group_names: np.ndarray | None
     batches: np.ndarray | None
     sites: np.ndarray | None
+    weights: np.ndarray | None
 
     @classmethod
-    def from_input(cls, X: Any, y: Any, groups: Any, batches: Any, sites: Any) -> Self:
+    def from_input(
+        cls, X: Any, y: Any, groups: Any, batches: Any, sites: Any, weights: Any
+    ) -> Self:
         X = _as_table(X)
         y = _as_column(y, "y", X)
         if y.dtype == object:
@@ -49,7 +51,9 @@ class Problem:
             None if column is None else _as_column(column, name, X).astype(str)
             for name, column in {"batches": batches, "leave_out": sites}.items()
         )
-        return cls(X, labels, classes, codes, names, batches, sites)
+        if weights is not None:
+            weights = check_weights(_as_column(weights, "sample_weight", X), len(X))
+        return cls(X, labels, classes, codes, names, batches, sites, weights)
 
     @property
     def samples(self) -> pd.Index:
@@ -71,7 +75,7 @@ class Problem:
             "nunique"
         )
         copied = np.flatnonzero(n_units > 1).tolist()
-        return [row for row in copied if len(np.unique(values[row])) >= _FEWEST_TELLING_VALUES]
+        return [row for row in copied if len(np.unique(values[row])) >= FEWEST_TELLING_VALUES]
 
     def digest(self) -> str:
         """The SHA-256 of everything here that a fit can depend on."""
@@ -84,6 +88,8 @@ class Problem:
         if values.dtype == object:
             values = pd.util.hash_pandas_object(pd.DataFrame(self.X), index=False).to_numpy()
         digest.update(np.ascontiguousarray(values).data)
+        if self.weights is not None:
+            digest.update(self.weights.tobytes())
         return digest.hexdigest()
 
 

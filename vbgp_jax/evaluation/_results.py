@@ -1,6 +1,7 @@
 """The tables that a sweep's outcomes are read through."""
 
 import itertools
+from collections.abc import Callable
 from functools import cached_property, partial
 from numbers import Integral
 from pathlib import Path
@@ -13,6 +14,7 @@ from sklearn.utils import check_scalar
 
 from vbgp_jax.data import Dataset
 from vbgp_jax.evaluation._outcomes import N_RANKED, Outcomes
+from vbgp_jax.evaluation._parts import added_value
 from vbgp_jax.evaluation._plan import Plan
 from vbgp_jax.evaluation._runs import TESTED, Runs
 from vbgp_jax.scoring import ChanceTest, HeldOut
@@ -150,14 +152,9 @@ class Results:
         ----------
         metric : {"error", "balanced_error", "auc", "log_loss", "brier"}
         """
-        if metric not in SCORES:
-            raise ValueError(f"metric must be one of {SCORES}, not {metric!r}.")
-        values = {name: np.full(len(self._observed), np.nan) for name in self.models}
-        values |= {name: self._scorers[name].fold_values(metric) for name in self._finished}
-        n_units = self._scorer(self._blank).n_units()
-        test = partial(paired_test, test_to_train=self._test_to_train, n_units=n_units)
+        test = self._paired_test(metric)
         records = [
-            (a, b, *test(values[a] - values[b]), test(values[a] - values[b], one_pass=True)[-1])
+            (a, b, *test(a, b), test(a, b, one_pass=True)[-1])
             for a, b in itertools.combinations(self.models, 2)
         ]
         columns = ["model_a", "model_b", "difference", "low", "high", "p_value", "one_pass"]
@@ -166,6 +163,21 @@ class Results:
             p_holm=holm(table["p_value"].to_numpy(float)),
             p_conservative=holm(table["one_pass"].to_numpy(float)),
         )
+
+    def added_value(self, *, metric: str = "log_loss") -> pd.DataFrame:
+        """What each block and the covariates add to the rest, if the sweep had `parts`.
+
+        There is a row for each model and input. `alone` and `without` name the models of only that
+        input and of all the others. `gain` is how much better the whole model scores than the one
+        without. Its 95% interval (low, high) and p_value count the repeats as one.
+
+        Parameters
+        ----------
+        metric : {"log_loss", "brier", "error", "balanced_error", "auc"}
+        """
+        test = partial(self._paired_test(metric), one_pass=True)
+        gain = test if metric == "auc" else lambda whole, without: test(without, whole)
+        return added_value(self.details.get("parts", {}), gain)
 
     def stability(self, *, top: int = 20) -> pd.DataFrame:
         """The share of splits in which each feature is among a model's `top`, at most 200.
@@ -293,6 +305,15 @@ class Results:
     @cached_property
     def _test_to_train(self) -> float:
         return len(self._blank.row) / np.count_nonzero(self._observed.train >= 0)
+
+    def _paired_test(self, metric: str) -> Callable[..., tuple[float, float, float, float]]:
+        """A function of two models' names, for the first's score minus the second's."""
+        if metric not in SCORES:
+            raise ValueError(f"metric must be one of {SCORES}, not {metric!r}.")
+        values = {name: np.full(len(self._observed), np.nan) for name in self.models}
+        values |= {name: self._scorers[name].fold_values(metric) for name in self._finished}
+        design = self._test_to_train, self._scorer(self._blank).n_units()
+        return lambda a, b, **options: paired_test(values[a] - values[b], *design, **options)
 
     def _scorer(self, answers: HeldOut, n_folds: int | None = None) -> Scorer:
         plan, n_folds = self._plan, n_folds or len(self._observed)

@@ -1,9 +1,11 @@
 """Fitting many folds in one call, for the classifiers that declare a `Stacker`."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array
 
@@ -26,6 +28,7 @@ from vbgp_jax.evaluation._plan import Folds
 from vbgp_jax.evaluation._problem import Problem
 from vbgp_jax.evaluation._warnings import with_warnings
 from vbgp_jax.evaluation._workspace import Batch, Workspace
+from vbgp_jax.preparation._columns import column_names
 
 # Their steps are fitted one fold after another, and nothing is stored until all are done.
 _WIDEST_BEHIND_HEADS = 32
@@ -39,7 +42,8 @@ class _Parts(NamedTuple):
 
     @property
     def on_device(self) -> bool:
-        return len(self.head) <= 1 and all(map(_can_tabulate, self.head))
+        n_steps = 0 if self.stacker.reads_columns else 1
+        return len(self.head) <= n_steps and all(map(_can_tabulate, self.head))
 
     def table(self, workspace: Workspace) -> Table | None:
         return workspace.table(self.head[0] if self.head else None)
@@ -73,13 +77,19 @@ def fit_stacked(workspace: Workspace, batch: Batch, outcomes: Outcomes, lane: in
             _fit_behind_heads(problem, batch, some, parts.stacker, outcomes, lane)
     elif len(numbers) and (table := parts.table(workspace)) is not None:
         folds, widths = folds[numbers], np.full(len(numbers), len(problem.features))
-        stack = Stack(
-            folds.train, folds.test, folds.train_labels, folds.seed, widths, n_classes, N_RANKED
-        )
+        stack = _stack(problem, folds, widths, [column_names(problem.X)] * len(numbers), N_RANKED)
         answers = parts.stacker.run(table, stack, batch.width, lane)
         fold, place = np.nonzero(answers.ranks * (folds.permutation == 0)[:, None])
         ranking = np.column_stack([fold, answers.features[fold, place], answers.ranks[fold, place]])
         _record(outcomes, numbers, answers, ranking)
+
+
+def _stack(
+    problem: Problem, folds: Folds, widths: np.ndarray, columns: Sequence[Any], n_ranked: int
+) -> Stack:
+    rows = folds.train, folds.test, folds.train_labels
+    design = (None if c is None else c[folds.train] for c in (problem.groups, problem.weights))
+    return Stack(*rows, folds.seed, widths, columns, problem.classes, n_ranked, *design)
 
 
 def _fit_behind_heads(
@@ -97,7 +107,8 @@ def _fit_behind_heads(
             fitted[number] = _fit_head(problem, batch.model, batch.folds, number)
     if not fitted:
         return
-    numbers, (heads, trains, tests) = np.array(list(fitted)), zip(*fitted.values(), strict=True)
+    numbers = np.array(list(fitted))
+    heads, trains, tests, columns = zip(*fitted.values(), strict=True)
     folds, widths = batch.folds[numbers], np.array([train.shape[1] for train in trains])
     n_train, n_rows = folds.train.shape[1], folds.train.shape[1] + folds.test.shape[1]
     n_columns = _shared_width(int(widths.max()), len(problem.features))
@@ -112,9 +123,7 @@ def _fit_behind_heads(
     )
     # Any output may turn out to have no input's name, so all of them are ranked.
     n_ranked = np.iinfo(np.int32).max - 1
-    stack = Stack(
-        train, test, folds.train_labels, folds.seed, widths, len(problem.classes), n_ranked
-    )
+    stack = _stack(problem, folds, widths, columns, n_ranked)._replace(train=train, test=test)
     answers = stacker.run(Table(values.reshape(-1, n_columns), None, {}), stack, batch.width, lane)
 
     rankings = [np.empty((0, 3), np.int32)]
@@ -135,20 +144,28 @@ def _shared_width(width: int, n_inputs: int) -> int:
 
 def _fit_head(
     problem: Problem, model: Pipeline, folds: Folds, number: int
-) -> tuple[list[Any], np.ndarray, np.ndarray]:
-    """The fitted steps before the classifier, and what they make of the train and test rows."""
-    model, X, y, X_test = copy_for_fold(model, problem, folds, number)
+) -> tuple[list[Any], np.ndarray, np.ndarray, pd.Index | None]:
+    """The fitted steps before the classifier, their output for the train and test rows, and the
+    names of its columns.
+    """
+    model, X, y, _, X_test = copy_for_fold(model, problem, folds, number)
     head = model[:-1]
-    train = check_array(head.fit_transform(X, y), dtype=np.float64)
+    output = head.fit_transform(X, y)
+    train = _as_floats(output)
     # Not by the pipeline, which counts as unfitted if its last step learns nothing.
     for step in _active_steps(head):
         X_test = step.transform(X_test)
-    test = check_array(X_test, dtype=np.float64)
+    test = _as_floats(X_test)
     if len(train) != len(y) or test.shape != (np.sum(folds.test[number] >= 0), train.shape[1]):
         raise ValueError("The steps give rows of another shape than the classifier needs.")
     warn_if_absurd(train, None)
     warn_if_absurd(test, None, largest_size(train))
-    return _active_steps(head), train, test
+    return _active_steps(head), train, test, column_names(output)
+
+
+def _as_floats(X: Any) -> np.ndarray:
+    """scikit-learn's checks of a wide DataFrame take longer than a fit."""
+    return check_array(X.to_numpy() if isinstance(X, pd.DataFrame) else X, dtype=np.float64)
 
 
 def _record(outcomes: Outcomes, numbers: np.ndarray, answers: Answers, ranking: np.ndarray) -> None:

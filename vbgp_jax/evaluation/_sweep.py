@@ -17,8 +17,10 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_scalar
 
-from vbgp_jax.evaluation._models import name_models
+from vbgp_jax._messages import listing
+from vbgp_jax.evaluation._models import name_models, takes_weights
 from vbgp_jax.evaluation._outcomes import Outcomes
+from vbgp_jax.evaluation._parts import with_parts
 from vbgp_jax.evaluation._plan import Plan, plan_folds
 from vbgp_jax.evaluation._problem import Problem
 from vbgp_jax.evaluation._results import Results
@@ -41,6 +43,8 @@ def cross_validate(
     groups: ArrayLike | None = None,
     batches: ArrayLike | None = None,
     leave_out: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    parts: bool = False,
     positive: Any = None,
     permutations: int = 0,
     settle: bool | Collection[str] = False,
@@ -63,12 +67,18 @@ def cross_validate(
         None is 10 repeats of 5 folds, and an int one repeat of so many; both are stratified, and
         grouped if there are `groups`.
     groups : array or None
-        Samples that share a value are never on both sides of a split.
+        Samples that share a value are never on both sides of a split. `StackedGPClassifier` also
+        holds them out together within its training samples.
     batches : array or None
         Each sample's batch. Labels are shuffled only within a batch, so the verdict asks whether
         the classes differ beyond it. The splits and the fits stay the same.
     leave_out : array or None
         Each sample's site. In place of `cv`, each site is tested once, by a model of the others.
+    sample_weight : array or None
+        For the fit of each model that takes weights. The scores count every sample alike.
+    parts : bool
+        For each model that has blocks or covariates, also fit each of those alone, and all but each
+        of them. `Results.added_value` then says what each adds.
     positive : label or None
         The class that sensitivity refers to. None is the later of two in sorted order.
     permutations : int
@@ -99,7 +109,8 @@ def cross_validate(
         If a model fails in some folds. If every fit fails, that is a ValueError.
     """
     named = name_models(models)
-    problem = Problem.from_input(X, y, groups, batches, leave_out)
+    named, families = with_parts(named) if parts else (named, {})
+    problem = Problem.from_input(X, y, groups, batches, leave_out, sample_weight)
     seed = secrets.randbits(32) if random_state is None else random_state
     check_scalar(seed, "random_state", Integral, min_val=0, max_val=2**32 - 1)
     check_scalar(permutations, "permutations", Integral, min_val=0)
@@ -110,6 +121,10 @@ def cross_validate(
     settlers = choose_settlers(named, settle)
     cv = resolve_cv(cv, problem, int(seed))
     plan = _make_plan(problem, named, cv, positive, permutations, int(seed))
+    if families:
+        plan.details["parts"] = families
+    if sample_weight is not None:
+        plan.details["weighted"] = _weighted(named)
     runner = Runner(store, client, batch_size, n_jobs, progress)
     outcomes = runner.fit(named, problem, plan)
     failures = _describe_failures(outcomes)
@@ -173,6 +188,16 @@ def _make_plan(
         sites=problem.sites,
         identical_rows=problem.identical_rows(),
     )
+
+
+def _weighted(models: dict[str, Any]) -> list[str]:
+    """The names of those that take weights."""
+    if others := [name for name, model in models.items() if not takes_weights(model)]:
+        warnings.warn(
+            f"These models take no sample_weight, and are fitted without: {listing(others, 20)}.",
+            stacklevel=3,
+        )
+    return [name for name in models if name not in others]
 
 
 def _describe_splits(cv: Any, problem: Problem) -> str:

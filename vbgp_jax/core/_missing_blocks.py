@@ -1,0 +1,52 @@
+"""Predicting a sample that lacks a block, from how the blocks agree on held-out samples."""
+
+import math
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from vbgp_jax.core._linalg import cho_solve, cholesky, diagonal, matmul
+from vbgp_jax.core._stacking import class_scores
+
+# Keeps parts that are nearly alike from making their covariance singular.
+_RIDGE = 0.02
+
+
+class Doubt(NamedTuple):
+    """The `mean`, (K, B), and `covariance`, (B, B), of what the parts add to a new sample."""
+
+    mean: Array
+    covariance: Array
+
+
+def learn_doubt(parts: Array, present: Array, counts: Array) -> Doubt:
+    """From what each part adds to held-out samples, (K, B, N), where it is `present`, (B, N)."""
+    counts = present * counts
+    shares = counts / jnp.maximum(counts.sum(axis=1, keepdims=True), jnp.finfo(parts.dtype).tiny)
+    mean = jnp.sum(parts * shares, axis=-1)
+    # Two parts that few samples have together come out less related, which errs toward doubt.
+    deviations = class_scores(((parts - mean[..., None]) * jnp.sqrt(shares)).swapaxes(0, 1))
+    deviations -= deviations.mean(axis=1, keepdims=True)
+    flat = deviations.reshape(len(deviations), -1)
+    # In the units of the log odds between two classes.
+    return Doubt(mean, 2 * matmul(flat, flat.T) / (deviations.shape[1] - 1))
+
+
+def add_up(parts: Array, present: Array, offset: Array, doubt: Doubt) -> tuple[Array, Array]:
+    """One sample's log odds, (K,), from its `parts`, (K, B), and the variance that it lacks.
+
+    What a missing part would have added is predicted from the parts that are `present`, (B,). The
+    variance of that prediction then pulls the odds toward even.
+    """
+    mean, covariance = doubt
+    has, lacks = present.astype(parts.dtype), (~present).astype(parts.dtype)
+    variances = diagonal(covariance)
+    ridge = jnp.where(present & (variances > 0), _RIDGE * variances, 1)
+    among_present = covariance * has * has[:, None] + jnp.diag(ridge)
+    with_missing = matmul(covariance, lacks)
+    slopes = cho_solve(cholesky(among_present), (has * with_missing)[:, None])[:, 0]
+    known = jnp.where(present, parts, mean)
+    variance = jnp.maximum(matmul(lacks - slopes, with_missing), 0)
+    odds = offset + known.sum(axis=1) + matmul(known - mean, slopes)
+    return odds / jnp.sqrt(1 + math.pi / 8 * variance), variance

@@ -1,0 +1,224 @@
+"""The stacked classifier as a scikit-learn estimator."""
+
+import warnings
+from collections.abc import Collection, Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from vbgp_jax._sweeping import Stack, SweepTraits, Table, check_weights
+from vbgp_jax.core import SpikeSlabSettings
+from vbgp_jax.core._methods import EPHealth, Stacked, widen
+from vbgp_jax.core._scaling import Scaling
+from vbgp_jax.core._stacked import MEMBERS, Design, StackedSummary
+from vbgp_jax.estimators import _weighing as weighing
+from vbgp_jax.estimators._base import JaxClassifier, check_count, check_positive
+from vbgp_jax.estimators._convergence import has_converged, warn_unless_converged
+from vbgp_jax.estimators._inputs import UNUSED, Inputs
+from vbgp_jax.estimators._stacker import JaxStacker
+from vbgp_jax.preparation._columns import column_names
+
+
+class StackedGPClassifier(JaxClassifier):
+    """Gaussian processes of four kinds, joined and calibrated by their held-out predictions.
+
+    It is deterministic, needs no tuning, and takes any number of classes, several blocks of
+    features and clinical covariates. Two members select features, and two use all of them.
+
+    Parameters
+    ----------
+    blocks : dict of name to columns, list of names, or None
+        Each block is scaled on its own. Columns are a list of names or positions, or a slice. A
+        plain list such as ["rna", "protein"] takes the columns named as "rna:TP53", whichever of
+        them a filter has left. Other columns are not used. None is one block, "measurements", of
+        all but the covariates. A sample that lacks a block has NaN in all of its columns.
+    covariates : columns or None
+        They are in every member, with a broad prior, and are never selected away.
+    without : list of names
+        The blocks to leave out, where "covariates" stands for the covariates.
+    class_weight : None, "balanced" or dict by class
+        Multiplies the odds of each class. "balanced" gives those of equally common classes.
+    max_iter, tol, dtype, device
+        As for `SpikeSlabClassifier`.
+
+    Attributes
+    ----------
+    classes_ : (classes,)
+    coef_ : (K, features)
+        The mean slope of the log odds in each feature, on the scale of X, so its sign is the
+        feature's direction. K is 1 for two classes, where positive means `classes_[1]`; otherwise
+        there is a row a class. The model is not linear, so these do not give its predictions.
+    feature_importances_ : (features,)
+        Each slope's size times its feature's spread, scaled to sum to 1.
+    block_shares_ : dict of name to float
+        Each block's share, and the covariates', of the variance of the held-out log odds.
+    member_weights_ : dict of name to float
+        They sum to 1.
+    gain_ : float
+        The factor that calibration put on the log odds. Well below 1, there is little signal.
+    held_out_proba_ : (training samples, classes)
+        Each sample's probabilities from the samples outside its group. NaN if its weight is 0.
+    converged_ : bool
+    n_iter_ : int
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> X, y = rng.normal(size=(60, 200)), np.arange(60) % 2
+    >>> X[:, :10] += y[:, None]
+    >>> model = StackedGPClassifier(blocks={"protein": range(20), "rna": range(20, 200)}).fit(X, y)
+    >>> model.block_shares_["protein"] > 0.9
+    True
+    """
+
+    __sweep__ = SweepTraits(
+        revision=1, stacker=JaxStacker, inputs=lambda model: Inputs.of(model).used
+    )
+    __metadata_request__fit: ClassVar = {"groups": True}
+
+    def __init__(
+        self,
+        blocks: Mapping[str, Any] | Collection[str] | None = None,
+        covariates: Any = None,
+        *,
+        without: Collection[str] = (),
+        class_weight: Mapping[Any, float] | str | None = None,
+        max_iter: int = 200,
+        tol: float = 1e-3,
+        dtype: str = "float32",
+        device: str | None = None,
+    ) -> None:
+        self.blocks = blocks
+        self.covariates = covariates
+        self.without = without
+        self.class_weight = class_weight
+        self.max_iter = max_iter
+        self.tol = tol
+        self.dtype = dtype
+        self.device = device
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array or DataFrame, samples x features
+        y : array of class labels
+        sample_weight : array or None
+            Only the ratios count. A weight of 2 is the same as listing the sample twice.
+        groups : array or None
+            Samples that share a value, such as a patient's replicates, are held out together.
+        """
+        device = self._checked_devices()[0]
+        values, targets = self._validate_training(X, y)
+        n_samples = len(values)
+        weights = np.ones(n_samples) if sample_weight is None else sample_weight
+        weights = check_weights(weights, n_samples)
+        rows = np.flatnonzero(weights)
+        labels = self._learn_classes(targets[rows])
+        firsts, weights, sets = weighing.merge_copies(
+            weighing.number_rows(values[rows]), labels, weights[rows]
+        )
+        labels, kept = labels[firsts], rows[firsts]
+        weights = weighing.weigh_classes(self.class_weight, self.classes_, labels, weights)
+        numbers = None if groups is None else weighing.number_groups(groups, n_samples)[kept]
+        if numbers is not None and np.ptp(numbers) == 0:
+            warnings.warn(
+                "All samples are in one group, so none can be held out, and the probabilities are "
+                "not calibrated. Leave out groups if the samples are independent.",
+                stacklevel=2,
+            )
+        fields: tuple[Any, ...] = Inputs.of(self).in_use(self._roles), weights, numbers
+        self._fit(device, values[kept], labels, Design(*fields))
+        held_out = np.full((n_samples, len(self.classes_)), np.nan)
+        held_out[rows] = self.held_out_proba_[sets]
+        self.held_out_proba_: np.ndarray = held_out
+        return self
+
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
+        """The log odds of `classes_[1]`. With more classes, a score for each, before softmax."""
+        odds = self._predict(X).mean
+        return odds[:, 0] if len(self.classes_) == 2 else odds
+
+    def _check_settings(self) -> None:
+        Inputs.of(self)
+        weighing.check_class_weight(self.class_weight)
+        check_count("max_iter", self.max_iter)
+        check_positive("tol", self.tol)
+
+    def _method(self, n_classes: int) -> Stacked:
+        settings = SpikeSlabSettings(
+            n_classes=n_classes, max_iter=int(self.max_iter), tol=float(self.tol)
+        )
+        return Stacked(settings, len(Inputs.of(self).block_names), np.dtype(self.dtype).name)
+
+    def _check_values(self, X: ArrayLike, values: np.ndarray, *, reset: bool) -> np.ndarray:
+        if reset:
+            inputs = Inputs.of(self)
+            self._roles = inputs.roles(column_names(X), values.shape[1])
+            self._n_blocks = len(inputs.block_names)
+        roles = Inputs.of(self).in_use(self._roles) if reset else self._posterior.roles
+        if np.isfinite(values).all():
+            return np.where(roles == UNUSED, 0, values)
+
+        is_absent = np.zeros(values.shape, bool)
+        for role in range(self._n_blocks):
+            own = self._roles == role
+            is_absent[:, own] = np.isnan(values[:, own]).all(axis=1, keepdims=True)
+        if len(empty := np.flatnonzero(is_absent[:, self._roles != UNUSED].all(axis=1))):
+            raise ValueError(
+                f"X contains only NaN in row {empty[0]}. Leave that sample out, or give it a block."
+            )
+        self._check_finite(np.where(is_absent | (roles == UNUSED), 0, values))
+        return np.where(roles == UNUSED, 0, np.where(is_absent, np.nan, values))
+
+    def _reads_columns(self) -> bool:
+        return self.blocks is not None or self.covariates is not None
+
+    def _design_stack(self, table: Table, stack: Stack, n_kept: np.ndarray) -> Design:
+        inputs = Inputs.of(self)
+        roles = np.full((len(n_kept), n_kept.max()), UNUSED, np.int32)
+        weights = np.zeros(stack.train.shape)
+        for folds, columns, n_columns in stack.by_columns():
+            own, width = inputs.in_use(inputs.roles(columns, n_columns)), n_kept[folds[0]]
+            roles[folds, :width] = own[:width]
+            weights[folds] = weighing.weigh_folds(
+                table.values, np.flatnonzero(own != UNUSED), stack, folds, self.class_weight
+            )
+        fields: tuple[Any, ...] = roles, weights, stack.groups
+        return Design(*fields)
+
+    def _finish(self, scaling: Scaling, summary: StackedSummary, health: EPHealth) -> None:
+        self._centre, self._scale, self._limits = scaling
+        summary, n_features = widen(summary), len(self._centre)
+        self.coef_ = summary.slopes[:, :n_features] / self._scale
+        importances = summary.importances[:n_features]
+        self.feature_importances_ = importances / (importances.sum() or 1)
+        self.gain_ = float(summary.member_weights.sum())
+        self.member_weights_ = dict(
+            zip(MEMBERS, (summary.member_weights / self.gain_).tolist(), strict=True)
+        )
+        inputs = Inputs.of(self)
+        # A block's covariance with the sum of all blocks. One that works against the rest has none.
+        claims = np.maximum(widen(self._posterior.doubt.covariance).sum(axis=1), 0)
+        shares = (claims / (claims.sum() or 1)).tolist()
+        self.block_shares_ = {name: shares[inputs.names.index(name)] for name in inputs.used}
+        self.held_out_proba_ = summary.held_out
+        self.converged_ = has_converged(health, self.tol)
+        self.n_iter_ = int(health.n_iter)
+
+    def _warn_about(self, health: EPHealth) -> None:
+        warn_unless_converged(health, self.max_iter, self.tol, "Raise max_iter, or tol.")
+
+    def _predictor(self) -> tuple[Stacked, Scaling]:
+        return Stacked(SpikeSlabSettings()), Scaling(self._centre, self._scale, self._limits)

@@ -1,0 +1,97 @@
+"""How much each training sample counts, and which are held out together."""
+
+import itertools
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.class_weight import compute_class_weight
+
+from vbgp_jax._sweeping import FEWEST_TELLING_VALUES, Stack
+from vbgp_jax.estimators._base import check_positive
+
+
+def check_class_weight(class_weight: Any) -> None:
+    if isinstance(class_weight, Mapping):
+        for label, weight in class_weight.items():
+            check_positive(f"class_weight[{label!r}]", weight)
+    elif not (
+        class_weight is None or (isinstance(class_weight, str) and class_weight == "balanced")
+    ):
+        raise ValueError(
+            f"class_weight must be None, 'balanced' or a dict by class, not {class_weight!r}."
+        )
+
+
+def weigh_classes(
+    class_weight: Any, classes: np.ndarray, labels: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """The samples' weights times those of their classes, which `labels` number."""
+    if class_weight is None:
+        return weights
+    if isinstance(class_weight, Mapping):
+        factors = compute_class_weight(dict(class_weight), classes=classes, y=classes)
+    else:
+        totals = np.bincount(labels, weights)
+        factors = 1 / np.where(totals > 0, totals, 1)
+    return weights * factors[labels]
+
+
+def number_groups(groups: Any, n_samples: int) -> np.ndarray:
+    column = np.asarray(groups, object)
+    if column.shape != (n_samples,) or pd.isna(column).any():
+        raise ValueError(
+            f"groups must hold a value for each of the {n_samples} samples, with none missing. "
+            "Give a sample that has no replicate a group of its own."
+        )
+    return pd.factorize(column)[0]
+
+
+def number_rows(values: np.ndarray) -> np.ndarray:
+    """Exact copies share a number, and the numbers do not depend on the rows' order.
+
+    Rows of few distinct values, like sex and stage, can be alike by chance, and are no copies.
+    """
+    contents = [row.tobytes() for row in values + 0.0]  # which turns -0.0 into 0.0
+    order = sorted(range(len(values)), key=contents.__getitem__)
+    numbers = np.argsort(order)
+    for before, row in itertools.pairwise(order):
+        if (
+            contents[row] == contents[before]
+            and len(np.unique(values[row])) >= FEWEST_TELLING_VALUES
+        ):
+            numbers[row] = numbers[before]
+    return numbers
+
+
+def merge_copies(
+    numbers: np.ndarray, labels: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The first of each set of copies with one label, the sets' weights, and each row's set.
+
+    A copy would give away its twin's label when that is held out, so it only adds to its weight.
+    """
+    keys = numbers.astype(np.int64) * (labels.max() + 1) + labels
+    _, firsts, sets = np.unique(keys, return_index=True, return_inverse=True)
+    return firsts, np.bincount(sets, weights), sets
+
+
+def weigh_folds(
+    values: np.ndarray, columns: np.ndarray, stack: Stack, folds: np.ndarray, class_weight: Any
+) -> np.ndarray:
+    """The weights that lone fits would give the training rows of these folds of the stack."""
+    train, labels = stack.train[folds], np.maximum(stack.labels[folds], 0)
+    weights = (train >= 0) * (1.0 if stack.weights is None else stack.weights[folds])
+    rows, numbers = np.unique(train[train >= 0]), np.zeros(len(values), int)
+    numbers[rows] = number_rows(values[np.ix_(rows, columns)])
+    if class_weight is None and len(np.unique(numbers[rows])) == len(rows):
+        return weights
+    for own_rows, own_labels, own in zip(train, labels, weights, strict=True):
+        counted = np.flatnonzero(own)
+        firsts, merged, _ = merge_copies(
+            numbers[own_rows[counted]], own_labels[counted], own[counted]
+        )
+        own[:], kept = 0, counted[firsts]
+        own[kept] = weigh_classes(class_weight, stack.classes, own_labels[kept], merged)
+    return weights
