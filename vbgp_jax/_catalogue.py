@@ -2,10 +2,11 @@
 
 from typing import Any
 
+STACKED = "stacked-gp"  # the one that knows of blocks, covariates, groups and weights
 MODEL_NAMES = (
     "vbgp",
     "spike-slab",
-    "stacked-gp",
+    STACKED,
     "slda",
     "slda-all",
     "sdda",
@@ -20,7 +21,7 @@ MODEL_NAMES = (
 # Once compiled, each fits 62 samples x 2,000 features in about 0.1 s or less.
 QUICK_MODELS = (
     "spike-slab",
-    "stacked-gp",
+    STACKED,
     "slda",
     "slda-all",
     "sdda",
@@ -32,7 +33,7 @@ QUICK_MODELS = (
 _JAX_MODELS = {
     "vbgp": "VBGPClassifier",
     "spike-slab": "SpikeSlabClassifier",
-    "stacked-gp": "StackedGPClassifier",
+    STACKED: "StackedGPClassifier",
 }
 
 

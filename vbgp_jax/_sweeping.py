@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 LANE_NAME = "vbgp-lane"  # of the threads that run stacks
-COVARIATES = "covariates"  # their name among a model's inputs
+# What a model's inputs are called, where the user has not named them.
+COVARIATES, LONE_BLOCK, ALL_BLOCKS = "covariates", "measurements", "all blocks"
 # Samples with fewer distinct values than this can be identical by chance.
 FEWEST_TELLING_VALUES = 8
 

@@ -38,6 +38,10 @@ class Tables(NamedTuple):
         blocks = (name.partition(":")[0] for name in model.feature_names_in_)
         return self._naming_table(next((b for b in blocks if b not in self.files), "table"))
 
+    def are_named_for(self, model: Any) -> bool:
+        """Whether there is no doubt which of the model's blocks each table is."""
+        return "" not in self.files or len(self.files) == len(model.preparations_)
+
     def preparation(self, block: str) -> dict[str, Any]:
         return {key: v for key, v in self.settings.get(block, {}).items() if key in _SETTINGS}
 

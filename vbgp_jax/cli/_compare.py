@@ -6,20 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
-from vbgp_jax._catalogue import MODEL_NAMES, QUICK_MODELS, check_device, make_model
-from vbgp_jax._messages import listing, quoted, suggestion
+from vbgp_jax._catalogue import MODEL_NAMES, QUICK_MODELS, STACKED, check_device, make_model
 from vbgp_jax.cli import _options as options
 from vbgp_jax.cli._blocks import parse_tables
 from vbgp_jax.cli._cache import compilation_cache, needs_jax
 from vbgp_jax.cli._options import option
 from vbgp_jax.cli._terminal import say
-
-if TYPE_CHECKING:
-    import numpy as np
-
-    from vbgp_jax.data import Dataset
 
 _FOLDS, _REPEATS = 5, 10
 _CONNECT_SECONDS = 10
@@ -39,6 +33,7 @@ def compare(
     ] = None,
     reading: options.Reading,
     preparing: options.Preparing,
+    weighing: options.Weighing,
     models: Annotated[
         list[str] | None, option("LIST", f"Of {', '.join(MODEL_NAMES)}.  [default: all]")
     ] = None,
@@ -67,14 +62,15 @@ def compare(
     """Find out whether the classes can be told apart, and how.
 
     Audits the study, cross-validates the models, prints a verdict, and writes report.html,
-    summary.csv, predictions.csv and features.csv. Run it again to resume. Lists are
-    comma-separated.
+    summary.csv, predictions.csv and features.csv. With blocks or covariates, it also says what each
+    adds. Run it again to resume. Lists are comma-separated.
     """
     from sklearn.base import clone
 
     from vbgp_jax.cli import _outcome as outcome
     from vbgp_jax.cli._files import check_outputs
-    from vbgp_jax.cli._training import join, make_preparation, read_training
+    from vbgp_jax.cli._training import join, make_preparation, read_training, sheet_column
+    from vbgp_jax.cli._weights import apply_weights
     from vbgp_jax.evaluation import RepeatedStratifiedGroupKFold, cross_validate
     from vbgp_jax.preparation import ScaleWarning
 
@@ -98,7 +94,13 @@ def compare(
         # Read as the batch, the sites are checked, and are no feature.
         read_as = replace(roles, batch=roles.batch or leave_out)
         data = read_training(tables, read_as, reading, positive)
-        sites = None if leave_out is None else _sites(data, leave_out)
+        sites = None
+        if leave_out is not None:
+            advice = ", where it has to be if there is a --batch too"
+            sites = sheet_column(data, "--leave-out", leave_out, "site", advice).to_numpy(str)
+        weights = apply_weights(weighing, classifiers, data)
+        if STACKED not in names and (len(data.blocks) > 1 or data.covariates):
+            say(f"Note: To see what each block adds, put {STACKED} among the --models.")
         preparation = make_preparation(data, tables, preparing, reading)
         pipelines = {name: join(preparation, model) for name, model in classifiers.items()}
         # This fit only refuses or warns, once and for all samples. Each fold then learns its own.
@@ -113,6 +115,8 @@ def compare(
                 groups=data.groups,
                 batches=None if read_as.batch == leave_out else data.batches,
                 leave_out=sites,
+                sample_weight=weights,
+                parts=True,
                 positive=positive,
                 permutations=permutations or 0,
                 settle=permutations is None and [name for name in names if name in QUICK_MODELS],
@@ -121,25 +125,9 @@ def compare(
                 random_state=seed,
             )
 
-    outcome.write_files(results, data, audit, out)
+    written = outcome.write_files(results, data, audit, out)
     outcome.show_outcome(results, results.verdict(data=data, audit=audit))
-    say(f"Wrote {', '.join(outcome.FILES)} in {out}.")
-
-
-def _sites(data: "Dataset", name: str) -> "np.ndarray":
-    if name not in data.samples:
-        choices = suggestion(name, map(str, data.samples.columns))
-        raise ValueError(
-            f"--leave-out {quoted(name)} is no column of the sample sheet, where it has to be if "
-            f"there is a --batch too. {choices}"
-        )
-    column = data.samples[name]
-    if len(lacking := column.index[column.isna()]):
-        raise ValueError(
-            f"Column {quoted(name)} has no site for {listing(lacking)}. Fill it in, or leave "
-            "those samples out with --drop."
-        )
-    return column.to_numpy(str)
+    say(f"Wrote {', '.join(written)} in {out}.")
 
 
 @contextmanager

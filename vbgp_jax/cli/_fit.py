@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from vbgp_jax._catalogue import MODEL_NAMES, check_device, make_model
+from vbgp_jax._catalogue import MODEL_NAMES, STACKED, check_device, make_model
 from vbgp_jax.cli import _options as options
 from vbgp_jax.cli._blocks import parse_tables
 from vbgp_jax.cli._cache import compilation_cache, needs_jax
@@ -22,7 +22,15 @@ def fit(
     ] = None,
     reading: options.Reading,
     preparing: options.Preparing,
-    model: Annotated[str, option("NAME", f"One of {', '.join(MODEL_NAMES)}.")] = "spike-slab",
+    weighing: options.Weighing,
+    model: Annotated[
+        str | None,
+        option(
+            "NAME",
+            f"One of {', '.join(MODEL_NAMES)}.  [default: spike-slab, or {STACKED} with --block or "
+            "--covariates]",
+        ),
+    ] = None,
     seed: options.Seed = 0,
     device: options.Device = None,
     no_cache: options.NoCache = False,
@@ -34,10 +42,13 @@ def fit(
     from vbgp_jax._persistence import save_model
     from vbgp_jax.cli._files import check_outputs
     from vbgp_jax.cli._training import join, make_preparation, read_training
-    from vbgp_jax.evaluation._models import group_inner_splits
+    from vbgp_jax.cli._weights import apply_weights
+    from vbgp_jax.evaluation._models import fit_arguments, group_inner_splits
     from vbgp_jax.evaluation._warnings import each_warning_once, naming_model
 
     tables = parse_tables(table, block)
+    if model is None:
+        model = STACKED if block or options.split(roles.covariates) else "spike-slab"
     classifier = make_model(model, device=device)
     if "random_state" in classifier.get_params():
         classifier.set_params(random_state=seed)
@@ -45,6 +56,7 @@ def fit(
     out = out.expanduser()
     check_outputs([out], [*tables.files.values(), reading.samples])
     data = read_training(tables, roles, reading, positive)
+    weights = apply_weights(weighing, {model: classifier}, data)
     pipeline = join(make_preparation(data, tables, preparing, reading), classifier)
     if data.groups is not None:
         group_inner_splits(pipeline, data.X, data.y, data.groups)
@@ -53,8 +65,11 @@ def fit(
         each_warning_once(),
         naming_model(model),
     ):
-        pipeline.fit(data.X, data.y)
+        pipeline.fit(data.X, data.y, **fit_arguments(pipeline, data.groups, weights))
     _say_features_used(model, classifier)
+    if len(shares := getattr(classifier, "block_shares_", {})) > 1:
+        listed = ", ".join(f"{name} {share:.0%}" for name, share in shares.items())
+        say(f"Shares of the model's score: {listed}.")
     out.parent.mkdir(parents=True, exist_ok=True)
     save_model(pipeline, out, data=data)
     say(f"Wrote the {model} model to {out}.")

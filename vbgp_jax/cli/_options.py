@@ -76,6 +76,19 @@ class Roles:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Weighing:
+    """How much the training samples count, for `stacked-gp`."""
+
+    class_weight: Annotated[
+        str | None,
+        option("WEIGHTS", "For stacked-gp: balanced, or a list such as case=3,control=1."),
+    ] = None
+    sample_weight: Annotated[
+        str | None, option("COLUMN", "For stacked-gp: the sample sheet's column of weights.")
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Reading:
     """How to read files. Each field is the readers' argument of that name."""
 
@@ -157,7 +170,7 @@ Seed = Annotated[
     int, option("N", "Seeds the splits, the shuffles and the sampler.", min=0, max=2**32 - 1)
 ]
 Device = Annotated[
-    str | None, option("NAME", "Where vbgp and spike-slab are fitted: cpu, gpu, gpu:1, ...")
+    str | None, option("NAME", "Where the three GPs are fitted: cpu, gpu, gpu:1, ...")
 ]
 NoCache = Annotated[
     bool,

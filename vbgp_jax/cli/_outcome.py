@@ -13,11 +13,12 @@ from vbgp_jax.cli._terminal import say, show, show_paragraph
 from vbgp_jax.data import Dataset
 from vbgp_jax.evaluation import Results
 from vbgp_jax.report import Verdict, feature_table
+from vbgp_jax.report._added_value import added_value_table
 from vbgp_jax.report._design import design, ranking
 from vbgp_jax.report._measures import scores_by_origin
 from vbgp_jax.report._positive import positive_warning
 
-FILES = ("summary.csv", "predictions.csv", "features.csv", "report.html")
+FILES = ("summary.csv", "predictions.csv", "features.csv", "added_value.csv", "report.html")
 
 
 def audit_aloud(data: Dataset, preparation: Any, positive: str | None) -> Audit:
@@ -32,13 +33,20 @@ def audit_aloud(data: Dataset, preparation: Any, positive: str | None) -> Audit:
     return found
 
 
-def write_files(results: Results, data: Dataset, audit: Audit, out: Path) -> None:
-    features = feature_table(results, data, audit=audit)
+def write_files(results: Results, data: Dataset, audit: Audit, out: Path) -> list[str]:
+    """Those of `FILES` that these results have. Any other, from an earlier run, is removed."""
+    tables = {
+        "summary.csv": results.summary().reset_index(),
+        "predictions.csv": results.predictions,
+        "features.csv": feature_table(results, data, audit=audit).reset_index(),
+    }
+    if "parts" in results.details:
+        tables["added_value.csv"] = added_value_table(results)
     with replacing_together(out, FILES) as place:
-        write_csv(results.summary().reset_index(), place / "summary.csv")
-        write_csv(results.predictions, place / "predictions.csv")
-        write_csv(features.reset_index(), place / "features.csv")
+        for name, table in tables.items():
+            write_csv(table, place / name)
         results.report(place / "report.html", data=data, audit=audit)
+    return [*tables, "report.html"]
 
 
 def show_outcome(results: Results, verdict: Verdict) -> None:

@@ -1,7 +1,7 @@
 """`vbgp predict`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -66,7 +66,8 @@ def predict(
         say("Note: Each block is prepared as in training, whatever follows its file's name.")
     files = tables.for_model(model)
     arguments = tables.reading(reading.arguments() | {"missing": codes}, files)
-    cohort = read_aloud(read_features, files, model, **arguments)
+    allow_absent = getattr(first_step, "keep_absent", False) and tables.are_named_for(first_step)
+    cohort = read_aloud(read_features, files, model, allow_absent=allow_absent, **arguments)
 
     predictions = pd.DataFrame({"sample": cohort.X.index})
     with compilation_cache(needed=needs_jax(model), off=no_cache):
@@ -75,7 +76,16 @@ def predict(
             predictions[[f"p_{label}" for label in model.classes_]] = model.predict_proba(cohort.X)
         else:
             say("Note: This model gives no probabilities, so only the classes are written.")
+    if allow_absent and any(lacking := _lacking_blocks(first_step, cohort.X)):
+        predictions["lacking"] = lacking
     write_csv(predictions, out)
     sizes = predictions["predicted"].value_counts().sort_index()
     classes = ", ".join(f"{label}: {size}" for label, size in sizes.items())
     say(f"Wrote the predictions ({classes}) to {out}.")
+
+
+def _lacking_blocks(preparation: Any, X: Any) -> list[str]:
+    """For each sample, the names of the blocks that it has no value of."""
+    blocks = preparation.blocks.items()
+    lacks = {name: X[list(columns)].isna().all(axis=1).to_numpy() for name, (_, columns) in blocks}
+    return [", ".join(name for name in lacks if lacks[name][row]) for row in range(len(X))]

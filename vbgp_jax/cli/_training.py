@@ -3,9 +3,10 @@
 from typing import Any
 
 import pandas as pd
+from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from vbgp_jax._messages import count, listing, quoted
+from vbgp_jax._messages import count, listing, quoted, suggestion
 from vbgp_jax.cli._blocks import Tables
 from vbgp_jax.cli._options import Preparing, Reading, Roles, split
 from vbgp_jax.cli._terminal import read_aloud, say
@@ -57,4 +58,30 @@ def make_preparation(data: Dataset, tables: Tables, preparing: Preparing, readin
 
 
 def join(preparation: Any, classifier: Any) -> Pipeline:
-    return Pipeline([("preparation", preparation), ("classifier", classifier)])
+    """A classifier that knows of blocks is told of them, by the names of their columns."""
+    if not (isinstance(preparation, BlockPreparation) and "blocks" in classifier.get_params()):
+        return Pipeline([("preparation", preparation), ("classifier", classifier)])
+    names, (_, columns) = list(preparation.blocks), next(iter(preparation.blocks.values()))
+    is_lone_table = len(names) == 1 and not all(str(c).startswith(f"{names[0]}:") for c in columns)
+    classifier.set_params(
+        blocks=None if is_lone_table else names, covariates=list(preparation.covariates) or None
+    )
+    keeping = clone(preparation).set_params(keep_absent=True)
+    pipeline = Pipeline([("preparation", keeping), ("classifier", classifier)])
+    return pipeline.set_output(transform="pandas")
+
+
+def sheet_column(data: Dataset, flag: str, name: str, noun: str, advice: str = "") -> pd.Series:
+    """A column of the sample sheet that has a `noun` for every sample."""
+    if name not in data.samples:
+        choices = suggestion(name, map(str, data.samples.columns))
+        raise ValueError(
+            f"{flag} {quoted(name)} is no column of the sample sheet{advice}. {choices}"
+        )
+    column = data.samples[name]
+    if len(lacking := column.index[column.isna()]):
+        raise ValueError(
+            f"Column {quoted(name)} has no {noun} for {listing(lacking)}. Fill it in, or leave "
+            "those samples out with --drop."
+        )
+    return column

@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from vbgp_jax._messages import listing, quoted, suggestion
-from vbgp_jax._sweeping import COVARIATES
+from vbgp_jax._sweeping import COVARIATES, LONE_BLOCK
 
 UNUSED = -1
-_LONE_BLOCK = "measurements"
 
 
 class Inputs(NamedTuple):
@@ -50,7 +49,7 @@ class Inputs(NamedTuple):
 
     @property
     def block_names(self) -> list[str]:
-        return [_LONE_BLOCK] if self.blocks is None else list(self.blocks)
+        return [LONE_BLOCK] if self.blocks is None else list(self.blocks)
 
     @property
     def names(self) -> list[str]:

@@ -14,7 +14,7 @@ from sklearn.utils import check_scalar
 
 from vbgp_jax.data import Dataset
 from vbgp_jax.evaluation._outcomes import N_RANKED, Outcomes
-from vbgp_jax.evaluation._parts import added_value
+from vbgp_jax.evaluation._parts import added_value, part_names
 from vbgp_jax.evaluation._plan import Plan
 from vbgp_jax.evaluation._runs import TESTED, Runs
 from vbgp_jax.scoring import ChanceTest, HeldOut
@@ -183,13 +183,15 @@ class Results:
         """The share of splits in which each feature is among a model's `top`, at most 200.
 
         There is a row for each feature, the most stable first, and a column for each model that
-        ranks features, by `feature_importances_` or else by the size of `coef_`.
+        ranks features, by `feature_importances_` or else by the size of `coef_`. The `parts` of a
+        model have none.
         """
         check_scalar(top, "top", Integral, min_val=1, max_val=N_RANKED)
         features = self._plan.features.to_flat_index().rename("feature")
         shares = {}
+        parts = part_names(self.details.get("parts", {}))
         for name, outcomes in self._outcomes.items():
-            if len(outcomes.ranking):
+            if len(outcomes.ranking) and name not in parts:
                 _, feature, rank = outcomes.ranking.T
                 counts = np.bincount(feature[rank <= top], minlength=len(features))
                 shares[name] = counts / len(self._observed)

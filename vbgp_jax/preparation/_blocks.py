@@ -44,6 +44,9 @@ class BlockPreparation(TransformerMixin, BaseEstimator):
         The columns are a list of a DataFrame's column names, or of an array's positions.
     covariates : list of columns
         These are never transformed or filtered. Only their gaps are filled.
+    keep_absent : bool
+        If a sample has NaN in a whole block, learn nothing from it there, and leave it as NaN.
+        `StackedGPClassifier` then predicts it from the other blocks.
 
     Attributes
     ----------
@@ -69,10 +72,15 @@ class BlockPreparation(TransformerMixin, BaseEstimator):
     _largest: np.ndarray  # of each covariate's training values
 
     def __init__(
-        self, blocks: Mapping[str, tuple[Preparation, Columns]], *, covariates: Columns = ()
+        self,
+        blocks: Mapping[str, tuple[Preparation, Columns]],
+        *,
+        covariates: Columns = (),
+        keep_absent: bool = False,
     ) -> None:
         self.blocks = blocks
         self.covariates = covariates
+        self.keep_absent = keep_absent
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Learn from `X`, samples x columns. The labels `y` are never used."""
@@ -89,7 +97,7 @@ class BlockPreparation(TransformerMixin, BaseEstimator):
         table, parts = self._as_table(X, reset=False), {}
         for number, (name, preparation) in enumerate(self.preparations_.items()):
             with naming_block(name):
-                parts[number] = np.asarray(preparation.transform(self._part(table, number)))
+                parts[number] = self._prepare_block(preparation, table, number, reset=False)
         parts[_COVARIATE] = self._prepare_covariates(table, reset=False)
         return self._join(parts)
 
@@ -124,7 +132,7 @@ class BlockPreparation(TransformerMixin, BaseEstimator):
         support = self._owners == _COVARIATE
         for number, (name, preparation) in enumerate(self.preparations_.items()):
             with naming_block(name):
-                parts[number] = np.asarray(preparation.fit_transform(self._part(table, number)))
+                parts[number] = self._prepare_block(preparation, table, number, reset=True)
             support[self._owners == number] = preparation.support_
         parts[_COVARIATE] = self._prepare_covariates(table, reset=True)
         self.support_ = support
@@ -195,6 +203,20 @@ class BlockPreparation(TransformerMixin, BaseEstimator):
         if table.columns.equals(names):
             return table.iloc[:, np.flatnonzero(is_own)]
         return table.iloc[:, positions(names[is_own], table.columns)]
+
+    def _prepare_block(
+        self, preparation: Preparation, table: pd.DataFrame, number: int, *, reset: bool
+    ) -> np.ndarray:
+        part = self._part(table, number)
+        prepare = preparation.fit_transform if reset else preparation.transform
+        if not self.keep_absent or (is_present := part.notna().to_numpy().any(axis=1)).all():
+            return np.asarray(prepare(part))
+        if reset and not is_present.any():
+            raise ValueError("No training sample has any of its values. Leave the block out.")
+        present = np.asarray(prepare(part[is_present])) if is_present.any() else np.nan
+        values = np.full((len(part), preparation.support_.sum()), np.nan)
+        values[is_present] = present
+        return values
 
     def _prepare_covariates(self, table: pd.DataFrame, *, reset: bool) -> np.ndarray:
         part = self._part(table, _COVARIATE)

@@ -1,5 +1,6 @@
 """The verdict, the gene table and the plots of `Results.report`. Each plot returns its Axes."""
 
+from vbgp_jax.report._added_value import plot_added_value
 from vbgp_jax.report._features import feature_table
 from vbgp_jax.report._plots import (
     plot_calibration,
@@ -16,6 +17,7 @@ from vbgp_jax.report._verdict import Verdict
 __all__ = [
     "Verdict",
     "feature_table",
+    "plot_added_value",
     "plot_batches",
     "plot_calibration",
     "plot_components",

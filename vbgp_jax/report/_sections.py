@@ -12,6 +12,7 @@ from vbgp_jax.data import Dataset
 from vbgp_jax.report import _measures as measures
 from vbgp_jax.report import _plots as plots
 from vbgp_jax.report import _study_plots as study_plots
+from vbgp_jax.report._added_value import added_value_table, plot_added_value
 from vbgp_jax.report._design import Scored, design, ranking
 from vbgp_jax.report._features import describe_features
 from vbgp_jax.report._pictures import picture
@@ -48,6 +49,18 @@ def errors(judged: Judged) -> Contents:
         "plain": picture(plots.plot_errors, results),
         "failed": [name for name in results.models if name not in judged.models],
     }
+
+
+def added_value(judged: Judged) -> Contents | None:
+    results = judged.results
+    if "parts" not in results.details:
+        return None
+    by_input = added_value_table(results).groupby(["model", "input"], sort=False)
+    rows = [
+        {"model": model, "input": name, **own.set_index("metric").to_dict("index")}
+        for (model, name), own in by_input
+    ]
+    return {"plot": picture(plot_added_value, results), "rows": rows}
 
 
 def batches(judged: Judged) -> Contents | None:
@@ -125,6 +138,7 @@ def methods(judged: Judged) -> Contents:
 
 
 CROSS_VALIDATION: list[Section] = [
-    errors, batches, curves, confusion, audit, features, hard_samples, permutations, methods,
+    errors, added_value, batches, curves, confusion, audit, features, hard_samples, permutations,
+    methods,
 ]  # fmt: skip
 WITHOUT_SCORES: list[Section] = [audit, methods]

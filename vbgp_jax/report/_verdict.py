@@ -9,6 +9,7 @@ import pandas as pd
 from vbgp_jax._messages import count
 from vbgp_jax.auditing import Audit
 from vbgp_jax.report import _scores_in_words as words
+from vbgp_jax.report._added_value import added_value_in_words
 from vbgp_jax.report._design import STATISTIC, Scored, chance, design, ranking
 from vbgp_jax.report._doubts import weigh_findings
 from vbgp_jax.report._luck import lead, weigh_luck
@@ -94,6 +95,7 @@ def reach_verdict(results: Scored, audit: Audit | None) -> Verdict:
         *words.class_rates(results),
         *(words.closest_pair(results) if answer == "yes" else []),
         *ending,
+        *(added_value_in_words(results) if "parts" in results.details else []),
         *_failures(results),
     ]
     cautions = [*_design_cautions(results), *(d.words for d in doubts), *_positive_caution(results)]

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from vbgp_jax._messages import listing, quoted
+from vbgp_jax._messages import count, listing, near_match, quoted
 from vbgp_jax.data._dataset import Dataset
 from vbgp_jax.data._reading import _features, _joining, _layout, _samples, _sheet
 from vbgp_jax.data._reading._cells import as_text
@@ -62,6 +62,7 @@ def read_features(
     decimal: ByBlock[str | None] = None,
     encoding: ByBlock[str | None] = None,
     matched_only: bool = False,
+    allow_absent: bool = False,
 ) -> Cohort:
     """Read the features that a model needs from the tables of new samples.
 
@@ -79,6 +80,9 @@ def read_features(
         column of numbers is a sample, except known annotation, and one unlike a sample is an error.
     id, drop, sheet, samples_sheet, missing, orientation, long, sep, decimal, encoding, matched_only
         As for `read_dataset`.
+    allow_absent : bool
+        Of several blocks, let one be left out of `path`, and let a sample be absent from a table
+        or empty there. Its values are then NaN, as `StackedGPClassifier` takes them.
 
     Returns
     -------
@@ -99,21 +103,25 @@ def read_features(
     encoded = {
         n for name, levels in covariates.items() for n in _sheet.covariate_names(name, levels)
     }
-    paths, wanted = _assign(table_paths(path), [n for n in names if n not in encoded], schema)
+    allow_absent = allow_absent and len(schema.tables) > 1
+    measured = [name for name in names if name not in encoded]
+    paths, wanted = _assign(table_paths(path), measured, schema, allow_absent)
+    for block in [block for block in wanted if block not in paths]:
+        notes.warn(f"No table was given for block {quoted(block)}, so every sample lacks it.")
     known = {block: schema.tables.get(block, TableSchema()) for block in paths}
     shared, options = Options.by_block(given, paths)
     options = {block: _as_in_training(options[block], known[block]) for block in paths}
     inputs = open_inputs(paths, samples, None, shared, options, notes)
 
-    X, rows = _read(inputs, wanted, known, notes)
+    X, rows = _read(inputs, wanted, known, notes, allow_absent)
     frames = [X, *_read_covariates(inputs, covariates, rows, X.index, notes)]
     X = pd.concat(frames, axis=1) if covariates else X
-    X = X[names].set_axis(features, axis=1)
+    X = X.reindex(columns=names).set_axis(features, axis=1)
     return Cohort(X, notes=notes.publish(), checksums=inputs.checksums)
 
 
 def _assign(
-    paths: dict[str, Path], features: list[str], schema: Schema
+    paths: dict[str, Path], features: list[str], schema: Schema, allow_absent: bool
 ) -> tuple[dict[str, Path], dict[str, list[str]]]:
     """The file of each block, and its features by their names there."""
     if not features:
@@ -127,12 +135,12 @@ def _assign(
         wanted.setdefault(block, []).append(name)
     if "" in paths and len(wanted) == 1:
         paths = dict.fromkeys(wanted, paths[""])
-    if set(paths) != set(wanted):
+    if not (set(paths) <= set(wanted) if allow_absent else set(paths) == set(wanted)):
         raise ValueError(
             f"The model needs the blocks {listing(wanted)}, and was given "
             f"{listing(list(filter(None, paths))) or 'one table'}. Give each one's table by name."
         )
-    return {block: paths[block] for block in wanted}, wanted
+    return {block: paths[block] for block in wanted if block in paths}, wanted
 
 
 def _as_in_training(options: Options, known: TableSchema) -> Options:
@@ -143,7 +151,11 @@ def _as_in_training(options: Options, known: TableSchema) -> Options:
 
 
 def _read(
-    inputs: Inputs, wanted: dict[str, list[str]], known: dict[str, TableSchema], notes: Notes
+    inputs: Inputs,
+    wanted: dict[str, list[str]],
+    known: dict[str, TableSchema],
+    notes: Notes,
+    allow_absent: bool,
 ) -> tuple[pd.DataFrame, pd.Index]:
     """The measurements, and each sample's row in whatever lists the samples."""
     first, sheet = inputs.blocks[0], inputs.sheet
@@ -168,18 +180,37 @@ def _read(
 
     frames = []
     for block, names, match in zip(inputs.blocks, axes, matches, strict=True):
-        positions, order = match.locate(block, rows, (inputs.sheet or first.table).name)
+        held = set(match.axis.names)
+        own = rows[[match.ids[row] in held for row in rows]] if allow_absent else rows
+        positions, order = match.locate(block, own, (inputs.sheet or first.table).name)
         features = _features.pick(names, wanted[block.name], match.axis.column, block.notes)
         chosen = Selection(block.table, match.axis.in_rows, positions, features)
-        X = read_values(chosen, block.options.missing, block.notes, prune=False)
+        X = read_values(
+            chosen, block.options.missing, block.notes, prune=False, skip_empty=allow_absent
+        )
         if inputs.sheet is None:
             _samples.check_alike(X, known[block.name].typical, block.table.name, block.notes)
-        X.index, X.columns = pd.Index(order), pd.Index(map(block.column_name, X.columns))
+        X.index = pd.Series(order, list(positions.values()))[X.index].to_numpy()
+        X.columns = pd.Index(map(block.column_name, X.columns))
+        _note_absent(block, match, rows.difference(X.index, sort=False))
         frames.append(X)
-    rows = frames[0].index
-    X = frames[0] if len(frames) == 1 else pd.concat(frames, axis=1).loc[rows]
+    X = frames[0] if len(frames) == 1 else pd.concat(frames, axis=1)
+    if len(nowhere := rows.difference(X.index, sort=False)):
+        raise ValueError(
+            f"No table has values for {listing([matches[0].ids[row] for row in nowhere], 5)}. "
+            "Correct the IDs, or use the `drop` option."
+        )
+    rows = frames[0].index.append(rows.difference(frames[0].index, sort=False))
+    X = X.loc[rows]
     X.index = pd.Index([matches[0].ids[row] for row in rows])
     return X, rows
+
+
+def _note_absent(block: Block, match: Match, rows: pd.Index) -> None:
+    if absent := [match.ids[row] for row in rows]:
+        hint = near_match(absent, sorted(set(match.axis.names).difference(match.ids)))
+        note = f"{block.table.name} has no values for {count(len(absent), 'sample')}"
+        block.notes.warn(f"{note}: {listing(absent)}. {hint or 'The other blocks stand in.'}")
 
 
 def _find_features(block: Block, features: list[str], inputs: Inputs) -> Axis:

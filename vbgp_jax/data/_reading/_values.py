@@ -55,12 +55,18 @@ class Selection(NamedTuple):
 
 
 def read_values(
-    chosen: Selection, missing: list[str], notes: Notes, *, prune: bool
+    chosen: Selection, missing: list[str], notes: Notes, *, prune: bool, skip_empty: bool = False
 ) -> pd.DataFrame:
-    """Read the numbers. With `prune`, features that are no measurements are left out."""
+    """Read the numbers. With `prune`, features that are no measurements are left out.
+
+    A sample without any value is an error, unless it is left out by `skip_empty`.
+    """
     if not chosen.features:
         raise ValueError(f"{chosen.table.name} has no features. Check that it is the right file.")
     values, text = chosen.numbers(missing)
+    if skip_empty and not (is_kept := (~np.isnan(values) | text).any(axis=1)).all():
+        chosen = chosen._replace(samples=dict(compress(chosen.samples.items(), is_kept)))
+        values, text = values[is_kept], text[is_kept]
     keep = ~_annotation(chosen, values, text, notes) if prune else np.ones(values.shape[1], bool)
     if (text.any(axis=0) & keep).any():
         raise _not_a_number(chosen, *np.argwhere(text & keep)[0])

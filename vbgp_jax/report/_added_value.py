@@ -1,0 +1,80 @@
+"""What each block and the covariates add to the rest, in numbers, words and a plot."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from vbgp_jax._sweeping import ALL_BLOCKS, COVARIATES, LONE_BLOCK
+from vbgp_jax.report import _drawing as draw
+from vbgp_jax.report._design import Scored
+from vbgp_jax.report._wording import label
+
+METRICS = ("log_loss", "balanced_error", "auc")
+# The inputs that are no named block, and what each is added to.
+_SUBJECTS = {
+    COVARIATES: ("The covariates", "the measurements"),
+    ALL_BLOCKS: ("The blocks together", "the covariates"),
+    LONE_BLOCK: ("The measurements", "the rest"),
+}
+
+
+def added_value_table(results: Scored) -> pd.DataFrame:
+    """`Results.added_value` for each of `METRICS`, with the scores of the three models."""
+    summary, tables = results.summary(), []
+    for metric in METRICS:
+        table = results.added_value(metric=metric)
+        fits = {"whole": table["model"], "alone": table["alone"], "without": table["without"]}
+        scores = {f"score_{k}": summary.loc[names, metric].to_numpy() for k, names in fits.items()}
+        table.insert(2, "metric", metric)
+        tables.append(table.assign(**scores))
+    return pd.concat(tables, ignore_index=True)
+
+
+def added_value_in_words(results: Scored) -> list[str]:
+    """A paragraph for each model that has parts. The log loss decides, as it is the steadiest."""
+    paragraphs = []
+    for model, table in results.added_value().dropna().groupby("model", sort=False):
+        sentences = [f"What each input adds to {model}, as a fall in log loss with a 95% interval."]
+        for name, gain, low, high in table[["input", "gain", "low", "high"]].to_numpy():
+            subject, rest = _SUBJECTS.get(name, (f"Block {name}", "the rest"))
+            ending = "" if name in _SUBJECTS else "s"
+            if low > 0:
+                claim = f"clearly add{ending} to {rest}"
+            elif high < 0:
+                claim = f"make{ending} the model worse"
+            else:
+                claim = f"add{ending} nothing clear to {rest}"
+            sentences.append(f"{subject} {claim}: {gain:.3f} ({low:.3f} to {high:.3f}).")
+        paragraphs.append(" ".join(sentences))
+    return paragraphs
+
+
+def plot_added_value(results: Scored, ax: Axes | None = None) -> Axes:
+    """How much each input lowers the log loss of the others, with its 95% interval.
+
+    Parameters
+    ----------
+    results : Results
+        Of a sweep with `parts`.
+    ax : Axes or None
+    """
+    table = results.added_value().dropna(subset="gain")
+    if table.empty:
+        raise draw.NothingToPlotError(
+            "There is no plot of added value. It needs a model with blocks or covariates, whose "
+            "parts all finished: see parts=True in cross_validate."
+        )
+    names = (
+        table["input"] if table["model"].nunique() == 1 else table["model"] + ": " + table["input"]
+    )
+    labels = [label(name, 26, 2) for name in names]
+    ax = draw.prepare(ax, (4.6, 1.1 + 0.4 * len(labels)))
+    rows = np.arange(len(table))
+    ax.hlines(rows, table["low"], table["high"], color=draw.PALE, linewidth=3)
+    ax.plot(table["gain"], rows, "o", color=draw.BLUE, markersize=6.5, zorder=3)
+    line = ax.axvline(0, **draw.REFERENCE)
+    draw.name_rows(ax, labels)
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.set_xlabel("Fall in log loss when it is added")
+    draw.legend_above(ax, [line], ["Adds nothing"])
+    return ax
