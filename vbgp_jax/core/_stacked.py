@@ -111,9 +111,16 @@ def fit_stacked(
         stacking.regression_scores(regressions, targets, rates, counts),
     )
     member_weights = stacking.stack_weights(scores.held_out, prior_odds, is_class, counts)
+    joined = [
+        weighted_sum(member_weights, own)
+        for own in (scores.held_out, scores.by_part, scores.offset)
+    ]
+    mixing, shift = stacking.tell_apart(joined[0], is_class, counts)
+    held_out, by_part, offset = (weighted_sum(mixing, own) for own in joined)
+
     coefficients = [*members.weights.swapaxes(0, 1), *regressions.dual]
-    factors = (member_weights[:, None] * scores.slope)[..., None]
-    weighted = {name: f * c for name, f, c in zip(MEMBERS, factors, coefficients, strict=True)}
+    maps = mixing * (member_weights[:, None] * scores.slope)[:, None]
+    weighted = dict(zip(MEMBERS, map(matmul, maps, coefficients), strict=True))
     posterior = StackedPosterior(
         design.roles,
         *_merge(weighted, features, parts, variances),
@@ -121,15 +128,15 @@ def fit_stacked(
         ranks=features.ranks,
         rank_scale=features.rank_scale,
         shares=features.shares,
-        offset=prior_odds + matmul(member_weights, scores.offset),
+        offset=prior_odds + shift + offset,
         class_shift=stacking.log_odds(log_class_weights),
-        doubt=learn_doubt(weighted_sum(member_weights, scores.by_part), features.present.T, counts),
+        doubt=learn_doubt(by_part, features.present.T, counts),
     )
 
     slopes = mean_slopes(posterior, features, parts, radial(products))
     importances = jnp.linalg.norm(slopes, axis=0) * jnp.linalg.norm(features.scaled, axis=0)
-    held_out = weighted_sum(member_weights, scores.held_out)
-    held_out = stacking.probabilities(held_out + (prior_odds + posterior.class_shift)[:, None])
+    held_out += (prior_odds + shift + posterior.class_shift)[:, None]
+    held_out = stacking.probabilities(held_out)
     summary = StackedSummary(member_weights, slopes, importances, held_out, history_of(members))
     return scaling, posterior, summary
 

@@ -10,13 +10,16 @@ from scipy.special import ndtri, softmax
 from scipy.stats import qmc
 
 from vbgp_jax.core._ep_members import Member
-from vbgp_jax.core._linalg import matmul, weighted_sum
+from vbgp_jax.core._linalg import invert, matmul, weighted_sum
 from vbgp_jax.core._regression import Regression
 
 # The prior: the members' log weights, and the log of a gain for them all, are Gaussian.
 _WEIGHT_SD = 1.0
 _GAIN_MEAN, _GAIN_SD = 0.15, 0.7
 _N_DRAWS = 512
+# A class's scores are taken to scatter evenly, as if that had been seen in this many samples.
+_ROUND_SAMPLES = 30
+_SMALLEST_SPREAD = 1e-6
 # These bring a probit's scores, and those of a regression on ±1, near to log odds.
 _PROBIT_SLOPE, _TWO_CLASS_SLOPE, _MANY_CLASS_SLOPE = 1.9, 4.0, 3.0
 
@@ -95,6 +98,29 @@ def stack_weights(scores: Array, offset: Array, is_class: Array, counts: Array) 
     log_probabilities = jax.nn.log_softmax(class_scores(odds), axis=1)
     log_likelihoods = jnp.sum(log_probabilities * (is_class * counts), axis=(1, 2))
     return matmul(jax.nn.softmax(log_likelihoods), draws)
+
+
+def tell_apart(odds: Array, is_class: Array, counts: Array) -> tuple[Array, Array]:
+    """A matrix, (K, K), and a shift, (K,), that take held-out `odds`, (K, N), halfway to a
+    discriminant analysis of themselves.
+
+    Each class was fitted against all the rest, which misses that two of them may be alike.
+    """
+    n_classes, tiny = len(odds), jnp.finfo(odds.dtype).tiny
+    identity = jnp.eye(n_classes, dtype=odds.dtype)
+    if n_classes == 1:
+        return identity, jnp.zeros(1, odds.dtype)
+    centring, members = identity - 1 / n_classes, is_class * counts
+    odds = matmul(centring, odds)
+    means = matmul(odds, members.T) / members.sum(axis=1)
+    residuals = odds - matmul(means, is_class.astype(odds.dtype))
+    scatter = matmul(residuals * counts, residuals.T)
+    scatter *= (n_classes - 1) / jnp.maximum(jnp.trace(scatter), tiny)
+    trust = counts.sum() / (counts.sum() + _ROUND_SAMPLES * n_classes)
+    directions = matmul(means.T, invert(trust * scatter + (1 - trust) * identity))
+    spread = jnp.sum(matmul(means, centring) ** 2) / (n_classes - 1)
+    directions *= lax.rsqrt(jnp.maximum(spread, _SMALLEST_SPREAD))
+    return (centring + directions) / 2, -jnp.sum(directions * means.T, axis=1) / 4
 
 
 def _prior_draws(n_members: int) -> np.ndarray:
