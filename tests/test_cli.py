@@ -91,7 +91,7 @@ def test_version(vbgp):
 
 def test_the_catalogue():
     models = {name: make_model(name, device="cpu") for name in MODEL_NAMES}
-    assert len(set(map(repr, models.values()))) == 12
+    assert len(set(map(repr, models.values()))) == 13
     assert (models["vbgp"].random_state, models["spike-slab"].device) == (None, "cpu")
     assert models["slda"].selection == models["sdda"].selection == "hc"
 
@@ -406,6 +406,75 @@ def test_blocks_and_covariates_give_what_python_gives(vbgp, counts, no_report):
     np.testing.assert_allclose(read("out.csv").iloc[:, 2:], model.predict_proba(data.X))
     vbgp(f"compare {study} --models sdda --folds 3 --repeats 1 --out results")
     assert "counts:<script>" in read("results/features.csv")["feature"].tolist()
+
+
+@pytest.fixture
+def study(counts):
+    """The flags of two blocks and a covariate. The proteins are noise."""
+    proteins = np.random.default_rng(1).normal(size=(8, 24))
+    pd.DataFrame(proteins, counts.index[:8], counts.columns).to_csv("p.csv")
+    sheet = pd.read_csv("sheet.csv", index_col=0)
+    sheet.assign(age=np.arange(24) * 7 % 24, w=[1, 2, 3] * 8).to_csv("sheet.csv")
+    blocks = "--block rna=counts.tsv:log-cpm,top=20 --block protein=p.csv"
+    return f"{blocks} --samples sheet.csv --label tissue --covariates age --group pair"
+
+
+@pytest.mark.slow
+def test_fit_stacks_blocks_and_predict_does_without_one(vbgp, study):
+    said = vbgp(f"fit {study} --class-weight tumour=2 --sample-weight w --out m").err
+    assert "Wrote the stacked-gp model" in said
+    assert "score: rna " in said
+    tables = {"rna": "counts.tsv", "protein": "p.csv"}
+    data = read_dataset(tables, samples="sheet.csv", label="tissue", group="pair", covariates="age")
+    preparation, loaded = load_model("m")
+    prepared = preparation.transform(data.X)
+    model = vbgp_jax.StackedGPClassifier(list(tables), ["age"], class_weight={"tumour": 2})
+    model.fit(prepared, data.y, data.samples["w"], groups=data.groups)
+    np.testing.assert_array_equal(loaded.predict_proba(prepared), model.predict_proba(prepared))
+
+    predict = "predict m --samples sheet.csv --out out.csv"
+    assert "every sample lacks it" in vbgp(f"{predict} --block protein=p.csv").err
+    without_rna = read("out.csv").set_index("sample")
+    assert set(without_rna["lacking"]) == {"rna"}
+    read("new.csv").drop(columns="S3").assign(S20=np.nan).to_csv("few.csv", index=False)
+    said = vbgp(f"{predict} --block rna=few.csv --block protein=p.csv").err
+    assert "few.csv has no values for 2 samples" in said
+    found = pd.read_csv("out.csv", index_col="sample")
+    expected = pd.Series(model.predict_proba(prepared)[:, 1], data.X.index)
+    expected.update(without_rna["p_tumour"][["S3", "S20"]])
+    np.testing.assert_allclose(found["p_tumour"], expected[found.index], atol=1e-12)
+    assert found["lacking"].dropna().to_dict() == {"S3": "rna", "S20": "rna"}
+    assert "No table has values for" in vbgp(f"{predict} --block rna=few.csv", status=1).err
+    # The two tables share their features' names, so a bare one could be either.
+    assert "needs the blocks" in vbgp(f"{predict} p.csv", status=1).err
+
+
+@pytest.mark.slow
+def test_compare_says_what_each_block_adds(vbgp, study, no_report):
+    compare = f"compare {study} --folds 4 --repeats 1 --out results --models"
+    assert "Block rna clearly adds" in " ".join(vbgp(compare, "stacked-gp").out.split())
+    parts = "only-rna only-protein clinical without-rna without-protein without-covariates"
+    names = ["stacked-gp", *(f"stacked-gp:{part}" for part in parts.split())]
+    assert read("results/summary.csv")["model"].tolist() == names
+    gains = read("results/added_value.csv").set_index(["metric", "input"])["gain"]
+    assert gains["log_loss", "rna"] > 0.3 > gains["log_loss", "protein"]
+    assert "put stacked-gp among" in vbgp(compare, "sdda").err
+    assert not Path("results/added_value.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--model pam --class-weight balanced", "Only the model stacked-gp takes weights"),
+        ("--class-weight tumor=2", "Did you mean 'tumour'?"),
+        ("--class-weight tumour=0", "positive numbers"),
+        ("--class-weight 3", "positive numbers"),
+        ("--sample-weight weight", "no column of the sample sheet"),
+        ("--sample-weight tissue", "must hold numbers"),
+    ],
+)
+def test_bad_weights(vbgp, study, flags, message):
+    assert message in vbgp(f"fit {study} {flags} --out m", status=1).err
 
 
 @pytest.mark.parametrize(

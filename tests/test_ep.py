@@ -9,8 +9,10 @@ from numpy.testing import assert_allclose
 from scipy.special import ndtr
 
 from vbgp_jax import core
-from vbgp_jax.core._ep import INTERCEPT_VARIANCE, Prior, Problem, fit_member, latent_variance
+from vbgp_jax.core._ep import INTERCEPT_VARIANCE, Prior, Problem, latent_variance
+from vbgp_jax.core._ep_members import fit_member
 from vbgp_jax.core._ep_screening import sample_metric, screen
+from vbgp_jax.core._held_out import Samples, same_group
 
 fit = jax.jit(fit_member, static_argnames=("max_iter", "tol"))
 
@@ -64,41 +66,71 @@ def test_ep_agrees_with_the_exact_posterior(seed, prior, tolerance):
 
 
 @jax.jit
-def screened_priors(features, signs, mask):
-    features, signs = features * mask[:, None], signs * mask
-    return screen(features, signs, sample_metric(features, mask, features.shape[1]), 15.0)
+def screened_priors(features, signs, mask, groups=None):
+    features, signs, shares = features * mask[:, None], signs * mask, np.full(400, 1 / 400)
+    metric = sample_metric(features, Samples(mask, None, same_group(groups, mask)), shares)
+    return screen(features, signs, metric, 15 * shares)
 
 
-def test_screening_without_a_sample_equals_screening_the_rest():
-    features, signs, mask = two_classes(0, 30, 400, 3, 1.5)
-    _, held_out = screened_priors(features, signs, mask)
+BY_SAMPLE_OR_GROUP = pytest.mark.parametrize("size", [1, 2], ids=["samples", "groups"])
+
+
+@BY_SAMPLE_OR_GROUP
+def test_screening_without_a_sample_equals_screening_the_rest(size):
+    (features, signs, mask, _), units = two_classes(0, 30, 400, 3, 1.5), np.arange(30) // size
+    _, held_out = screened_priors(features, signs, mask, units if size > 1 else None)
     for sample in (0, 7, 29):
-        refitted, _ = screened_priors(features, signs, np.arange(30) != sample)
+        refitted, _ = screened_priors(features, signs, units != units[sample])
         assert_allclose(held_out[sample], refitted, atol=1e-9)
 
 
 def test_screening_sees_markers_through_a_nuisance_factor():
-    features, signs, mask = two_classes(0, 30, 400, 3, 2.5)
+    features, signs, mask, _ = two_classes(0, 30, 400, 3, 2.5)
     rng = np.random.default_rng(1)
     features = features + np.outer(rng.normal(size=30), rng.choice([-6, 6], size=400))
     inclusion, _ = screened_priors(features / features.std(), signs, mask)
     assert set(np.argsort(inclusion)[-3:].tolist()) == {0, 1, 2}
 
 
-def test_held_out_means_are_those_of_refits_that_select_again():
+@BY_SAMPLE_OR_GROUP
+def test_held_out_means_are_those_of_refits_that_select_again(size):
     """On noise the screened prior fits the labels; only a true hold-out shows that it is luck."""
-    features, signs, everyone = two_classes(0, 30, 400, 0, 0)
+    (features, signs, everyone, _), units = two_classes(0, 30, 400, 0, 0), np.arange(30) // size
 
-    def refit(mask):
-        inclusion, held_out = screened_priors(features, signs, mask)
+    def refit(mask, groups=None, parts=None):
+        inclusion, held_out = screened_priors(features, signs, mask, groups)
         problem = Problem(features * mask[:, None], signs * mask, mask)
-        return fit(problem, Prior(15 / 400, 1.0, inclusion), held_out, 200, 1e-8)
+        return fit(
+            problem,
+            Prior(15 / 400, 1.0, inclusion),
+            held_out,
+            200,
+            1e-8,
+            same_group(groups, mask),
+            parts,
+        )
 
-    refits = [refit(np.arange(30) != sample) for sample in range(30)]
+    refits = [refit(units != unit) for unit in units]
     brute = np.array([x @ m.weights + m.intercept for x, m in zip(features, refits, strict=True)])
-    held_out = refit(everyone).held_out_mean
+    halves = np.eye(2).repeat(200, axis=1)
+    whole = refit(everyone, units if size > 1 else None, halves)
+    held_out, by_half = (
+        whole.held_out_mean,
+        [halves @ (x * m.weights) for x, m in zip(features, refits, strict=True)],
+    )
+    assert np.corrcoef(whole.held_out_parts.T.ravel(), np.ravel(by_half))[0, 1] > 0.9
     assert np.corrcoef(held_out, brute)[0, 1] > 0.95
     assert abs(np.mean(signs * (held_out - brute))) < 0.2 * brute.std()
+
+
+def test_a_weight_counts_as_that_many_copies():
+    problem, copies = two_classes(0, 12, 8, 2, 1.5), np.resize([1, 3, 2], 12)
+    repeated = Problem(*(array.repeat(copies, axis=0) for array in problem[:3]))
+    weighted, copied = (
+        fit(own, Prior(0.3, 0.3, None), None, 200, 1e-8)
+        for own in (problem._replace(weights=1.0 * copies), repeated)
+    )
+    assert_allclose(weighted.weights, copied.weights, atol=1e-5)
 
 
 @pytest.mark.slow

@@ -2,7 +2,14 @@ import jax
 import pytest
 from numpy.testing import assert_allclose
 
-from vbgp_jax import SpikeSlabClassifier, VBGPClassifier, cross_validate, grid, make_simulation
+from vbgp_jax import (
+    SpikeSlabClassifier,
+    StackedGPClassifier,
+    VBGPClassifier,
+    cross_validate,
+    grid,
+    make_simulation,
+)
 
 pytestmark = pytest.mark.skipif(jax.default_backend() != "gpu", reason="needs a GPU")
 
@@ -10,6 +17,7 @@ MODELS = {
     "sampling": VBGPClassifier(random_state=0),
     "gradient": VBGPClassifier(kernel="linear+rbf", relevance="gradient"),
     "spike-slab": SpikeSlabClassifier(),
+    "stacked-gp": StackedGPClassifier(),
 }
 
 

@@ -88,8 +88,8 @@ def test_fitted_state_changes_only_with_the_format_version(models):
             now, then = ({k: fields(v) for k, v in vars(s).items()} for s in (step, stored))
             assert now == then, f"{step} needs a new format version: see vbgp_jax/_persistence.py"
         header, _ = read_archive(CURRENT / f"{name}.vbgp", KIND, FORMAT_VERSION)
-        settings = [set(step.get_params()) - {"blocks"} for step in model]
-        assert [set(step["settings"]) for step in header["steps"]] == settings
+        stored = [{*step["settings"], *step.keys() & {"blocks"}} for step in header["steps"]]
+        assert stored == [set(step.get_params()) for step in model]
 
 
 def test_a_loaded_model_is_the_saved_one(models, path):

@@ -121,3 +121,16 @@ def test_a_sweep_ranks_the_inputs_and_stores_each_setting_apart(tmp_path):
     assert "<8 columns>" in results.details["models"]["m"]
     assert sweep(make_blocks(rna=pd.Index(RNA)))[1] == n_keys == 1
     assert sweep(make_blocks(rna=RNA[1:]))[1] == 2
+
+
+def test_an_absent_block_can_be_kept_absent():
+    table, gaps = make_table(), make_table()
+    gaps.loc[["s0", "s7"], RNA] = np.nan
+    keeping = make_blocks().set_params(keep_absent=True).set_output(transform="pandas")
+    found = keeping.fit_transform(gaps)
+    rest = clone(keeping).fit_transform(table.drop(["s0", "s7"])).filter(like="rna:")
+    pd.testing.assert_frame_equal(found.filter(like="rna:").dropna(), rest)
+    assert found.filter(like="protein:").notna().all(axis=None)
+    pd.testing.assert_frame_equal(keeping.transform(gaps[:1]), found[:1])
+    with pytest.raises(ValueError, match="No training sample has any"):
+        keeping.fit(gaps.loc[["s0", "s7"]])

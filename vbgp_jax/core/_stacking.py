@@ -16,7 +16,7 @@ from vbgp_jax.core._regression import Regression
 # The prior: the members' log weights, and the log of a gain for them all, are Gaussian.
 _WEIGHT_SD = 1.0
 _GAIN_MEAN, _GAIN_SD = 0.15, 0.7
-_N_DRAWS = 512
+_N_DRAWS = 2048
 # A class's scores are taken to scatter evenly, as if that had been seen in this many samples.
 _ROUND_SAMPLES = 30
 _SMALLEST_SPREAD = 1e-6
@@ -95,9 +95,11 @@ def stack_weights(scores: Array, offset: Array, is_class: Array, counts: Array) 
     """
     draws = jnp.asarray(_prior_draws(len(scores)), scores.dtype)
     odds = offset[:, None] + weighted_sum(draws, scores)
-    log_probabilities = jax.nn.log_softmax(class_scores(odds), axis=1)
-    log_likelihoods = jnp.sum(log_probabilities * (is_class * counts), axis=(1, 2))
-    return matmul(jax.nn.softmax(log_likelihoods), draws)
+    if len(offset) == 1:  # Only each sample's own class is needed.
+        own = jax.nn.log_sigmoid(jnp.where(is_class[1], odds[:, 0], -odds[:, 0]))
+    else:
+        own = jnp.sum(odds * is_class, axis=1) - jax.nn.logsumexp(odds, axis=1)
+    return matmul(jax.nn.softmax(matmul(own, counts)), draws)
 
 
 def tell_apart(odds: Array, is_class: Array, counts: Array) -> tuple[Array, Array]:

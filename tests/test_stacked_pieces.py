@@ -1,0 +1,109 @@
+"""The stacked model's parts against refits, SciPy, and sampling."""
+
+import jax
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit, softmax
+from scipy.stats import rankdata
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+
+from vbgp_jax.core import _stacking as stacking
+from vbgp_jax.core._blocks import Parts, centred_ranks, learn_features
+from vbgp_jax.core._held_out import Samples, same_group
+from vbgp_jax.core._missing_blocks import add_up, learn_doubt
+from vbgp_jax.core._regression import regress
+from vbgp_jax.core._scaling import scale_each
+
+N = 14
+MASK = np.arange(N) < 12
+GROUPS = np.array([0, 1, 0, 2, 2, 3, 0, 4, 5, 1, 6, 2, 0, 0])
+
+
+@pytest.fixture(autouse=True)
+def _float64():
+    with jax.enable_x64(True):
+        yield
+
+
+@pytest.mark.parametrize("groups", [None, GROUPS], ids=["samples", "groups"])
+def test_closed_form_held_out_predictions_equal_real_refits(groups):
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(2, N, 9)) * MASK[:, None]
+    kernels, targets = features @ features.mT / 9, rng.normal(size=(3, N)) * MASK
+    weights, noise = rng.uniform(0.3, 3, N), np.float64(0.2)
+    samples = Samples(MASK, weights, same_group(groups, MASK))
+    fit = jax.jit(regress)(kernels, targets, samples, noise)
+
+    units = np.arange(N) if groups is None else groups
+    for sample in np.flatnonzero(MASK):
+        rest = np.flatnonzero(MASK & (units != units[sample]))
+        covariance = kernels.sum(axis=0)[np.ix_(rest, rest)] + 1 + np.diag(noise / weights[rest])
+        dual = np.linalg.solve(covariance, targets[:, rest].T)
+        parts = kernels[:, sample, rest] @ dual
+        assert_allclose(fit.held_out_parts[..., sample], parts.T, atol=1e-10)
+        assert_allclose(fit.held_out_mean[:, sample], parts.sum(0) + dual.sum(0), atol=1e-10)
+
+
+@given(arrays(float, (11, 3), elements=st.sampled_from([-1.5, 0, 1e-9, 2, 7])))
+def test_ranks_are_centred_mid_ranks(keys):
+    expected = 2 * rankdata(keys, axis=0) - (len(keys) + 1)
+    assert_array_equal(jax.jit(centred_ranks)(keys, keys), expected)
+
+
+def test_each_block_is_scaled_as_if_alone_and_from_the_samples_that_have_it():
+    rng = np.random.default_rng(0)
+    roles = np.array([0, 1, 0, 1, 0, 1, 2, 2, -1])
+    values = rng.standard_t(2, (N, 9)) * np.where(roles == 1, 1e6, 1) * rng.uniform(1, 5, 9)
+    values[np.ix_([0, 5], roles == 1)] = np.nan
+    learn = jax.jit(learn_features, static_argnums=3)
+    _, features = learn(values, MASK, Parts.of(roles, 3), "float64")
+
+    for role in 0, 1:
+        rows = np.flatnonzero(MASK & ~np.isnan(values[:, role]))
+        block = np.ix_(rows, roles == role)
+        _, alone = jax.jit(scale_each, static_argnums=2)(values[block], MASK[rows], 2.5)
+        assert_allclose(features.scaled[block], alone, atol=1e-10)
+        assert_allclose(np.mean(features.ranks[block] ** 2), 1)
+    assert_allclose(np.std(features.scaled[MASK, 6:8], axis=0), 1)
+    for view in features.scaled, features.ranks:
+        assert not np.any([*view[~MASK].ravel(), *view[:, -1], *view[[0, 5], 1]])
+
+
+def test_the_weights_are_a_posterior_mean():
+    rng = np.random.default_rng(0)
+    y = np.arange(40) % 2
+    scores = (2 * y - 1) * np.array([[1.0], [0.5], [0]]) + rng.normal(size=(3, 40))
+    found = stacking.stack_weights(scores[:, None], np.zeros(1), y == [[0], [1]], np.ones(40))
+    draws = softmax(rng.normal(size=(100_000, 3)), axis=1) * rng.lognormal(0.15, 0.7, (100_000, 1))
+    likelihoods = expit((2 * y - 1) * (draws @ scores)).prod(axis=1)
+    assert_allclose(found, np.average(draws, axis=0, weights=likelihoods), rtol=0.1)
+
+
+def test_classes_are_told_apart_halfway_to_a_discriminant_analysis():
+    rng = np.random.default_rng(0)
+    y, centring = np.arange(90_000) % 3, np.eye(3) - 1 / 3
+    means = np.array([[2.0, -1, -1], [-1, 0.8, 0.2], [-1, 0.2, 0.8]])
+    odds = (means[y] + rng.normal(size=(len(y), 3)) * [2, 1, 0.5]) @ centring
+    mixing, shift = jax.jit(stacking.tell_apart)(odds.T, y == np.c_[:3], np.ones(len(y)))
+    found = (2 * (odds[:20] @ mixing.T + shift) - odds[:20]) @ centring
+    expected = LinearDiscriminantAnalysis().fit(odds, y).decision_function(odds[:20]) @ centring
+    assert_allclose(found / found.std(), expected / expected.std(), atol=0.01)
+
+
+def test_a_missing_part_is_integrated_out():
+    rng = np.random.default_rng(0)
+    covariance = np.array([[4.0, 2, 0], [2, 6, 0], [0, 0, 0]])
+    parts = rng.multivariate_normal([0.5, -1, 0], covariance, 400_000)
+    doubt = learn_doubt(parts.T[None], np.ones((3, len(parts)), bool), np.ones(len(parts)))
+    assert_allclose(doubt.covariance, covariance, atol=0.05)
+
+    join, offset = jax.jit(add_up), np.array([0.3])
+    odds, _ = join(np.array([[2, np.nan, 0]]), np.array([True, False, True]), offset, doubt)
+    alike = parts[np.abs(parts[:, 0] - 2) < 0.1]
+    assert_allclose(expit(odds), np.mean(expit(0.3 + alike.sum(axis=1))), atol=0.015)
+    whole = join(np.array([[2.0, 1, 0]]), np.ones(3, bool), offset, doubt)
+    assert_allclose(np.hstack(whole), [3.3, 0])
