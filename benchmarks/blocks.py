@@ -2,6 +2,7 @@
 
 python benchmarks/blocks.py                        # simulations
 python benchmarks/blocks.py --studies studies/*/   # real studies
+python benchmarks/blocks.py --claims --repeats 60  # how often an input is found to add
 
 Each of --studies is a folder with a table for each block, and a samples.csv with a `label` column.
 """
@@ -86,6 +87,21 @@ def run_simulations(n_repeats: int) -> pd.DataFrame:
     return scores.groupby(["case", "model"], sort=False).mean()
 
 
+def count_claims(n_repeats: int) -> pd.Series:
+    """How often an input is found to add clearly, in studies of 100 samples."""
+    y, model = (
+        np.arange(100) % 2,
+        StackedGPClassifier({"signal": slice(40), "noise": slice(40, 240)}, [240, 241]),
+    )
+    claims = []
+    for seed in range(n_repeats):
+        X = np.random.default_rng(seed).normal(size=(len(y), 242))
+        X[:, :40] += 0.4 * y[:, None]
+        results = cross_validate(model, X, y, parts=True, progress=False, random_state=seed)
+        claims.append(results.added_value().set_index("input")["low"] > 0)
+    return 100 * pd.concat(claims, axis=1).mean(axis=1)
+
+
 def run_study(folder: Path) -> pd.DataFrame:
     tables = sorted(path for path in folder.iterdir() if not path.name.startswith("samples."))
     files = {path.name.partition(".")[0]: path for path in tables}
@@ -109,8 +125,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--repeats", type=int, default=20, help="of each simulation")
     parser.add_argument("--studies", nargs="+", type=Path, help="in place of the simulations")
+    parser.add_argument("--claims", action="store_true", help="test the intervals of added value")
     arguments = parser.parse_args()
-    if arguments.studies:
+    if arguments.claims:
+        table = count_claims(arguments.repeats).to_frame("% of studies")
+    elif arguments.studies:
         table = pd.concat({folder.name: run_study(folder) for folder in arguments.studies})
     else:
         table = run_simulations(arguments.repeats)

@@ -137,6 +137,14 @@ def test_training_samples_may_lack_a_block():
     assert StackedGPClassifier(BLOCKS).fit(gaps, Y).score(X_NEW, Y_NEW) > 0.9
 
 
+def test_who_was_measured_in_training_is_no_evidence():
+    X, y, X_new, y_new = planted(0, [(SMALL, 0.4)])
+    X[y == 1, LARGE] = np.nan
+    found = StackedGPClassifier(BLOCKS).fit(X, y).predict_proba(X_new)[:, 1]
+    assert found.mean() == pytest.approx(0.5, abs=0.15)
+    assert log_loss(y_new, found) < 0.6
+
+
 @pytest.mark.slow
 def test_weights_equal_repeats_and_only_their_ratios_count(model):
     weights = np.resize([1, 3, 2], N) * (np.arange(N) > 1)

@@ -1,4 +1,4 @@
-"""Predicting a sample that lacks a block, from how the blocks agree on held-out samples."""
+"""Samples that lack a block, in training and in prediction."""
 
 import math
 from typing import NamedTuple
@@ -18,6 +18,28 @@ class Doubt(NamedTuple):
 
     mean: Array
     covariance: Array
+
+
+def fill_kernel(kernel: Array, present: Array, mask: Array) -> Array:
+    """A training sample that lacks the block counts as an unknown one of those that have it.
+
+    With 0 in its place, a model would learn the classes from who was measured.
+    """
+    has, lacks = present.astype(kernel.dtype), (mask & ~present).astype(kernel.dtype)
+    shares = has / jnp.maximum(has.sum(), 1)
+    typical = matmul(kernel, shares)
+    between = matmul(typical, shares)
+    within = matmul(diagonal(kernel), shares) - between
+    mixed = jnp.outer(lacks, has * typical)
+    among_lacking = between * jnp.outer(lacks, lacks) + within * jnp.diag(lacks)
+    return kernel * jnp.outer(has, has) + mixed + mixed.T + among_lacking
+
+
+def move_dual(dual: Array, present: Array) -> Array:
+    """From (K, N) for filled kernels to (K, B, N) for the samples that are `present`, (B, N)."""
+    has = present.astype(dual.dtype)
+    moved = matmul(dual, 1 - has.T) / jnp.maximum(has.sum(axis=1), 1)
+    return (dual[:, None] + moved[..., None]) * has
 
 
 def learn_doubt(parts: Array, present: Array, counts: Array) -> Doubt:

@@ -21,7 +21,7 @@ from vbgp_jax.core._ep_members import (
 )
 from vbgp_jax.core._held_out import Samples, same_group
 from vbgp_jax.core._linalg import matmul, weighted_sum
-from vbgp_jax.core._missing_blocks import learn_doubt
+from vbgp_jax.core._missing_blocks import fill_kernel, learn_doubt, move_dual
 from vbgp_jax.core._regression import linear, radial, regress_at_any_noise
 from vbgp_jax.core._scaling import Scaling
 from vbgp_jax.core._stacked_posterior import StackedPosterior, mean_slopes
@@ -102,7 +102,7 @@ def fit_stacked(
     targets = 2 * (is_class[-len(rates) :] - rates) * mask
     regressions = lax.map(
         lambda kernels: regress_at_any_noise(kernels, targets, samples),
-        _kernels(products, variances, features.present.T),
+        _kernels(products, variances, features.present.T, mask),
     )
 
     scores: stacking.Scores = jax.tree.map(
@@ -163,11 +163,11 @@ def _share_prior(features: Features, parts: Parts) -> tuple[Array, Budget]:
     return claims.at[-1].set(_COVARIATE_VARIANCE), budget
 
 
-def _kernels(products: Products, variances: Array, present: Array) -> Array:
+def _kernels(products: Products, variances: Array, present: Array, mask: Array) -> Array:
     """For each of `KERNELS` and each part, (N, N). The covariates' is linear in all of them."""
     kernels = jnp.stack([kernel(products) for kernel in KERNELS.values()])
-    kernels = kernels.at[:, -1].set(linear(products)[-1])
-    return kernels * (variances[:, None, None] * (present[:, :, None] & present[:, None]))
+    kernels = kernels.at[:, -1].set(linear(products)[-1]) * variances[:, None, None]
+    return jax.vmap(jax.vmap(fill_kernel, (0, 0, None)), (0, None, None))(kernels, present, mask)
 
 
 def _merge(
@@ -180,5 +180,5 @@ def _merge(
     )
     straight, curved = (matmul(weighted[name], features.ranks) for name in ("linear", "radial"))
     on_ranks += (straight + curved * parts.flags[-1]) * features.shares * parts.spread(variances)
-    reach = features.present.T * variances.at[-1].set(0)[:, None]
-    return jnp.asarray(on_values), jnp.asarray(on_ranks), weighted["radial"][:, None] * reach
+    dual = move_dual(weighted["radial"], features.present.T) * variances.at[-1].set(0)[:, None]
+    return jnp.asarray(on_values), jnp.asarray(on_ranks), dual

@@ -99,7 +99,9 @@ def stack_weights(scores: Array, offset: Array, is_class: Array, counts: Array) 
         own = jax.nn.log_sigmoid(jnp.where(is_class[1], odds[:, 0], -odds[:, 0]))
     else:
         own = jnp.sum(odds * is_class, axis=1) - jax.nn.logsumexp(odds, axis=1)
-    return matmul(jax.nn.softmax(matmul(own, counts)), draws)
+    # Unequal weights are worth fewer samples than they add up to.
+    worth = counts * (counts.sum() / jnp.sum(counts**2))
+    return matmul(jax.nn.softmax(matmul(own, worth)), draws)
 
 
 def tell_apart(odds: Array, is_class: Array, counts: Array) -> tuple[Array, Array]:
