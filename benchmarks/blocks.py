@@ -3,12 +3,15 @@
 python benchmarks/blocks.py                        # simulations
 python benchmarks/blocks.py --studies studies/*/   # real studies
 python benchmarks/blocks.py --claims --repeats 60  # how often an input is found to add
+python benchmarks/blocks.py --speed
 
 Each of --studies is a folder with a table for each block, and a samples.csv with a `label` column.
 """
 
 import argparse
+import timeit
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +24,7 @@ from vbgp_jax import SpikeSlabClassifier, StackedGPClassifier, cross_validate, r
 N_TRAIN, N_TEST, N_SMALL, N_LARGE = 60, 600, 40, 3000
 SMALL, LARGE = slice(N_SMALL), slice(N_SMALL, None)
 BLOCKS = {"small": SMALL, "large": LARGE}
+SHAPES = (60, 200, 2), (56, 2000, 2), (80, 12_600, 2), (275, 265, 2), (130, 2000, 4)
 
 
 def draw(rng: np.random.Generator, share: float = 0.5) -> tuple[np.ndarray, np.ndarray]:
@@ -102,6 +106,26 @@ def count_claims(n_repeats: int) -> pd.Series:
     return 100 * pd.concat(claims, axis=1).mean(axis=1)
 
 
+def time_fits() -> pd.DataFrame:
+    """The median of nine warm fits, in milliseconds."""
+    rng, rows = np.random.default_rng(0), {}
+    for n_samples, n_features, n_classes in SHAPES:
+        X, y = rng.normal(size=(n_samples, n_features)), np.arange(n_samples) % n_classes
+        X[:, :10] += y[:, None]
+        thirds = {name: slice(start, None, 3) for start, name in enumerate("abc")}
+        fits = {
+            "spike-slab": partial(SpikeSlabClassifier().fit, X, y),
+            "stacked": partial(StackedGPClassifier().fit, X, y),
+            "three blocks": partial(StackedGPClassifier(thirds).fit, X, y),
+            "groups": partial(StackedGPClassifier().fit, X, y, groups=np.arange(n_samples) // 2),
+        }
+        rows[n_samples, n_features, n_classes] = {
+            name: 1000 * np.median(timeit.repeat(fit, number=1, repeat=10)[1:])
+            for name, fit in fits.items()
+        }
+    return pd.DataFrame(rows).T.round()
+
+
 def run_study(folder: Path) -> pd.DataFrame:
     tables = sorted(path for path in folder.iterdir() if not path.name.startswith("samples."))
     files = {path.name.partition(".")[0]: path for path in tables}
@@ -126,8 +150,11 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=20, help="of each simulation")
     parser.add_argument("--studies", nargs="+", type=Path, help="in place of the simulations")
     parser.add_argument("--claims", action="store_true", help="test the intervals of added value")
+    parser.add_argument("--speed", action="store_true", help="time a fit against spike and slab")
     arguments = parser.parse_args()
-    if arguments.claims:
+    if arguments.speed:
+        table = time_fits()
+    elif arguments.claims:
         table = count_claims(arguments.repeats).to_frame("% of studies")
     elif arguments.studies:
         table = pd.concat({folder.name: run_study(folder) for folder in arguments.studies})

@@ -19,6 +19,7 @@ from vbgp_jax._catalogue import MODEL_NAMES, make_model
 from vbgp_jax.baselines import PAM, ShrinkageDA
 from vbgp_jax.cli import _compare, main
 from vbgp_jax.cli._files import write_csv
+from vbgp_jax.data import read_features
 from vbgp_jax.evaluation import RepeatedStratifiedGroupKFold, Results
 
 DATA = "counts.tsv --samples sheet.csv --label tissue"
@@ -449,6 +450,20 @@ def test_fit_stacks_blocks_and_predict_does_without_one(vbgp, study):
     assert "needs the blocks" in vbgp(f"{predict} p.csv", status=1).err
 
 
+def test_without_a_sheet_a_sample_may_be_in_any_table(study, counts):
+    tables = {"rna": "counts.tsv", "protein": "p.csv"}
+    data = read_dataset(tables, samples="sheet.csv", label="tissue")
+    counts.drop(columns=["S3", "S4"]).to_csv("few.csv")
+    with pytest.warns(UserWarning, match="no values for 2 samples: 'S3', 'S4'"):
+        found = read_features(tables | {"rna": "few.csv"}, data, allow_absent=True).X
+    expected = data.X.copy()
+    expected.loc[["S3", "S4"], data.blocks["rna"]] = np.nan
+    pd.testing.assert_frame_equal(found.loc[expected.index], expected)
+    counts.rename(columns={"S3": "s3"}).to_csv("few.csv")
+    with pytest.warns(UserWarning, match="letter case differs"):
+        read_features(tables | {"rna": "few.csv"}, data, allow_absent=True)
+
+
 @pytest.mark.slow
 def test_compare_says_what_each_block_adds(vbgp, study, no_report):
     compare = f"compare {study} --folds 4 --repeats 1 --out results --models"
@@ -466,6 +481,7 @@ def test_compare_says_what_each_block_adds(vbgp, study, no_report):
     ("flags", "message"),
     [
         ("--model pam --class-weight balanced", "Only the model stacked-gp takes weights"),
+        ("--model stacked-gp:clinical", "is a part of stacked-gp"),
         ("--class-weight tumor=2", "Did you mean 'tumour'?"),
         ("--class-weight tumour=0", "positive numbers"),
         ("--class-weight 3", "positive numbers"),
@@ -473,7 +489,7 @@ def test_compare_says_what_each_block_adds(vbgp, study, no_report):
         ("--sample-weight tissue", "must hold numbers"),
     ],
 )
-def test_bad_weights(vbgp, study, flags, message):
+def test_bad_flags_for_the_stacked_model(vbgp, study, flags, message):
     assert message in vbgp(f"fit {study} {flags} --out m", status=1).err
 
 

@@ -160,7 +160,11 @@ def test_the_users_own_bound_is_respected(monkeypatch):
 
 def test_which_models_need_jax():
     pipelines = {name: make_pipeline(Preparation(), make_model(name)) for name in MODEL_NAMES}
-    assert [name for name in pipelines if needs_jax(pipelines[name])] == ["vbgp", "spike-slab"]
+    assert [name for name in pipelines if needs_jax(pipelines[name])] == [
+        "vbgp",
+        "spike-slab",
+        "stacked-gp",
+    ]
 
 
 @pytest.fixture

@@ -132,5 +132,7 @@ def test_an_absent_block_can_be_kept_absent():
     pd.testing.assert_frame_equal(found.filter(like="rna:").dropna(), rest)
     assert found.filter(like="protein:").notna().all(axis=None)
     pd.testing.assert_frame_equal(keeping.transform(gaps[:1]), found[:1])
+    coded = keeping.transform(table.assign(**dict.fromkeys(PROTEIN, 0)))
+    assert coded.filter(like="protein:").isna().all(axis=None)
     with pytest.raises(ValueError, match="No training sample has any"):
         keeping.fit(gaps.loc[["s0", "s7"]])

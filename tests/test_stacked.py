@@ -120,6 +120,28 @@ def test_columns_can_be_given_in_any_way(model):
         assert_array_equal(fitted.predict_proba(pd.DataFrame(X_NEW, columns=NAMES)), expected)
 
 
+def test_columns_that_are_named_by_numbers(model):
+    table, without = pd.DataFrame(X, columns=np.arange(1, P + 1)), pd.Series([], dtype=object)
+    blocks = {"small": table.columns[SMALL], "large": range(40, P)}
+    assert_array_equal(
+        StackedGPClassifier(blocks, without=without).fit(table, Y).coef_, model.coef_
+    )
+    with pytest.raises(ValueError, match="lacks columns of block 'small': '0'"):
+        StackedGPClassifier({"small": [0, 1]}).fit(table, Y)
+
+
+@pytest.mark.slow
+def test_as_many_features_as_samples_give_no_wild_fit():
+    model, losses = (
+        StackedGPClassifier({"few": slice(N), "rest": slice(N, None)}, without=["rest"]),
+        [],
+    )
+    for seed in range(30):
+        X, y, X_new, y_new = planted(seed, [(slice(8), 0.7)])
+        losses.append(log_loss(y_new, model.fit(X, y).predict_proba(X_new)))
+    assert max(losses) < 0.8
+
+
 @pytest.mark.parametrize("block", BLOCKS)
 def test_a_sample_that_lacks_a_block_is_predicted_from_the_rest(model, block):
     lacking = X_NEW.copy()
@@ -178,8 +200,8 @@ def test_groups_keep_replicates_from_making_it_too_sure():
     assert log_loss(y, naive.held_out_proba_) < 0.2 < 0.55 < log_loss(y, grouped.held_out_proba_)
     naive_loss, loss = (log_loss(y_new, m.predict_proba(X_new)) for m in (naive, grouped))
     assert loss < min(naive_loss, np.log(2) + 0.03)
-    with pytest.warns(UserWarning, match="one group"):
-        grouped.fit(replicates, y, groups=np.zeros(N))
+    with pytest.warns(UserWarning, match="of '0' are in one group"):
+        grouped.fit(replicates, y, groups=y * patients)
 
 
 def test_samples_alike_by_chance_are_not_merged():
@@ -229,6 +251,8 @@ def test_it_warns_unless_it_converges(model):
         ({"blocks": {"a": [P]}}, {}, "3040 columns, but block 'a' asks for"),
         ({"blocks": {"a": [True, False]}}, {}, "has 2 flags"),
         ({"blocks": {"a": [0, 1]}, "covariates": [1]}, {}, "given twice: 'small:1'"),
+        ({"covariates": Y}, {}, "given twice: 'small:0', 'small:1'"),
+        ({"blocks": {"a": slice("small:0", "small:9")}}, {}, "must be of positions"),
         ({"blocks": ["rna"]}, {}, "starts with 'rna:'"),
         ({"blocks": {"covariates": [0]}, "covariates": [1]}, {}, "its own name"),
         ({"covariates": "age"}, {}, "must be a list"),

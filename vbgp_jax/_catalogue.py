@@ -39,6 +39,11 @@ _JAX_MODELS = {
 
 def make_model(name: str, *, device: str | None = None) -> Any:
     """The unfitted classifier of that name. Only the first three run on `device`, or need JAX."""
+    if name.startswith(f"{STACKED}:"):
+        raise ValueError(
+            f"{name!r} is a part of {STACKED}. Choose {STACKED}, and give only the blocks and "
+            "covariates that this part uses."
+        )
     if name not in MODEL_NAMES:
         raise ValueError(f"There is no model {name!r}. Choose from {', '.join(MODEL_NAMES)}.")
     if name in _JAX_MODELS:

@@ -171,7 +171,9 @@ def _advice(column: Column, aliases: list, *, is_mirror: bool, could_explain: bo
     name = quoted(column.name)
     drop = " ".join(f"--drop {quoted(each)}" for each in [column.name, *aliases])
     if column.role == "covariate":
-        return "It is in the model on purpose. Compare with a run without it to see what it adds."
+        return (
+            "It is in the model on purpose. With stacked-gp, compare shows what the covariates add."
+        )
     if is_mirror:
         remedy = "only new samples, with the classes mixed in each batch, can settle the matter."
         if column.role == "batch":

@@ -86,6 +86,8 @@ def predict(
 
 def _lacking_blocks(preparation: Any, X: Any) -> list[str]:
     """For each sample, the names of the blocks that it has no value of."""
+    from vbgp_jax.preparation._blocks import has_values
+
     blocks = preparation.blocks.items()
-    lacks = {name: X[list(columns)].isna().all(axis=1).to_numpy() for name, (_, columns) in blocks}
-    return [", ".join(name for name in lacks if lacks[name][row]) for row in range(len(X))]
+    has = {name: has_values(X[list(columns)], step) for name, (step, columns) in blocks}
+    return [", ".join(name for name in has if not has[name][row]) for row in range(len(X))]

@@ -63,9 +63,11 @@ def regress(kernels: Array, targets: Array, samples: Samples, noise: Array) -> R
     return Regression(dual, intercept, targets - residuals, lax.map(by_part, (dual, residuals)))
 
 
-def regress_at_any_noise(kernels: Array, targets: Array, samples: Samples) -> Regression:
-    """The mean over noise levels, each weighted by the likelihood of its held-out residuals."""
-    levels = jnp.asarray(_NOISE_LEVELS, targets.dtype)
+def regress_at_any_noise(
+    kernels: Array, targets: Array, samples: Samples, floor: Array
+) -> Regression:
+    """The mean over noise levels above the `floor`, by the likelihood of the held-out residuals."""
+    levels = floor + jnp.asarray(_NOISE_LEVELS, targets.dtype)
     fits = lax.map(lambda noise: regress(kernels, targets, samples, noise), levels)
     counts = samples.mask * (1 if samples.weights is None else samples.weights)
     counts = counts.astype(targets.dtype)

@@ -34,6 +34,7 @@ MEMBERS = (*(recipe.prior for recipe in RECIPES), *KERNELS)
 _SIZE_POWER = 1 / 3
 # Of the covariates' kernel, beside 1 for the blocks' kernels together.
 _COVARIATE_VARIANCE = 4.0
+_LARGEST_FLOOR = 0.5
 _SMALLEST_WEIGHT = 1e-6
 
 
@@ -100,9 +101,10 @@ def fit_stacked(
     members = fit_members(RECIPES, views, is_class, samples, budget, settings)
     products = parts.products(features.ranks, features.ranks, features.shares)
     targets = 2 * (is_class[-len(rates) :] - rates) * mask
+    kernels = _kernels(products, variances, features.present.T, mask)
+    floors = _noise_floors(features, parts, variances)
     regressions = lax.map(
-        lambda kernels: regress_at_any_noise(kernels, targets, samples),
-        _kernels(products, variances, features.present.T, mask),
+        lambda own: regress_at_any_noise(own[0], targets, samples, own[1]), (kernels, floors)
     )
 
     scores: stacking.Scores = jax.tree.map(
@@ -168,6 +170,20 @@ def _kernels(products: Products, variances: Array, present: Array, mask: Array) 
     kernels = jnp.stack([kernel(products) for kernel in KERNELS.values()])
     kernels = kernels.at[:, -1].set(linear(products)[-1]) * variances[:, None, None]
     return jax.vmap(jax.vmap(fill_kernel, (0, 0, None)), (0, None, None))(kernels, present, mask)
+
+
+def _noise_floors(features: Features, parts: Parts, variances: Array) -> Array:
+    """For each of `KERNELS`.
+
+    With about as many features as samples, a linear kernel is nearly singular. One direction then
+    decides all held-out residuals, and they can favour a wild fit by luck.
+    """
+    widths = parts.sums((features.shares > 0).astype(variances.dtype))
+    crowding = jnp.minimum(
+        features.present.sum(axis=0, dtype=widths.dtype) / jnp.maximum(widths, 1), 1
+    )
+    floor = _LARGEST_FLOOR * matmul(variances[:-1], crowding[:-1] ** 2)
+    return jnp.stack([floor * (name == "linear") for name in KERNELS])
 
 
 def _merge(

@@ -36,7 +36,7 @@ class Inputs(NamedTuple):
         if not _is_list(without):
             raise ValueError(f"without must be a list of blocks' names, not {without!r}.")
         is_empty = covariates is None or (_is_list(covariates) and not len(covariates))
-        inputs = cls(blocks, None if is_empty else covariates, without)
+        inputs = cls(blocks, None if is_empty else covariates, tuple(without))
         names = inputs.names
         if len(set(names)) < len(names):
             raise ValueError(f"Each block needs its own name, but they are {listing(names)}.")
@@ -65,11 +65,11 @@ class Inputs(NamedTuple):
         roles = np.full(n_columns, UNUSED, np.int32)
 
         def claim(role: int, places: np.ndarray) -> None:
-            if len(taken := places[roles[places] != UNUSED]):
+            if len(taken := places[(roles[places] != UNUSED) | pd.Index(places).duplicated()]):
                 twice = taken if columns is None else columns[taken]
                 raise ValueError(
-                    f"Some columns are given twice: {listing(twice, 5)}. Put each in one block, "
-                    "or among the covariates."
+                    f"Some columns are given twice: {listing(pd.unique(twice), 5)}. Name each "
+                    "once, in one block or among the covariates."
                 )
             roles[places] = role
 
@@ -97,8 +97,10 @@ class Inputs(NamedTuple):
 
 
 def _locate(wanted: Any, columns: pd.Index | None, n_columns: int, owner: str) -> np.ndarray:
-    """Numbers are positions, unless they are names of columns, as Entrez IDs are."""
+    """Numbers are positions, unless a list of them meets columns named by numbers (Entrez IDs)."""
     if isinstance(wanted, slice):
+        if not all(isinstance(end, Integral | None) for end in (wanted.start, wanted.stop)):
+            raise ValueError(f"A slice for {owner} must be of positions. Or list the names.")
         return np.arange(n_columns)[wanted]
     if not _is_list(wanted):
         raise ValueError(f"The columns of {owner} must be a list, not {wanted!r}.")
@@ -108,16 +110,15 @@ def _locate(wanted: Any, columns: pd.Index | None, n_columns: int, owner: str) -
             raise ValueError(f"X has {n_columns} columns, but {owner} has {len(items)} flags.")
         return np.flatnonzero(items)
     are_numbers = all(isinstance(item, Integral) for item in items)
-    if columns is not None:
+    is_numbered = columns is not None and are_numbers and columns.str.isdecimal().any()
+    if columns is not None and (not are_numbers or (is_numbered and not isinstance(wanted, range))):
         names = pd.Index(list(map(str, items)))
-        absent = names[~names.isin(columns)]
-        if absent.empty:
-            return np.flatnonzero(columns.isin(names))
-        if not are_numbers:
+        if len(absent := names[~names.isin(columns)]):
             raise ValueError(
                 f"X lacks columns of {owner}: {listing(absent, 5)}. Correct the names. If an "
                 "earlier step filters the features, give blocks as a list of the blocks' names."
             )
+        return np.flatnonzero(columns.isin(names))
     if not are_numbers:
         raise ValueError(
             f"X has no column names, so give the columns of {owner} as positions. Or pass a "
@@ -125,7 +126,7 @@ def _locate(wanted: Any, columns: pd.Index | None, n_columns: int, owner: str) -
         )
     if wrong := [item for item in items if not -n_columns <= item < n_columns]:
         raise ValueError(f"X has {n_columns} columns, but {owner} asks for {listing(wrong, 5)}.")
-    return np.array(items, int)
+    return np.array(items, int) % n_columns
 
 
 def _by_prefix(name: str, columns: pd.Index | None) -> np.ndarray:

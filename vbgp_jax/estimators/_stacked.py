@@ -1,6 +1,5 @@
 """The stacked classifier as a scikit-learn estimator."""
 
-import warnings
 from collections.abc import Collection, Mapping
 from typing import Any, ClassVar, Self
 
@@ -126,19 +125,16 @@ class StackedGPClassifier(JaxClassifier):
         weights = check_weights(weights, n_samples)
         rows = np.flatnonzero(weights)
         labels = self._learn_classes(targets[rows])
+        roles = Inputs.of(self).in_use(self._roles)
         firsts, weights, sets = weighing.merge_copies(
-            weighing.number_rows(values[rows]), labels, weights[rows]
+            weighing.number_rows(values[np.ix_(rows, roles != UNUSED)]), labels, weights[rows]
         )
         labels, kept = labels[firsts], rows[firsts]
         weights = weighing.weigh_classes(self.class_weight, self.classes_, labels, weights)
         numbers = None if groups is None else weighing.number_groups(groups, n_samples)[kept]
-        if numbers is not None and np.ptp(numbers) == 0:
-            warnings.warn(
-                "All samples are in one group, so none can be held out, and the probabilities are "
-                "not calibrated. Leave out groups if the samples are independent.",
-                stacklevel=2,
-            )
-        fields: tuple[Any, ...] = Inputs.of(self).in_use(self._roles), weights, numbers
+        if numbers is not None:
+            weighing.warn_of_lone_groups(self.classes_, labels, numbers)
+        fields: tuple[Any, ...] = roles, weights, numbers
         self._fit(device, values[kept], labels, Design(*fields))
         held_out = np.full((n_samples, len(self.classes_)), np.nan)
         held_out[rows] = self.held_out_proba_[sets]
@@ -213,7 +209,7 @@ class StackedGPClassifier(JaxClassifier):
         claims = np.maximum(widen(self._posterior.doubt.covariance).sum(axis=1), 0)
         shares = (claims / (claims.sum() or 1)).tolist()
         self.block_shares_ = {name: shares[inputs.names.index(name)] for name in inputs.used}
-        self.held_out_proba_ = summary.held_out
+        self.held_out_proba_ = summary.held_out / summary.held_out.sum(axis=1, keepdims=True)
         self.converged_ = has_converged(health, self.tol)
         self.n_iter_ = int(health.n_iter)
 

@@ -1,6 +1,7 @@
 """How much each training sample counts, and which are held out together."""
 
 import itertools
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.class_weight import compute_class_weight
 
+from vbgp_jax._messages import listing
 from vbgp_jax._sweeping import FEWEST_TELLING_VALUES, Stack
 from vbgp_jax.estimators._base import check_positive
 
@@ -46,6 +48,16 @@ def number_groups(groups: Any, n_samples: int) -> np.ndarray:
             "Give a sample that has no replicate a group of its own."
         )
     return pd.factorize(column)[0]
+
+
+def warn_of_lone_groups(classes: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> None:
+    if lone := [name for k, name in enumerate(classes) if np.ptp(groups[labels == k]) == 0]:
+        warnings.warn(
+            f"All samples of {listing(lone)} are in one group, so nothing can predict them when "
+            "they are held out, and the probabilities are not calibrated. Leave out the groups if "
+            "the samples are independent.",
+            stacklevel=3,
+        )
 
 
 def number_rows(values: np.ndarray) -> np.ndarray:

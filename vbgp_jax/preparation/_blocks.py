@@ -209,7 +209,7 @@ class BlockPreparation(TransformerMixin, BaseEstimator):
     ) -> np.ndarray:
         part = self._part(table, number)
         prepare = preparation.fit_transform if reset else preparation.transform
-        if not self.keep_absent or (is_present := part.notna().to_numpy().any(axis=1)).all():
+        if not self.keep_absent or (is_present := has_values(part, preparation)).all():
             return np.asarray(prepare(part))
         if reset and not is_present.any():
             raise ValueError("No training sample has any of its values. Leave the block out.")
@@ -250,6 +250,12 @@ class _ColumnList(list):
 
     def __repr__(self) -> str:
         return f"<{count(len(self), 'column')}>"
+
+
+def has_values(block: pd.DataFrame, preparation: Preparation) -> np.ndarray:
+    """Whether each sample has any value that is not missing."""
+    values = as_floats(block, preparation)
+    return ~(np.isnan(values) | np.isin(values, preparation.missing)).all(axis=1)
 
 
 def _is_list(columns: Any) -> bool:

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 
 from vbgp_jax._sweeping import ALL_BLOCKS, COVARIATES, LONE_BLOCK
 from vbgp_jax.report import _drawing as draw
-from vbgp_jax.report._design import Scored
+from vbgp_jax.report._design import Scored, design
 from vbgp_jax.report._wording import label
 
 METRICS = ("log_loss", "balanced_error", "auc")
@@ -45,6 +45,8 @@ def added_value_in_words(results: Scored) -> list[str]:
             else:
                 claim = f"add{ending} nothing clear to {rest}"
             sentences.append(f"{subject} {claim}: {gain:.3f} ({low:.3f} to {high:.3f}).")
+        if design(results).origin == "site":
+            sentences.append(f"These intervals rest on only {len(results.splits)} sites.")
         paragraphs.append(" ".join(sentences))
     return paragraphs
 

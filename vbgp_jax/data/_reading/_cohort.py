@@ -169,8 +169,12 @@ def _read(
         else:
             lies = replace(block.options, samples_in_rows=not names.in_rows)
             matches.append(_joining.match(block._replace(options=lies), sheet, ()))
-            listed = {*matches[-1].ids, *inputs.dropped}
-            _samples.note_unlisted(block.table, matches[-1].axis, listed, names.column, block.notes)
+    if inputs.sheet is None and allow_absent:
+        matches = _with_every_sample(inputs, axes, matches, wanted, known)
+    n_listing = int(inputs.sheet is None)
+    for block, names, match in [*zip(inputs.blocks, axes, matches, strict=True)][n_listing:]:
+        listed = {*match.ids, *inputs.dropped}
+        _samples.note_unlisted(block.table, match.axis, listed, names.column, block.notes)
     prefixed = (b.column_name(name) for b in inputs.blocks for name in wanted[b.name])
     seen = _layout.all_names([*axes, *(match.axis for match in matches)])
     note_dropped(inputs, [*seen, *matches[0].ids, *prefixed], notes)
@@ -178,7 +182,7 @@ def _read(
     if inputs.sheet is None:
         rows = rows[[stem(matches[0].ids[row]) not in known[first.name].left_out for row in rows]]
 
-    frames = []
+    frames, everywhere = [], set.intersection(*(set(match.axis.names) for match in matches))
     for block, names, match in zip(inputs.blocks, axes, matches, strict=True):
         held = set(match.axis.names)
         own = rows[[match.ids[row] in held for row in rows]] if allow_absent else rows
@@ -192,7 +196,7 @@ def _read(
             _samples.check_alike(X, known[block.name].typical, block.table.name, block.notes)
         X.index = pd.Series(order, list(positions.values()))[X.index].to_numpy()
         X.columns = pd.Index(map(block.column_name, X.columns))
-        _note_absent(block, match, rows.difference(X.index, sort=False))
+        _note_absent(block, match, rows.difference(X.index, sort=False), held - everywhere)
         frames.append(X)
     X = frames[0] if len(frames) == 1 else pd.concat(frames, axis=1)
     if len(nowhere := rows.difference(X.index, sort=False)):
@@ -206,9 +210,25 @@ def _read(
     return X, rows
 
 
-def _note_absent(block: Block, match: Match, rows: pd.Index) -> None:
+def _with_every_sample(
+    inputs: Inputs,
+    axes: list[Axis],
+    matches: list[Match],
+    wanted: dict[str, list[str]],
+    known: dict[str, TableSchema],
+) -> list[Match]:
+    """With no sheet to list them, the later tables add the samples that the first one lacks."""
+    ids = list(matches[0].ids)
+    for block, names in zip(inputs.blocks[1:], axes[1:], strict=True):
+        not_ids, listed = {*inputs.dropped, *wanted[block.name]}, set(ids)
+        own = _find_samples(block, names, not_ids, known[block.name]).ids
+        ids += [name for name in own if name not in listed]
+    return [match._replace(ids=ids) for match in matches]
+
+
+def _note_absent(block: Block, match: Match, rows: pd.Index, spare: set[str]) -> None:
     if absent := [match.ids[row] for row in rows]:
-        hint = near_match(absent, sorted(set(match.axis.names).difference(match.ids)))
+        hint = near_match(absent, sorted(spare))
         note = f"{block.table.name} has no values for {count(len(absent), 'sample')}"
         block.notes.warn(f"{note}: {listing(absent)}. {hint or 'The other blocks stand in.'}")
 
