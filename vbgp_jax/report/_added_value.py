@@ -37,6 +37,8 @@ def added_value_in_words(results: Scored) -> list[str]:
         sentences = [f"What each input adds to {model}, as a fall in log loss with a 95% interval."]
         for name, gain, low, high in table[["input", "gain", "low", "high"]].to_numpy():
             subject, rest = _SUBJECTS.get(name, (f"Block {name}", "the rest"))
+            if len(table) == 2 and name != COVARIATES and COVARIATES in set(table["input"]):
+                rest = "the covariates"
             ending = "" if name in _SUBJECTS else "s"
             if low > 0:
                 claim = f"clearly add{ending} to {rest}"
