@@ -9,6 +9,7 @@ import pandas as pd
 
 from vbgp_jax._messages import listing, quoted, suggestion
 from vbgp_jax._sweeping import COVARIATES, LONE_BLOCK
+from vbgp_jax.preparation._columns import is_list
 
 UNUSED = -1
 
@@ -24,18 +25,18 @@ class Inputs(NamedTuple):
     def of(cls, model: Any) -> Self:
         """Raises ValueError for what is wrong whatever X is."""
         blocks, covariates, without = model.blocks, model.covariates, model.without
-        if not (blocks is None or _is_list(blocks)) or not all(
+        if not (blocks is None or is_list(blocks)) or not all(
             isinstance(name, str) for name in (() if blocks is None else blocks)
         ):
             raise ValueError(
                 "blocks must map each name to its columns, as in {'rna': ['TP53', 'EGFR']}, or "
                 f"list the names that start the columns' names, as in ['rna'], not {blocks!r}."
             )
-        if not (covariates is None or isinstance(covariates, slice) or _is_list(covariates)):
+        if not (covariates is None or isinstance(covariates, slice) or is_list(covariates)):
             raise ValueError(f"covariates must be a list of columns, not {covariates!r}.")
-        if not _is_list(without):
+        if not is_list(without):
             raise ValueError(f"without must be a list of blocks' names, not {without!r}.")
-        is_empty = covariates is None or (_is_list(covariates) and not len(covariates))
+        is_empty = covariates is None or (is_list(covariates) and not len(covariates))
         inputs = cls(blocks, None if is_empty else covariates, tuple(without))
         names = inputs.names
         if len(set(names)) < len(names):
@@ -102,7 +103,7 @@ def _locate(wanted: Any, columns: pd.Index | None, n_columns: int, owner: str) -
         if not all(isinstance(end, Integral | None) for end in (wanted.start, wanted.stop)):
             raise ValueError(f"A slice for {owner} must be of positions. Or list the names.")
         return np.arange(n_columns)[wanted]
-    if not _is_list(wanted):
+    if not is_list(wanted):
         raise ValueError(f"The columns of {owner} must be a list, not {wanted!r}.")
     items = list(wanted)
     if items and all(isinstance(item, bool | np.bool_) for item in items):
@@ -138,7 +139,3 @@ def _by_prefix(name: str, columns: pd.Index | None) -> np.ndarray:
             "blocks as a dict of each block's columns."
         )
     return places
-
-
-def _is_list(value: Any) -> bool:
-    return isinstance(value, Collection) and not isinstance(value, str | bytes)

@@ -21,6 +21,7 @@ from vbgp_jax.preparation._columns import (
     as_floats,
     column_names,
     input_names,
+    is_list,
     positions,
 )
 from vbgp_jax.preparation._imputation import fill, medians
@@ -144,7 +145,7 @@ class BlockPreparation(TransformerMixin, BaseEstimator):
                 "blocks must map each name to a Preparation and a list of its columns, as in "
                 "{'rna': (Preparation(method='tmm'), ['TP53', 'EGFR'])}."
             )
-        if not _is_list(self.covariates):
+        if not is_list(self.covariates):
             raise ValueError(f"covariates must be a list of columns, not {self.covariates!r}.")
         if not self.blocks and not len(self.covariates):
             raise ValueError("There are no blocks and no covariates. Give at least one.")
@@ -258,15 +259,11 @@ def has_values(block: pd.DataFrame, preparation: Preparation) -> np.ndarray:
     return ~(np.isnan(values) | np.isin(values, preparation.missing)).all(axis=1)
 
 
-def _is_list(columns: Any) -> bool:
-    return isinstance(columns, Collection) and not isinstance(columns, str | bytes)
-
-
 def _is_well_formed(blocks: Any) -> bool:
     def is_block(name: Any, block: Any) -> bool:
         match name, block:
             case str(), (Preparation(), columns):
-                return _is_list(columns)
+                return is_list(columns)
         return False
 
     return isinstance(blocks, Mapping) and all(is_block(*item) for item in blocks.items())

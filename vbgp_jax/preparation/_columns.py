@@ -1,5 +1,6 @@
 """Taking a table's columns by name, as floats."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,10 @@ AS_OWN_FLOATS: dict[str, Any] = {
     "copy": True,
     "ensure_all_finite": False,
 }
+
+
+def is_list(value: Any) -> bool:
+    return isinstance(value, Collection) and not isinstance(value, str | bytes)
 
 
 def column_names(X: Any) -> pd.Index | None:
