@@ -120,6 +120,7 @@ def test_parts_with_the_same_inputs_are_fitted_once(settings, names):
     assert list(models) == ["gp", *(f"gp:{name}" for name in names.split())]
 
 
+@pytest.mark.slow
 def test_added_value_is_a_paired_test_against_the_model_without(results):
     table = results.added_value().set_index("input")
     assert table.loc["all blocks", ["alone", "without"]].tolist() == [
@@ -138,6 +139,7 @@ def test_added_value_is_a_paired_test_against_the_model_without(results):
     assert list(results.stability()) == ["gp", "pam"]
 
 
+@pytest.mark.slow
 def test_the_report_says_what_each_input_adds(results, tmp_path):
     page = Page(results.report(tmp_path / "report.html"))
     assert re.search(r"Block rna clearly adds to the rest: 0\.\d+ \(0\.\d+ to 0\.\d+\)", page.text)
@@ -150,6 +152,7 @@ def test_a_sweep_without_parts_has_no_added_value():
     assert sweep(PAM(threshold=1), parts=True, n_jobs=1).added_value().empty
 
 
+@pytest.mark.slow
 def test_the_cuda_program_is_at_full_precision():
     shapes = (8, 20), (8,), (8,), (), (), (20,), (8,), (8,)
     kinds = ["float64", "int32", "bool", "int32", "uint32", "int32", "float64", "int32"]

@@ -191,6 +191,7 @@ def test_class_weights_multiply_the_odds(model):
     assert_allclose(balanced - plain, np.log(3), atol=1e-4)
 
 
+@pytest.mark.slow
 def test_groups_keep_replicates_from_making_it_too_sure():
     X, _, X_new, y_new = planted(0, ())
     patients = np.arange(N) // 3
