@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy.sparse import issparse
 from sklearn.utils.multiclass import check_classification_targets
 
 from vbgp_jax._sweeping import FEWEST_TELLING_VALUES, check_weights
+from vbgp_jax.preparation._columns import column_names
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +66,11 @@ class Problem:
         return (
             self.X.columns if isinstance(self.X, pd.DataFrame) else pd.RangeIndex(self.X.shape[1])
         )
+
+    @cached_property
+    def column_names(self) -> pd.Index | None:
+        """As text. Kept, since every stack of folds asks for them."""
+        return column_names(self.X)
 
     def identical_rows(self) -> list[int]:
         """The samples that have an exact copy outside their own group."""

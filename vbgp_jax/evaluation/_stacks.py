@@ -77,7 +77,7 @@ def fit_stacked(workspace: Workspace, batch: Batch, outcomes: Outcomes, lane: in
             _fit_behind_heads(problem, batch, some, parts.stacker, outcomes, lane)
     elif len(numbers) and (table := parts.table(workspace)) is not None:
         folds, widths = folds[numbers], np.full(len(numbers), len(problem.features))
-        stack = _stack(problem, folds, widths, [column_names(problem.X)] * len(numbers), N_RANKED)
+        stack = _stack(problem, folds, widths, [problem.column_names] * len(numbers), N_RANKED)
         answers = parts.stacker.run(table, stack, batch.width, lane)
         fold, place = np.nonzero(answers.ranks * (folds.permutation == 0)[:, None])
         ranking = np.column_stack([fold, answers.features[fold, place], answers.ranks[fold, place]])

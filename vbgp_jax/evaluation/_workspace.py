@@ -11,7 +11,6 @@ from vbgp_jax._sweeping import Table, own_traits
 from vbgp_jax.evaluation._plan import Folds
 from vbgp_jax.evaluation._problem import Problem
 from vbgp_jax.evaluation._warnings import Warnings, naming_model, warn_again, with_warnings
-from vbgp_jax.preparation._columns import column_names
 
 # XLA rounds subnormal numbers to 0, which the squares of smaller values would come near.
 _SMALLEST_SCALE = 1e-100
@@ -57,7 +56,7 @@ class Workspace:
             else:
                 values, steps = traits.tabulate(step, self.problem.X)
             if steps is None or steps.glance_size is None:  # Otherwise logarithms are to come.
-                warn_if_absurd(values, column_names(self.problem.X))
+                warn_if_absurd(values, self.problem.column_names)
         except Exception:  # also a warning that the caller has made an error
             return None
         if 0 < largest_size(values) < _SMALLEST_SCALE:
