@@ -19,7 +19,8 @@ from vbgp_jax._catalogue import MODEL_NAMES, make_model
 from vbgp_jax.baselines import ShrinkageDA
 from vbgp_jax.data import PUBLIC_DATASETS
 
-MODELS = {name: make_model(name) for name in MODEL_NAMES} | {
+PANELS = ["panel-5", "panel-10", "panel-20"]
+MODELS = {name: make_model(name) for name in (*MODEL_NAMES, *PANELS)} | {
     "vbgp-fixed": VBGPClassifier(relevance="fixed"),
     "vbgp-fixed-rbf": VBGPClassifier(relevance="fixed", kernel="rbf"),
     "vbgp-gradient": VBGPClassifier(relevance="gradient"),

@@ -8,29 +8,43 @@ if TYPE_CHECKING:
     from vbgp_jax._persistence import load_model, save_model
     from vbgp_jax.auditing import audit
     from vbgp_jax.data import Dataset, fetch_dataset, make_simulation, read_dataset
-    from vbgp_jax.estimators import SpikeSlabClassifier, StackedGPClassifier, VBGPClassifier
+    from vbgp_jax.estimators import (
+        PanelClassifier,
+        SpikeSlabClassifier,
+        StackedGPClassifier,
+        VBGPClassifier,
+    )
     from vbgp_jax.evaluation import Results, cross_validate, grid, load_results
+    from vbgp_jax.locking import describe_model, explain, lock_model, predict_samples
     from vbgp_jax.preparation import BlockPreparation, Preparation
+    from vbgp_jax.validation import Validation, validate
 
 __version__ = version("vbgp_jax")
 
 __all__ = [
     "BlockPreparation",
     "Dataset",
+    "PanelClassifier",
     "Preparation",
     "Results",
     "SpikeSlabClassifier",
     "StackedGPClassifier",
     "VBGPClassifier",
+    "Validation",
     "audit",
     "cross_validate",
+    "describe_model",
+    "explain",
     "fetch_dataset",
     "grid",
     "load_model",
     "load_results",
+    "lock_model",
     "make_simulation",
+    "predict_samples",
     "read_dataset",
     "save_model",
+    "validate",
 ]
 
 # Names are imported on first use, so that `vbgp --help` and worker processes start without JAX.
@@ -38,9 +52,16 @@ _HOMES = {
     "_persistence": ("load_model", "save_model"),
     "auditing": ("audit",),
     "data": ("Dataset", "fetch_dataset", "make_simulation", "read_dataset"),
-    "estimators": ("SpikeSlabClassifier", "StackedGPClassifier", "VBGPClassifier"),
+    "estimators": (
+        "PanelClassifier",
+        "SpikeSlabClassifier",
+        "StackedGPClassifier",
+        "VBGPClassifier",
+    ),
     "evaluation": ("Results", "cross_validate", "grid", "load_results"),
+    "locking": ("describe_model", "explain", "lock_model", "predict_samples"),
     "preparation": ("BlockPreparation", "Preparation"),
+    "validation": ("Validation", "validate"),
 }
 
 

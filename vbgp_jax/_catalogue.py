@@ -1,5 +1,6 @@
 """The models that the commands know by name. Importing this module imports none of them."""
 
+import re
 from typing import Any
 
 STACKED = "stacked-gp"  # the one that knows of blocks, covariates, groups and weights
@@ -38,14 +39,21 @@ _JAX_MODELS = {
 
 
 def make_model(name: str, *, device: str | None = None) -> Any:
-    """The unfitted classifier of that name. Only the first three run on `device`, or need JAX."""
+    """The unfitted classifier of that name. Only panels and the first three need JAX."""
     if name.startswith(f"{STACKED}:"):
         raise ValueError(
             f"{name!r} is a part of {STACKED}. Choose {STACKED}, and give only the blocks and "
             "covariates that this part uses."
         )
+    if panel := re.fullmatch(r"panel-([0-9]+)", name):
+        from vbgp_jax.estimators import PanelClassifier
+
+        return PanelClassifier(int(panel[1]), device=device)
     if name not in MODEL_NAMES:
-        raise ValueError(f"There is no model {name!r}. Choose from {', '.join(MODEL_NAMES)}.")
+        raise ValueError(
+            f"There is no model {name!r}. Choose from {', '.join(MODEL_NAMES)}, or a panel such "
+            "as panel-10."
+        )
     if name in _JAX_MODELS:
         from vbgp_jax import estimators
 

@@ -21,6 +21,7 @@ from vbgp_jax import __version__
 from vbgp_jax._archive import DamagedFileError, read_archive, write_archive
 from vbgp_jax.data._dataset import Dataset
 from vbgp_jax.data._schema import Schema
+from vbgp_jax.locking._thresholded import ThresholdedClassifier, at_operating_point
 
 Arrays = dict[str, np.ndarray]
 
@@ -47,7 +48,13 @@ class _Kind(NamedTuple):
         return ["n_features_in_", *self.state.split()]
 
     def allowed(self) -> list[str]:
-        return [*self.required(), "feature_names_in_", "_largest", *self.optional_state.split()]
+        return [
+            *self.required(),
+            "feature_names_in_",
+            "_largest",
+            "_record",
+            *self.optional_state.split(),
+        ]
 
 
 def _is_sound_logistic(state: dict[str, Any]) -> bool:
@@ -55,6 +62,16 @@ def _is_sound_logistic(state: dict[str, Any]) -> bool:
     n_rows = 1 if n_classes == 2 else n_classes
     has_shape = (coef.shape, intercept.shape) == ((n_rows, state["n_features_in_"]), (n_rows,))
     return bool(has_shape and np.isfinite(coef).all() and np.isfinite(intercept).all())
+
+
+def _is_sound_panel(state: dict[str, Any]) -> bool:
+    references, n_features = state["references_"], state["n_features_in_"]
+    return bool(
+        _is_sound_logistic(state)
+        and state["_posterior"].weights.shape == (1, *state["coef_"].shape)
+        and np.array_equal(references, state["_posterior"].references)
+        and np.isin(references, range(-1, n_features)).all()
+    )
 
 
 def _is_sound_forest(state: dict[str, Any]) -> bool:
@@ -98,6 +115,12 @@ _KINDS = {
         "classes_ coef_ feature_importances_ block_shares_ member_weights_ gain_ held_out_proba_ "
         "converged_ n_iter_ _roles _n_blocks _centre _scale _limits _posterior",
     ),
+    "PanelClassifier": _Kind(
+        "estimators",
+        "classes_ support_ coef_ intercept_ clip_range_ references_ feature_importances_ "
+        "converged_ n_iter_ _roles _centre _scale _posterior",
+        is_sound=_is_sound_panel,
+    ),
     "ShrinkageDA": _Kind(
         "baselines",
         f"{_LINEAR} priors_ correlation_shrinkage_ variance_shrinkage_ prior_shrinkage_ "
@@ -127,7 +150,10 @@ _RECORD_MODULES = {
     "SpikeSlabPosterior": "core",
     "StackedPosterior": "core._stacked_posterior",
     "Doubt": "core._missing_blocks",
+    "Formulas": "core._panel",
     "Trees": "baselines._trees",
+    "TrainingRecord": "_record",
+    "Typicality": "_typicality",
 }
 
 
@@ -148,8 +174,12 @@ def save_model(model: Any, path: str | PathLike[str], *, data: Dataset | None = 
     is_pipeline = type(model) is Pipeline
     arrays: Arrays = {}
     named = model.steps if is_pipeline else [("", model)]
-    steps = [_store_step(name, estimator, arrays) for name, estimator in named]
-    header = {"written_by": __version__, "pipeline": is_pipeline, "steps": steps}
+    header: dict[str, Any] = {"written_by": __version__, "pipeline": is_pipeline}
+    name, last = named[-1]
+    if type(last) is ThresholdedClassifier:
+        header["operating_point"] = last.get_params(deep=False)
+        named = [*named[:-1], (name, header["operating_point"].pop("classifier"))]
+    header["steps"] = [_store_step(name, estimator, arrays) for name, estimator in named]
     if schema := getattr(model if data is None else data, "_schema", None):
         header["schema"] = schema.to_json()
     write_archive(Path(path).expanduser(), _FILE_KIND, FORMAT_VERSION, header, arrays)
@@ -179,11 +209,21 @@ def load_model(path: str | PathLike[str]) -> Any:
         if header["pipeline"]:
             was_given_frames = len(steps) > 1 and hasattr(model, "feature_names_in_")
             model = Pipeline(steps).set_output(transform="pandas" if was_given_frames else None)
+        if "operating_point" in header:
+            model = at_operating_point(model, _checked_point(header["operating_point"], model))
+        model._written_by = str(header["written_by"])
         if "schema" in header:
             model._schema = Schema.from_json(header["schema"])
     except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
         raise DamagedFileError(f"{path} is damaged: its contents make no model.") from error
     return model
+
+
+def _checked_point(stored: dict[str, Any], model: Any) -> dict[str, Any]:
+    numbers = [stored["shift"], stored["cutoff"] or 0]
+    if stored["positive"] not in range(len(model.classes_)) or not np.isfinite(numbers).all():
+        raise ValueError("the operating point is not one of this model's")
+    return stored
 
 
 def _store_step(name: str, estimator: Any, arrays: Arrays) -> dict[str, Any]:

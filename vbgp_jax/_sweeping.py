@@ -15,6 +15,8 @@ LANE_NAME = "vbgp-lane"  # of the threads that run stacks
 COVARIATES, LONE_BLOCK, ALL_BLOCKS = "covariates", "measurements", "all blocks"
 # Samples with fewer distinct values than this can be identical by chance.
 FEWEST_TELLING_VALUES = 8
+# With its covariates, a panel must fit among the ranks that a sweep keeps.
+LARGEST_PANEL = 100
 
 
 class FoldSteps(NamedTuple):
@@ -125,8 +127,8 @@ class Stacker(Protocol):
 
     def capacity(self, shape: Shape, batch_size: int | None) -> Capacity: ...
 
-    def run(self, table: Table, stack: Stack, width: int, lane: int) -> Answers:
-        """Lanes take the devices in turn."""
+    def run(self, table: Table, stack: Stack, width: int, lane: int) -> list[Answers]:
+        """For each classifier that it was made for. Lanes take the devices in turn."""
 
 
 class SweepTraits(NamedTuple):
@@ -139,7 +141,8 @@ class SweepTraits(NamedTuple):
     revision : int
         Of the algorithm. Raise it when the same settings come to give another result, so that
         stores fit again.
-    stacker : function of a classifier, or None
+    stacker : function of classifiers, or None
+        It is given one, or several that differ only in their `size`.
     tabulate : function of a transformer and X, or None
         Does what no fold learns, once for all samples, and returns the values and the `FoldSteps`.
     can_tabulate : function of a transformer
@@ -148,16 +151,18 @@ class SweepTraits(NamedTuple):
         The settings added since the first release, each with the value that changes no result.
         At that value it stays out of a store's key, so that older stores remain valid.
     inputs : function of a classifier, or None
-        The names of its blocks and covariates. It has a setting `without`, which leaves some out,
-        and its `fit` takes `groups`.
+        The blocks and covariates that its setting `without` can leave out. Its `fit` takes groups.
+    size : str or None
+        The setting that says how many features a panel has.
     """
 
     revision: int
-    stacker: Callable[[Any], Stacker] | None = None
+    stacker: Callable[..., Stacker] | None = None
     tabulate: Callable[[Any, Any], tuple[np.ndarray, FoldSteps]] | None = None
     can_tabulate: Callable[[Any], bool] = lambda transformer: True
     later_settings: Mapping[str, Any] = {}
     inputs: Callable[[Any], list[str]] | None = None
+    size: str | None = None
 
 
 def check_weights(sample_weight: Any, n_samples: int) -> np.ndarray:

@@ -12,11 +12,13 @@ import typer
 
 from vbgp_jax import __version__
 from vbgp_jax.cli._compare import compare
+from vbgp_jax.cli._describe import describe
 from vbgp_jax.cli._fit import fit
 from vbgp_jax.cli._options import unbundled
 from vbgp_jax.cli._predict import predict
 from vbgp_jax.cli._reproduce import reproduce
 from vbgp_jax.cli._terminal import in_flags, say, show
+from vbgp_jax.cli._validate import validate
 
 _INTERRUPTED = 130  # typer's exit status after Ctrl-C
 _EXTRAS = {"dask": "dask", "distributed": "dask"}
@@ -28,7 +30,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (compare, fit, predict, reproduce):
+for command in (compare, fit, describe, predict, validate, reproduce):
     app.command()(unbundled(command))
 
 
@@ -56,7 +58,7 @@ def main(args: Sequence[str] | None = None) -> None:
         try:
             app(args, prog_name="vbgp")
         except (ValueError, OSError, MemoryError, ImportError) as error:
-            say(f"Error: {in_flags(_describe(error))}")
+            say(f"Error: {in_flags(_cause(error))}")
             sys.exit(1)
         except SystemExit as stop:
             if stop.code == _INTERRUPTED:
@@ -73,7 +75,7 @@ def _abandon_running_fits() -> None:
         os._exit(_INTERRUPTED)
 
 
-def _describe(error: Exception) -> str:
+def _cause(error: Exception) -> str:
     match error:
         case ImportError(name=str(name)) if extra := _EXTRAS.get(name.partition(".")[0]):
             return f"This needs {name}, which is missing. Run: pip install 'vbgp_jax[{extra}]'"

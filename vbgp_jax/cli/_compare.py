@@ -8,6 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
+import typer
+
 from vbgp_jax._catalogue import MODEL_NAMES, QUICK_MODELS, STACKED, check_device, make_model
 from vbgp_jax.cli import _options as options
 from vbgp_jax.cli._blocks import parse_tables
@@ -31,12 +33,20 @@ def compare(
     positive: Annotated[
         str | None, option("CLASS", "The class for sensitivity.  [default: the later of two]")
     ] = None,
+    operating: options.Operating,
     reading: options.Reading,
     preparing: options.Preparing,
     weighing: options.Weighing,
     models: Annotated[
         list[str] | None, option("LIST", f"Of {', '.join(MODEL_NAMES)}.  [default: all]")
     ] = None,
+    panel: Annotated[
+        list[str] | None, option("LIST", "Also try panels of these sizes, such as 5,10,20.")
+    ] = None,
+    learning_curve: Annotated[
+        bool,
+        typer.Option("--learning-curve", help="Also fit to fewer samples, to see if more help."),
+    ] = False,
     folds: Annotated[
         int | None, option("N", f"Folds in each repeat.  [default: {_FOLDS}]", min=2)
     ] = None,
@@ -69,10 +79,17 @@ def compare(
 
     from vbgp_jax.cli import _outcome as outcome
     from vbgp_jax.cli._files import check_outputs
-    from vbgp_jax.cli._training import join, make_preparation, read_training, sheet_column
+    from vbgp_jax.cli._training import (
+        check_panels,
+        join,
+        make_preparation,
+        read_training,
+        sheet_column,
+    )
     from vbgp_jax.cli._weights import apply_weights
     from vbgp_jax.evaluation import RepeatedStratifiedGroupKFold, cross_validate
     from vbgp_jax.preparation import ScaleWarning
+    from vbgp_jax.report._wording import SELECTION_BIAS
 
     if leave_out is None:
         cv = RepeatedStratifiedGroupKFold(n_splits=folds or _FOLDS, n_repeats=repeats or _REPEATS)
@@ -81,7 +98,7 @@ def compare(
         if folds or repeats:
             say("Note: --leave-out tests each site once, so --folds and --repeats are not used.")
     tables = parse_tables(table, block)
-    names = options.split(models) or models or MODEL_NAMES
+    names = [*(options.split(models) or models or MODEL_NAMES), *_panel_names(panel)]
     classifiers = {name: make_model(name, device=device) for name in names}
     out = out.expanduser()
     check_outputs([out / name for name in outcome.FILES], [*tables.files.values(), reading.samples])
@@ -94,6 +111,7 @@ def compare(
         # Read as the batch, the sites are checked, and are no feature.
         read_as = replace(roles, batch=roles.batch or leave_out)
         data = read_training(tables, read_as, reading, positive)
+        check_panels(classifiers.values(), data)
         sites = None
         if leave_out is not None:
             advice = ", where it has to be if there is a --batch too"
@@ -106,6 +124,7 @@ def compare(
         # This fit only refuses or warns, once and for all samples. Each fold then learns its own.
         clone(preparation).fit(data.X)
         audit = outcome.audit_aloud(data, preparation, positive)
+        quick = [name for name in classifiers if name in QUICK_MODELS or name.startswith("panel-")]
         with warnings.catch_warnings(action="ignore", category=ScaleWarning):
             results = cross_validate(
                 pipelines,
@@ -118,16 +137,26 @@ def compare(
                 sample_weight=weights,
                 parts=True,
                 positive=positive,
+                learning_curve=learning_curve,
                 permutations=permutations or 0,
-                settle=permutations is None and [name for name in names if name in QUICK_MODELS],
+                settle=permutations is None and quick,
                 store=out / "store",
                 client=client,
                 random_state=seed,
+                **vars(operating),
             )
 
     written = outcome.write_files(results, data, audit, out)
     outcome.show_outcome(results, results.verdict(data=data, audit=audit))
     say(f"Wrote {', '.join(written)} in {out}.")
+    say(f"Note: {SELECTION_BIAS}")
+
+
+def _panel_names(sizes: list[str] | None) -> list[str]:
+    items = options.split(sizes)
+    if sizes and not (items and all(item.isascii() and item.isdecimal() for item in items)):
+        raise typer.BadParameter("Give whole numbers, as in 5,10,20.", param_hint="--panel")
+    return [f"panel-{size}" for size in sorted(set(map(int, items)))]
 
 
 @contextmanager

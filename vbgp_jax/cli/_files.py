@@ -11,6 +11,7 @@ import pandas as pd
 
 from vbgp_jax._archive import atomic_write
 
+_OTHER_FORMATS = (".xlsx", ".xls", ".tsv", ".parquet", ".gz")
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 _SIGNED_NUMBER = re.compile(r"[+-][0-9]+(\.[0-9]+)?")
 
@@ -30,6 +31,11 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[str | Path | None]) 
             raise OSError(
                 f"Cannot write in {folder}: {error.strerror}. Choose another --out."
             ) from error
+
+
+def check_csv_name(path: Path, subject: str) -> None:
+    if path.suffix.lower() in _OTHER_FORMATS:
+        raise ValueError(f"{subject} a CSV file, not {path.suffix}. End --out in .csv.")
 
 
 @contextmanager

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from vbgp_jax._catalogue import MODEL_NAMES, STACKED, check_device, make_model
+from vbgp_jax._messages import listing
 from vbgp_jax.cli import _options as options
 from vbgp_jax.cli._blocks import parse_tables
 from vbgp_jax.cli._cache import compilation_cache, needs_jax
@@ -18,8 +19,9 @@ def fit(
     block: options.Blocks = None,
     roles: options.Roles,
     positive: Annotated[
-        str | None, option("CLASS", "As for compare. The model is the same whichever it is.")
+        str | None, option("CLASS", "The class that a threshold and validate refer to.")
     ] = None,
+    operating: options.Operating,
     reading: options.Reading,
     preparing: options.Preparing,
     weighing: options.Weighing,
@@ -31,23 +33,40 @@ def fit(
             "--covariates]",
         ),
     ] = None,
+    panel: Annotated[
+        int | None, option("N", "In place of --model, a formula that needs only N features.", min=1)
+    ] = None,
     seed: options.Seed = 0,
     device: options.Device = None,
     no_cache: options.NoCache = False,
 ) -> None:
     """Fit one model to all the samples, and save it.
 
-    The file holds the preparation, the feature names and the classes. Lists are comma-separated.
+    The file holds the preparation, the feature names, the classes and any threshold. Lists are
+    comma-separated.
     """
     from vbgp_jax._persistence import save_model
     from vbgp_jax.cli._files import check_outputs
-    from vbgp_jax.cli._training import join, make_preparation, read_training
+    from vbgp_jax.cli._training import (
+        check_panels,
+        join,
+        make_preparation,
+        read_training,
+        warn_of_default_positive,
+    )
     from vbgp_jax.cli._weights import apply_weights
-    from vbgp_jax.evaluation._models import fit_arguments, group_inner_splits
     from vbgp_jax.evaluation._warnings import each_warning_once, naming_model
+    from vbgp_jax.locking import describe_model, lock_model
+    from vbgp_jax.locking._fitted import Fitted
 
     tables = parse_tables(table, block)
-    if model is None:
+    if panel is not None:
+        if model not in (None, STACKED):
+            raise ValueError(
+                f"A panel is always drawn from {STACKED}. Leave out --model or --panel."
+            )
+        model = f"panel-{panel}"
+    elif model is None:
         model = STACKED if block or options.split(roles.covariates) else "spike-slab"
     classifier = make_model(model, device=device)
     if "random_state" in classifier.get_params():
@@ -56,22 +75,36 @@ def fit(
     out = out.expanduser()
     check_outputs([out], [*tables.files.values(), reading.samples])
     data = read_training(tables, roles, reading, positive)
+    check_panels([classifier], data)
+    if positive is None and any(vars(operating).values()):
+        warn_of_default_positive(data)
     weights = apply_weights(weighing, {model: classifier}, data)
     pipeline = join(make_preparation(data, tables, preparing, reading), classifier)
-    if data.groups is not None:
-        group_inner_splits(pipeline, data.X, data.y, data.groups)
     with (
         compilation_cache(needed=needs_jax(classifier), off=no_cache),
         each_warning_once(),
         naming_model(model),
     ):
-        pipeline.fit(data.X, data.y, **fit_arguments(pipeline, data.groups, weights))
-    _say_features_used(model, classifier)
+        locked = lock_model(
+            pipeline,
+            data,
+            sample_weight=weights,
+            positive=positive,
+            random_state=seed,
+            **vars(operating),
+        )
+    classifier = Fitted(locked).classifier
+    if hasattr(classifier, "references_"):
+        say(f"The panel needs {listing(locked.feature_names_in_, 25)}.")
+    else:
+        _say_features_used(model, classifier)
+    if operating.specificity or operating.sensitivity:
+        say(describe_model(locked).facts["Threshold"])
     if len(shares := getattr(classifier, "block_shares_", {})) > 1:
         listed = ", ".join(f"{name} {share:.0%}" for name, share in shares.items())
         say(f"Shares of the model's score: {listed}.")
     out.parent.mkdir(parents=True, exist_ok=True)
-    save_model(pipeline, out, data=data)
+    save_model(locked, out)
     say(f"Wrote the {model} model to {out}.")
 
 

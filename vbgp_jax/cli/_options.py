@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, is_dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -26,6 +27,19 @@ class Imputation(StrEnum):
 
 def option(metavar: str, help: str, **settings: Any) -> Any:
     return typer.Option(metavar=metavar, help=help, **settings)
+
+
+def share(metavar: str, help: str) -> Any:
+    """An option that lies between 0 and 1, and may be typed as a percentage."""
+
+    def parse(text: str) -> float:
+        number = text.strip().removesuffix("%")
+        with suppress(ValueError):
+            if 0 < (value := float(number) / (100 if "%" in text else 1)) < 1:
+                return value
+        raise typer.BadParameter(f"Give a share between 0 and 1, as in 0.9 or 90%, not {text!r}.")
+
+    return option(metavar, help, parser=parse)
 
 
 def split(lists: list[str] | None) -> list[str]:
@@ -53,14 +67,17 @@ def unbundled(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
+Label = Annotated[
+    str | None, option("NAME", "The column of classes: in the sample sheet, or else in the table.")
+]
+Classes = Annotated[list[str] | None, option("LIST", "Keep only the samples of these classes.")]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Roles:
     """The sample sheet's columns that have a part in training."""
 
-    label: Annotated[
-        str | None,
-        option("NAME", "The column of classes: in the sample sheet, or else in the table."),
-    ] = None
+    label: Label = None
     group: Annotated[
         str | None, option("NAME", "The column of patients or pairs that splits keep together.")
     ] = None
@@ -70,21 +87,37 @@ class Roles:
     covariates: Annotated[
         list[str] | None, option("LIST", "Columns of numbers or categories to add as features.")
     ] = None
-    classes: Annotated[
-        list[str] | None, option("LIST", "Keep only the samples of these classes.")
+    classes: Classes = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Operating:
+    """Where the positive class is called. Each field is the argument of that name in Python."""
+
+    specificity: Annotated[
+        float | None, share("SHARE", "Choose the threshold for this specificity, such as 0.9.")
+    ] = None
+    sensitivity: Annotated[float | None, share("SHARE", "Or choose it for this sensitivity.")] = (
+        None
+    )
+    prevalence: Annotated[
+        float | None, share("SHARE", "The positive class's share where the test will be used.")
     ] = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Weighing:
-    """How much the training samples count, for `stacked-gp`."""
+    """How much the training samples count, for `stacked-gp` and panels."""
 
     class_weight: Annotated[
         str | None,
-        option("WEIGHTS", "For stacked-gp: balanced, or a list such as case=3,control=1."),
+        option(
+            "WEIGHTS", "For stacked-gp and panels: balanced, or a list such as case=3,control=1."
+        ),
     ] = None
     sample_weight: Annotated[
-        str | None, option("COLUMN", "For stacked-gp: the sample sheet's column of weights.")
+        str | None,
+        option("COLUMN", "For stacked-gp and panels: the sample sheet's column of weights."),
     ] = None
 
 
@@ -166,11 +199,29 @@ Blocks = Annotated[
         "One of several tables, such as protein=p.tsv:log2,missing=0,impute=half-min.",
     ),
 ]
+Model = Annotated[
+    Path, typer.Argument(metavar="MODEL", help="A file from vbgp fit, or from save_model.")
+]
+NewTable = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="TABLE", help="New samples, in the training table's units.", show_default=False
+    ),
+]
+NewBlocks = Annotated[
+    list[str] | None, option("NAME=FILE", "The table of one of the model's blocks.")
+]
+FillMissing = Annotated[
+    bool,
+    typer.Option(
+        "--fill-missing", help="Use typical training values for features that are absent."
+    ),
+]
 Seed = Annotated[
     int, option("N", "Seeds the splits, the shuffles and the sampler.", min=0, max=2**32 - 1)
 ]
 Device = Annotated[
-    str | None, option("NAME", "Where the three GPs are fitted: cpu, gpu, gpu:1, ...")
+    str | None, option("NAME", "Where the GPs and panels are fitted: cpu, gpu, gpu:1, ...")
 ]
 NoCache = Annotated[
     bool,

@@ -1,30 +1,34 @@
-"""What `compare` tells the user and writes, before and after its fits."""
+"""What `compare` tells the user and writes, before and after its fits. `validate` shares some."""
 
+import textwrap
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from vbgp_jax import auditing
 from vbgp_jax.auditing import Audit
 from vbgp_jax.cli._files import replacing_together, write_csv
 from vbgp_jax.cli._terminal import say, show, show_paragraph
+from vbgp_jax.cli._training import warn_of_default_positive
 from vbgp_jax.data import Dataset
 from vbgp_jax.evaluation import Results
-from vbgp_jax.report import Verdict, feature_table
+from vbgp_jax.report import Verdict, feature_table, panel_table
 from vbgp_jax.report._added_value import added_value_table
-from vbgp_jax.report._design import design, ranking
+from vbgp_jax.report._design import Tested, design, ranking
 from vbgp_jax.report._measures import scores_by_origin
-from vbgp_jax.report._positive import positive_warning
+from vbgp_jax.report._wording import SELECTION_BIAS
 
-FILES = ("summary.csv", "predictions.csv", "features.csv", "added_value.csv", "report.html")
+FILES = (
+    "summary.csv", "predictions.csv", "features.csv", "features-read-me.txt", "added_value.csv",
+    "panels.csv", "thresholds.csv", "learning_curve.csv", "report.html",
+)  # fmt: skip
 
 
 def audit_aloud(data: Dataset, preparation: Any, positive: str | None) -> Audit:
     """Before the fits, so that a user can stop and mend the study."""
-    if positive is None and (warning := positive_warning(np.unique(data.y).tolist())):
-        say(f"Warning: {warning}")
+    if positive is None:
+        warn_of_default_positive(data)
     found = auditing.audit(data, preparation=preparation)
     for finding in found.findings:
         say(f"Warning: {finding.message} {finding.advice}")
@@ -42,7 +46,14 @@ def write_files(results: Results, data: Dataset, audit: Audit, out: Path) -> lis
     }
     if "parts" in results.details:
         tables["added_value.csv"] = added_value_table(results)
+    if "panels" in results.details:
+        tables["panels.csv"] = panel_table(results, data, audit=audit).reset_index()
+    if len(results.thresholds):
+        tables["thresholds.csv"] = results.thresholds
+    if "learning_curve" in results.details:
+        tables["learning_curve.csv"] = results.learning_curve()
     with replacing_together(out, FILES) as place:
+        (place / "features-read-me.txt").write_text(textwrap.fill(SELECTION_BIAS, 80) + "\n")
         for name, table in tables.items():
             write_csv(table, place / name)
         results.report(place / "report.html", data=data, audit=audit)
@@ -50,6 +61,12 @@ def write_files(results: Results, data: Dataset, audit: Audit, out: Path) -> lis
 
 
 def show_outcome(results: Results, verdict: Verdict) -> None:
+    show_verdict(verdict)
+    show(f"\n{_summary_table(results.summary(), design(results).statistic)}\n")
+    show_origins(results)
+
+
+def show_verdict(verdict: Verdict) -> None:
     show_paragraph(verdict.headline)
     for paragraph in verdict.paragraphs:
         show()
@@ -58,7 +75,9 @@ def show_outcome(results: Results, verdict: Verdict) -> None:
         show("\nCheck before you quote this:")
     for caution in verdict.cautions:
         show_paragraph(f"- {caution}")
-    show(f"\n{_summary_table(results.summary(), design(results).statistic)}\n")
+
+
+def show_origins(results: Tested) -> None:
     origin, models = design(results).origin, ranking(results).index
     if origin is not None and len(models):
         table = scores_by_origin(results, models[0])

@@ -66,9 +66,10 @@ def show(text: str = "") -> None:
     _write(text, sys.stdout)
 
 
-def show_paragraph(text: str) -> None:
+def show_paragraph(text: str, *, hanging: bool = False) -> None:
     width = min(shutil.get_terminal_size().columns, _WIDEST)
-    show(textwrap.fill(text, width, break_long_words=False, break_on_hyphens=False))
+    breaks: dict[str, Any] = {"break_long_words": False, "break_on_hyphens": False}
+    show(textwrap.fill(text, width, subsequent_indent="    " * hanging, **breaks))
 
 
 def _write(text: str, stream: TextIO) -> None:

@@ -17,16 +17,20 @@ from vbgp_jax.data import Dataset
 def apply_weights(
     weighing: Weighing, classifiers: Mapping[str, Any], data: Dataset
 ) -> np.ndarray | None:
-    """Give the stacked model its class weights, and return the samples' weights."""
+    """Give the models that take them their class weights, and return the samples' weights."""
     if weighing == Weighing():
         return None
-    if STACKED not in classifiers:
-        raise ValueError(f"Only the model {STACKED} takes weights. Choose it, or leave them out.")
+    takers = [name for name, model in classifiers.items() if "class_weight" in model.get_params()]
+    if not takers:
+        raise ValueError(
+            f"Only the model {STACKED} takes weights, and panels do. Choose one, or leave them out."
+        )
     if weighing.class_weight is not None:
         classes = np.unique(data.y).tolist()
-        classifiers[STACKED].set_params(class_weight=_by_class(weighing.class_weight, classes))
-        if len(classifiers) > 1:
-            say(f"Note: --class-weight applies to {STACKED} only.")
+        for name in takers:
+            classifiers[name].set_params(class_weight=_by_class(weighing.class_weight, classes))
+        if len(classifiers) > len(takers):
+            say(f"Note: --class-weight applies to {', '.join(takers)} only.")
     if weighing.sample_weight is None:
         return None
     column = sheet_column(data, "--sample-weight", weighing.sample_weight, "weight")

@@ -91,7 +91,8 @@ def run_fold(table: Array, fold: Fold, program: Program) -> Answer:
     mask = fold.train >= 0
     fit = method.fit(Training(train, fold.labels, mask, fold.n_kept, fold.seed, fold.design))
     probabilities = method.predict(fit.scaling, fit.posterior, test).probabilities
-    best, ranks = rank(fit.importances, program.n_ranked)
+    rank_each = jnp.vectorize(partial(rank, n_ranked=program.n_ranked), signature="(p)->(r),(r)")
+    best, ranks = rank_each(fit.importances)
     features = best if columns is None else columns[best]
     return Answer(probabilities, features, ranks, fit.health, fit.is_precise, profile)
 

@@ -8,6 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from vbgp_jax.core import _panel as panel
+from vbgp_jax.core._blocks import Parts
 from vbgp_jax.core._ep_average import (
     MEMBERS,
     SpikeSlabPosterior,
@@ -21,6 +23,7 @@ from vbgp_jax.core._sampler import Sampling
 from vbgp_jax.core._scaling import Scaling, scale_each, scale_rows, scale_together
 from vbgp_jax.core._stacked import Design, fit_stacked
 from vbgp_jax.core._stacked_posterior import StackedPosterior, predict_stacked
+from vbgp_jax.core._stacking import log_odds
 from vbgp_jax.core._tensor_cores import TensorCoreSampling, suits_tensor_cores
 from vbgp_jax.core._vb import Posterior, Prediction, Settings, fit_padded, predict
 
@@ -54,7 +57,9 @@ class Training(NamedTuple):
 class Fit(NamedTuple):
     """`importances`, (P,), rank the features, and `health` is a few numbers about the `history`.
 
-    A fit on tensor cores that is not `is_precise` must be done again without them.
+    A method that fits S models at once has importances (S, P), and an axis of models after the rows
+    of its predictions. A fit on tensor cores that is not `is_precise` must be done again without
+    them.
     """
 
     scaling: Scaling
@@ -242,6 +247,60 @@ class Stacked:
         base = SpikeSlab(self.settings, dtype=self.dtype).cost(n_rows, n_features)
         extra = n_rows * (6 * n_features + 6 * (self.n_blocks + 1) * n_rows)
         return base._replace(bytes=base.bytes + np.dtype(self.dtype).itemsize * extra)
+
+    def on_tensor_cores(self, n_rows: int, n_features: int) -> Self:
+        return self
+
+
+@dataclass(frozen=True)
+class Panels:
+    """Panels of several `sizes`, from one fit of the `full` model.
+
+    The blocks that are `relative` each spend one feature as a reference. The `history` of its fit
+    is the importances.
+    """
+
+    full: Stacked
+    sizes: tuple[int, ...] = (10,)
+    n_covariates: int = 0
+    relative: tuple[bool, ...] = (False,)
+
+    def fit(self, training: Training) -> Fit:
+        values, _, mask, _, _, design = training
+        assert design is not None
+        parts, weights = Parts.of(design.roles, self.full.n_blocks + 1), design.weights * mask
+        shares, references = weights / weights.sum(), jnp.full_like(design.roles, -1)
+        if any(self.relative):
+            is_relative = jnp.array([*self.relative, False])
+            references = panel.choose_references(values, shares, parts, is_relative)
+            training = training._replace(values=panel.centre_rows(values, parts, is_relative))
+
+        full = self.full.fit(training)
+        fitted = self.full.predict(full.scaling, full.posterior, training.values).mean
+        held_out = jnp.maximum(widen(full.history.held_out), np.finfo("float32").tiny)
+        teacher = panel.Teacher(
+            fitted=jnp.where(weights > 0, fitted.T, 0),
+            held_out=jnp.where(weights > 0, log_odds(jnp.log(held_out).T), 0),
+            importances=widen(full.importances),
+        )
+        sizes = tuple(size - sum(self.relative) for size in self.sizes)
+        scaling, formulas = panel.project(
+            values, shares, parts, references, teacher, self.n_covariates, sizes, self.full.dtype
+        )
+        importances = panel.panel_importances(formulas)
+        return Fit(scaling, formulas, importances, importances, full.health, jnp.array(True))
+
+    def predict(self, scaling: Scaling, posterior: panel.Formulas, rows: Array) -> Prediction:
+        return panel.predict_panels(scaling, posterior, rows)
+
+    def crop(self, posterior: panel.Formulas, n_rows: int, n_features: int) -> panel.Formulas:
+        references, weights, intercepts = posterior
+        return panel.Formulas(references[:n_features], weights[..., :n_features], intercepts)
+
+    def cost(self, n_rows: int, n_features: int) -> Cost:
+        base = self.full.cost(n_rows, n_features)
+        n_vectors = 4 * n_rows + max(self.sizes) + len(self.sizes) * self.full.settings.n_classes
+        return base._replace(bytes=base.bytes + 8 * n_vectors * n_features)
 
     def on_tensor_cores(self, n_rows: int, n_features: int) -> Self:
         return self

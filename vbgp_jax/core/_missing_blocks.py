@@ -61,14 +61,22 @@ def add_up(parts: Array, present: Array, offset: Array, doubt: Doubt) -> tuple[A
     What a missing part would have added is predicted from the parts that are `present`, (B,). The
     variance of that prediction then pulls the odds toward even.
     """
-    mean, covariance = doubt
-    has, lacks = present.astype(parts.dtype), (~present).astype(parts.dtype)
+    slopes, variance = lean_on_present(present, doubt.covariance)
+    known = jnp.where(present, parts, doubt.mean)
+    odds = offset + known.sum(axis=1) + matmul(known - doubt.mean, slopes)
+    return odds / tempering(variance), variance
+
+
+def lean_on_present(present: Array, covariance: Array) -> tuple[Array, Array]:
+    """The regression of the missing parts' sum on each present one, (B,), and what it leaves."""
+    has, lacks = present.astype(covariance.dtype), (~present).astype(covariance.dtype)
     variances = diagonal(covariance)
     ridge = jnp.where(present & (variances > 0), _RIDGE * variances, 1)
     among_present = covariance * has * has[:, None] + jnp.diag(ridge)
     with_missing = matmul(covariance, lacks)
     slopes = cho_solve(cholesky(among_present), (has * with_missing)[:, None])[:, 0]
-    known = jnp.where(present, parts, mean)
-    variance = jnp.maximum(matmul(lacks - slopes, with_missing), 0)
-    odds = offset + known.sum(axis=1) + matmul(known - mean, slopes)
-    return odds / jnp.sqrt(1 + math.pi / 8 * variance), variance
+    return slopes, jnp.maximum(matmul(lacks - slopes, with_missing), 0)
+
+
+def tempering(variance: Array) -> Array:
+    return jnp.sqrt(1 + math.pi / 8 * variance)

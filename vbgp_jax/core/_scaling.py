@@ -62,7 +62,7 @@ def scale_each(values: Array, mask: Array, n_deviations: float | None) -> tuple[
 
 
 def winsorise(
-    values: Array, mean: Callable[[Array], Array], n_deviations: float | None
+    values: Array, mean: Callable[[Array], Array], n_deviations: float | Array | None
 ) -> tuple[Array, tuple[Array, Array, Array]]:
     """The clipped and centred values, and their centre, standard deviation and limits."""
     low, high = jnp.full_like(values[0], -jnp.inf), jnp.full_like(values[0], jnp.inf)

@@ -8,11 +8,13 @@ from jax import Array, lax
 
 from vbgp_jax.core._blocks import Features, Parts, centred_ranks, scaled_values, sort_keys
 from vbgp_jax.core._linalg import matmul
-from vbgp_jax.core._missing_blocks import Doubt, add_up
+from vbgp_jax.core._missing_blocks import Doubt, add_up, lean_on_present, tempering
 from vbgp_jax.core._regression import radial
 from vbgp_jax.core._scaling import Scaling
 from vbgp_jax.core._stacking import probabilities
 from vbgp_jax.core._vb import Prediction
+
+_SMALLEST_STEP = 1e-8
 
 
 class StackedPosterior(NamedTuple):
@@ -48,14 +50,7 @@ def predict_stacked(scaling: Scaling, posterior: StackedPosterior, rows: Array) 
 
     The mean is the log odds, and the variance, (M,), is that of the blocks which a row lacks.
     """
-    # A key must be rounded as in training, or equal values would no longer tie.
-    keys = sort_keys(scaling, rows, posterior.keys.dtype.name)
-    counts = centred_ranks(keys, posterior.keys).astype(rows.dtype)
-    posterior = jax.tree.map(
-        lambda leaf: leaf.astype(rows.dtype) if leaf.dtype.kind == "f" else leaf, posterior
-    )
-    parts = Parts.of(posterior.roles, posterior.radial_dual.shape[1])
-    scaled, ranks = scaled_values(scaling, rows), counts * posterior.rank_scale
+    posterior, parts, scaled, ranks = _views(scaling, posterior, rows)
 
     def linear_terms(weights: tuple[Array, Array]) -> Array:
         return parts.sums(scaled * weights[0] + ranks * weights[1])
@@ -68,6 +63,35 @@ def predict_stacked(scaling: Scaling, posterior: StackedPosterior, rows: Array) 
     )
     odds += posterior.class_shift
     return Prediction(odds, variance, probabilities(odds.T))
+
+
+def explain_stacked(
+    scaling: Scaling, posterior: StackedPosterior, rows: Array
+) -> tuple[Array, Array]:
+    """The log odds as a baseline, (M, K), plus a term for each feature, (M, K, P).
+
+    The baseline is for a sample that is average in every feature. A radial kernel's change from
+    there is shared among the features as its squared distance's change is.
+    """
+    posterior, parts, scaled, ranks = _views(scaling, posterior, rows)
+    products = parts.products(ranks, posterior.ranks, posterior.shares)
+    at_average = jnp.exp(-products.training)[:, None]
+    steps = products.rows[..., None] - 2 * products.between
+    secants = jnp.where(
+        jnp.abs(steps) > _SMALLEST_STEP, (radial(products) - at_average) / steps, -at_average
+    )
+    pulls = posterior.radial_dual[:, :, None] * secants  # (K, B, M, N)
+    by_column = ranks * pulls.sum(axis=3, keepdims=True) - 2 * matmul(pulls, posterior.ranks)
+    curved = posterior.shares * ranks * jnp.sum(by_column * parts.flags[:, None], axis=1)
+    terms = scaled[:, None] * posterior.value_weights + ranks[:, None] * posterior.rank_weights
+
+    present, average = parts.present(rows), _radial_terms(at_average, posterior)[..., 0]
+    baseline, _ = jax.vmap(add_up, in_axes=(None, 0, None, None))(
+        average, present, posterior.offset, posterior.doubt
+    )
+    slopes, variance = jax.vmap(lean_on_present, (0, None))(present, posterior.doubt.covariance)
+    factors = parts.spread(present * (1 + slopes) / tempering(variance)[:, None])
+    return baseline + posterior.class_shift, (terms + curved.swapaxes(0, 1)) * factors[:, None]
 
 
 def mean_slopes(
@@ -86,6 +110,20 @@ def mean_slopes(
     squares = jnp.sum(scaled**2, axis=0)
     line = jnp.sum(ranks * scaled, axis=0) / jnp.where(squares > 0, squares, 1)
     return posterior.value_weights + (posterior.rank_weights + gradient) * line
+
+
+def _views(
+    scaling: Scaling, posterior: StackedPosterior, rows: Array
+) -> tuple[StackedPosterior, Parts, Array, Array]:
+    """The posterior in the rows' dtype, its parts, and the rows' scaled values and ranks."""
+    # A key must be rounded as in training, or equal values would no longer tie.
+    keys = sort_keys(scaling, rows, posterior.keys.dtype.name)
+    counts = centred_ranks(keys, posterior.keys).astype(rows.dtype)
+    posterior = jax.tree.map(
+        lambda leaf: leaf.astype(rows.dtype) if leaf.dtype.kind == "f" else leaf, posterior
+    )
+    parts = Parts.of(posterior.roles, posterior.radial_dual.shape[1])
+    return posterior, parts, scaled_values(scaling, rows), counts * posterior.rank_scale
 
 
 def _radial_terms(kernels: Array, posterior: StackedPosterior) -> Array:

@@ -40,6 +40,11 @@ class Schema(NamedTuple):
     tables: dict[str, TableSchema]
     covariates: dict[str, list[str]]
 
+    def narrowed(self) -> Self:
+        """For a panel. What is typical of a whole sample does not hold for a few of its values."""
+        tables = {block: table._replace(typical=None) for block, table in self.tables.items()}
+        return type(self)(tables, self.covariates)
+
     def to_json(self) -> dict[str, Any]:
         tables = {
             block: table._asdict() | {"typical": table.typical and table.typical._asdict()}

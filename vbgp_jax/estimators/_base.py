@@ -1,7 +1,7 @@
 """What the JAX classifiers share: validation, a lone fit, and prediction in chunks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from numbers import Integral, Real
 from typing import Any, Self
@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from vbgp_jax._absurd import largest_size, warn_if_absurd
 from vbgp_jax._messages import quoted
+from vbgp_jax._record import TrainingRecord, sample_ids
 from vbgp_jax._sweeping import Shape, Stack, Table
 from vbgp_jax.core._methods import Fit, Method, Training
 from vbgp_jax.core._scaling import Scaling
@@ -62,6 +63,10 @@ class JaxClassifier(ClassifierMixin, BaseEstimator, ABC):
         """Of one fit, or of a stack of them."""
 
     @abstractmethod
+    def _terms(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`decision_function` as a baseline, (M, K), plus a term for each feature, (M, K, P)."""
+
+    @abstractmethod
     def _predictor(self) -> tuple[Method, Scaling]:
         """As fitted, whatever has been set since."""
 
@@ -107,6 +112,15 @@ class JaxClassifier(ClassifierMixin, BaseEstimator, ABC):
         scaling, self._posterior = jax.tree.map(np.array, (scaling, posterior))
         self._finish(scaling, fit.history, fit.health)
         self._warn_about(fit.health)
+
+    def _scored(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The columns that the score is made from, and their values as they enter it."""
+        return np.arange(values.shape[1]), values
+
+    def _remember(
+        self, values: np.ndarray, labels: np.ndarray, ids: list[str], groups: np.ndarray | None
+    ) -> None:
+        self._record = TrainingRecord.of(self._scored(values)[1], labels, ids, groups)
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """Probabilities, samples x classes, in the order of `classes_`."""
@@ -173,12 +187,19 @@ class JaxClassifier(ClassifierMixin, BaseEstimator, ABC):
         values = validate_data(self, X, reset=False, dtype=np.float64, ensure_all_finite=False)
         values = self._check_values(X, values, reset=False)
         warn_if_absurd(values, getattr(self, "feature_names_in_", None), self._largest)
+        return self._predict_values(values)
+
+    def _predict_values(self, values: np.ndarray) -> Any:
+        return self._over_rows(partial(_predict_rows, self._predictor()[0]), values)
+
+    def _over_rows(self, function: Callable[..., Any], values: np.ndarray) -> Any:
+        """A jitted function of the scaling, the posterior and some rows, applied to all rows."""
         size = next((size for size in _CHUNK_SIZES if size >= len(values)), _CHUNK_SIZES[-1])
-        method, scaling = self._predictor()
+        _, scaling = self._predictor()
         with computing_on(host_device()):
-            predict = partial(_predict_rows, method, *jax.device_put((scaling, self._posterior)))
+            apply = partial(function, *jax.device_put((scaling, self._posterior)))
             chunks = [
-                jax.device_get(predict(pad(values[start : start + size], (size, values.shape[1]))))
+                jax.device_get(apply(pad(values[start : start + size], (size, values.shape[1]))))
                 for start in range(0, len(values), size)
             ]
         return jax.tree.map(lambda *parts: np.concatenate(parts)[: len(values)], *chunks)
@@ -197,7 +218,9 @@ class ProbitClassifier(JaxClassifier):
         """
         device = self._checked_devices()[0]
         values, targets = self._validate_training(X, y)
-        self._fit(device, values, self._learn_classes(targets))
+        labels = self._learn_classes(targets)
+        self._fit(device, values, labels)
+        self._remember(values, labels, sample_ids(X), None)
         return self
 
     def predict_latent(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:

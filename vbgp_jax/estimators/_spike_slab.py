@@ -128,3 +128,9 @@ class SpikeSlabClassifier(ProbitClassifier):
     def _predictor(self) -> tuple[SpikeSlab, Scaling]:
         scaling = Scaling(self._centre, self._scale, self.clip_range_)
         return SpikeSlab(core.SpikeSlabSettings()), scaling
+
+    def _terms(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        factors = 1 / np.sqrt(1 + self._predict_values(values).variance)
+        centred = values.clip(*np.asarray(self.clip_range_)) - self._centre
+        terms = centred[:, None] * self.coef_ * factors[..., None]
+        return self._posterior.intercept * factors, terms

@@ -1,25 +1,28 @@
 """The stacked classifier as a scikit-learn estimator."""
 
 from collections.abc import Collection, Mapping
-from typing import Any, ClassVar, Self
+from typing import Any
 
+import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
-from vbgp_jax._sweeping import Stack, SweepTraits, Table, check_weights
+from vbgp_jax._sweeping import SweepTraits
 from vbgp_jax.core import SpikeSlabSettings
 from vbgp_jax.core._methods import EPHealth, Stacked, widen
 from vbgp_jax.core._scaling import Scaling
-from vbgp_jax.core._stacked import MEMBERS, Design, StackedSummary
-from vbgp_jax.estimators import _weighing as weighing
-from vbgp_jax.estimators._base import JaxClassifier, check_count, check_positive
-from vbgp_jax.estimators._convergence import has_converged, warn_unless_converged
+from vbgp_jax.core._stacked import MEMBERS, StackedSummary
+from vbgp_jax.core._stacked_posterior import explain_stacked
+from vbgp_jax.estimators._blockwise import BlockwiseClassifier
+from vbgp_jax.estimators._convergence import has_converged
 from vbgp_jax.estimators._inputs import UNUSED, Inputs
 from vbgp_jax.estimators._stacker import JaxStacker
 from vbgp_jax.preparation._columns import column_names
 
+_explain = jax.jit(explain_stacked)
 
-class StackedGPClassifier(JaxClassifier):
+
+class StackedGPClassifier(BlockwiseClassifier):
     """Gaussian processes of four kinds, joined and calibrated by their held-out predictions.
 
     It is deterministic, needs no tuning, and takes any number of classes, several blocks of
@@ -76,7 +79,6 @@ class StackedGPClassifier(JaxClassifier):
     __sweep__ = SweepTraits(
         revision=1, stacker=JaxStacker, inputs=lambda model: Inputs.of(model).used
     )
-    __metadata_request__fit: ClassVar = {"groups": True}
 
     def __init__(
         self,
@@ -99,64 +101,8 @@ class StackedGPClassifier(JaxClassifier):
         self.dtype = dtype
         self.device = device
 
-    def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        *,
-        groups: ArrayLike | None = None,
-    ) -> Self:
-        """Fit the model.
-
-        Parameters
-        ----------
-        X : array or DataFrame, samples x features
-        y : array of class labels
-        sample_weight : array or None
-            Only the ratios count. A weight of 2 is the same as listing the sample twice.
-        groups : array or None
-            Samples that share a value, such as a patient's replicates, are held out together.
-        """
-        device = self._checked_devices()[0]
-        values, targets = self._validate_training(X, y)
-        n_samples = len(values)
-        weights = np.ones(n_samples) if sample_weight is None else sample_weight
-        weights = check_weights(weights, n_samples)
-        rows = np.flatnonzero(weights)
-        labels = self._learn_classes(targets[rows])
-        roles = Inputs.of(self).in_use(self._roles)
-        firsts, weights, sets = weighing.merge_copies(
-            weighing.number_rows(values[np.ix_(rows, roles != UNUSED)]), labels, weights[rows]
-        )
-        labels, kept = labels[firsts], rows[firsts]
-        weights = weighing.weigh_classes(self.class_weight, self.classes_, labels, weights)
-        numbers = None if groups is None else weighing.number_groups(groups, n_samples)[kept]
-        if numbers is not None:
-            weighing.warn_of_lone_groups(self.classes_, labels, numbers)
-        fields: tuple[Any, ...] = roles, weights, numbers
-        self._fit(device, values[kept], labels, Design(*fields))
-        held_out = np.full((n_samples, len(self.classes_)), np.nan)
-        held_out[rows] = self.held_out_proba_[sets]
-        self.held_out_proba_: np.ndarray = held_out
-        return self
-
-    def decision_function(self, X: ArrayLike) -> np.ndarray:
-        """The log odds of `classes_[1]`. With more classes, a score for each, before softmax."""
-        odds = self._predict(X).mean
-        return odds[:, 0] if len(self.classes_) == 2 else odds
-
-    def _check_settings(self) -> None:
-        Inputs.of(self)
-        weighing.check_class_weight(self.class_weight)
-        check_count("max_iter", self.max_iter)
-        check_positive("tol", self.tol)
-
     def _method(self, n_classes: int) -> Stacked:
-        settings = SpikeSlabSettings(
-            n_classes=n_classes, max_iter=int(self.max_iter), tol=float(self.tol)
-        )
-        return Stacked(settings, len(Inputs.of(self).block_names), np.dtype(self.dtype).name)
+        return self._stacked(n_classes)
 
     def _check_values(self, X: ArrayLike, values: np.ndarray, *, reset: bool) -> np.ndarray:
         if reset:
@@ -178,22 +124,6 @@ class StackedGPClassifier(JaxClassifier):
         self._check_finite(np.where(is_absent | (roles == UNUSED), 0, values))
         return np.where(roles == UNUSED, 0, np.where(is_absent, np.nan, values))
 
-    def _reads_columns(self) -> bool:
-        return self.blocks is not None or self.covariates is not None
-
-    def _design_stack(self, table: Table, stack: Stack, n_kept: np.ndarray) -> Design:
-        inputs = Inputs.of(self)
-        roles = np.full((len(n_kept), n_kept.max()), UNUSED, np.int32)
-        weights = np.zeros(stack.train.shape)
-        for folds, columns, n_columns in stack.by_columns():
-            own, width = inputs.in_use(inputs.roles(columns, n_columns)), n_kept[folds[0]]
-            roles[folds, :width] = own[:width]
-            weights[folds] = weighing.weigh_folds(
-                table.values, np.flatnonzero(own != UNUSED), stack, folds, self.class_weight
-            )
-        fields: tuple[Any, ...] = roles, weights, stack.groups
-        return Design(*fields)
-
     def _finish(self, scaling: Scaling, summary: StackedSummary, health: EPHealth) -> None:
         self._centre, self._scale, self._limits = scaling
         summary, n_features = widen(summary), len(self._centre)
@@ -213,8 +143,15 @@ class StackedGPClassifier(JaxClassifier):
         self.converged_ = has_converged(health, self.tol)
         self.n_iter_ = int(health.n_iter)
 
-    def _warn_about(self, health: EPHealth) -> None:
-        warn_unless_converged(health, self.max_iter, self.tol, "Raise max_iter, or tol.")
+    def _restore_rows(self, places: np.ndarray) -> None:
+        self.held_out_proba_ = np.where(places[:, None] < 0, np.nan, self.held_out_proba_[places])
 
     def _predictor(self) -> tuple[Stacked, Scaling]:
         return Stacked(SpikeSlabSettings()), Scaling(self._centre, self._scale, self._limits)
+
+    def _scored(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        columns = np.flatnonzero(self._posterior.roles != UNUSED)
+        return columns, values[:, columns]
+
+    def _terms(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self._over_rows(_explain, np.where(self._posterior.roles == UNUSED, 0, values))

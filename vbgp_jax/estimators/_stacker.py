@@ -1,6 +1,7 @@
 """The JAX classifiers' side of a sweep: padding stacks of folds, and running them on a device."""
 
 import threading
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -27,18 +28,19 @@ _sending = threading.Lock()
 class JaxStacker:
     """The `Stacker` of a `JaxClassifier`."""
 
-    def __init__(self, model: JaxClassifier) -> None:
-        self._model = model
-        self._devices = model._checked_devices()
-        self.reads_columns = model._reads_columns()
+    def __init__(self, *models: JaxClassifier) -> None:
+        self._models: Sequence[JaxClassifier] = models
+        self._model = models[0]
+        self._devices, *_ = (model._checked_devices() for model in models)
+        self.reads_columns = self._model._reads_columns()
 
     def capacity(self, shape: Shape, batch_size: int | None) -> Capacity:
-        layout = lay_out(self._model._method(shape.n_classes), describe(self._devices[0]), shape)
+        layout = lay_out(self._method(shape.n_classes), describe(self._devices[0]), shape)
         return layout.capacity(len(self._devices), batch_size)
 
-    def run(self, table: Table, stack: Stack, width: int, lane: int) -> Answers:
+    def run(self, table: Table, stack: Stack, width: int, lane: int) -> list[Answers]:
         device = self._devices[lane % len(self._devices)]
-        method = self._model._method(len(stack.classes))
+        method = self._method(len(stack.classes))
         top = None if table.steps is None else table.steps.top
         (n_folds, n_train), n_test = stack.train.shape, stack.test.shape[1]
         shape = Shape(n_folds, n_train, n_test, table.values.shape[1], len(stack.classes), top)
@@ -58,12 +60,21 @@ class JaxStacker:
             refitted = answer(method, _take(folds, again), size)
             jax.tree.map(lambda old, new: old.__setitem__(again, new), answers, refitted)
 
-        probabilities = answers.probabilities[:, :n_test]
-        sound = _take(answers, np.isfinite(probabilities).all(axis=(1, 2)))
+        n_models = len(self._models)
+        probabilities = np.reshape(
+            answers.probabilities[:, :n_test], (n_folds, n_test, n_models, -1)
+        )
+        sound = _take(answers, np.isfinite(probabilities).all(axis=(1, 2, 3)))
         self._model._warn_about(sound.health)
         if table.steps is not None:
             table.steps.check_scale(np.asarray(answers.profile), np.sum(stack.test >= 0, axis=1))
-        return Answers(*map(np.asarray, (probabilities, answers.features, answers.ranks)))
+        features, ranks = np.reshape([answers.features, answers.ranks], (2, n_folds, n_models, -1))
+        return [
+            Answers(probabilities[:, :, n], features[:, n], ranks[:, n]) for n in range(n_models)
+        ]
+
+    def _method(self, n_classes: int) -> Method:
+        return self._model._method(n_classes)
 
     def _folds(self, table: Table, stack: Stack, layout: Layout) -> Fold:
         n_folds, seeds = len(stack.train), stack.seeds

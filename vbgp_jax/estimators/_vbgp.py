@@ -193,6 +193,22 @@ class VBGPClassifier(ProbitClassifier):
         scale: Any = np.float64(self._scale)
         return Variational(settings), Scaling(self._centre, scale)
 
+    def _terms(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The linear kernel is a cosine: a linear function, over the sample's own length."""
+        if self._fitted_kernel != "linear":
+            raise ValueError(
+                f"The score of a {self._fitted_kernel} kernel is no sum over the features, so it "
+                "cannot be explained. Use the linear kernel, or another model."
+            )
+        data, phi, _, _, dual = widen(self._posterior)
+        weights, constant = phi[:-1], phi[-1] * data.constant**2
+        rows = (values - self._centre) / self._scale
+        dual = dual / np.sqrt(data.features**2 @ weights + constant)[:, None]
+        variance = self._predict_values(values).variance
+        factors = 1 / np.sqrt((rows**2 @ weights + constant) * (1 + variance))[:, None]
+        terms = (factors * rows * weights)[:, None] * (dual.T @ data.features)
+        return factors * constant * dual.sum(axis=0), terms
+
 
 def _likelihood(n_classes: int) -> core.Probit | core.MultinomialProbit:
     return core.Probit() if n_classes == 2 else core.MultinomialProbit(n_classes)

@@ -24,10 +24,12 @@ _MAX_GROWTH = 4
 
 @dataclass
 class Backlog:
-    """The folds that one model has yet to fit, in batches sized by its speed so far."""
+    """The folds that a model has yet to fit, in batches sized by its speed so far.
 
-    name: str
-    model: Any
+    Panels of several sizes are fitted together, and so count as one here.
+    """
+
+    models: dict[str, Any]
     plan: Plan
     numbers: np.ndarray
     width: int = 1
@@ -35,6 +37,14 @@ class Backlog:
     n_finished: int = 0
     n_kills: int = 0
     config: dict[str, Any] = field(default_factory=get_config)
+
+    @property
+    def name(self) -> str:
+        return ", ".join(self.models)
+
+    @property
+    def model(self) -> Any:
+        return next(iter(self.models.values()))
 
     def batches(self, n_workers: int) -> Iterator[Batch]:
         while len(self.numbers):
@@ -46,7 +56,7 @@ class Backlog:
 
     def batch(self, numbers: np.ndarray) -> Batch:
         return Batch(
-            self.name, self.model, numbers, self.plan.folds[numbers], self.width, self.config
+            self.name, self.models, numbers, self.plan.folds[numbers], self.width, self.config
         )
 
     def learn_from(self, finished: Finished) -> None:
@@ -56,7 +66,9 @@ class Backlog:
 
     def failed(self, numbers: np.ndarray, cause: str) -> Finished:
         test, n_classes = self.plan.folds.test[numbers], len(self.plan.classes)
-        return Finished(self.name, numbers, Outcomes.lacking(test, n_classes, cause))
+        return Finished(
+            numbers, dict.fromkeys(self.models, Outcomes.lacking(test, n_classes, cause))
+        )
 
 
 class Feed:

@@ -93,8 +93,28 @@ def last_step(model: Any) -> tuple[str, Any]:
     return f"{name}__{prefix}", classifier
 
 
+def panel_size(model: Any) -> int | None:
+    """How many features the model chooses, if it is a panel."""
+    classifier = last_step(model)[1]
+    traits = own_traits(classifier)
+    size = getattr(classifier, traits.size) if traits and traits.size else None
+    return int(size) if isinstance(size, Integral) else None
+
+
+def without_size(model: Any) -> Any:
+    """A copy of a panel that is the same for all its sizes. None for any other model."""
+    if panel_size(model) is None:
+        return None
+    prefix, classifier = last_step(model)
+    return clone(model).set_params(**{prefix + classifier.__sweep__.size: None})
+
+
 def takes_weights(model: Any) -> bool:
     return has_fit_parameter(last_step(model)[1], "sample_weight")
+
+
+def weighs_classes(model: Any) -> bool:
+    return getattr(last_step(model)[1], "class_weight", None) is not None
 
 
 def fit_arguments(

@@ -5,6 +5,9 @@ from typing import Self
 
 import numpy as np
 
+from vbgp_jax.evaluation._plan import Folds
+from vbgp_jax.scoring import HeldOut
+
 N_RANKED = 200
 
 
@@ -46,12 +49,22 @@ class Outcomes:
     def done(self) -> np.ndarray:
         return self.causes == ""
 
+    def held_out(self, folds: Folds) -> HeldOut:
+        """The answers in those of its first `folds` that are done."""
+        fold, place = np.nonzero((folds.test >= 0) & self.done[: len(folds), None])
+        row = folds.test[fold, place]
+        answers = self.predicted[fold, place], self.scores[fold, place]
+        return HeldOut(fold, row, folds.labels[fold, row], *answers, self.has_probabilities[fold])
+
     def take(self, chosen: np.ndarray) -> Self:
         """The folds that a mask keeps."""
         ranking = self.ranking[chosen[self.ranking[:, 0]]]
         ranking[:, 0] = (np.cumsum(chosen) - 1)[ranking[:, 0]]
         rows = {name: array[chosen] for name, array in vars(self).items() if name != "ranking"}
         return type(self)(**rows, ranking=ranking)
+
+    def copy(self) -> Self:
+        return type(self)(**{name: array.copy() for name, array in vars(self).items()})
 
     def put(self, numbers: np.ndarray, new: Self) -> None:
         """Fill in folds that had no result. `new` may be padded to another size."""

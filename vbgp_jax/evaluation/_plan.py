@@ -1,7 +1,7 @@
 """Every fold of a sweep, settled before the first fit."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,11 +12,14 @@ from vbgp_jax._sweeping import Shape
 from vbgp_jax.evaluation import _rows
 from vbgp_jax.evaluation._problem import Problem
 from vbgp_jax.evaluation._splits import Splits, draw_splits
-from vbgp_jax.scoring import ChanceTest
+from vbgp_jax.scoring import ChanceTest, HeldOut
+from vbgp_jax.scoring._operating import Aim
+from vbgp_jax.scoring._scorer import Scorer
 from vbgp_jax.scoring._shuffling import Block, combine, exchangeable_blocks, shuffle_labels
 
-# Keep the sweep seed's two uses apart.
-_SHUFFLE_STREAM, _FIT_STREAM = 1, 2
+# Keep the sweep seed's uses apart.
+_SHUFFLE_STREAM, _FIT_STREAM, INNER_STREAM, SMALLER_STREAM = 1, 2, 3, 4
+ASIDE = -1
 
 
 class PinnedLabelsError(ValueError):
@@ -25,7 +28,10 @@ class PinnedLabelsError(ValueError):
 
 @dataclass(frozen=True, eq=False)
 class Folds:
-    """A row for each split of each labelling. Permutation 0 is the observed labels."""
+    """A row for each split of each labelling. Permutation 0 is the observed labels.
+
+    The folds of an aside have those labels too, but the permutation `ASIDE`, and keep no ranking.
+    """
 
     permutation: np.ndarray
     split: np.ndarray
@@ -65,6 +71,7 @@ class Plan:
 
     `folds` starts with those of the observed labels. `details` describes the sweep to people.
     `short_test` is the outcome of a sweep of its own, which was run to settle this one's verdict.
+    The `asides` are further folds within the observed splits' training rows, by what they are for.
     """
 
     folds: Folds
@@ -78,6 +85,30 @@ class Plan:
     sites: np.ndarray | None
     identical_rows: list[int]
     short_test: ChanceTest | None = None
+    asides: dict[str, Folds] = field(default_factory=dict)
+
+    @cached_property
+    def observed(self) -> Folds:
+        return self.folds[self.folds.permutation == 0]
+
+    @property
+    def aim(self) -> Aim | None:
+        given = self.details.get("operating_point")
+        return None if given is None else Aim(**given)
+
+    @cached_property
+    def test_to_train(self) -> float:
+        return np.count_nonzero(self.observed.test >= 0) / np.count_nonzero(
+            self.observed.train >= 0
+        )
+
+    def scorer(self, answers: HeldOut, n_folds: int | None = None) -> Scorer:
+        """Of answers in the observed splits, or in so many of them."""
+        design = n_folds or len(self.observed), self.test_to_train, self.sites is not None
+        return Scorer(answers, self.positive, self.groups, *design)
+
+    def aside(self, name: str) -> Self:
+        return replace(self, folds=self.asides[name], asides={})
 
     @cached_property
     def strata(self) -> np.ndarray | None:

@@ -34,8 +34,8 @@ class Problem:
     def from_input(
         cls, X: Any, y: Any, groups: Any, batches: Any, sites: Any, weights: Any
     ) -> Self:
-        X = _as_table(X)
-        y = _as_column(y, "y", X)
+        X = as_table(X)
+        y = as_column(y, "y", X)
         if y.dtype == object:
             y = pd.Series(y).infer_objects().to_numpy()
         if y.dtype == object and not all(isinstance(label, str) for label in y):
@@ -48,13 +48,13 @@ class Problem:
             )
         codes = names = None
         if groups is not None:
-            codes, names = pd.factorize(_as_column(groups, "groups", X), sort=True)
+            codes, names = pd.factorize(as_column(groups, "groups", X), sort=True)
         batches, sites = (
-            None if column is None else _as_column(column, name, X).astype(str)
+            None if column is None else as_column(column, name, X).astype(str)
             for name, column in {"batches": batches, "leave_out": sites}.items()
         )
         if weights is not None:
-            weights = check_weights(_as_column(weights, "sample_weight", X), len(X))
+            weights = check_weights(as_column(weights, "sample_weight", X), len(X))
         return cls(X, labels, classes, codes, names, batches, sites, weights)
 
     @property
@@ -100,7 +100,7 @@ class Problem:
         return digest.hexdigest()
 
 
-def _as_table(X: Any) -> pd.DataFrame | np.ndarray:
+def as_table(X: Any) -> pd.DataFrame | np.ndarray:
     if issparse(X):
         raise ValueError("X is sparse. Pass X.toarray() instead.")
     values = np.ascontiguousarray(X)
@@ -114,7 +114,7 @@ def _as_table(X: Any) -> pd.DataFrame | np.ndarray:
     return pd.DataFrame(values, index=X.index, columns=X.columns, copy=False)
 
 
-def _as_column(values: Any, name: str, X: pd.DataFrame | np.ndarray) -> np.ndarray:
+def as_column(values: Any, name: str, X: pd.DataFrame | np.ndarray) -> np.ndarray:
     column = np.asarray(values)
     if column.ndim == 2 and column.shape[1] == 1:
         column = column[:, 0]

@@ -13,6 +13,8 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
 from vbgp_jax.data import Dataset
+from vbgp_jax.evaluation._learning import learning_curve
+from vbgp_jax.evaluation._operating import INNER, OperatingPoints
 from vbgp_jax.evaluation._outcomes import N_RANKED, Outcomes
 from vbgp_jax.evaluation._parts import added_value, part_names
 from vbgp_jax.evaluation._plan import Plan
@@ -42,10 +44,13 @@ class Results:
         The models' settings, the splitter, the seed, the data's digest and package versions.
     """
 
-    def __init__(self, plan: Plan, outcomes: dict[str, Outcomes]) -> None:
-        self._plan, self._outcomes = plan, outcomes
-        self._observed = plan.folds[plan.folds.permutation == 0]
-        self._runs = Runs(plan, outcomes)
+    def __init__(
+        self, plan: Plan, outcomes: dict[str, Outcomes], asides: dict[str, dict[str, Outcomes]]
+    ) -> None:
+        self._plan, self._observed, self._asides = plan, plan.observed, asides
+        self._runs = Runs(plan, outcomes)  # The permutations have no operating point.
+        self._points = OperatingPoints(plan, outcomes, asides.get(INNER, {}))
+        self._outcomes = {name: self._points.applied(name) for name in outcomes}
         self.models = list(outcomes)
         self.features = plan.features
         self.classes = plan.classes
@@ -91,7 +96,7 @@ class Results:
         parts = [self.held_out(name) for name in self.models]
         answers = HeldOut(*map(np.concatenate, zip(*parts, strict=True)))
         models = np.repeat(np.array(self.models, object), [len(part.fold) for part in parts])
-        columns = zip(self.classes, answers.probabilities.T, strict=True)
+        columns = zip(self.classes, self._points.probabilities(answers).T, strict=True)
         origins = self.samples.filter(["batch", "site"]).items()
         return self._places(models, answers.fold).assign(
             sample=self._plan.samples.to_numpy()[answers.row],
@@ -117,6 +122,15 @@ class Results:
     def permutation_scores(self) -> pd.DataFrame:
         """A row for each model and permutation, from 1, scored as `summary` scores the labels."""
         return self._runs.shuffled()
+
+    @cached_property
+    def thresholds(self) -> pd.DataFrame:
+        """A row for each model and split, if a specificity or a sensitivity was asked for.
+
+        A sample is called positive above the `threshold`. That is a probability as in
+        `predictions`, or a decision value for a model that has none.
+        """
+        return self._points.table()
 
     @cached_property
     def failures(self) -> pd.DataFrame:
@@ -198,6 +212,31 @@ class Results:
         table = pd.DataFrame(shares, index=features)
         return table.iloc[np.argsort(-table.sum(axis=1).to_numpy(), kind="stable")]
 
+    def selections(self, model: str) -> pd.DataFrame:
+        """A row for each split and each feature that a model ranked in it: split, feature and rank.
+
+        For a panel, those are the features that it chose.
+        """
+        split, feature, rank = self._outcomes[self._known(model)].ranking.T
+        names = self.features.to_flat_index()[feature]
+        table = pd.DataFrame({"split": split, "feature": names, "rank": rank})
+        return table.sort_values(["split", "rank"], ignore_index=True)
+
+    def learning_curve(self, *, metric: str = "balanced_error") -> pd.DataFrame:
+        """A row for each model and training size, if the sweep had a `learning_curve`.
+
+        It has the `share` of each training set, their mean size `n_train`, and the scores of the
+        models' own calls, without any operating point. `gain` is how much better the whole training
+        sets score, with the 95% interval of `compare`.
+
+        Parameters
+        ----------
+        metric : {"balanced_error", "error", "auc", "log_loss", "brier"}
+            Of the gain.
+        """
+        _check_metric(metric)
+        return learning_curve(self._plan, self._runs.outcomes, self._asides, metric)
+
     def scores_by(self, column: ArrayLike) -> pd.DataFrame:
         """A row for each model and each value of a column, such as `samples["batch"]`.
 
@@ -211,21 +250,22 @@ class Results:
             answers = answers.take(parts[answers.row] == part)
             if len(answers.row):
                 folds, numbers = np.unique(answers.fold, return_inverse=True)
-                scorer = self._scorer(answers._replace(fold=numbers), len(folds))
+                scorer = self._plan.scorer(answers._replace(fold=numbers), len(folds))
                 place = {"model": name, "value": value, "samples": len(np.unique(answers.row))}
                 rows.append(place | scorer.overall | scorer.intervals)
         return pd.DataFrame(rows)
 
     def held_out(self, model: str) -> HeldOut:
-        """A model's answers in its finished splits, as arrays and with its decision values."""
-        if model not in self.models:
-            raise ValueError(f"There is no model {model!r}. Choose from {self.models}.")
-        return self._runs.held_out(model, self._observed)
+        """A model's answers in its finished splits, as arrays and with its decision values.
+
+        The scores are for the training samples' mix of classes, whatever the `prevalence`.
+        """
+        return self._outcomes[self._known(model)].held_out(self._observed)
 
     def permutation_test(self) -> ChanceTest | None:
         """The test on the sweep's `permutations`, else the one of `settle`, else None."""
         if self._plan.folds.permutation[-1] and self._finished:
-            return self._runs.test(self._finished)
+            return self._runs.test()
         return self._plan.short_test
 
     def approximate_test(
@@ -256,7 +296,8 @@ class Results:
             self._labels,
             self._plan.groups,
             strata,
-            inflation=variance_inflation(self._test_to_train) if is_cross_validated else 1,
+            inflation=variance_inflation(self._plan.test_to_train) if is_cross_validated else 1,
+            by_ranking=self._plan.aim is not None,
         )
 
     def verdict(self, *, data: Dataset | None = None, audit: "Audit | None" = None) -> "Verdict":
@@ -304,33 +345,17 @@ class Results:
         true = self._labels[row]
         return HeldOut(fold, row, true, np.full_like(true, -1), scores, np.zeros(len(row), bool))
 
-    @cached_property
-    def _test_to_train(self) -> float:
-        return len(self._blank.row) / np.count_nonzero(self._observed.train >= 0)
-
     def _paired_test(self, metric: str) -> Callable[..., tuple[float, float, float, float]]:
         """A function of two models' names, for the first's score minus the second's."""
-        if metric not in SCORES:
-            raise ValueError(f"metric must be one of {SCORES}, not {metric!r}.")
+        _check_metric(metric)
         values = {name: np.full(len(self._observed), np.nan) for name in self.models}
         values |= {name: self._scorers[name].fold_values(metric) for name in self._finished}
-        design = self._test_to_train, self._scorer(self._blank).n_units()
+        design = self._plan.test_to_train, self._plan.scorer(self._blank).n_units()
         return lambda a, b, **options: paired_test(values[a] - values[b], *design, **options)
-
-    def _scorer(self, answers: HeldOut, n_folds: int | None = None) -> Scorer:
-        plan, n_folds = self._plan, n_folds or len(self._observed)
-        return Scorer(
-            answers,
-            plan.positive,
-            plan.groups,
-            n_folds,
-            self._test_to_train,
-            plan.sites is not None,
-        )
 
     @cached_property
     def _scorers(self) -> dict[str, Scorer]:
-        return {name: self._scorer(self.held_out(name)) for name in self.models}
+        return {name: self._plan.scorer(self.held_out(name)) for name in self.models}
 
     @cached_property
     def _summary(self) -> pd.DataFrame:
@@ -339,7 +364,8 @@ class Results:
         # Programs may count the columns, so those of the first release keep their places.
         later = [f"{rate}_{end}" for rate in CLASS_RATES for end in ("low", "high")]
         parts = table.drop(columns=later), self._runs.p_values(TESTED), table[later]
-        return pd.concat([*parts, self._design_columns()], axis=1).set_axis(table.index)
+        latest = self._design_columns(), self._predictive_columns()
+        return pd.concat([*parts, *latest], axis=1).set_axis(table.index)
 
     def _summarise(self, name: str) -> dict[str, Any]:
         scorer, true = self._scorers[name], self._blank.true
@@ -366,9 +392,19 @@ class Results:
             table = table.join(self._runs.p_values({statistic: SIGNS[statistic]}))
         if self._plan.batches is not None:
             guess = batch_alone(self._blank, self._observed.train, self._labels, self._plan.batches)
-            scores = self._scorer(guess).overall
+            scores = self._plan.scorer(guess).overall
             table = table.assign(**{f"batch_alone_{name}": scores[name] for name in TESTED})
         return table
+
+    def _predictive_columns(self) -> pd.DataFrame:
+        prevalence = self._plan.aim and self._plan.aim.prevalence
+        rows = {name: scorer.predictive(prevalence) for name, scorer in self._scorers.items()}
+        return pd.DataFrame(rows).T.loc[self._finished].reindex(self.models)
+
+    def _known(self, model: str) -> str:
+        if model not in self.models:
+            raise ValueError(f"There is no model {model!r}. Choose from {self.models}.")
+        return model
 
     def _places(self, models: np.ndarray, numbers: np.ndarray) -> pd.DataFrame:
         columns = {name: column.to_numpy()[numbers] for name, column in self.splits.items()}
@@ -384,3 +420,8 @@ class Results:
         if isinstance(values, pd.Series) and ids.is_unique and ids.isin(values.index).all():
             return values.loc[ids].to_numpy()
         return column
+
+
+def _check_metric(metric: str) -> None:
+    if metric not in SCORES:
+        raise ValueError(f"metric must be one of {SCORES}, not {metric!r}.")

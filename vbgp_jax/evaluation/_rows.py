@@ -35,3 +35,8 @@ def concatenate(parts: Sequence[np.ndarray]) -> np.ndarray:
 
 def lengths_of(padded: np.ndarray) -> np.ndarray:
     return (padded >= 0).sum(axis=1)
+
+
+def widened(padded: np.ndarray, width: int) -> np.ndarray:
+    """Padded to at least this width."""
+    return np.pad(padded, [(0, 0), (0, max(width - padded.shape[1], 0))], constant_values=-1)

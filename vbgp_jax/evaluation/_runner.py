@@ -15,7 +15,7 @@ from rich.text import Text
 
 from vbgp_jax.evaluation._backlog import Backlog
 from vbgp_jax.evaluation._fingerprint import fingerprint
-from vbgp_jax.evaluation._models import keeps_leave_one_out
+from vbgp_jax.evaluation._models import keeps_leave_one_out, without_size
 from vbgp_jax.evaluation._outcomes import Outcomes
 from vbgp_jax.evaluation._plan import Plan
 from vbgp_jax.evaluation._problem import Problem
@@ -38,28 +38,23 @@ class Runner:
     progress: bool
 
     def fit(
-        self, models: Mapping[str, Any], problem: Problem, plan: Plan, *, is_aside: bool = False
+        self, models: Mapping[str, Any], problem: Problem, plan: Plan, *, aside: str = ""
     ) -> dict[str, Outcomes]:
-        """Each model's outcomes. Of a sweep that `is_aside`, only the fits are stored."""
+        """Each model's outcomes. An `aside` says what it is for, and only its fits are stored."""
         outcomes = {name: unfinished(plan) for name in models}
         if self.store is not None:
             folder, keys = Store(self.store), _keys(models, plan)
             releases = [folder.read_pieces(key, plan, outcomes[name]) for name, key in keys.items()]
-            if not is_aside:
+            if not aside:
                 _credit_other_releases(plan, set().union(*releases))
                 folder.write_plan(plan, keys)
 
-        n_folds = len(plan.folds)
-        backlogs = [
-            Backlog(name, model, plan, numbers, n_finished=n_folds - len(numbers))
-            for name, model in models.items()
-            if len(numbers := np.flatnonzero(~outcomes[name].done))
-        ]
-        n_fits = len(models) * n_folds
-        n_stored = n_fits - sum(len(backlog.numbers) for backlog in backlogs)
+        backlogs = _backlogs(models, plan, outcomes)
+        n_fits = len(models) * len(plan.folds)
+        n_stored = sum(int(own.done.sum()) for own in outcomes.values())
         announced: set[str] = set()
         with each_warning_once(), _progress_bar(self.progress) as bar:
-            label = "Shuffling" if is_aside else "Fitting"
+            label = aside or "Fitting"
             label += f" ({n_stored:,} from the store)" if n_stored else ""
             task = bar.add_task(label, total=n_fits, completed=n_stored)
             work = problem, backlogs, plan.shape, self.batch_size
@@ -69,15 +64,16 @@ class Runner:
                 tracks = cluster_tracks(*work, self.client)
             announce = None if self.store is None else partial(_say, bar, _STOPPING)
             with deferring_ctrl_c(announce) as stopping, closing(run(tracks, stopping)) as batches:
-                for name, numbers, new, _, caught in batches:
-                    if self.store is not None:
-                        folder.write_piece(keys[name], plan, numbers, new)
-                    outcomes[name].put(numbers, new)
-                    if self.progress and name not in announced and not new.done.all():
-                        announced.add(name)
-                        _say(bar, f"Model {name!r} failed. {new.causes[~new.done][0]}")
+                for numbers, by_model, _, caught in batches:
+                    for name, new in by_model.items():
+                        if self.store is not None:
+                            folder.write_piece(keys[name], plan, numbers, new)
+                        outcomes[name].put(numbers, new)
+                        if self.progress and name not in announced and not new.done.all():
+                            announced.add(name)
+                            _say(bar, f"Model {name!r} failed. {new.causes[~new.done][0]}")
                     warn_again(caught)
-                    bar.advance(task, len(numbers))
+                    bar.advance(task, len(numbers) * len(by_model))
         return outcomes
 
     def record(self, models: Mapping[str, Any], plan: Plan) -> None:
@@ -87,6 +83,20 @@ class Runner:
 
 def unfinished(plan: Plan) -> Outcomes:
     return Outcomes.lacking(plan.folds.test, len(plan.classes), _UNFINISHED)
+
+
+def _backlogs(
+    models: Mapping[str, Any], plan: Plan, outcomes: Mapping[str, Outcomes]
+) -> list[Backlog]:
+    """Panels that differ only in size, and lack the same folds, share one."""
+    backlogs: dict[Any, Backlog] = {}
+    for name, model in models.items():
+        if len(numbers := np.flatnonzero(~outcomes[name].done)):
+            unsized = without_size(model)
+            key = name if unsized is None else (fingerprint(name, unsized, ""), numbers.tobytes())
+            new = Backlog({}, plan, numbers, n_finished=len(plan.folds) - len(numbers))
+            backlogs.setdefault(key, new).models[name] = model
+    return list(backlogs.values())
 
 
 def _keys(models: Mapping[str, Any], plan: Plan) -> dict[str, str]:

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from vbgp_jax.evaluation._outcomes import Outcomes
-from vbgp_jax.evaluation._plan import Folds, Plan
-from vbgp_jax.scoring import ChanceTest, HeldOut
+from vbgp_jax.evaluation._plan import Plan
+from vbgp_jax.scoring import ChanceTest
 from vbgp_jax.scoring._chance import SIGNS, choose_statistic, count_unshuffled, within_stratum_aucs
 from vbgp_jax.scoring._inference import permutation_p_value
 from vbgp_jax.scoring._metrics import fold_aucs, means_of_known, measure
@@ -28,17 +28,8 @@ class Runs:
     @cached_property
     def statistic(self) -> str:
         """What the verdict rests on."""
-        return choose_statistic(self._labellings[0], self.plan.strata)
-
-    def held_out(self, model: str, folds: Folds) -> HeldOut:
-        """The answers in those of the plan's first folds that the model finished."""
-        outcomes = self.outcomes[model]
-        fold, place = np.nonzero((folds.test >= 0) & outcomes.done[: len(folds), None])
-        row = folds.test[fold, place]
-        answers = outcomes.predicted[fold, place], outcomes.scores[fold, place]
-        return HeldOut(
-            fold, row, folds.labels[fold, row], *answers, outcomes.has_probabilities[fold]
-        )
+        is_moved = self.plan.aim is not None
+        return choose_statistic(self._labellings[0], self.plan.strata, by_ranking=is_moved)
 
     def observed(self, score: str) -> pd.Series:
         return self._scores[score].iloc[0]
@@ -65,11 +56,15 @@ class Runs:
             table[f"{score}_p_adjusted"] = [permutation_p_value(loss, best) for loss in losses]
         return table
 
-    def test(self, models: list[str]) -> ChanceTest:
-        plan, statistic = self.plan, self.statistic
+    def test(self) -> ChanceTest | None:
+        """Of the models that finished every observed split, if any did."""
+        plan, statistic, n_splits = self.plan, self.statistic, len(self.plan.observed)
+        models = [name for name, own in self.outcomes.items() if own.done[:n_splits].all()]
+        if not models:
+            return None
         losses = SIGNS[statistic] * self._scores[statistic][models]
         best = SIGNS[statistic] * losses.min(axis=1, skipna=False).to_numpy()
-        test = plan.folds.test[plan.folds.permutation == 0]
+        test = plan.observed.test
         rows = np.unique(test[test >= 0])
         labels = self._labellings[0, rows]
         design = (None if column is None else column[rows] for column in (plan.groups, plan.strata))
@@ -97,7 +92,7 @@ class Runs:
 
     def _score_runs(self, model: str) -> dict[str, np.ndarray]:
         plan, runs, n_runs = self.plan, self.plan.folds.permutation, len(self._labellings)
-        answers = self.held_out(model, plan.folds)
+        answers = self.outcomes[model].held_out(plan.folds)
         answers = answers.take(~np.isin(runs, runs[~self.outcomes[model].done])[answers.fold])
         sizes = np.bincount(answers.fold, minlength=len(runs))
         aucs = fold_aucs(answers.true, answers.sort_keys, sizes, plan.positive)

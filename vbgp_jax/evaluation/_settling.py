@@ -12,6 +12,7 @@ from vbgp_jax.evaluation._plan import PinnedLabelsError, Plan, plan_folds
 from vbgp_jax.evaluation._problem import Problem
 from vbgp_jax.evaluation._results import Results
 from vbgp_jax.evaluation._runner import Runner
+from vbgp_jax.evaluation._runs import Runs
 from vbgp_jax.scoring import ChanceTest
 from vbgp_jax.scoring._shuffling import mixed_groups
 
@@ -51,7 +52,7 @@ def short_test(
         folds = plan_folds(problem, cv, _N_PERMUTATIONS, seed, one_repeat=True)
     except PinnedLabelsError:
         return None
-    short = replace(plan, folds=folds)
+    short = replace(plan, folds=folds, asides={})
     with warnings.catch_warnings(action="ignore"):  # Those of the true labels have been given.
-        outcomes = runner.fit(models, problem, short, is_aside=True)
-    return Results(short, outcomes).permutation_test()
+        outcomes = runner.fit(models, problem, short, aside="Shuffling")
+    return Runs(short, outcomes).test()

@@ -64,9 +64,9 @@ def capacity(workspace: Workspace, model: Any, shape: Shape, batch_size: int | N
     return Capacity()
 
 
-def fit_stacked(workspace: Workspace, batch: Batch, outcomes: Outcomes, lane: int) -> None:
+def fit_stacked(workspace: Workspace, batch: Batch, outcomes: list[Outcomes], lane: int) -> None:
     """Fill in what can be stacked. A lone fit must do the other folds, or say what stops it."""
-    parts, problem, folds = _take_apart(batch.model), workspace.problem, batch.folds
+    parts, problem, folds = _take_apart(*batch.models.values()), workspace.problem, batch.folds
     if parts is None:
         return
     n_classes = len(problem.classes)
@@ -78,10 +78,11 @@ def fit_stacked(workspace: Workspace, batch: Batch, outcomes: Outcomes, lane: in
     elif len(numbers) and (table := parts.table(workspace)) is not None:
         folds, widths = folds[numbers], np.full(len(numbers), len(problem.features))
         stack = _stack(problem, folds, widths, [problem.column_names] * len(numbers), N_RANKED)
-        answers = parts.stacker.run(table, stack, batch.width, lane)
-        fold, place = np.nonzero(answers.ranks * (folds.permutation == 0)[:, None])
-        ranking = np.column_stack([fold, answers.features[fold, place], answers.ranks[fold, place]])
-        _record(outcomes, numbers, answers, ranking)
+        by_model = parts.stacker.run(table, stack, batch.width, lane)
+        for own, answers in zip(outcomes, by_model, strict=True):
+            fold, place = np.nonzero(answers.ranks * (folds.permutation == 0)[:, None])
+            ranked = answers.features[fold, place], answers.ranks[fold, place]
+            _record(own, numbers, answers, np.column_stack([fold, *ranked]))
 
 
 def _stack(
@@ -97,14 +98,14 @@ def _fit_behind_heads(
     batch: Batch,
     numbers: np.ndarray,
     stacker: Stacker,
-    outcomes: Outcomes,
+    outcomes: list[Outcomes],
     lane: int,
 ) -> None:
     """Each fold's output of the earlier steps becomes its own rows of a table for this stack."""
-    fitted = {}
+    fitted, model = {}, next(iter(batch.models.values()))
     for number in numbers:
         with suppress(Exception):
-            fitted[number] = _fit_head(problem, batch.model, batch.folds, number)
+            fitted[number] = _fit_head(problem, model, batch.folds, number)
     if not fitted:
         return
     numbers = np.array(list(fitted))
@@ -124,16 +125,16 @@ def _fit_behind_heads(
     # Any output may turn out to have no input's name, so all of them are ranked.
     n_ranked = np.iinfo(np.int32).max - 1
     stack = _stack(problem, folds, widths, columns, n_ranked)._replace(train=train, test=test)
-    answers = stacker.run(Table(values.reshape(-1, n_columns), None, {}), stack, batch.width, lane)
-
-    rankings = [np.empty((0, 3), np.int32)]
-    for fold in np.flatnonzero(folds.permutation == 0):
-        is_ranked = answers.ranks[fold] > 0
-        weights = np.zeros(widths[fold])
-        weights[answers.features[fold, is_ranked]] = 1 / answers.ranks[fold, is_ranked]
-        ranking = rank_outputs(heads[fold], weights, problem.features)
-        rankings.append(np.insert(ranking, 0, fold, axis=1))
-    _record(outcomes, numbers, answers, np.vstack(rankings))
+    table = Table(values.reshape(-1, n_columns), None, {})
+    for own, answers in zip(outcomes, stacker.run(table, stack, batch.width, lane), strict=True):
+        rankings = [np.empty((0, 3), np.int32)]
+        for fold in np.flatnonzero(folds.permutation == 0):
+            is_ranked = answers.ranks[fold] > 0
+            weights = np.zeros(widths[fold])
+            weights[answers.features[fold, is_ranked]] = 1 / answers.ranks[fold, is_ranked]
+            ranking = rank_outputs(heads[fold], weights, problem.features)
+            rankings.append(np.insert(ranking, 0, fold, axis=1))
+        _record(own, numbers, answers, np.vstack(rankings))
 
 
 def _shared_width(width: int, n_inputs: int) -> int:
@@ -177,14 +178,15 @@ def _record(outcomes: Outcomes, numbers: np.ndarray, answers: Answers, ranking: 
     outcomes.put(numbers[is_finite], new.take(is_finite))
 
 
-def _take_apart(model: Any) -> _Parts | None:
+def _take_apart(model: Any, *other_sizes: Any) -> _Parts | None:
     is_pipeline = type(model) is Pipeline
-    classifier = model[-1] if is_pipeline else model
-    traits = own_traits(classifier)
+    classifiers = [each[-1] if is_pipeline else each for each in (model, *other_sizes)]
+    traits = own_traits(classifiers[0])
     if traits is None or traits.stacker is None:
         return None
     try:
-        return _Parts(_active_steps(model)[:-1] if is_pipeline else [], traits.stacker(classifier))
+        head = _active_steps(model)[:-1] if is_pipeline else []
+        return _Parts(head, traits.stacker(*classifiers))
     except ValueError:
         return None
 

@@ -46,14 +46,10 @@ class Store:
             "sites": _as_list(plan.sites),
             "identical_rows": plan.identical_rows,
         }
-        places = folds.permutation, folds.split, folds.repeat, folds.fold, folds.seed
-        sizes = _rows.lengths_of(folds.train), _rows.lengths_of(folds.test)
-        arrays = {
-            "folds": np.column_stack([*places, *sizes]),
-            "train": folds.train[folds.train >= 0],
-            "test": folds.test[folds.test >= 0],
-            "labels": folds.labels[folds.split == 0].astype(np.int64),
-        }
+        arrays = _as_arrays(folds, "") | {"labels": folds.labels[folds.split == 0].astype(np.int64)}
+        for name, aside in plan.asides.items():
+            header.setdefault("asides", []).append(name)
+            arrays |= _as_arrays(aside, f"{name}_")
         content = json.dumps([header, folds.digests.tolist()], default=str)
         digest = hashlib.sha256(content.encode()).hexdigest()[:16]
         if plan.short_test is not None:  # It is no part of the digest, so this is the same sweep.
@@ -155,16 +151,30 @@ def _check_lengths(lengths: np.ndarray, joined: np.ndarray, width: int = 0) -> N
         raise ValueError("the declared lengths are not those of the array")
 
 
+def _as_arrays(folds: Folds, prefix: str) -> dict[str, np.ndarray]:
+    places = folds.permutation, folds.split, folds.repeat, folds.fold, folds.seed
+    sizes = _rows.lengths_of(folds.train), _rows.lengths_of(folds.test)
+    return {
+        f"{prefix}folds": np.column_stack([*places, *sizes]),
+        f"{prefix}train": folds.train[folds.train >= 0],
+        f"{prefix}test": folds.test[folds.test >= 0],
+    }
+
+
+def _as_folds(arrays: dict[str, np.ndarray], prefix: str) -> Folds:
+    permutation, split, repeat, fold, seed, n_train, n_test = arrays[f"{prefix}folds"].T
+    _check_lengths(n_train, arrays[f"{prefix}train"], arrays["labels"].shape[1])
+    _check_lengths(n_test, arrays[f"{prefix}test"])
+    train = _rows.from_joined(arrays[f"{prefix}train"], n_train)
+    test = _rows.from_joined(arrays[f"{prefix}test"], n_test)
+    labels = arrays["labels"].astype(np.int32)[np.maximum(permutation, 0)]
+    return Folds(permutation, split, repeat, fold, seed, train, test, labels)
+
+
 def _as_plan(header: dict, arrays: dict[str, np.ndarray]) -> Plan:
-    permutation, split, repeat, fold, seed, n_train, n_test = arrays["folds"].T
-    _check_lengths(n_train, arrays["train"], arrays["labels"].shape[1])
-    _check_lengths(n_test, arrays["test"])
-    train = _rows.from_joined(arrays["train"], n_train)
-    test = _rows.from_joined(arrays["test"], n_test)
-    labels = arrays["labels"].astype(np.int32)[permutation]
     short = header.get("short_test")
     return Plan(
-        Folds(permutation, split, repeat, fold, seed, train, test, labels),
+        _as_folds(arrays, ""),
         samples=_as_index(header["samples"]),
         features=_as_index(header["features"]),
         classes=np.array(header["classes"]),
@@ -176,6 +186,7 @@ def _as_plan(header: dict, arrays: dict[str, np.ndarray]) -> Plan:
         sites=_as_array(header.get("sites")),
         identical_rows=header.get("identical_rows", []),
         short_test=ChanceTest(**short, null=arrays["null"]) if short else None,
+        asides={name: _as_folds(arrays, f"{name}_") for name in header.get("asides", [])},
     )
 
 

@@ -1,12 +1,9 @@
 """`cross_validate`: plan the folds, fit what the store lacks, and gather the results."""
 
-import platform
 import secrets
 import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from functools import cache
-from importlib.metadata import version
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -18,7 +15,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_scalar
 
 from vbgp_jax._messages import listing
-from vbgp_jax.evaluation._models import name_models, takes_weights
+from vbgp_jax._versions import versions
+from vbgp_jax.evaluation import _learning, _operating
+from vbgp_jax.evaluation._models import name_models, panel_size, takes_weights, weighs_classes
 from vbgp_jax.evaluation._outcomes import Outcomes
 from vbgp_jax.evaluation._parts import with_parts
 from vbgp_jax.evaluation._plan import Plan, plan_folds
@@ -29,9 +28,8 @@ from vbgp_jax.evaluation._settling import choose_settlers, is_worth_settling, sh
 from vbgp_jax.evaluation._splits import resolve_cv
 from vbgp_jax.evaluation._store import Store
 from vbgp_jax.preparation._words import in_words
+from vbgp_jax.scoring._operating import Aim
 from vbgp_jax.scoring._scorer import positive_number
-
-_PACKAGES = ("vbgp_jax", "jax", "numpy", "scipy", "scikit-learn", "pandas")
 
 
 def cross_validate(
@@ -46,6 +44,10 @@ def cross_validate(
     sample_weight: ArrayLike | None = None,
     parts: bool = False,
     positive: Any = None,
+    specificity: float | None = None,
+    sensitivity: float | None = None,
+    prevalence: float | None = None,
+    learning_curve: bool | Collection[float] = False,
     permutations: int = 0,
     settle: bool | Collection[str] = False,
     store: str | Path | None = None,
@@ -81,6 +83,15 @@ def cross_validate(
         of them. `Results.added_value` then says what each adds.
     positive : label or None
         The class that sensitivity refers to. None is the later of two in sorted order.
+    specificity, sensitivity : float in (0, 1) or None
+        Call the positive class at the threshold that gives this rate. Each split chooses its own,
+        by five inner folds of its training samples, which takes about five times as long.
+    prevalence : float in (0, 1) or None
+        The positive class's share where the test will be used. It sets PPV and NPV, the
+        probabilities in `Results.predictions` and, if there is no threshold, the calls.
+    learning_curve : bool, or list of shares
+        Also fit to these nested parts of each training set, for `Results.learning_curve`. True is
+        20%, 35%, 50% and 75%.
     permutations : int
         How often to run the whole sweep again on shuffled labels, for p-values.
     settle : bool, or list of model names
@@ -125,17 +136,26 @@ def cross_validate(
         plan.details["parts"] = families
     if sample_weight is not None:
         plan.details["weighted"] = _weighted(named)
+    if sizes := {name: size for name, model in named.items() if (size := panel_size(model))}:
+        plan.details["panels"] = sizes
+    is_weighted = sample_weight is not None or any(map(weighs_classes, named.values()))
+    shares = specificity, sensitivity, prevalence
+    if aim := Aim.of(plan.classes, plan.positive, *shares, is_weighted=is_weighted):
+        _operating.add_to_plan(plan, aim, named)
+    _learning.add_to_plan(plan, learning_curve)
     runner = Runner(store, client, batch_size, n_jobs, progress)
     outcomes = runner.fit(named, problem, plan)
     failures = _describe_failures(outcomes)
     if not any(own.done.any() for own in outcomes.values()):
         raise ValueError("Every fit failed. " + " ".join(failures))
     _warn_about(failures)
-    results = Results(plan, outcomes)
+    asides = {name: _fit_aside(runner, named, problem, plan, name) for name in plan.asides}
+    results = Results(plan, outcomes, asides)
+    _warn_about(_describe_failures(asides.get(_operating.INNER, {}), "fits for thresholds"))
     if settlers and not permutations and is_worth_settling(results, plan):
         plan = replace(plan, short_test=short_test(settlers, problem, plan, cv, runner))
         runner.record(named, plan)
-        results = Results(plan, outcomes)
+        results = Results(plan, outcomes, asides)
     return results
 
 
@@ -157,11 +177,25 @@ def load_results(store: str | Path, *, sweep: int = -1) -> Results:
     if not -len(plans) <= sweep < len(plans):
         raise ValueError(f"{store} holds sweeps 0 to {len(plans) - 1}, and no sweep {sweep}.")
     plan, keys = folder.read_plan(plans[sweep])
-    outcomes = {name: unfinished(plan) for name in keys}
-    for name, key in keys.items():
-        folder.read_pieces(key, plan, outcomes[name])
+
+    def read(plan: Plan) -> dict[str, Outcomes]:
+        outcomes = {name: unfinished(plan) for name in keys}
+        for name, key in keys.items():
+            folder.read_pieces(key, plan, outcomes[name])
+        return outcomes
+
+    outcomes, asides = read(plan), {name: read(plan.aside(name)) for name in plan.asides}
     _warn_about(_describe_failures(outcomes))
-    return Results(plan, outcomes)
+    _warn_about(_describe_failures(asides.get(_operating.INNER, {}), "fits for thresholds"))
+    return Results(plan, outcomes, asides)
+
+
+def _fit_aside(
+    runner: Runner, models: dict[str, Any], problem: Problem, plan: Plan, name: str
+) -> dict[str, Outcomes]:
+    purpose = "Choosing thresholds" if name == _operating.INNER else _learning.purpose(name)
+    with warnings.catch_warnings(action="ignore"):  # Those of the whole training sets were given.
+        return runner.fit(models, problem, plan.aside(name), aside=purpose)
 
 
 def _make_plan(
@@ -174,7 +208,7 @@ def _make_plan(
         "positive_was_named": positive is not None,
         "random_state": seed,
         "data_sha256": problem.digest(),
-        "versions": dict(_versions()),
+        "versions": versions(),
     }
     return Plan(
         positive=positive_number(positive, problem.classes),
@@ -211,14 +245,9 @@ def _preparation_in_words(model: Any) -> str:
     return " ".join(filter(None, map(in_words, steps)))
 
 
-@cache
-def _versions() -> dict[str, str]:
-    return {"python": platform.python_version(), **{name: version(name) for name in _PACKAGES}}
-
-
-def _describe_failures(outcomes: Mapping[str, Outcomes]) -> list[str]:
+def _describe_failures(outcomes: Mapping[str, Outcomes], noun: str = "fits") -> list[str]:
     return [
-        f"Model {name!r} has no result for {len(causes)} of {len(own.causes)} fits. {causes[0]}"
+        f"Model {name!r} has no result for {len(causes)} of {len(own.causes)} {noun}. {causes[0]}"
         for name, own in outcomes.items()
         if len(causes := own.causes[~own.done])
     ]

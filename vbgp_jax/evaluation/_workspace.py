@@ -17,10 +17,10 @@ _SMALLEST_SCALE = 1e-100
 
 
 class Batch(NamedTuple):
-    """Some folds of one model. `numbers` are their places in the plan."""
+    """Some folds of `models` that are fitted as one. `numbers` are their places in the plan."""
 
     name: str
-    model: Any
+    models: dict[str, Any]
     numbers: np.ndarray
     folds: Folds
     width: int

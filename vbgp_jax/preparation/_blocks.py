@@ -139,6 +139,24 @@ class BlockPreparation(TransformerMixin, BaseEstimator):
         self.support_ = support
         return parts
 
+    def _narrowed(self, outputs: np.ndarray) -> Self | None:
+        """As `Preparation._narrowed`. The mask must keep the covariates."""
+        is_kept, narrow = np.zeros_like(self.support_), copy(self)
+        is_kept[np.flatnonzero(self.support_)[outputs]] = True
+        blocks: dict[str, tuple[Preparation, Columns]] = {}
+        narrow.preparations_, owners = {}, self._owners.copy()
+        for number, (name, step) in enumerate(self.preparations_.items()):
+            if (own := is_kept[self._owners == number]).any():
+                if (part := step._narrowed(own[step.support_])) is None:
+                    return None
+                owners[self._owners == number] = len(blocks)
+                narrow.preparations_[name] = part
+                blocks[name] = clone(part), list(part.feature_names_in_)
+        narrow.blocks, narrow._owners, narrow.support_ = blocks, owners[is_kept], is_kept[is_kept]
+        narrow.feature_names_in_ = self.feature_names_in_[is_kept]
+        narrow.n_features_in_ = int(is_kept.sum())
+        return narrow
+
     def _check_settings(self) -> None:
         if not _is_well_formed(self.blocks):
             raise ValueError(
@@ -210,12 +228,19 @@ class BlockPreparation(TransformerMixin, BaseEstimator):
     ) -> np.ndarray:
         part = self._part(table, number)
         prepare = preparation.fit_transform if reset else preparation.transform
-        if not self.keep_absent or (is_present := has_values(part, preparation)).all():
+        # A panel may have so little of a block that an ordinary gap leaves nothing of it.
+        is_narrow = not reset and preparation._scale is None and len(self.preparations_) > 1
+        if (
+            not (self.keep_absent or is_narrow)
+            or (is_present := has_values(part, preparation)).all()
+        ):
             return np.asarray(prepare(part))
         if reset and not is_present.any():
             raise ValueError("No training sample has any of its values. Leave the block out.")
         present = np.asarray(prepare(part[is_present])) if is_present.any() else np.nan
-        values = np.full((len(part), preparation.support_.sum()), np.nan)
+        values = np.full(
+            (len(part), preparation.support_.sum()), preparation.medians_ if is_narrow else np.nan
+        )
         values[is_present] = present
         return values
 

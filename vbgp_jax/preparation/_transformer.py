@@ -1,6 +1,7 @@
 """From one assay's measurements to a classifier's features, as a scikit-learn transformer."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -78,6 +79,7 @@ class Preparation(TransformerMixin, BaseEstimator):
 
     reference_: np.ndarray
     _centring: float
+    _scale: Scale | None  # A panel's few features have none.
     _largest: float | None = None  # of the training values; release 0.1.0 did not keep it
 
     def __init__(
@@ -114,7 +116,8 @@ class Preparation(TransformerMixin, BaseEstimator):
         values = self._read(X, reset=False)
         self._rescale(values, reset=False)
         _imputation.fill(values, self.medians_)
-        self._scale.warn_if_different(values)
+        if self._scale is not None:
+            self._scale.warn_if_different(values)
         return self._select(values)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
@@ -156,6 +159,16 @@ class Preparation(TransformerMixin, BaseEstimator):
         self.support_ = np.zeros(len(variances), bool)
         self.support_[order[: self.top]] = True
         return values
+
+    def _narrowed(self, outputs: np.ndarray) -> Self | None:
+        """A copy that reads only what the outputs of this mask need. None if that is everything."""
+        if self.method in _checks.RELATIVE_METHODS:
+            return None
+        kept, narrow = np.flatnonzero(self.support_)[outputs], copy(self)
+        by_column = "feature_names_in_", "support_", "medians_", "half_minima_", "detected_"
+        narrow.__dict__.update({n: getattr(self, n)[kept] for n in by_column if hasattr(self, n)})
+        narrow.n_features_in_, narrow._scale = len(kept), None
+        return narrow
 
     def _can_tabulate(self) -> bool:
         """Whether `core._preparation` knows all that a fold must learn for these settings."""

@@ -14,8 +14,8 @@ from vbgp_jax.scoring._shuffling import combine
 STATISTIC = "balanced_error"
 
 
-class Scored(Protocol):
-    """The public side of `Results`. Anything else that has it can be plotted and reported."""
+class Tested(Protocol):
+    """What `Results` and `Validation` have in common. Anything that has it can be plotted."""
 
     models: list[str]
     classes: np.ndarray
@@ -28,17 +28,38 @@ class Scored(Protocol):
     @property
     def splits(self) -> pd.DataFrame: ...
     @property
-    def failures(self) -> pd.DataFrame: ...
+    def predictions(self) -> pd.DataFrame: ...
     def summary(self) -> pd.DataFrame: ...
-    def compare(self, *, metric: str) -> pd.DataFrame: ...
-    def added_value(self, *, metric: str = ...) -> pd.DataFrame: ...
-    def stability(self, *, top: int) -> pd.DataFrame: ...
     def scores_by(self, column: ArrayLike) -> pd.DataFrame: ...
     def held_out(self, model: str) -> HeldOut: ...
+
+
+class Scored(Tested, Protocol):
+    """The public side of `Results`."""
+
+    @property
+    def failures(self) -> pd.DataFrame: ...
+    @property
+    def thresholds(self) -> pd.DataFrame: ...
+    def compare(self, *, metric: str) -> pd.DataFrame: ...
+    def added_value(self, *, metric: str = ...) -> pd.DataFrame: ...
+    def learning_curve(self, *, metric: str = ...) -> pd.DataFrame: ...
+    def stability(self, *, top: int) -> pd.DataFrame: ...
+    def selections(self, model: str) -> pd.DataFrame: ...
     def permutation_test(self) -> ChanceTest | None: ...
     def approximate_test(
         self, *, within: ArrayLike | None = None, without: ArrayLike | None = None
     ) -> ChanceTest | None: ...
+
+
+class Validated(Tested, Protocol):
+    """The public side of `Validation`."""
+
+    card: Any
+    shift: pd.DataFrame | None
+
+    def by_class(self) -> pd.DataFrame: ...
+    def permutation_test(self) -> ChanceTest: ...
 
 
 class Design(NamedTuple):
@@ -55,7 +76,7 @@ class Design(NamedTuple):
     n_repeats: int
 
 
-def design(results: Scored) -> Design:
+def design(results: Tested) -> Design:
     samples, classes = results.samples, results.classes.tolist()
     origins = [name for name in ("site", "batch") if name in samples]
     labels = np.array([classes.index(label) for label in samples["label"].tolist()])
@@ -67,18 +88,18 @@ def design(results: Scored) -> Design:
         origin=origins[0] if origins else None,
         stratum=" and ".join(origins) or None,
         strata=strata,
-        statistic=choose_statistic(labels, strata),
+        statistic=choose_statistic(labels, strata, by_ranking="operating_point" in results.details),
         n_splits=len(results.splits),
         n_repeats=results.splits["repeat"].nunique(),
     )
 
 
-def ranking(results: Scored) -> pd.DataFrame:
+def ranking(results: Tested) -> pd.DataFrame:
     """The summary of the models that finished every observed fold, the best first."""
     finished = results.summary().dropna(subset=STATISTIC)
     return finished.sort_values([STATISTIC, "auc"], ascending=[True, False], kind="stable")
 
 
-def chance(results: Scored) -> float:
+def chance(results: Tested) -> float:
     """The balanced error of any guess that ignores the measurements."""
     return 1 - 1 / len(np.unique(results.held_out(ranking(results).index[0]).true))

@@ -64,11 +64,22 @@ def name_rows(ax: Axes, labels: list[str]) -> None:
 def unit_square(ax: Axes, xlabel: str, ylabel: str) -> None:
     ax.plot([0, 1], [0, 1], **REFERENCE)
     ax.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
+    percent_axes(ax, xlabel, ylabel)
+
+
+def percent_axes(ax: Axes, xlabel: str, ylabel: str) -> None:
     ax.set_xlabel(xlabel, **LITERAL)
     ax.set_ylabel(ylabel, **LITERAL)
     for axis in ax.xaxis, ax.yaxis:
         axis.set_major_formatter(PercentFormatter(1, decimals=0))
+    ax.locator_params(nbins=6, steps=[1, 2, 5, 10])
     ax.grid(color=RULE)
+
+
+def with_intervals(ax: Axes, places: Any, table: Any, score: str) -> Artist:
+    """A line through a score, with its interval at each place."""
+    ax.vlines(places, table[f"{score}_low"], table[f"{score}_high"], color=PALE, linewidth=3)
+    return ax.plot(places, table[score], "o-", color=BLUE, markersize=6.5, clip_on=False)[0]
 
 
 def legend_above(ax: Axes, handles: list[Artist], labels: list[str]) -> None:

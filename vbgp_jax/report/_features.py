@@ -8,7 +8,7 @@ import pandas as pd
 from vbgp_jax.auditing import Audit
 from vbgp_jax.data import Dataset
 from vbgp_jax.report._design import Scored, design
-from vbgp_jax.report._study import Study, match_study
+from vbgp_jax.report._study import Study, require_study
 
 # The titles of annotation that names a feature for people, the best first.
 _SYMBOLS = (
@@ -31,12 +31,7 @@ def feature_table(results: Scored, data: Dataset, *, audit: Audit | None = None)
     data, audit
         As for `Results.report`.
     """
-    study = match_study(results, data, audit)
-    if study is None:
-        raise ValueError(
-            "data's samples cannot be matched to those that were cross-validated. Pass the Dataset "
-            "that the sweep ran on."
-        )
+    study = require_study(results, data, audit)
     described = describe_features(results, study).drop(columns="position")
     stability = results.stability(top=20)
     return stability.assign(

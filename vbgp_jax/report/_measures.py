@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_curve
 
-from vbgp_jax.report._design import Scored, design
+from vbgp_jax.report._design import Scored, Tested, design
 
 NEARLY_ALWAYS = 0.8
 
 
-def mean_roc(results: Scored, model: str) -> tuple[np.ndarray, np.ndarray]:
+def mean_roc(results: Tested, model: str) -> tuple[np.ndarray, np.ndarray]:
     """The mean of the folds' ROC curves, whose area is exactly the summary's AUC."""
     positive = design(results).positive
     curves, weights = [], []
@@ -34,7 +34,7 @@ def mean_roc(results: Scored, model: str) -> tuple[np.ndarray, np.ndarray]:
     return corners.repeat(2), np.average(heights, axis=0, weights=weights).T.ravel()
 
 
-def reliability(results: Scored, model: str) -> pd.DataFrame:
+def reliability(results: Tested, model: str) -> pd.DataFrame:
     """For equally full bins of probability: the mean stated, and how often it came true.
 
     With two classes the probability is the positive class's, and otherwise the likeliest class's.
@@ -51,7 +51,7 @@ def reliability(results: Scored, model: str) -> pd.DataFrame:
     return pd.DataFrame({"stated": stated, "observed": tested.true == label}).groupby(bins).mean()
 
 
-def confusion(results: Scored, model: str) -> np.ndarray:
+def confusion(results: Tested, model: str) -> np.ndarray:
     """How many samples of each true class (a row) went to each class, in a mean repeat."""
     tested = results.held_out(model)
     counts = np.zeros((len(results.classes),) * 2)
@@ -60,13 +60,14 @@ def confusion(results: Scored, model: str) -> np.ndarray:
     return counts * (n_samples / np.maximum(counts.sum(axis=1), 1))[:, None]
 
 
-def scores_by_origin(results: Scored, model: str) -> pd.DataFrame:
+def scores_by_origin(results: Tested, model: str) -> pd.DataFrame:
     """A row for each site or batch: the model's scores, and the `class_sizes` there."""
     samples = results.samples
     origins = samples[design(results).origin].to_numpy()
     table = results.scores_by(origins)
     table = table[table["model"] == model].set_index("value")
-    sizes = pd.crosstab(origins, samples["label"].to_numpy()).loc[table.index]
+    sizes = pd.crosstab(origins, samples["label"].to_numpy())
+    sizes = sizes.reindex(table.index, columns=results.classes, fill_value=0)
     return table.assign(
         class_sizes=sizes.to_numpy().tolist(),
         majority_error=1 - sizes.max(axis=1) / sizes.sum(axis=1),

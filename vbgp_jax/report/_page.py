@@ -1,7 +1,9 @@
 """From results to a verdict, and from a list of sections to one page."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import numpy as np
@@ -13,7 +15,7 @@ from vbgp_jax.auditing import Audit
 from vbgp_jax.data import Dataset
 from vbgp_jax.report import _wording as wording
 from vbgp_jax.report._design import STATISTIC, Scored, design, ranking
-from vbgp_jax.report._sections import CROSS_VALIDATION, WITHOUT_SCORES, Judged, Section
+from vbgp_jax.report._sections import CROSS_VALIDATION, WITHOUT_SCORES, Judged, Section, Shown
 from vbgp_jax.report._study import match_study
 from vbgp_jax.report._verdict import reach_verdict
 from vbgp_jax.scoring._inference import LEVEL
@@ -21,17 +23,29 @@ from vbgp_jax.scoring._inference import LEVEL
 
 def judge(results: Scored, data: Dataset | None, audit: Audit | None) -> Judged:
     study = match_study(results, data, audit)
-    return Judged(results, data, study, reach_verdict(results, study.audit if study else None))
+    return Judged(results, data, reach_verdict(results, study.audit if study else None), study)
 
 
 def write_page(judged: Judged, path: Path) -> Path:
-    page = render(judged, CROSS_VALIDATION if len(judged.models) else WITHOUT_SCORES)
+    results = judged.results
+    page = render(
+        judged,
+        CROSS_VALIDATION if len(judged.models) else WITHOUT_SCORES,
+        is_validation=False,
+        test=results.permutation_test(),
+        is_short=f"{STATISTIC}_p_value" not in results.summary(),
+        selection_bias=wording.SELECTION_BIAS,
+    )
+    return write_html(page, path)
+
+
+def write_html(page: str, path: Path) -> Path:
     with atomic_write(path) as file:
         file.write(page.encode(errors="replace"))
     return path
 
 
-def render(judged: Judged, sections: list[Section]) -> str:
+def render(judged: Shown, sections: Sequence[Section], **own_names: Any) -> str:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("vbgp_jax.report"),
         autoescape=True,
@@ -44,19 +58,19 @@ def render(judged: Judged, sections: list[Section]) -> str:
     templates.filters["unbroken_flags"] = _unbroken_flags
     results, layout = judged.results, design(judged.results)
     scores = ranking(results).reset_index().to_dict("records")
+    sizes = np.bincount(layout.labels, minlength=len(results.classes))
     templates.globals.update(
         results=results,
         data=judged.data,
         verdict=judged.verdict,
         design=layout,
         n_groups=0 if layout.groups is None else len(np.unique(layout.groups)),
-        class_sizes=list(zip(results.classes, np.bincount(layout.labels), strict=True)),
+        class_sizes=list(zip(results.classes, sizes, strict=True)),
         scores=scores,
         several=len(scores) > 1,
-        test=results.permutation_test(),
-        is_short=f"{STATISTIC}_p_value" not in results.summary(),
         level=LEVEL,
         count=count,
+        **own_names,
     )
     parts = [
         templates.get_template(f"sections/{section.__name__}.html").render(contents)

@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from vbgp_jax.report import _drawing as draw
 from vbgp_jax.report import _measures as measures
-from vbgp_jax.report._design import Scored, chance, design, ranking
+from vbgp_jax.report._design import Scored, Tested, chance, design, ranking
 from vbgp_jax.report._drawing import LITERAL, NothingToPlotError
 from vbgp_jax.report._wording import breadth, decimal, label, model_labels, percent
 
@@ -54,7 +54,7 @@ def plot_errors(results: Scored, ax: Axes | None = None, *, balanced: bool = Fal
 
 
 def plot_roc(
-    results: Scored, ax: Axes | None = None, *, models: Sequence[str] | None = None
+    results: Tested, ax: Axes | None = None, *, models: Sequence[str] | None = None
 ) -> Axes:
     """ROC curves averaged over folds, so that each one's area is the AUC of `summary`.
 
@@ -69,9 +69,9 @@ def plot_roc(
     """
     lack = (
         "There is no ROC curve. It needs a model that scores its predictions, and test folds "
-        "that hold two classes, which those of leave-one-out do not."
+        "that hold two classes. Leave-one-out has none, and nor has a cohort of one class."
     )
-    table = _with_score(results, models, "auc", lack)
+    table = with_score(results, models, "auc", lack)
     ax = draw.prepare(ax, (4.6, 4.2))
     draw.unit_square(ax, "False positive rate", "True positive rate")
     lines: list[Any] = []
@@ -84,7 +84,7 @@ def plot_roc(
 
 
 def plot_calibration(
-    results: Scored, ax: Axes | None = None, *, models: Sequence[str] | None = None
+    results: Tested, ax: Axes | None = None, *, models: Sequence[str] | None = None
 ) -> Axes:
     """How often the stated probabilities came true, in equally full bins.
 
@@ -98,7 +98,7 @@ def plot_calibration(
         None is the four with the lowest balanced error, among those that give probabilities.
     """
     lack = "There is no calibration plot. It needs a model that gives probabilities."
-    table = _with_score(results, models, "log_loss", lack)
+    table = with_score(results, models, "log_loss", lack)
     ax = draw.prepare(ax, (4.6, 4.2))
     event = label(results.positive, 24) if len(results.classes) == 2 else "the likeliest class"
     draw.unit_square(ax, f"Stated probability of {event}", "How often it was true")
@@ -110,7 +110,7 @@ def plot_calibration(
     return ax
 
 
-def plot_confusion(results: Scored, ax: Axes | None = None, *, model: str | None = None) -> Axes:
+def plot_confusion(results: Tested, ax: Axes | None = None, *, model: str | None = None) -> Axes:
     """How many samples of each true class a model assigned to each class, and what share.
 
     With repeats, a count is their mean.
@@ -244,7 +244,7 @@ def plot_history(fit: Any, ax: Axes | None = None, *, column: str | None = None)
     return ax
 
 
-def finished(results: Scored, models: str | Sequence[str] | None = None) -> pd.DataFrame:
+def finished(results: Tested, models: str | Sequence[str] | None = None) -> pd.DataFrame:
     """The summary's rows for `models`; by default for all that have scores, the best first."""
     table = ranking(results)
     if table.empty:
@@ -259,8 +259,8 @@ def finished(results: Scored, models: str | Sequence[str] | None = None) -> pd.D
     return table.loc[names]
 
 
-def _with_score(
-    results: Scored, models: Sequence[str] | None, score: str, lack: str
+def with_score(
+    results: Tested, models: Sequence[str] | None, score: str, lack: str
 ) -> pd.DataFrame:
     table = finished(results, models)
     lacking = table.index[table[score].isna()]

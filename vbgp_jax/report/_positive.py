@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from vbgp_jax._messages import quoted
+from vbgp_jax.report._design import Tested
 
 _CONTROLS = re.compile(
     r"controls?|ctrls?|ctr|ctl|cntl|con|healthy|hc|hd|hv|normals?|wt|wild|wildtype|neg|negative"
@@ -25,6 +26,12 @@ def positive_warning(classes: Sequence[Any]) -> str | None:
         f"controls. Sensitivity and specificity would then be swapped. To find {other}, give it "
         "as --positive (positive= in Python)."
     )
+
+
+def positive_caution(results: Tested) -> list[str]:
+    if results.details.get("positive_was_named", True):
+        return []
+    return list(filter(None, [positive_warning(results.classes.tolist())]))
 
 
 def _looks_like_controls(name: Any) -> bool:

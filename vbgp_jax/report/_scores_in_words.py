@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from vbgp_jax._messages import count
-from vbgp_jax.report._design import STATISTIC, Design, Scored, chance, design, ranking
+from vbgp_jax.report._design import STATISTIC, Design, Scored, Tested, chance, design, ranking
 from vbgp_jax.report._measures import scores_by_origin
-from vbgp_jax.report._wording import decimal, listing, percent
+from vbgp_jax.report._wording import decimal, listing, percent, span
 from vbgp_jax.scoring import ChanceTest, HeldOut
 from vbgp_jax.scoring._chance import within_stratum_aucs
 from vbgp_jax.scoring._inference import interval_over_sites
@@ -25,7 +25,7 @@ def best_score(results: Scored, *, is_real: bool) -> str:
     tested = "the sites that it had not seen" if origin == "site" else "held-out samples"
     text = (
         f"{subject} has a balanced error of {percent(best[STATISTIC])} on {tested} "
-        f"(95% interval {_span(best, STATISTIC)}), where guessing gives {percent(guess, 0)}."
+        f"(95% interval {span(best, STATISTIC)}), where guessing gives {percent(guess, 0)}."
     )
     if best[f"{STATISTIC}_low"] > guess:
         return (
@@ -45,12 +45,12 @@ def best_score(results: Scored, *, is_real: bool) -> str:
     return text
 
 
-def class_rates(results: Scored) -> list[str]:
+def class_rates(results: Tested) -> list[str]:
     """Sensitivity, specificity and AUC, as far as the best model has them."""
     best, parts = ranking(results).iloc[0], []
     for name in "sensitivity", "specificity":
         if not np.isnan(best[name]):
-            parts.append(f"a {name} of {percent(best[name], 0)} ({_span(best, name)})")
+            parts.append(f"a {name} of {percent(best[name], 0)} ({span(best, name)})")
     if not np.isnan(best["auc"]):
         low, high = decimal(best["auc_low"], 2), decimal(best["auc_high"], 2)
         parts.append(f"an AUC of {decimal(best['auc'], 2)} ({low} to {high})")
@@ -74,7 +74,9 @@ def ranking_score(results: Scored, test: ChanceTest) -> list[str]:
             ]
     if test.statistic != STATISTIC and test.n_effective:
         where = f"Among samples of the same {stratum}"
-        if stratum is None:
+        if stratum is None and "operating_point" in results.details:
+            where = "An operating point moves the calls, but not the ranking. Over all the folds"
+        elif stratum is None:
             where = (
                 "Such unequal classes push a model's calls toward the larger. Over all the folds"
             )
@@ -150,7 +152,3 @@ def _why_so_wide(results: Scored) -> str:
             f"That interval is wide because it is for a new group, and there are only {n_groups}."
         )
     return "That interval is more cautious than the test below, and does not rule out guessing."
-
-
-def _span(row: pd.Series, name: str) -> str:
-    return f"{percent(row[f'{name}_low'], 0)} to {percent(row[f'{name}_high'], 0)}"

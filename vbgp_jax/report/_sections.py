@@ -8,29 +8,31 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from vbgp_jax.data import Dataset
+from vbgp_jax.data import Cohort, Dataset
+from vbgp_jax.report import _decisions as deciding
 from vbgp_jax.report import _measures as measures
 from vbgp_jax.report import _plots as plots
 from vbgp_jax.report import _study_plots as study_plots
 from vbgp_jax.report._added_value import added_value_table, plot_added_value
-from vbgp_jax.report._design import Scored, design, ranking
+from vbgp_jax.report._design import Scored, Tested, design, ranking
 from vbgp_jax.report._features import describe_features
+from vbgp_jax.report._learning import plot_learning_curve
+from vbgp_jax.report._panels import choices, describe_choices, plot_panel_sizes
 from vbgp_jax.report._pictures import picture
 from vbgp_jax.report._study import Study
 from vbgp_jax.report._verdict import Verdict
 
-_MOST_COLUMNS = 15
+_MOST_COLUMNS, _MOST_CHOICES = 15, 20
 
 Contents = dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
-class Judged:
-    """All that a section may read."""
+class Shown:
+    """All that a section may read, if both kinds of page have it."""
 
-    results: Scored
-    data: Dataset | None
-    study: Study | None
+    results: Tested
+    data: Cohort | Dataset | None
     verdict: Verdict
 
     @cached_property
@@ -39,7 +41,15 @@ class Judged:
         return ranking(self.results).index
 
 
-Section = Callable[[Judged], Contents | None]
+@dataclass(frozen=True, eq=False)
+class Judged(Shown):
+    """All that a section of a sweep's page may read."""
+
+    results: Scored
+    study: Study | None
+
+
+Section = Callable[[Any], Contents | None]
 
 
 def errors(judged: Judged) -> Contents:
@@ -63,7 +73,7 @@ def added_value(judged: Judged) -> Contents | None:
     return {"plot": picture(plot_added_value, results), "rows": rows}
 
 
-def batches(judged: Judged) -> Contents | None:
+def batches(judged: Shown) -> Contents | None:
     if design(judged.results).origin is None:
         return None
     table = measures.scores_by_origin(judged.results, judged.models[0])
@@ -74,14 +84,54 @@ def batches(judged: Judged) -> Contents | None:
     }
 
 
-def curves(judged: Judged) -> Contents:
+def curves(judged: Shown) -> Contents:
     return {
         "roc": picture(plots.plot_roc, judged.results),
         "calibration": picture(plots.plot_calibration, judged.results),
     }
 
 
-def confusion(judged: Judged) -> Contents:
+def decisions(judged: Shown) -> Contents:
+    results, thresholds = judged.results, {}
+    if len(table := getattr(results, "thresholds", [])):
+        ranges = pd.DataFrame(table).groupby("model")["threshold"].agg(["median", "min", "max"])
+        thresholds = ranges.to_dict("index")
+    given = results.details.get("operating_point", {}).get("prevalence")
+    return {
+        "precision": picture(deciding.plot_precision_recall, results),
+        "benefit": picture(deciding.plot_decision_curve, results),
+        "thresholds": thresholds,
+        "is_given": bool(results.details.get("prevalence", given)),
+    }
+
+
+def abstention(judged: Shown) -> Contents | None:
+    if not len(models := ranking(judged.results).dropna(subset="log_loss").index):
+        return None
+    return {
+        "plot": picture(deciding.plot_abstention, judged.results),
+        "model": models[0],
+        "rows": deciding.abstaining(judged.results, models[0]).to_dict("records"),
+    }
+
+
+def panels(judged: Judged) -> Contents | None:
+    results = judged.results
+    if "panels" not in results.details:
+        return None
+    chosen = choices(results).head(_MOST_CHOICES)
+    if judged.study is not None:
+        chosen = describe_choices(results, judged.study, chosen)
+    return {"plot": picture(plot_panel_sizes, results), "chosen": chosen}
+
+
+def learning(judged: Judged) -> Contents | None:
+    if "learning_curve" not in judged.results.details:
+        return None
+    return {"plot": picture(plot_learning_curve, judged.results)}
+
+
+def confusion(judged: Shown) -> Contents:
     return {"plot": picture(plots.plot_confusion, judged.results)}
 
 
@@ -138,7 +188,7 @@ def methods(judged: Judged) -> Contents:
 
 
 CROSS_VALIDATION: list[Section] = [
-    errors, added_value, batches, curves, confusion, audit, features, hard_samples, permutations,
-    methods,
+    errors, added_value, panels, batches, curves, confusion, decisions, abstention, learning, audit,
+    features, hard_samples, permutations, methods,
 ]  # fmt: skip
 WITHOUT_SCORES: list[Section] = [audit, methods]

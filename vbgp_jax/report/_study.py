@@ -56,6 +56,15 @@ def match_study(
     return Study(data, audit)
 
 
+def require_study(results: Scored, data: Dataset, audit: auditing.Audit | None) -> Study:
+    if (study := match_study(results, data, audit)) is None:
+        raise ValueError(
+            "data's samples cannot be matched to those that were cross-validated. Pass the Dataset "
+            "that the sweep ran on."
+        )
+    return study
+
+
 def _rows(samples: pd.Index, known: pd.Index) -> np.ndarray | None:
     wanted, present = (index.to_flat_index().astype(str) for index in (samples, known))
     if wanted.equals(present):

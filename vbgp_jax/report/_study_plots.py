@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from vbgp_jax.auditing import Audit
 from vbgp_jax.report import _drawing as draw
-from vbgp_jax.report._design import Scored, design
+from vbgp_jax.report._design import Tested, design
 from vbgp_jax.report._drawing import LITERAL, NothingToPlotError
 from vbgp_jax.report._measures import scores_by_origin
 from vbgp_jax.report._plots import finished
@@ -57,7 +57,7 @@ def plot_components(audit: Audit, colours: ArrayLike, ax: Axes | None = None) ->
     return ax
 
 
-def plot_batches(results: Scored, ax: Axes | None = None, *, model: str | None = None) -> Axes:
+def plot_batches(results: Tested, ax: Axes | None = None, *, model: str | None = None) -> Axes:
     """A model's error and 95% interval at each left-out site, or else in each batch.
 
     Parameters

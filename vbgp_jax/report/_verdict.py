@@ -10,10 +10,13 @@ from vbgp_jax._messages import count
 from vbgp_jax.auditing import Audit
 from vbgp_jax.report import _scores_in_words as words
 from vbgp_jax.report._added_value import added_value_in_words
+from vbgp_jax.report._decisions import operating_point_in_words
 from vbgp_jax.report._design import STATISTIC, Scored, chance, design, ranking
 from vbgp_jax.report._doubts import weigh_findings
+from vbgp_jax.report._learning import learning_in_words
 from vbgp_jax.report._luck import lead, weigh_luck
-from vbgp_jax.report._positive import positive_warning
+from vbgp_jax.report._panels import panels_in_words
+from vbgp_jax.report._positive import positive_caution
 from vbgp_jax.report._rivals import choice_in_words, rivals
 from vbgp_jax.report._wording import listing
 from vbgp_jax.scoring import ChanceTest
@@ -93,12 +96,15 @@ def reach_verdict(results: Scored, audit: Audit | None) -> Verdict:
         *[evidence] * bool(test.n_effective),
         *words.next_site(results),
         *words.class_rates(results),
+        *operating_point_in_words(results),
         *(words.closest_pair(results) if answer == "yes" else []),
         *ending,
         *(added_value_in_words(results) if "parts" in results.details else []),
+        *panels_in_words(results, is_real=is_real),
+        *learning_in_words(results, is_real=is_real),
         *_failures(results),
     ]
-    cautions = [*_design_cautions(results), *(d.words for d in doubts), *_positive_caution(results)]
+    cautions = [*_design_cautions(results), *(d.words for d in doubts), *positive_caution(results)]
     return Verdict(answer, headline, paragraphs, cautions, alike, is_exact)
 
 
@@ -182,12 +188,6 @@ def _is_confounded(results: Scored, test: ChanceTest) -> bool:
     return not test.n_effective or (
         not unbatched.is_small and test.n_effective < 0.75 * unbatched.n_effective
     )
-
-
-def _positive_caution(results: Scored) -> list[str]:
-    if results.details.get("positive_was_named", True):
-        return []
-    return list(filter(None, [positive_warning(results.classes.tolist())]))
 
 
 def _failures(results: Scored) -> list[str]:

@@ -9,6 +9,13 @@ from typing import Any
 
 _ABSENT = "–"
 
+SELECTION_BIAS = (
+    "Do not run compare again on the top genes of features.csv. Every sample helped to choose "
+    "them, so no test fold is new to them. The error is then biased, and comes out low even on "
+    "pure noise. To test a few genes, use --panel, which chooses them inside each fold, or "
+    "validate on a new cohort."
+)
+
 
 def percent(share: float, digits: int = 1) -> str:
     return _ABSENT if math.isnan(share) else f"{share:.{digits}%}"
@@ -16,6 +23,11 @@ def percent(share: float, digits: int = 1) -> str:
 
 def decimal(value: float, digits: int = 3) -> str:
     return _ABSENT if math.isnan(value) else f"{value:.{digits}f}"
+
+
+def span(scores: Any, name: str) -> str:
+    """The interval of one of the scores."""
+    return f"{percent(scores[f'{name}_low'], 0)} to {percent(scores[f'{name}_high'], 0)}"
 
 
 def p_value(p: float) -> str:

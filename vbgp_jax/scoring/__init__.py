@@ -1,7 +1,7 @@
 """Scores, intervals and tests of (true, predicted, scores), wherever the predictions came from."""
 
 from vbgp_jax.scoring._chance import ChanceTest
+from vbgp_jax.scoring._fixed import score
 from vbgp_jax.scoring._metrics import HeldOut
-from vbgp_jax.scoring._scorer import score
 
 __all__ = ["ChanceTest", "HeldOut", "score"]

@@ -63,12 +63,13 @@ class ChanceTest(NamedTuple):
         return lowest < self.p_value <= _NEAR
 
 
-def choose_statistic(labels: np.ndarray, strata: np.ndarray | None) -> str:
-    """Batches and unequal classes both sway a model's calls, and then only its ranking tells."""
+def choose_statistic(labels: np.ndarray, strata: np.ndarray | None, *, by_ranking: bool) -> str:
+    """Batches, unequal classes and thresholds all sway the calls. Then only the ranking tells."""
     if strata is not None:
         return "within_batch_auc"
     sizes = np.unique(labels, return_counts=True)[1]
-    return "pooled_auc" if sizes.max() >= _VERY_UNEQUAL * sizes.min() else "balanced_error"
+    is_unequal = sizes.max() >= _VERY_UNEQUAL * sizes.min()
+    return "pooled_auc" if by_ranking or is_unequal else "balanced_error"
 
 
 def approximate_test(
@@ -78,6 +79,7 @@ def approximate_test(
     strata: np.ndarray | None,
     *,
     inflation: float = 1.0,
+    by_ranking: bool = False,
 ) -> ChanceTest:
     """Shuffle the labels against the models' answers, without fitting again.
 
@@ -90,7 +92,7 @@ def approximate_test(
     labellings = np.tile(labels.astype(np.int16), (1 + _N_SHUFFLES, 1))
     labellings[1:, rows] = shuffle_labels(labellings[1:, rows], blocks, np.random.default_rng(0))
 
-    statistic = choose_statistic(labels, strata)
+    statistic = choose_statistic(labels, strata, by_ranking=by_ranking)
     if statistic == "balanced_error":
         scores = balanced_errors(list(answers.values()), labellings)
     else:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import stats
 
 LEVEL = 0.05
-_NORMAL_QUANTILE = stats.norm.ppf(1 - LEVEL / 2)
+NORMAL_QUANTILE = stats.norm.ppf(1 - LEVEL / 2)
 # Scores that differ by rounding alone are ties.
 _TIE = 1e-12
 _N_SIGN_FLIPS = 4999
@@ -33,16 +33,16 @@ def rate_interval(
     variance = corrected_variance(known, test_to_train, one_pass=True)
     size = n_units
     if variance > 0 and 0 < rate < 1:
-        few_folds = (_NORMAL_QUANTILE / _t_quantile(len(known))) ** 2
+        few_folds = (NORMAL_QUANTILE / _t_quantile(len(known))) ** 2
         size = min(n_units, few_folds * rate * (1 - rate) / variance)
-    return _wilson(rate, size)
+    return wilson(rate, size)
 
 
 def interval_over_sites(rates: np.ndarray, n_samples: int) -> tuple[float, float]:
     """For the mean rate of all such sites. A few that agree still leave much doubt."""
     rate, variance = float(rates.mean()), float(rates.var(ddof=1)) / len(rates)
     size = min(n_samples, rate * (1 - rate) / variance) if variance > 0 else n_samples
-    return _wilson(rate, size * (_NORMAL_QUANTILE / _t_quantile(len(rates))) ** 2)
+    return wilson(rate, size * (NORMAL_QUANTILE / _t_quantile(len(rates))) ** 2)
 
 
 def paired_test(
@@ -83,8 +83,15 @@ def permutation_p_value(loss: float, permuted_losses: np.ndarray) -> float:
     return (1 + np.count_nonzero(~(permuted_losses > loss + _TIE))) / (1 + len(permuted_losses))
 
 
-def _wilson(rate: float, size: float) -> tuple[float, float]:
-    spread = _NORMAL_QUANTILE**2 / size
+def variance_of_sum(deviations: np.ndarray, units: np.ndarray) -> float:
+    """Of deviations from their own mean, which are independent between the `units`."""
+    n_units = len(np.unique(units))
+    squares = float(np.sum(np.bincount(units, deviations) ** 2))
+    return squares * n_units / (n_units - 1) if n_units > 1 else np.nan
+
+
+def wilson(rate: float, size: float) -> tuple[float, float]:
+    spread = NORMAL_QUANTILE**2 / size
     centre, half = rate + spread / 2, np.sqrt(spread * rate * (1 - rate) + spread**2 / 4)
     low, high = np.clip([(centre - half) / (1 + spread), (centre + half) / (1 + spread)], 0, 1)
     return float(np.minimum(low, rate)), float(np.maximum(high, rate))

@@ -25,6 +25,16 @@ class HeldOut(NamedTuple):
     def take(self, chosen: np.ndarray | slice) -> Self:
         return type(self)(*(column[chosen] for column in self))
 
+    def against_rest(self, label: int) -> Self:
+        """As two classes, of which this one is the second. The scores only keep their order."""
+        keys = self.sort_keys[:, label]
+        return self._replace(
+            true=(self.true == label).astype(int),
+            predicted=(self.predicted == label).astype(int),
+            scores=np.column_stack([-keys, keys]),
+            has_probabilities=np.zeros(len(keys), bool),
+        )
+
     @property
     def probabilities(self) -> np.ndarray:
         return np.where(self.has_probabilities[:, None], self.scores, np.nan)
@@ -39,18 +49,26 @@ class HeldOut(NamedTuple):
 
 def measure(answers: HeldOut, pools: np.ndarray, n_pools: int) -> dict[str, np.ndarray]:
     """The scores of each pool of rows, such as a fold. They are NaN for an empty one."""
-    true, probabilities = answers.true, answers.probabilities
-    n_classes, wrong = probabilities.shape[1], answers.predicted != true
+    true, n_classes = answers.true, answers.scores.shape[1]
+    wrong = answers.predicted != true
     class_errors = means(wrong, pools * n_classes + true, n_pools * n_classes)
-    own = probabilities[np.arange(len(true)), true]
-    brier = means(np.sum(probabilities**2, axis=1) - 2 * own + 1, pools, n_pools)
     return {
         "error": means(wrong, pools, n_pools),
         "balanced_error": means_of_known(
             class_errors, np.arange(n_pools).repeat(n_classes), n_pools
         ),
-        "log_loss": means(np.abs(np.log(np.maximum(own, _SMALLEST_PROBABILITY))), pools, n_pools),
-        "brier": brier / (2 if n_classes == 2 else 1),  # the usual two-class score
+        **{name: means(values, pools, n_pools) for name, values in losses(answers).items()},
+    }
+
+
+def losses(answers: HeldOut) -> dict[str, np.ndarray]:
+    """Each row's own. They are NaN for a model without probabilities."""
+    probabilities = answers.probabilities
+    own = probabilities[np.arange(len(probabilities)), answers.true]
+    squares = np.sum(probabilities**2, axis=1) - 2 * own + 1
+    return {
+        "log_loss": np.abs(np.log(np.maximum(own, _SMALLEST_PROBABILITY))),
+        "brier": squares / (2 if probabilities.shape[1] == 2 else 1),  # the usual two-class score
     }
 
 

@@ -5,11 +5,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike
 
 from vbgp_jax.scoring._inference import rate_interval
 from vbgp_jax.scoring._metrics import HeldOut, fold_aucs, means, means_of_known, measure
+from vbgp_jax.scoring._predictive import predictive_values
 from vbgp_jax.scoring._shuffling import balanced_size
 
 SCORES = ["error", "balanced_error", "auc", "log_loss", "brier"]
@@ -59,6 +58,16 @@ class Scorer:
             bounds[f"{name}_low"], bounds[f"{name}_high"] = interval
         return bounds
 
+    def predictive(self, prevalence: float | None = None) -> dict[str, float]:
+        """PPV and NPV with their intervals, at the samples' own `prevalence` unless it is given."""
+        if prevalence is None:
+            share = (
+                np.mean(self.answers.true == self.positive) if len(self.answers.true) else np.nan
+            )
+            prevalence = np.nan if self.positive is None else float(share)
+        values = predictive_values(self.overall | self.intervals, prevalence)
+        return {"prevalence": prevalence} | values
+
     def fold_values(self, name: str) -> np.ndarray:
         """A value for each fold, whose mean and spread stand for the score's."""
         fold, _, true, predicted, *_ = self.answers
@@ -91,57 +100,6 @@ class Scorer:
         return measure(self.answers, pools, n_pools) | class_rates
 
 
-def score(
-    true: ArrayLike,
-    predicted: ArrayLike,
-    probabilities: ArrayLike | None = None,
-    *,
-    classes: ArrayLike | None = None,
-    positive: Any = None,
-    groups: ArrayLike | None = None,
-) -> pd.Series:
-    """Score one model's predictions of samples that it was not trained on.
-
-    Parameters
-    ----------
-    true, predicted : arrays of labels
-    probabilities : (samples, classes) or None
-        Without them there is no AUC, log loss or Brier score.
-    classes : array or None
-        The classes, in the order of those columns. None is all that occur, sorted.
-    positive : label or None
-        The class that sensitivity refers to. None is the later of two.
-    groups : array or None
-        Samples that share a value count as one in the intervals.
-
-    Returns
-    -------
-    Series
-        The scores and 95% intervals, named as in `Results.summary`.
-    """
-    true, predicted = np.asarray(true), np.asarray(predicted)
-    lengths = {len(np.asarray(c)) for c in (true, predicted, groups) if c is not None}
-    if len(lengths) > 1 or not len(true):
-        raise ValueError("true, predicted and groups must each have one value for every sample.")
-    classes = np.union1d(true, predicted) if classes is None else np.asarray(classes)
-    numbers = [pd.Index(classes).get_indexer(labels) for labels in (true, predicted)]
-    if np.min(numbers) < 0:
-        raise ValueError(f"Some labels are not among the classes, {classes.tolist()}.")
-    shape = len(true), len(classes)
-    scores = np.full(shape, np.nan) if probabilities is None else np.asarray(probabilities, float)
-    if scores.shape != shape or not (probabilities is None or _are_probabilities(scores)):
-        raise ValueError(
-            f"probabilities must have shape {shape}, with a column for each of {classes.tolist()} "
-            "and rows that add up to 1, as predict_proba gives them."
-        )
-    rows = np.arange(len(true))
-    has_probabilities = np.full(len(true), probabilities is not None)
-    answers = HeldOut(np.zeros_like(rows), rows, numbers[0], numbers[1], scores, has_probabilities)
-    units = None if groups is None else pd.factorize(np.asarray(groups))[0]
-    scorer = Scorer(answers, positive_number(positive, classes), units)
-    return pd.Series(scorer.overall | scorer.intervals)
-
-
 def positive_number(positive: Any, classes: np.ndarray) -> int | None:
     """The place of the positive class. By default it is the second of two, and none of more."""
     if positive is None:
@@ -149,7 +107,3 @@ def positive_number(positive: Any, classes: np.ndarray) -> int | None:
     if positive not in classes.tolist():
         raise ValueError(f"The positive class {positive!r} is not one of {classes.tolist()}.")
     return classes.tolist().index(positive)
-
-
-def _are_probabilities(scores: np.ndarray) -> bool:
-    return bool((scores >= 0).all() and np.allclose(scores.sum(axis=1), 1, atol=1e-3))

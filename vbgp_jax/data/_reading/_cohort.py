@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from vbgp_jax._messages import count, listing, near_match, quoted
@@ -23,18 +24,21 @@ from vbgp_jax.data._reading._joining import Match
 from vbgp_jax.data._reading._layout import Axis
 from vbgp_jax.data._reading._likeness import stem
 from vbgp_jax.data._reading._notes import Notes
-from vbgp_jax.data._reading._options import ByBlock, FilePath, Names, Options
+from vbgp_jax.data._reading._options import ByBlock, FilePath, Names, Options, one_name, whole_names
+from vbgp_jax.data._reading._roles import Columns, Roles, find_columns, own_sheet
+from vbgp_jax.data._reading._table import Table
 from vbgp_jax.data._reading._values import Selection, read_values
 from vbgp_jax.data._schema import Schema, TableSchema
 
 
 @dataclass(frozen=True, eq=False)
 class Cohort:
-    """Measurements of new samples, without labels.
+    """Measurements of new samples, and their labels if those were asked for.
 
     Attributes
     ----------
     X : DataFrame, samples x features
+    y, groups, batches : ndarray of text, or None
     notes : tuple of str
         What reading left out or changed.
     checksums : mapping
@@ -42,6 +46,9 @@ class Cohort:
     """
 
     X: pd.DataFrame = field(repr=False)
+    y: np.ndarray | None = field(default=None, kw_only=True, repr=False)
+    groups: np.ndarray | None = field(default=None, kw_only=True, repr=False)
+    batches: np.ndarray | None = field(default=None, kw_only=True, repr=False)
     notes: tuple[str, ...] = field(default=(), kw_only=True)
     checksums: Mapping[str, str] = field(default_factory=dict, kw_only=True)
 
@@ -51,6 +58,10 @@ def read_features(
     features: Iterable[str] | Any,
     *,
     samples: FilePath | None = None,
+    label: str | None = None,
+    group: str | None = None,
+    batch: str | None = None,
+    classes: Names = None,
     id: ByBlock[str | None] = None,
     drop: Names = (),
     sheet: ByBlock[str | None] = None,
@@ -63,6 +74,7 @@ def read_features(
     encoding: ByBlock[str | None] = None,
     matched_only: bool = False,
     allow_absent: bool = False,
+    fill_missing: bool = False,
 ) -> Cohort:
     """Read the features that a model needs from the tables of new samples.
 
@@ -78,11 +90,15 @@ def read_features(
     samples : path, optional
         A sheet that lists the samples to read, and has their covariates. Without it, every row or
         column of numbers is a sample, except known annotation, and one unlike a sample is an error.
+    label, group, batch, classes
+        As for `read_dataset`, for a cohort to `validate` on.
     id, drop, sheet, samples_sheet, missing, orientation, long, sep, decimal, encoding, matched_only
         As for `read_dataset`.
     allow_absent : bool
         Of several blocks, let one be left out of `path`, and let a sample be absent from a table
         or empty there. Its values are then NaN, as `StackedGPClassifier` takes them.
+    fill_missing : bool
+        Leave the features that a table lacks out of `X`, for `predict_samples` to fill in.
 
     Returns
     -------
@@ -108,16 +124,53 @@ def read_features(
     paths, wanted = _assign(table_paths(path), measured, schema, allow_absent)
     for block in [block for block in wanted if block not in paths]:
         notes.warn(f"No table was given for block {quoted(block)}, so every sample lacks it.")
+    for block in [block for block in table_paths(path) if block and block not in paths]:
+        notes.add(f"The model uses nothing of block {quoted(block)}, so that was not read.")
     known = {block: schema.tables.get(block, TableSchema()) for block in paths}
-    shared, options = Options.by_block(given, paths)
+    shared, options = Options.by_block(given, [*paths, *table_paths(path)])
     options = {block: _as_in_training(options[block], known[block]) for block in paths}
-    inputs = open_inputs(paths, samples, None, shared, options, notes)
+    roles = Roles(one_name(label), one_name(group), one_name(batch), [])
+    inputs = open_inputs(paths, samples, roles.label, shared, options, notes)
+    labels = None
+    if roles.label is not None or (inputs.sheet is not None and inputs.sheet.label):
+        listing_them = inputs.sheet or own_sheet(
+            inputs.blocks[0], roles._replace(covariates=list(covariates))
+        )
+        labels = listing_them, find_columns(listing_them, roles, has_sheet=bool(inputs.sheet))
 
-    X, rows = _read(inputs, wanted, known, notes, allow_absent)
+    axes = [_find_features(b, wanted[b.name], inputs, fill_missing) for b in inputs.blocks]
+    X, rows = _read(inputs, axes, wanted, known, notes, allow_absent, is_listed=bool(labels))
     frames = [X, *_read_covariates(inputs, covariates, rows, X.index, notes)]
     X = pd.concat(frames, axis=1) if covariates else X
-    X = X.reindex(columns=names).set_axis(features, axis=1)
-    return Cohort(X, notes=notes.publish(), checksums=inputs.checksums)
+    asked = (block.column_name(name) for block in inputs.blocks for name in wanted[block.name])
+    is_there = ~pd.Index(names).isin(pd.Index(asked).difference(X.columns))
+    X = X.reindex(columns=names).set_axis(features, axis=1).loc[:, is_there]
+    cohort = Cohort(X, checksums=inputs.checksums)
+    if labels is not None:
+        missing = inputs.blocks[0].options.missing
+        cohort = _labelled(cohort, *labels, rows, whole_names(classes), missing, notes)
+    return replace(cohort, notes=notes.publish())
+
+
+def _labelled(
+    cohort: Cohort,
+    sheet: Table,
+    columns: Columns,
+    rows: pd.Index,
+    classes: list[str],
+    missing: list[str],
+    notes: Notes,
+) -> Cohort:
+    """The samples that have a label. `rows` are their places in the sheet."""
+    ids = cohort.X.index
+    text = _sheet.read_text(sheet, columns.used, missing, columns.named).loc[rows].set_axis(ids)
+    kept = _sheet.choose_labelled(text[columns.label], ids.to_series(), classes, notes)
+    groups, batches = (
+        None if j is None else _sheet.unify(text.loc[kept, j], noun, notes).to_numpy(str)
+        for noun, j in [("group", columns.group), ("batch", columns.batch)]
+    )
+    y = text.loc[kept, columns.label].to_numpy(str)
+    return replace(cohort, X=cohort.X.loc[kept], y=y, groups=groups, batches=batches)
 
 
 def _assign(
@@ -135,6 +188,8 @@ def _assign(
         wanted.setdefault(block, []).append(name)
     if "" in paths and len(wanted) == 1:
         paths = dict.fromkeys(wanted, paths[""])
+    # A panel may have taken nothing from one of the training blocks.
+    paths = {b: path for b, path in paths.items() if b in wanted or b not in schema.tables} or paths
     if not (set(paths) <= set(wanted) if allow_absent else set(paths) == set(wanted)):
         raise ValueError(
             f"The model needs the blocks {listing(wanted)}, and was given "
@@ -152,14 +207,19 @@ def _as_in_training(options: Options, known: TableSchema) -> Options:
 
 def _read(
     inputs: Inputs,
+    axes: list[Axis],
     wanted: dict[str, list[str]],
     known: dict[str, TableSchema],
     notes: Notes,
     allow_absent: bool,
+    *,
+    is_listed: bool,
 ) -> tuple[pd.DataFrame, pd.Index]:
-    """The measurements, and each sample's row in whatever lists the samples."""
+    """The measurements, and each sample's row in whatever lists the samples.
+
+    What has a label `is_listed` as a sample, even without a sheet.
+    """
     first, sheet = inputs.blocks[0], inputs.sheet
-    axes = [_find_features(block, wanted[block.name], inputs) for block in inputs.blocks]
     matches = []
     for block, names in zip(inputs.blocks, axes, strict=True):
         if sheet is None:
@@ -192,7 +252,7 @@ def _read(
         X = read_values(
             chosen, block.options.missing, block.notes, prune=False, skip_empty=allow_absent
         )
-        if inputs.sheet is None:
+        if inputs.sheet is None and not is_listed:
             _samples.check_alike(X, known[block.name].typical, block.table.name, block.notes)
         X.index = pd.Series(order, list(positions.values()))[X.index].to_numpy()
         X.columns = pd.Index(map(block.column_name, X.columns))
@@ -233,11 +293,15 @@ def _note_absent(block: Block, match: Match, rows: pd.Index, spare: set[str]) ->
         block.notes.warn(f"{note}: {listing(absent)}. {hint or 'The other blocks stand in.'}")
 
 
-def _find_features(block: Block, features: list[str], inputs: Inputs) -> Axis:
+def _find_features(block: Block, features: list[str], inputs: Inputs, allow_some: bool) -> Axis:
     options = block.options
     if inputs.sheet is not None and options.id is not None and inputs.sheet.positions(options.id):
         options = replace(options, id=None)
-    names = _features.match(block.table, features, options, block.notes)
+    try:
+        names = _features.match(block.table, features, options, block.notes, allow_some=allow_some)
+    except _features.MissingFeaturesError as error:
+        error.absent = list(map(block.column_name, error.absent))
+        raise
     if names.in_rows and len(set(names.names)) <= 0.75 * len(names.names):
         _joining.check_wide(block, (), most_values=len(block.table.header))
     return names

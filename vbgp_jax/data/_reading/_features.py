@@ -29,6 +29,13 @@ _LEFTOVER = "whose numbers may be left from the rows of a larger table, or be me
 _CHOOSE = "Choose the column of names with the `id` option, or add one."
 
 
+class MissingFeaturesError(ValueError):
+    """A table lacks the `absent` features of a model."""
+
+    absent: list[str]
+    are_some_there: bool
+
+
 def name_rows(table: Table, taken: Collection[int], id: str | None, notes: Notes) -> Axis:
     """Find the names of features in rows: the first column, not `taken`, that leaves no doubt."""
     if id is not None:
@@ -163,8 +170,10 @@ def note_label_copies(X: pd.DataFrame, y: np.ndarray, notes: Notes) -> None:
         )
 
 
-def match(table: Table, features: list[str], options: Options, notes: Notes) -> Axis:
-    """Find the axis that holds a model's features, all of which must be there."""
+def match(
+    table: Table, features: list[str], options: Options, notes: Notes, *, allow_some: bool
+) -> Axis:
+    """Find the axis that holds a model's features. With `allow_some`, not all need be there."""
     samples_in_rows = options.samples_in_rows if table.samples is None else table.samples_in_rows
     in_rows = None if samples_in_rows is None else not samples_in_rows
     axes = _layout.candidate_axes(table, options.id if table.samples is None else None, in_rows)
@@ -172,15 +181,23 @@ def match(table: Table, features: list[str], options: Options, notes: Notes) -> 
     scores = [(len(wanted.intersection(a.names)), overlap(features, a.names)) for a in axes]
     axis, *ties = (axis for axis, score in zip(axes, scores, strict=True) if score == max(scores))
     present = set(axis.names)
-    if absent := [name for name in features if name not in present]:
+    absent = [name for name in features if name not in present]
+    are_some_there = len(absent) < len(features)
+    lost_header = axis.column is not None and absent == [table.header[axis.column]]
+    if absent and allow_some and are_some_there and not lost_header:
+        if hint := near_match(absent, sorted(present - wanted)):
+            notes.warn(hint)
+    elif absent:
         spare = [name for name in _layout.all_names(axes) if name not in wanted]
         remedy = near_match(absent, spare) or "Add them, or fit a model without them."
-        if axis.column is not None and absent == [table.header[axis.column]]:
+        if lost_header:
             remedy = "Its first row was taken as the header. Add one that names the samples."
-        raise ValueError(
+        error = MissingFeaturesError(
             f"{table.name} lacks {len(absent):,} of the model's {len(features):,} features: "
             f"{listing(absent, 5)}. {remedy}"
         )
+        error.absent, error.are_some_there = absent, are_some_there and not lost_header
+        raise error
     if any(other.in_rows != axis.in_rows for other in ties):
         raise _layout.either_way(table, "feature names")
     if (

@@ -93,6 +93,21 @@ def unlike(X: pd.DataFrame, typical: Typical | None, odd: np.ndarray) -> np.ndar
     return marked
 
 
+def scrambled(X: pd.DataFrame, typical: Typical | None) -> np.ndarray:
+    """Mark the numbered rows that hold a sample's kind of values, but in another order."""
+    if typical is None or not set(typical.ranks) <= set(X.columns):
+        typical = describe(X)
+    if typical is None:
+        return np.zeros(len(X), bool)
+    values, names = X[list(typical.ranks)].to_numpy(), list(X.index)
+    traits = _traits(values, _ranks(values), np.array(list(typical.ranks.values())))
+    trained = np.array([typical.low, typical.high])
+    is_disordered = traits[:, 0] < trained[1, 0] / 2
+    traits[:, 0] = trained[0, 0]
+    is_named = np.array(["0" in shape(name) for name in names]) & ~np.any(_families(names), axis=0)
+    return is_named & is_disordered & ~_outside(traits, trained, _NARROW, values.shape[1])
+
+
 def _families(names: list[str]) -> list[np.ndarray]:
     """A mask for each stem whose names have the same numbers as another's, as S1 and S1.pval."""
     stems = np.array([stem(name) for name in names])

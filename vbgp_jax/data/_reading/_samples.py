@@ -123,7 +123,14 @@ def check_alike(X: pd.DataFrame, typical: Typical | None, source: str, notes: No
     odd = _likeness.oddly_named(list(X.index), typical)
     words = [name for name in X.index if not re.search(r"\d", name)]
     are_measures = len(words) == len(X) > 1 and any(map(_MEASURE.search, words))
-    if strangers := words if are_measures else list(X.index[_likeness.unlike(X, typical, odd)]):
+    is_unlike = _likeness.unlike(X, typical, odd)
+    if is_unlike.any() and (is_scrambled := is_unlike & _likeness.scrambled(X, typical)).any():
+        notes.warn(
+            f"The values of {listing(list(X.index[is_scrambled]))} are in another order than a "
+            "sample's. If they are samples, check that each value is beside its own feature."
+        )
+        is_unlike &= ~is_scrambled
+    if strangers := words if are_measures else list(X.index[is_unlike]):
         others = [name for name in X.index if name not in strangers]
         raise ValueError(
             f"In {source}, {listing(strangers)} may be statistics, controls, failed samples, or "

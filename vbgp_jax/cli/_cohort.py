@@ -1,0 +1,49 @@
+"""What `predict`, `validate` and `describe` share: opening a model, and reading samples for it."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vbgp_jax._persistence import load_model
+from vbgp_jax.cli._blocks import Tables
+from vbgp_jax.cli._options import Reading, split
+from vbgp_jax.cli._terminal import read_aloud, say
+from vbgp_jax.data import Cohort, read_features
+from vbgp_jax.data._reading._features import MissingFeaturesError
+from vbgp_jax.locking._fitted import Fitted
+
+
+def open_model(path: Path) -> Fitted:
+    model = load_model(path)
+    if not (hasattr(model, "predict") and hasattr(model, "feature_names_in_")):
+        raise ValueError(
+            f"{path} holds no classifier with feature names. Make one with vbgp fit, or fit one to "
+            "a DataFrame."
+        )
+    return Fitted.of(model)
+
+
+def allows_absent_blocks(fitted: Fitted, tables: Tables) -> bool:
+    first_step = [*fitted.head, fitted.last][0]
+    return getattr(first_step, "keep_absent", False) and tables.are_named_for(first_step)
+
+
+def read_cohort(fitted: Fitted, tables: Tables, reading: Reading, **options: Any) -> Cohort:
+    """Read the samples, and tell the user what was read. The `options` are the reader's."""
+    first_step = [*fitted.head, fitted.last][0]
+    codes = [*np.ravel(getattr(first_step, "missing", ())).tolist(), *split(reading.missing)]
+    if any(map(tables.preparation, tables.files)):
+        say("Note: Each block is prepared as in training, whatever follows its file's name.")
+    files = tables.for_model(fitted.model)
+    options |= tables.reading(reading.arguments() | {"missing": codes}, files)
+    options["allow_absent"] = allows_absent_blocks(fitted, tables)
+    try:
+        return read_aloud(read_features, files, fitted.model, **options)
+    except MissingFeaturesError as error:
+        if not error.are_some_there:
+            raise
+        raise ValueError(
+            f"{error} {fitted.share_in_words(error.absent)} To go on with typical training values "
+            "in their place, add --fill-missing."
+        ) from error

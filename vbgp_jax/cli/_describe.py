@@ -1,0 +1,45 @@
+"""`vbgp describe`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from vbgp_jax.cli import _options as options
+from vbgp_jax.cli._options import option
+from vbgp_jax.cli._terminal import say, show, show_paragraph
+
+_MOST_ROWS = 25
+
+
+def describe(
+    model_file: options.Model,
+    *,
+    out: Annotated[
+        Path | None, option("FILE", "A CSV file for the table of every feature that it needs.")
+    ] = None,
+) -> None:
+    """Print a saved model's card and its gene table.
+
+    The card gives the training data, the preparation, the threshold, the versions, and a panel's
+    formula.
+    """
+    from vbgp_jax._persistence import load_model
+    from vbgp_jax.cli._files import check_csv_name, check_outputs, write_csv
+    from vbgp_jax.locking import describe_model
+
+    if out is not None:
+        out = out.expanduser()
+        check_outputs([out], [model_file])
+        check_csv_name(out, "The gene table is")
+    card = describe_model(load_model(model_file))
+    for title, text in card.facts.items():
+        show_paragraph(f"{title}: {text}", hanging=True)
+    if card.formula:
+        show("\n" + "\n".join(card.formula[:-1]))
+        show_paragraph(card.formula[-1])
+    shown = card.features.head(_MOST_ROWS)
+    show("\n" + shown.to_string(index=False, na_rep="", float_format="{:.5g}".format))
+    if len(shown) < len(card.features):
+        show(f"These are the first {len(shown)} of {len(card.features):,}. --out writes them all.")
+    if out is not None:
+        write_csv(card.features, out)
+        say(f"Wrote the gene table to {out}.")

@@ -1,0 +1,92 @@
+"""`vbgp validate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from vbgp_jax.cli import _options as options
+from vbgp_jax.cli._blocks import parse_tables
+from vbgp_jax.cli._cache import compilation_cache, needs_jax
+from vbgp_jax.cli._options import option
+from vbgp_jax.cli._terminal import say, show
+
+_FILES = (
+    "summary.csv", "predictions.csv", "confusion.csv", "classes.csv", "sites.csv", "shift.csv",
+    "report.html",
+)  # fmt: skip
+
+
+def validate(
+    model_file: options.Model,
+    table: options.NewTable = None,
+    *,
+    out: Annotated[Path, option("FOLDER", "For the report and the tables.")],
+    block: options.NewBlocks = None,
+    label: options.Label = None,
+    group: Annotated[
+        str | None, option("NAME", "The column of patients, if some have several samples.")
+    ] = None,
+    batch: Annotated[str | None, option("COLUMN", "The column of sites, to score each.")] = None,
+    classes: options.Classes = None,
+    positive: Annotated[
+        str | None, option("CLASS", "The class for sensitivity.  [default: as given to fit]")
+    ] = None,
+    prevalence: Annotated[
+        float | None,
+        options.share("SHARE", "For PPV and NPV.  [default: as given to fit, or the cohort's]"),
+    ] = None,
+    fill_missing: options.FillMissing = False,
+    reading: options.Reading,
+    no_cache: options.NoCache = False,
+) -> None:
+    """Score a saved model on a new, labelled cohort.
+
+    Nothing is fitted again. Prints a verdict, and writes report.html, summary.csv,
+    predictions.csv, and tables by class, by site and of the cohort's shift from training.
+    """
+    from vbgp_jax import validation
+    from vbgp_jax.cli._cohort import open_model, read_cohort
+    from vbgp_jax.cli._files import check_outputs, replacing_together, write_csv
+    from vbgp_jax.cli._outcome import show_origins, show_verdict
+
+    tables = parse_tables(table, block)
+    out = out.expanduser()
+    inputs = [model_file, *tables.files.values(), reading.samples]
+    check_outputs([out / name for name in _FILES], inputs)
+    if (out / "store").is_dir():
+        raise ValueError(f"{out} holds the results of vbgp compare. Choose another --out.")
+    fitted = open_model(model_file)
+    roles = {"label": label, "group": group, "batch": batch, "classes": classes}
+    cohort = read_cohort(fitted, tables, reading, fill_missing=fill_missing, **roles)
+    if cohort.y is None:
+        raise ValueError("Name the column that holds each sample's true class with --label.")
+    with compilation_cache(needed=needs_jax(fitted.classifier), off=no_cache):
+        result = validation.validate(
+            fitted.model,
+            cohort.X,
+            cohort.y,
+            groups=cohort.groups,
+            batches=cohort.batches,
+            positive=positive,
+            prevalence=prevalence,
+            fill_missing=fill_missing,
+            name=model_file.stem,
+        )
+
+    written = {
+        "summary.csv": result.summary().reset_index(),
+        "predictions.csv": result.predictions,
+        "confusion.csv": result.confusion().add_prefix("called_").reset_index(),
+        "classes.csv": result.by_class(),
+    }
+    if cohort.batches is not None:
+        written["sites.csv"] = result.scores_by(cohort.batches).rename(columns={"value": "site"})
+    if result.shift is not None:
+        written["shift.csv"] = result.shift
+    with replacing_together(out, _FILES) as place:
+        for name, contents in written.items():
+            write_csv(contents, place / name)
+        result.report(place / "report.html", data=cohort)
+    show_verdict(result.verdict())
+    show(f"\n{result.confusion().to_string()}\n")
+    show_origins(result)
+    say(f"Wrote {', '.join(written)}, report.html in {out}.")

@@ -1,0 +1,222 @@
+"""A few features that imitate a fitted model: projection predictive selection.
+
+docs/panels.md describes the method.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from vbgp_jax.core._blocks import Parts
+from vbgp_jax.core._linalg import invert, invert_factor, matmul
+from vbgp_jax.core._scaling import Scaling, largest, scale_rows, winsorise
+from vbgp_jax.core._stacking import class_scores, probabilities
+from vbgp_jax.core._vb import Prediction
+
+_N_DEVIATIONS, _NO_CLIPPING = 2.0, 1e6
+# A feature's ridge penalty, for each sample, is `_PENALTY` if it is the full model's tenth most
+# important, and in inverse proportion to its importance otherwise.
+_PENALTY, _ANCHOR, _WIDEST_RATIO = 0.2, 10, 1e3
+_COVARIATE_PENALTY = 0.01
+# Held-out probabilities lean a little against each sample's own class. This share of the fitted
+# ones undoes that.
+_FITTED_SHARE = 0.15
+_N_NEWTON_STEPS, _NEWTON_RIDGE, _SMALLEST_GAIN = 12, 1e-5, 0.1
+_ROUNDING = 1e-12
+
+
+class Formulas(NamedTuple):
+    """The log odds of S panels, in scaled values.
+
+    Attributes
+    ----------
+    references : (P,) int
+        The column that is first subtracted from each, or -1.
+    weights, intercepts : (S, K, P), (S, K)
+    """
+
+    references: Array
+    weights: Array
+    intercepts: Array
+
+
+class Teacher(NamedTuple):
+    """The full model's `fitted` and `held_out` log odds, (K, N), and its `importances`, (P,)."""
+
+    fitted: Array
+    held_out: Array
+    importances: Array
+
+
+def centre_rows(values: Array, parts: Parts, is_relative: Array) -> Array:
+    """Take each sample's mean from the parts that are relative, (B,)."""
+    widths = jnp.maximum(parts.sums(jnp.ones_like(values[0])), 1)
+    return values - parts.spread(parts.sums(values) / widths * is_relative)
+
+
+def choose_references(values: Array, shares: Array, parts: Parts, is_relative: Array) -> Array:
+    """For each column of a relative part, the steadiest of that part's abundant columns."""
+    centred = centre_rows(values, parts, is_relative)
+    means = matmul(shares, centred)
+    variances = matmul(shares, (centred - means) ** 2)
+
+    def steadiest(own: Array) -> Array:
+        highest = jnp.max(means, where=own, initial=-jnp.inf)
+        is_abundant = own & (means >= jnp.minimum(jnp.std(means, where=own), highest))
+        return jnp.argmin(jnp.where(is_abundant, variances, jnp.inf))
+
+    by_part = jnp.where(is_relative, jax.vmap(steadiest)(parts.flags), -1)
+    return jnp.where(parts.roles < 0, -1, by_part[parts.roles]).astype(jnp.int32)
+
+
+def project(
+    values: Array,
+    shares: Array,
+    parts: Parts,
+    references: Array,
+    teacher: Teacher,
+    n_covariates: int,
+    sizes: tuple[int, ...],
+    dtype: str,
+) -> tuple[Scaling, Formulas]:
+    """Panels of the covariates and `sizes` more columns of the float64 `values`, (N, P).
+
+    The samples' `shares`, (N,), add up to 1. The search is done in `dtype`.
+    """
+    is_covariate = parts.flags[-1]
+    scaling, features = _standardise(_less_references(values, references), shares, parts)
+    penalties = jnp.where(is_covariate, _COVARIATE_PENALTY, _penalties(teacher, is_covariate))
+    # Fitted values know each sample's label, and held-out ones know too little. Go halfway.
+    targets = (teacher.fitted + teacher.held_out).T / 2
+    targets -= targets.mean(axis=1, keepdims=True) if targets.shape[1] > 1 else 0
+    roots = jnp.sqrt(shares)[:, None]
+    design, targets = roots * features, roots * (targets - matmul(shares, targets))
+
+    columns, is_real = _forward_path(
+        *(array.astype(dtype) for array in (design, targets, penalties)),
+        is_forced=is_covariate,
+        is_open=jnp.isfinite(scaling.scale),
+        n_forced=n_covariates,
+        n_free=max(sizes),
+    )
+    chosen = design[:, columns] * is_real
+    # The leading corner of this one factor solves every smaller panel.
+    inverse = invert_factor(matmul(chosen.T, chosen) + jnp.diag(penalties[columns]))
+    solved = matmul(inverse, matmul(chosen.T, targets))
+    beliefs = _FITTED_SHARE * probabilities(teacher.fitted)
+    beliefs += (1 - _FITTED_SHARE) * probabilities(teacher.held_out)
+
+    def formula(size: Array) -> tuple[Array, Array]:
+        is_in = (jnp.arange(len(columns)) < n_covariates + size) & is_real
+        weights = matmul(solved.T * is_in, inverse) * is_in
+        gain, intercepts = _calibrate(matmul(weights, features[:, columns].T), beliefs, shares)
+        everywhere = jnp.zeros((len(weights), values.shape[1]), weights.dtype)
+        return everywhere.at[:, columns].add(gain * weights), intercepts
+
+    return scaling, Formulas(references, *lax.map(formula, jnp.array(sizes)))
+
+
+def predict_panels(scaling: Scaling, formulas: Formulas, rows: Array) -> Prediction:
+    """For unscaled `rows`. The log odds are (M, S, K), and the probabilities (M, S, classes)."""
+    features = scale_rows(scaling, _less_references(rows, formulas.references))
+    odds = matmul(formulas.weights, features.T) + formulas.intercepts[..., None]
+    chances = jax.vmap(probabilities, out_axes=1)(odds)
+    return Prediction(odds.transpose(2, 0, 1), jnp.zeros(len(rows), rows.dtype), chances)
+
+
+def panel_importances(formulas: Formulas) -> Array:
+    """(S, P). A reference has no weight of its own, so it gets a token one and ranks last."""
+
+    def with_references(sizes: Array) -> Array:
+        users = jnp.where(formulas.references < 0, 0, sizes)
+        is_needed = jnp.zeros_like(sizes).at[formulas.references].add(users) > 0
+        return sizes + is_needed * _ROUNDING * jnp.min(sizes, where=sizes > 0, initial=1)
+
+    return jax.vmap(with_references)(jnp.linalg.norm(formulas.weights, axis=1))
+
+
+def _less_references(values: Array, references: Array) -> Array:
+    return values - jnp.where(references < 0, 0, values[:, references])
+
+
+def _standardise(values: Array, shares: Array, parts: Parts) -> tuple[Scaling, Array]:
+    """Measurements are winsorised, and covariates are not."""
+    is_covariate, origin = parts.flags[-1], values[0]
+    unit = largest(values - origin)
+    centred, (centre, sd, limits) = winsorise(
+        (values - origin) / unit,
+        lambda table: matmul(shares, table),
+        jnp.where(is_covariate, _NO_CLIPPING, _N_DEVIATIONS),
+    )
+    scale = jnp.where((sd > _ROUNDING * jnp.abs(centre)) & (parts.roles >= 0), sd, jnp.inf)
+    limits = jnp.where(is_covariate, jnp.array([[-jnp.inf], [jnp.inf]]), origin + unit * limits)
+    return Scaling(origin + unit * centre, unit * scale, limits), centred / scale
+
+
+def _penalties(teacher: Teacher, is_covariate: Array) -> Array:
+    importances = jnp.where(is_covariate, 0, teacher.importances)
+    top = lax.top_k(importances, min(_ANCHOR, len(importances)))[0]
+    anchor = jnp.min(top, where=top > 0, initial=jnp.inf)
+    return _PENALTY / jnp.clip(importances / anchor, 1 / _WIDEST_RATIO, _WIDEST_RATIO)
+
+
+def _forward_path(
+    design: Array,
+    targets: Array,
+    penalties: Array,
+    *,
+    is_forced: Array,
+    is_open: Array,
+    n_forced: int,
+    n_free: int,
+) -> tuple[Array, Array]:
+    """The forced columns, and then each that most lowers the penalised squared error.
+
+    It is a pivoted Cholesky factorisation of the Gram matrix, which is never formed. A step that
+    finds no open column is not real.
+    """
+    n_steps = n_forced + n_free
+
+    def step(state: tuple[Array, ...], number: Array) -> tuple[tuple[Array, ...], tuple]:
+        factor, covariances, variances, is_open = state
+        is_allowed = is_open & (is_forced == (number < n_forced))
+        best = jnp.argmax(jnp.where(is_allowed, jnp.sum(covariances**2, axis=1) / variances, -1))
+        length = is_allowed[best] * lax.rsqrt(variances[best])
+        row = (matmul(design[:, best], design) - matmul(factor[:, best], factor)) * length
+        covariances -= jnp.outer(row, covariances[best] * length)
+        variances = jnp.maximum(variances - row**2, penalties)
+        is_open = is_open.at[best].set(is_open[best] & ~is_allowed[best])
+        state = factor.at[number].set(row), covariances, variances, is_open
+        return state, (best, is_allowed[best])
+
+    start: tuple[Array, ...] = (
+        jnp.zeros((n_steps, design.shape[1]), design.dtype),
+        matmul(design.T, targets),
+        matmul(jnp.ones_like(design[:, 0]), design**2) + penalties,
+        is_open,
+    )
+    return lax.scan(step, start, jnp.arange(n_steps))[1]
+
+
+def _calibrate(scores: Array, beliefs: Array, shares: Array) -> tuple[Array, Array]:
+    """The gain and intercepts, (K,), that bring `scores`, (K, N), nearest to the `beliefs`."""
+    n_rows, n_classes = beliefs.shape
+    # For each sample and class, what multiplies the gain and each class's intercept.
+    indicators = jnp.broadcast_to(jnp.eye(n_classes), (n_rows, n_classes, n_classes))
+    terms = jnp.concatenate([class_scores(scores).T[..., None], indicators], axis=2)
+
+    def newton_step(_: int, parameters: Array) -> Array:
+        chances = jax.nn.softmax(matmul(terms, parameters), axis=1)
+        centred = terms - jnp.sum(chances[..., None] * terms, axis=1, keepdims=True)
+        flat = centred.reshape(-1, len(parameters))
+        curvature = matmul(flat.T * (shares[:, None] * chances).ravel(), flat)
+        slope = matmul((shares[:, None] * beliefs).ravel(), flat)
+        ridge = _NEWTON_RIDGE * jnp.eye(len(parameters))
+        return parameters + matmul(invert(curvature + ridge), slope)
+
+    start = jnp.concatenate([jnp.zeros(1), jnp.log(matmul(shares, beliefs))])
+    gain, intercepts = jnp.split(lax.fori_loop(0, _N_NEWTON_STEPS, newton_step, start), [1])
+    intercepts = jnp.diff(intercepts) if n_classes == 2 else intercepts - intercepts.mean()
+    return jnp.maximum(gain, _SMALLEST_GAIN), intercepts

@@ -1,0 +1,112 @@
+"""What the classifiers share that know of blocks, covariates, groups and weights."""
+
+from collections.abc import Collection, Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from vbgp_jax._record import sample_ids
+from vbgp_jax._sweeping import Stack, Table, check_weights
+from vbgp_jax.core import SpikeSlabSettings
+from vbgp_jax.core._methods import EPHealth, Stacked
+from vbgp_jax.core._stacked import Design
+from vbgp_jax.estimators import _weighing as weighing
+from vbgp_jax.estimators._base import JaxClassifier, check_count, check_positive
+from vbgp_jax.estimators._convergence import warn_unless_converged
+from vbgp_jax.estimators._inputs import UNUSED, Inputs
+
+
+class BlockwiseClassifier(JaxClassifier):
+    """One that is the stacked model, or is derived from it. Its score is the log odds."""
+
+    __metadata_request__fit: ClassVar = {"groups": True}
+
+    blocks: Mapping[str, Any] | Collection[str] | None
+    covariates: Any
+    class_weight: Mapping[Any, float] | str | None
+    max_iter: int
+    tol: float
+    _roles: np.ndarray  # of the columns, as `Inputs.roles` gives them
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array or DataFrame, samples x features
+        y : array of class labels
+        sample_weight : array or None
+            Only the ratios count. A weight of 2 is the same as listing the sample twice.
+        groups : array or None
+            Samples that share a value, such as a patient's replicates, are held out together.
+        """
+        device = self._checked_devices()[0]
+        values, targets = self._validate_training(X, y)
+        n_samples = len(values)
+        weights = np.ones(n_samples) if sample_weight is None else sample_weight
+        weights = check_weights(weights, n_samples)
+        rows = np.flatnonzero(weights)
+        labels = self._learn_classes(targets[rows])
+        roles = Inputs.of(self).in_use(self._roles)
+        firsts, weights, sets = weighing.merge_copies(
+            weighing.number_rows(values[np.ix_(rows, roles != UNUSED)]), labels, weights[rows]
+        )
+        weights = weighing.weigh_classes(self.class_weight, self.classes_, labels[firsts], weights)
+        numbers = None if groups is None else weighing.number_groups(groups, n_samples)[rows]
+        if numbers is not None:
+            weighing.warn_of_lone_groups(self.classes_, labels[firsts], numbers[firsts])
+        fields: tuple[Any, ...] = roles, weights, None if numbers is None else numbers[firsts]
+        self._fit(device, values[rows[firsts]], labels[firsts], Design(*fields))
+
+        places = np.full(n_samples, -1)
+        places[rows] = sets
+        self._restore_rows(places)
+        self._remember(values[rows], labels, sample_ids(X), numbers)
+        return self
+
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
+        """The log odds of `classes_[1]`. With more classes, a score for each, before softmax."""
+        odds = self._predict(X).mean
+        return odds[:, 0] if len(self.classes_) == 2 else odds
+
+    def _restore_rows(self, places: np.ndarray) -> None:
+        """Given each sample's row in the fit, or -1, put what is kept of them in their order."""
+
+    def _check_settings(self) -> None:
+        Inputs.of(self)
+        weighing.check_class_weight(self.class_weight)
+        check_count("max_iter", self.max_iter)
+        check_positive("tol", self.tol)
+
+    def _stacked(self, n_classes: int) -> Stacked:
+        settings = SpikeSlabSettings(
+            n_classes=n_classes, max_iter=int(self.max_iter), tol=float(self.tol)
+        )
+        return Stacked(settings, len(Inputs.of(self).block_names), np.dtype(self.dtype).name)
+
+    def _reads_columns(self) -> bool:
+        return self.blocks is not None or self.covariates is not None
+
+    def _design_stack(self, table: Table, stack: Stack, n_kept: np.ndarray) -> Design:
+        inputs = Inputs.of(self)
+        roles = np.full((len(n_kept), n_kept.max()), UNUSED, np.int32)
+        weights = np.zeros(stack.train.shape)
+        for folds, columns, n_columns in stack.by_columns():
+            own, width = inputs.in_use(inputs.roles(columns, n_columns)), n_kept[folds[0]]
+            roles[folds, :width] = own[:width]
+            weights[folds] = weighing.weigh_folds(
+                table.values, np.flatnonzero(own != UNUSED), stack, folds, self.class_weight
+            )
+        fields: tuple[Any, ...] = roles, weights, stack.groups
+        return Design(*fields)
+
+    def _warn_about(self, health: EPHealth) -> None:
+        warn_unless_converged(health, self.max_iter, self.tol, "Raise max_iter, or tol.")

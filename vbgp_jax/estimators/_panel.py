@@ -1,0 +1,230 @@
+"""A panel of a few features as a scikit-learn estimator."""
+
+from collections.abc import Collection, Mapping, Sequence
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from vbgp_jax._messages import count, listing, quoted
+from vbgp_jax._sweeping import LARGEST_PANEL, SweepTraits
+from vbgp_jax.core import SpikeSlabSettings
+from vbgp_jax.core._methods import EPHealth, Panels, Stacked
+from vbgp_jax.core._scaling import Scaling
+from vbgp_jax.estimators._base import check_count
+from vbgp_jax.estimators._blockwise import BlockwiseClassifier
+from vbgp_jax.estimators._convergence import has_converged
+from vbgp_jax.estimators._inputs import UNUSED, Inputs
+from vbgp_jax.estimators._stacker import JaxStacker
+from vbgp_jax.preparation._columns import column_names, input_names, is_list, positions
+
+
+class _PanelStacker(JaxStacker):
+    """Panels that differ only in size share the full model's fit, and the search."""
+
+    _models: Sequence["PanelClassifier"]
+
+    def _method(self, n_classes: int) -> Panels:
+        return self._models[0]._panels(n_classes, [model.n_features for model in self._models])
+
+
+class PanelClassifier(BlockwiseClassifier):
+    """A logistic formula in a few features, chosen to imitate `StackedGPClassifier`.
+
+    It keeps no training samples, and a DataFrame of new ones needs only its own features.
+
+    Parameters
+    ----------
+    n_features : int
+        At most 100. Covariates are always in the formula, and do not count.
+    blocks, covariates
+        As for `StackedGPClassifier`. Every sample must have every block.
+    relative : bool, or list of blocks' names
+        For logarithms of counts, whose level depends on the sequencing depth. Each value is then
+        taken relative to one steady feature of its block, which counts toward `n_features`.
+    class_weight, max_iter, tol, dtype, device
+        As for `StackedGPClassifier`.
+
+    Attributes
+    ----------
+    classes_ : (classes,)
+    support_ : (features,) bool
+        The columns that it needs. `get_feature_names_out` names them.
+    coef_, intercept_, clip_range_ : (K, features), (K,), (2, features)
+        The log odds are `X.clip(*clip_range_) @ coef_.T + intercept_`. K is 1 for two classes,
+        where positive means `classes_[1]`. Otherwise there is a row a class, for a softmax.
+    references_ : (features,) int
+        The column to subtract from each before that formula, or -1.
+    feature_importances_ : (features,)
+        Each weight's size times its feature's spread, scaled to sum to 1.
+    converged_, n_iter_
+        Of the full model.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> X, y = pd.DataFrame(rng.normal(size=(60, 200))).add_prefix("g"), np.arange(60) % 2
+    >>> X[["g3", "g7"]] += 2 * y[:, None]
+    >>> PanelClassifier(2).fit(X, y).get_feature_names_out().tolist()
+    ['g3', 'g7']
+    """
+
+    __sweep__ = SweepTraits(
+        revision=1, stacker=_PanelStacker, inputs=lambda model: [], size="n_features"
+    )
+    without = ()
+
+    def __init__(
+        self,
+        n_features: int = 10,
+        *,
+        blocks: Mapping[str, Any] | Collection[str] | None = None,
+        covariates: Any = None,
+        relative: bool | Collection[str] = False,
+        class_weight: Mapping[Any, float] | str | None = None,
+        max_iter: int = 200,
+        tol: float = 1e-3,
+        dtype: str = "float32",
+        device: str | None = None,
+    ) -> None:
+        self.n_features = n_features
+        self.blocks = blocks
+        self.covariates = covariates
+        self.relative = relative
+        self.class_weight = class_weight
+        self.max_iter = max_iter
+        self.tol = tol
+        self.dtype = dtype
+        self.device = device
+
+    def get_support(self, indices: bool = False) -> np.ndarray:
+        """`support_`, or its places, as scikit-learn's selectors give them."""
+        check_is_fitted(self)
+        return np.flatnonzero(self.support_) if indices else self.support_
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
+        """The names of the columns that it needs."""
+        return input_names(self, input_features)[self.get_support()]
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        check_count("n_features", self.n_features)
+        if self.n_features > LARGEST_PANEL:
+            raise ValueError(
+                f"A panel has at most {LARGEST_PANEL} features, not {self.n_features}. For more, "
+                "use the full model."
+            )
+        if isinstance(self.covariates, slice):
+            raise ValueError("A panel's covariates must be a list of columns, not a slice.")
+        if self.n_features <= (n_references := sum(self._relative_blocks())):
+            raise ValueError(
+                f"A panel of {self.n_features} is too small for counts, since it spends "
+                f"{count(n_references, 'feature')} as a reference. Choose a larger one."
+            )
+
+    def _relative_blocks(self) -> tuple[bool, ...]:
+        names, relative = Inputs.of(self).block_names, self.relative
+        if isinstance(relative, bool | np.bool_):
+            return (bool(relative),) * len(names)
+        if not is_list(relative) or not set(relative) <= set(names):
+            raise ValueError(
+                f"relative must be True, False or a list of the blocks ({listing(names)}), not "
+                f"{relative!r}."
+            )
+        return tuple(name in relative for name in names)
+
+    def _method(self, n_classes: int) -> Panels:
+        return self._panels(n_classes, [self.n_features])
+
+    def _panels(self, n_classes: int, sizes: list[int]) -> Panels:
+        listed = [] if self.covariates is None else list(self.covariates)
+        are_flags = all(isinstance(item, bool | np.bool_) for item in listed)
+        n_covariates = int(sum(listed)) if are_flags else len(listed)
+        full = self._stacked(n_classes)
+        return Panels(full, tuple(map(int, sizes)), n_covariates, self._relative_blocks())
+
+    def _check_values(self, X: ArrayLike, values: np.ndarray, *, reset: bool) -> np.ndarray:
+        if reset:
+            self._roles = Inputs.of(self).roles(column_names(X), values.shape[1])
+        values = np.where(self._roles != UNUSED if reset else self.support_, values, 0)
+        self._check_finite(values)
+        return values
+
+    def _finish(self, scaling: Scaling, importances: np.ndarray, health: EPHealth) -> None:
+        references, (weights,), (intercepts,) = self._posterior
+        importances = importances[0, : len(references)]
+        self.support_ = (importances > 0) | (self._roles == len(self._relative_blocks()))
+        # Nothing is kept of the features that were not chosen.
+        is_weighed = weights.any(axis=0)
+        assert scaling.limits is not None
+        self._centre = np.where(is_weighed, scaling.centre, 0)
+        self._scale = np.where(is_weighed, scaling.scale, np.inf)
+        self.clip_range_ = np.where(is_weighed, scaling.limits, [[-np.inf], [np.inf]])
+        self.references_ = np.where(is_weighed, references, -1)
+        self._posterior = self._posterior._replace(references=self.references_)
+        self.coef_ = weights / self._scale
+        self.intercept_ = intercepts - self.coef_ @ self._centre
+        self.feature_importances_ = importances / (importances.sum() or 1)
+        self.converged_ = has_converged(health, self.tol)
+        self.n_iter_ = int(health.n_iter)
+
+    def _predictor(self) -> tuple[Panels, Scaling]:
+        scaling: tuple[Any, ...] = self._centre, self._scale, self.clip_range_
+        return Panels(Stacked(SpikeSlabSettings())), Scaling(*scaling)
+
+    def _predict(self, X: ArrayLike) -> Any:
+        mean, variance, probabilities = prediction = super()._predict(self._widened(X))
+        return type(prediction)(mean[:, 0], variance, probabilities[:, 0])
+
+    def _widened(self, X: Any) -> Any:
+        """A DataFrame that has the panel's features, with 0 for all the others of training."""
+        check_is_fitted(self)
+        names = column_names(X)
+        if names is None or not hasattr(self, "feature_names_in_"):
+            return X
+        own = X.iloc[:, positions(self.get_feature_names_out(), names)]
+        own = own.set_axis(self.get_feature_names_out(), axis=1)
+        return own.reindex(columns=pd.Index(self.feature_names_in_), fill_value=0.0)
+
+    def _scored(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        columns = np.flatnonzero(self.coef_.any(axis=0))
+        references = self.references_[columns]
+        return columns, values[:, columns] - np.where(references < 0, 0, values[:, references])
+
+    def _terms(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        columns, own = self._scored(values)
+        terms = np.zeros((len(values), *self.coef_.shape))
+        centred = own.clip(*self.clip_range_[:, columns]) - self._centre[columns]
+        terms[..., columns] = centred[:, None] * self.coef_[:, columns]
+        return np.tile(self._posterior.intercepts, (len(values), 1)), terms
+
+    def _fill(self, values: np.ndarray, is_absent: np.ndarray) -> np.ndarray:
+        """Absent features take the value at which they add nothing."""
+        if len(lacking := np.intersect1d(self.references_, np.flatnonzero(is_absent))):
+            name = getattr(self, "feature_names_in_", np.arange(len(is_absent)))[lacking[0]]
+            raise ValueError(
+                f"The panel's other features are measured against {quoted(name)}, so nothing can "
+                "stand in for it. Add it to the table."
+            )
+        levels = np.where(self.references_ < 0, 0, values[:, self.references_])
+        return np.where(is_absent, self._centre + levels, values)
+
+    def _narrowed(self) -> Self:
+        """The same model, for a table of its own columns alone."""
+        kept, narrow = self.support_, copy(self)
+        by_column = "support_ coef_ clip_range_ feature_importances_ _centre _scale _roles"
+        narrow.__dict__.update({name: getattr(self, name)[..., kept] for name in by_column.split()})
+        references = self.references_[kept]
+        narrow.references_ = np.where(references < 0, -1, np.cumsum(kept)[references] - 1)
+        narrow._posterior = self._posterior._replace(
+            references=narrow.references_, weights=self._posterior.weights[..., kept]
+        )
+        narrow.n_features_in_ = int(kept.sum())
+        if hasattr(self, "feature_names_in_"):
+            narrow.feature_names_in_ = self.get_feature_names_out()
+        return narrow

@@ -1,0 +1,17 @@
+"""One fitted model as a test: locking it, describing it, and applying it to new samples."""
+
+from vbgp_jax.locking._card import Card, describe_model
+from vbgp_jax.locking._explanation import Explanation, explain
+from vbgp_jax.locking._lock import lock_model
+from vbgp_jax.locking._predictions import predict_samples
+from vbgp_jax.locking._thresholded import ThresholdedClassifier
+
+__all__ = [
+    "Card",
+    "Explanation",
+    "ThresholdedClassifier",
+    "describe_model",
+    "explain",
+    "lock_model",
+    "predict_samples",
+]

@@ -1,0 +1,174 @@
+"""`describe_model`: what a model was trained on, what it needs, and how it calls."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from vbgp_jax._messages import count, quoted
+from vbgp_jax.locking._fitted import Fitted
+from vbgp_jax.preparation._words import in_words
+
+_NO_RECORD = "Not recorded. A model from vbgp fit or lock_model has this, unless 0.1.0 made it."
+
+
+@dataclass(frozen=True, eq=False)
+class Card:
+    """A model in words, and its gene table.
+
+    Attributes
+    ----------
+    facts : dict of title to text
+    formula : list of str
+        A panel's equations. It is empty for any other model.
+    features : DataFrame
+        A row for each feature that the model needs, the weightiest first. docs/predicting.md
+        describes the columns.
+    """
+
+    facts: dict[str, str]
+    formula: list[str]
+    features: pd.DataFrame = field(repr=False)
+
+    def __str__(self) -> str:
+        return "\n".join(
+            [*(f"{title}: {text}" for title, text in self.facts.items()), *self.formula]
+        )
+
+
+def describe_model(model: Any) -> Card:
+    """The card of a fitted classifier or Pipeline, as ``vbgp describe`` prints it."""
+    fitted = Fitted.of(model)
+    features = _gene_table(fitted)
+    n_covariates = int(np.sum(features["role"] == "covariate"))
+    needs = count(len(features) - n_covariates, "feature")
+    steps = (in_words(step) or f"{type(step).__name__}." for step in fitted.head)
+    facts = {
+        "Model": " ".join(repr(fitted.classifier).split()),
+        "Needs": needs + f" and {count(n_covariates, 'covariate column')}" * bool(n_covariates),
+        "Classes": ", ".join(
+            quoted(label) + " (positive)" * (number == fitted.positive)
+            for number, label in enumerate(fitted.classes)
+        ),
+        **_training(fitted),
+        "Preparation": " ".join(steps) or "None.",
+        "Threshold": _threshold(fitted),
+        "Probabilities": _probabilities(fitted),
+        "Versions": _versions(fitted, getattr(model, "_written_by", None)),
+    }
+    return Card(facts, _formula(fitted), features)
+
+
+def _training(fitted: Fitted) -> dict[str, str]:
+    if (record := fitted.record) is None:
+        return {"Training data": _NO_RECORD}
+    sizes = ", ".join(f"{c}: {n}" for c, n in zip(fitted.classes, record.class_sizes, strict=True))
+    facts = {"Training data": f"{count(int(record.class_sizes.sum()), 'sample')} ({sizes})"}
+    files = (name + f" (SHA-256 {sha})" * bool(sha) for name, sha in record.sources.items() if name)
+    return facts | ({"Training files": listed} if (listed := ", ".join(files)) else {})
+
+
+def _threshold(fitted: Fitted) -> str:
+    point = fitted.point
+    if point is None or point.threshold_ is None:
+        return "None. The most likely class is called."
+    basis, rate = point.basis, "specificity" if point.basis["specificity"] else "sensitivity"
+    scale = "probability" if hasattr(point, "predict_proba") else "decision value"
+    return (
+        f"{quoted(fitted.classes[point.positive])} is called above a {scale} of "
+        f"{point.threshold_:.6g}. That was chosen for a {rate} of {100 * (basis[rate] or 0):g}%, "
+        f"which in new samples should be {basis['low']:.0%} to {basis['high']:.0%}. Held-out "
+        f"training samples had a sensitivity of {basis['held_out_sensitivity']:.0%} and a "
+        f"specificity of {basis['held_out_specificity']:.0%} there."
+    )
+
+
+def _probabilities(fitted: Fitted) -> str:
+    if not hasattr(fitted.last, "predict_proba"):
+        return "This model gives none."
+    if fitted.prevalence is not None:
+        return f"They are for a prevalence of {100 * fitted.prevalence:g}%."
+    if getattr(fitted.classifier, "class_weight", None) is not None:
+        return "They are for the training samples' mix of classes, times the class weights."
+    return "They are for the training samples' mix of classes."
+
+
+def _versions(fitted: Fitted, written_by: str | None) -> str:
+    if fitted.record is None:
+        return f"Written by vbgp_jax {written_by}." if written_by else "Not recorded."
+    return ", ".join(f"{name} {number}" for name, number in fitted.record.versions.items())
+
+
+def _gene_table(fitted: Fitted) -> pd.DataFrame:
+    classifier, inputs = fitted.classifier, fitted.inputs
+    table = pd.DataFrame(index=inputs)
+    if hasattr(classifier, "feature_importances_"):
+        table["share"] = fitted.shares.to_numpy()
+    if isinstance(coef := getattr(classifier, "coef_", None), np.ndarray):
+        signs, labels = _directions(fitted)
+        for label, weights in zip(labels, signs * np.atleast_2d(coef), strict=False):
+            table[f"weight_{label}"] = weights + 0.0
+    if hasattr(classifier, "references_"):
+        table["low"], table["high"] = np.where(
+            classifier.coef_.any(axis=0), classifier.clip_range_, np.nan
+        )
+        if (classifier.references_ >= 0).any():
+            table["relative_to"] = np.append(inputs, "")[classifier.references_]
+    if (record := fitted.record) is not None:
+        for name, values in {"training_mean": record.means, "training_sd": record.spread}.items():
+            table[name] = np.nan
+            table.iloc[fitted.recorded, -1] = values
+    if not inputs.equals(fitted.features):  # A filter's leavings are needed, but carry nothing.
+        table = table.reindex(fitted.features).fillna({"share": 0})
+    table.insert(
+        0, "role", np.where(fitted.features.isin(_covariates(fitted)), "covariate", "measurement")
+    )
+    table = table.rename_axis("feature").reset_index()
+    if "share" not in table:
+        return table
+    return table.sort_values("share", ascending=False, kind="stable", ignore_index=True)
+
+
+def _covariates(fitted: Fitted) -> list[str]:
+    for step in [*fitted.head, fitted.classifier]:
+        if isinstance(listed := getattr(step, "covariates", None), list | tuple) and listed:
+            return list(map(str, listed))
+    return []
+
+
+def _directions(fitted: Fitted) -> tuple[int, np.ndarray]:
+    """The sign that turns the classifier's scores toward these classes."""
+    if len(fitted.classes) > 2:
+        return 1, fitted.classes
+    return (-1, fitted.classes[:1]) if fitted.positive == 0 else (1, fitted.classes[1:])
+
+
+def _formula(fitted: Fitted) -> list[str]:
+    panel, names = fitted.classifier, fitted.inputs
+    if not hasattr(panel, "references_"):
+        return []
+    (sign, labels), lines = _directions(fitted), []
+    shifts = np.zeros(len(labels))
+    if fitted.point is not None:
+        shifts += fitted.point.shift * (labels == fitted.classes[fitted.point.positive])
+    order = [j for j in np.argsort(-panel.feature_importances_) if panel.coef_[:, j].any()]
+    for label, weights, intercept in zip(
+        labels, sign * panel.coef_, sign * panel.intercept_ + shifts, strict=True
+    ):
+        subject = "Log odds" if len(labels) == 1 else "Score"
+        lines.append(f"{subject} of {quoted(label)} = {intercept:.6g}")
+        for j in order:
+            reference = panel.references_[j]
+            value = names[j] if reference < 0 else f"{names[j]} - {names[reference]}"
+            lines.append(f"    {'-' if weights[j] < 0 else '+'} {abs(weights[j]):.6g} x [{value}]")
+    link = (
+        "1 / (1 + exp(-log odds))"
+        if len(labels) == 1
+        else "exp(score) over the sum for all classes"
+    )
+    return [
+        *lines,
+        "Each [value] is taken after the preparation, and is kept between its low and high in the "
+        f"gene table. The probability is {link}.",
+    ]

@@ -1,0 +1,111 @@
+"""Each call's log odds, as a baseline plus one effect for each feature."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from vbgp_jax.locking._fitted import Fitted, sample_index
+
+_SMALLEST_PROBABILITY, _SMALLEST_SCORE = 1e-300, 1e-9
+
+
+class Explanation(NamedTuple):
+    """For each sample, `baseline + effects.sum(axis=1)` is the `log_odds`.
+
+    Attributes
+    ----------
+    toward, against : Series of labels
+        The two classes whose odds these are. Of two, the first is the positive class. Of more, they
+        are the class that was called and the likeliest other.
+    log_odds : Series
+        log(p_toward / p_against), from the model's own probabilities.
+    baseline : Series
+        What does not come from the sample's departures from the average training sample.
+    effects : DataFrame, samples x features
+        A positive effect speaks for `toward`.
+    """
+
+    toward: pd.Series
+    against: pd.Series
+    log_odds: pd.Series
+    baseline: pd.Series
+    effects: pd.DataFrame
+
+
+def explain(model: Any, X: ArrayLike, *, fill_missing: bool = False) -> Explanation:
+    """How much each feature moved each sample's call.
+
+    It works for the linear models, panels and the stacked model, and not for forests, the SVM or
+    the paper's classifier with a nonlinear kernel.
+
+    Parameters
+    ----------
+    model, X, fill_missing
+        As for `predict_samples`.
+    """
+    fitted = Fitted.of(model)
+    return explain_prepared(fitted, fitted.prepare(X, fill_missing=fill_missing), sample_index(X))
+
+
+def explain_prepared(fitted: Fitted, prepared: Any, samples: pd.Index) -> Explanation:
+    baselines, terms = _terms(fitted, prepared)
+    probabilities, rows = fitted.classifier.predict_proba(prepared), np.arange(len(samples))
+    toward, against = _contrast(fitted, prepared)
+    identity = np.eye(len(fitted.classes))
+    signs = identity[toward] - identity[against]
+    weights = signs[:, 1:] if len(identity) == 2 else signs
+    baseline, effects = np.sum(weights * baselines, axis=1), np.einsum("mk,mkp->mp", weights, terms)
+
+    # A probit's scores are not log odds, but have their sign. So all terms are stretched alike.
+    scores = baseline + effects.sum(axis=1)
+    pair = probabilities[rows, np.array([toward, against])]
+    is_told = (pair.min(axis=0) > _SMALLEST_PROBABILITY) & (np.abs(scores) > _SMALLEST_SCORE)
+    stretch = np.ones(len(rows))
+    stretch[is_told] = np.log(pair[0, is_told] / pair[1, is_told]) / scores[is_told]
+    shift = 0 if fitted.point is None else fitted.point.shift * signs[:, fitted.point.positive]
+    columns = fitted.recorded
+    return Explanation(
+        pd.Series(fitted.classes[toward], samples),
+        pd.Series(fitted.classes[against], samples),
+        pd.Series(stretch * scores + shift, samples),
+        pd.Series(stretch * baseline + shift, samples),
+        pd.DataFrame(stretch[:, None] * effects[:, columns], samples, fitted.inputs[columns]),
+    )
+
+
+def _contrast(fitted: Fitted, prepared: Any) -> tuple[np.ndarray, np.ndarray]:
+    if len(fitted.classes) == 2:
+        toward = np.full(len(prepared), 1 if fitted.positive is None else fitted.positive)
+        return toward, 1 - toward
+    toward = pd.Index(fitted.classes).get_indexer(fitted.last.predict(prepared))
+    is_called = toward[:, None] == np.arange(len(fitted.classes))
+    return toward, np.where(is_called, -1, fitted.last.predict_proba(prepared)).argmax(axis=1)
+
+
+def _terms(fitted: Fitted, prepared: Any) -> tuple[np.ndarray, np.ndarray]:
+    """`decision_function` as a baseline, (M, K), plus a term for each input, (M, K, P)."""
+    classifier, values = fitted.classifier, np.asarray(prepared, float)
+    if hasattr(classifier, "_terms"):
+        return classifier._terms(values)
+    if not all(hasattr(classifier, name) for name in ("coef_", "intercept_", "predict_proba")):
+        raise ValueError(
+            f"The score of a {type(classifier).__name__} is no sum over the features, so its calls "
+            "cannot be explained. Use a panel, the stacked model or a linear one."
+        )
+    typical = _typical(fitted)
+    baseline = classifier.coef_ @ typical + classifier.intercept_
+    return np.tile(baseline, (len(values), 1)), (values - typical)[:, None] * classifier.coef_
+
+
+def _typical(fitted: Fitted) -> np.ndarray:
+    """A file of release 0.1.0 has no record, but has its preparation's medians."""
+    if fitted.record is not None:
+        return fitted.record.means
+    if fitted.head and hasattr(preparation := fitted.head[-1], "medians_"):
+        return np.nan_to_num(preparation.medians_[preparation.support_])
+    raise ValueError(
+        "This model has no record of its training samples to measure effects from. Make it with "
+        "lock_model."
+    )

@@ -1,0 +1,155 @@
+"""`lock_model`: one fit to all the training samples, with its threshold and its record."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import logit
+from sklearn.base import clone
+
+from vbgp_jax._record import TrainingRecord, sample_ids
+from vbgp_jax.data import Dataset
+from vbgp_jax.evaluation import cross_validate
+from vbgp_jax.evaluation._models import (
+    fit_arguments,
+    group_inner_splits,
+    panel_size,
+    weighs_classes,
+)
+from vbgp_jax.evaluation._operating import inner_splits
+from vbgp_jax.evaluation._problem import Problem
+from vbgp_jax.locking._fitted import Fitted
+from vbgp_jax.locking._narrowing import narrowed
+from vbgp_jax.locking._thresholded import at_operating_point
+from vbgp_jax.scoring._operating import Aim, positive_keys
+from vbgp_jax.scoring._scorer import positive_number
+
+
+def lock_model(
+    model: Any,
+    X: ArrayLike | Dataset,
+    y: ArrayLike | None = None,
+    *,
+    groups: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    positive: Any = None,
+    specificity: float | None = None,
+    sensitivity: float | None = None,
+    prevalence: float | None = None,
+    random_state: int = 0,
+) -> Any:
+    """Fit a copy of a model to all the training samples, as ``vbgp fit`` does.
+
+    The copy remembers enough of them for `validate` and `predict_samples` to notice overlap, shift
+    and strange samples. If it is a panel, it needs only its own features.
+
+    Parameters
+    ----------
+    model : classifier or Pipeline
+    X, y : as for `cross_validate`
+        Or a Dataset as `X`, which also brings its groups, its checksums and how it was read.
+    groups, sample_weight, positive
+        As for `cross_validate`.
+    specificity, sensitivity : float in (0, 1) or None
+        Call the positive class at the threshold that gives this rate in five inner folds.
+    prevalence : float in (0, 1) or None
+        Give the probabilities for a population with this share of the positive class.
+    random_state : int
+        Seeds the inner folds.
+
+    Returns
+    -------
+    classifier or Pipeline
+        With any of those three, its last step is a `ThresholdedClassifier`.
+    """
+    data = X if isinstance(X, Dataset) else None
+    if data is not None:
+        X, y = data.X, data.y if y is None else y
+        groups = data.groups if groups is None else groups
+    problem = Problem.from_input(X, y, groups, None, None, sample_weight)
+    number = positive_number(positive, problem.classes)
+    is_weighted = sample_weight is not None or weighs_classes(model)
+    shares = specificity, sensitivity, prevalence
+    aim = Aim.of(problem.classes, number, *shares, is_weighted=is_weighted)
+    if prevalence is not None and not hasattr(model, "predict_proba"):
+        raise ValueError(
+            "This model gives no probabilities for a prevalence to adjust. Choose another model."
+        )
+    point = None if aim is None else _operating_point(model, problem, aim, number, random_state)
+
+    fitted = _fit(model, problem)
+    if data is not None and data._schema is not None:
+        fitted._schema = data._schema
+    _keep_record(fitted, problem, None if positive is None else number, data)
+    locked = narrowed(fitted)
+    if locked is fitted and panel_size(model) and hasattr(fitted, "feature_names_in_"):
+        warnings.warn(
+            "This panel still needs every feature, since the steps before it read them all. For "
+            "counts, use Preparation(method='log2') and PanelClassifier(relative=True).",
+            stacklevel=2,
+        )
+    return locked if point is None else at_operating_point(locked, point)
+
+
+def _fit(model: Any, problem: Problem) -> Any:
+    model, y = clone(model), problem.classes[problem.labels]
+    if problem.groups is not None:
+        group_inner_splits(model, problem.X, y, problem.groups)
+    arguments = fit_arguments(model, problem.groups, problem.weights)
+    if problem.weights is not None and not any(n.endswith("sample_weight") for n in arguments):
+        raise ValueError("This model takes no sample_weight. Choose another, or leave it out.")
+    return model.fit(problem.X, y, **arguments)
+
+
+def _keep_record(model: Any, problem: Problem, positive: int | None, data: Dataset | None) -> None:
+    fitted = Fitted(model)
+    with warnings.catch_warnings(action="ignore"):  # The fit has given them.
+        values = fitted.scored(fitted.prepare(problem.X))[1]
+    kept = np.isin(
+        problem.classes[problem.labels], model.classes_
+    )  # Weights of 0 can drop a class.
+    labels = np.unique(problem.labels[kept], return_inverse=True)[1]
+    groups = None if problem.groups is None else problem.groups[kept]
+    record = TrainingRecord.of(values[kept], labels, sample_ids(problem.X), groups)
+    sources = {} if data is None else dict(data.checksums) or dict.fromkeys([data.name], "")
+    fitted.classifier._record = record._replace(positive=positive, sources=sources)
+
+
+def _operating_point(
+    model: Any, problem: Problem, aim: Aim, positive: Any, seed: int
+) -> dict[str, Any]:
+    is_positive = problem.labels == positive
+    shift = 0.0 if aim.prevalence is None else logit(aim.prevalence) - logit(is_positive.mean())
+    point = {"positive": positive, "cutoff": None, "shift": float(shift), "basis": aim._asdict()}
+    if aim.rate is None:
+        return point
+    units = np.arange(len(is_positive)) if problem.groups is None else problem.groups
+    n_deciding = len(np.unique(units[aim.deciding(is_positive)]))
+    aim.check_size(n_deciding, problem.classes[positive], "the training set")
+    with warnings.catch_warnings(action="ignore"):  # The fit to all the samples will give them.
+        results = cross_validate(
+            {"model": model},
+            problem.X,
+            problem.classes[problem.labels],
+            cv=inner_splits(problem.labels, units, [seed]),
+            groups=problem.groups,
+            sample_weight=problem.weights,
+            progress=False,
+            random_state=seed,
+        )
+    answers = results.held_out("model")
+    if len(results.failures) or np.isnan(answers.scores).any():
+        causes = [*results.failures["cause"], "The model does not score its predictions."]
+        raise ValueError(f"The inner folds gave no threshold. {causes[0]}")
+    keys = positive_keys(answers.scores, positive, are_probabilities=answers.has_probabilities[0])
+    is_positive = is_positive[answers.row]
+    cutoff = aim.threshold(keys, is_positive)
+    low, high = aim.interval(n_deciding)
+    found = {
+        "low": low,
+        "high": high,
+        "held_out_sensitivity": float(np.mean(keys[is_positive] > cutoff)),
+        "held_out_specificity": float(np.mean(keys[~is_positive] <= cutoff)),
+    }
+    return point | {"cutoff": cutoff, "basis": aim._asdict() | found}

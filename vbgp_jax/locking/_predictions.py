@@ -1,0 +1,90 @@
+"""`predict_samples`: the table of calls that ``vbgp predict`` writes."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.utils import check_scalar
+
+from vbgp_jax.locking._explanation import Explanation, explain_prepared
+from vbgp_jax.locking._fitted import Fitted, sample_index
+from vbgp_jax.scoring._operating import check_share
+
+NO_CALL = "no call"
+
+
+def predict_samples(
+    model: Any,
+    X: ArrayLike,
+    *,
+    explain: int = 0,
+    abstain: float | None = None,
+    fill_missing: bool = False,
+) -> pd.DataFrame:
+    """A row for each sample, with its call and whether it is unlike the training samples.
+
+    Parameters
+    ----------
+    model : fitted classifier or Pipeline
+    X : array or DataFrame, samples x features
+        A DataFrame's features are matched by name.
+    explain : int
+        Add this many features that moved each call most, and their effects on the log odds.
+    abstain : float in (0, 1) or None
+        Give "no call" where the called class has a lower probability.
+    fill_missing : bool
+        Let typical training values stand in for the features that `X` lacks, with a warning.
+
+    Returns
+    -------
+    DataFrame
+        sample, predicted, p_<class> if the model gives probabilities, and unlike_training if it has
+        a record of ten or more training samples. docs/predicting.md describes the others.
+    """
+    check_scalar(explain, "explain", Integral, min_val=0)
+    fitted = Fitted.of(model)
+    if abstain is not None:
+        _check_abstaining(fitted, abstain)
+    prepared = fitted.prepare(X, fill_missing=fill_missing)
+    table = call_prepared(fitted, prepared, sample_index(X))
+    if abstain is not None:
+        called = pd.Index(fitted.classes).get_indexer(table["predicted"])
+        confidence = table.filter(regex="^p_").to_numpy()[np.arange(len(table)), called]
+        table["predicted"] = table["predicted"].astype(object).where(confidence >= abstain, NO_CALL)
+    if explain:
+        table = table.join(
+            _largest_effects(explain_prepared(fitted, prepared, table.index), explain)
+        )
+    return table
+
+
+def call_prepared(fitted: Fitted, prepared: Any, samples: pd.Index) -> pd.DataFrame:
+    table = pd.DataFrame({"sample": samples.to_flat_index()})
+    table["predicted"] = fitted.last.predict(prepared)
+    if hasattr(fitted.last, "predict_proba"):
+        table[[f"p_{label}" for label in fitted.classes]] = fitted.last.predict_proba(prepared)
+    if (is_unlike := fitted.is_unlike_training(prepared)) is not None:
+        table["unlike_training"] = is_unlike
+    return table
+
+
+def _check_abstaining(fitted: Fitted, abstain: float) -> None:
+    check_share("confidence to abstain below", abstain)
+    if not hasattr(fitted.last, "predict_proba"):
+        raise ValueError("This model gives no probabilities, so it cannot abstain. Choose another.")
+    if NO_CALL in fitted.classes.tolist():
+        raise ValueError(f"One class is named {NO_CALL!r}. Rename it, and fit again.")
+
+
+def _largest_effects(explanation: Explanation, n_shown: int) -> pd.DataFrame:
+    columns = explanation._asdict()
+    effects = columns.pop("effects")
+    values, rows = effects.to_numpy(), np.arange(len(effects))
+    order = np.argsort(-np.abs(values), axis=1, kind="stable")[:, :n_shown]
+    for place, chosen in enumerate(order.T, 1):
+        columns[f"feature_{place}"] = np.where(values[rows, chosen], effects.columns[chosen], "")
+        columns[f"effect_{place}"] = values[rows, chosen]
+    shown = np.take_along_axis(values, order, axis=1).sum(axis=1)
+    return pd.DataFrame(columns | {"other_effects": values.sum(axis=1) - shown})

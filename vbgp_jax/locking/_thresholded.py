@@ -1,0 +1,119 @@
+"""A fitted classifier at a fixed operating point."""
+
+from collections.abc import Mapping
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import expit
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metaestimators import available_if
+
+from vbgp_jax.scoring._operating import calls, positive_keys, with_shifted_odds
+
+
+def _has_probabilities(model: "ThresholdedClassifier") -> bool:
+    return hasattr(model.classifier, "predict_proba")
+
+
+class ThresholdedClassifier(ClassifierMixin, BaseEstimator):
+    """The last step of a model that `lock_model` gave a threshold or a prevalence.
+
+    Attributes
+    ----------
+    classifier : fitted classifier
+    positive : int
+        The place of the positive class in `classes_`.
+    cutoff : float or None
+        That class is called if the classifier's own log odds of it, or else its decision value, is
+        higher. None calls the most probable class.
+    shift : float
+        What the prevalence adds to those log odds in `predict_proba`.
+    basis : dict
+        The `specificity`, `sensitivity` and `prevalence` that were asked for. With a cutoff, also
+        the `low` and `high` ends of that rate's interval, and `held_out_sensitivity` and
+        `held_out_specificity` in the training data.
+    """
+
+    def __init__(
+        self,
+        classifier: Any,
+        *,
+        positive: int,
+        cutoff: float | None,
+        shift: float,
+        basis: Mapping[str, float | None],
+    ) -> None:
+        self.classifier = classifier
+        self.positive = positive
+        self.cutoff = cutoff
+        self.shift = shift
+        self.basis = basis
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self.classifier.classes_
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.classifier.n_features_in_
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        return self.classifier.feature_names_in_
+
+    @property
+    def threshold_(self) -> float | None:
+        """The `cutoff` as a probability of `predict_proba`, if there are probabilities."""
+        if self.cutoff is None or not _has_probabilities(self):
+            return self.cutoff
+        return float(expit(self.cutoff + self.shift))
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> NoReturn:
+        """A threshold holds only for the fit that it was chosen for, so this raises ValueError."""
+        raise ValueError(
+            "A locked model cannot be fitted again, since its threshold would not hold. Give an "
+            "unfitted model to lock_model or cross_validate, with the specificity or sensitivity."
+        )
+
+    @available_if(_has_probabilities)
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """At the prevalence, if one was given."""
+        return with_shifted_odds(self.classifier.predict_proba(X), self.positive, self.shift)
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """The class of each sample, at the operating point."""
+        if self.cutoff is None:
+            return self.classes_[self.predict_proba(X).argmax(axis=1)]
+        scores, are_probabilities = class_scores(self.classifier, X), _has_probabilities(self)
+        keys = positive_keys(scores, self.positive, are_probabilities=are_probabilities)
+        return self.classes_[calls(scores, self.positive, keys > self.cutoff)]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+
+def at_operating_point(model: Any, point: dict[str, Any]) -> Any:
+    """`point` holds the settings of a `ThresholdedClassifier`. A pipeline is changed in place."""
+    if isinstance(model, Pipeline):
+        name, classifier = model.steps[-1]
+        model.steps[-1] = name, ThresholdedClassifier(classifier, **point)
+        return model
+    wrapped = ThresholdedClassifier(model, **point)
+    if hasattr(model, "_schema"):
+        wrapped._schema = model._schema
+    return wrapped
+
+
+def class_scores(classifier: Any, X: Any) -> np.ndarray:
+    """A column a class: probabilities, else decision values, else NaN."""
+    if hasattr(classifier, "predict_proba"):
+        return classifier.predict_proba(X)
+    shape = len(X), len(classifier.classes_)
+    if hasattr(classifier, "decision_function"):
+        values = classifier.decision_function(X)
+        values = np.column_stack([-values, values]) if values.ndim == 1 else values
+        if values.shape == shape:
+            return values
+    return np.full(shape, np.nan)

@@ -1,0 +1,135 @@
+"""Where a test calls a sample positive, and its probabilities at another prevalence."""
+
+import math
+import warnings
+from numbers import Real
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy import stats
+
+from vbgp_jax._messages import listing, quoted
+from vbgp_jax.scoring._inference import LEVEL
+
+_TINY = np.finfo(float).tiny
+# A threshold with fewer samples beyond it than this is little more than the most extreme one.
+_FEW_BEYOND = 2
+
+
+class Aim(NamedTuple):
+    """What a user asks of a test. One of the two rates at most is set."""
+
+    specificity: float | None = None
+    sensitivity: float | None = None
+    prevalence: float | None = None
+
+    @classmethod
+    def of(
+        cls, classes: np.ndarray, positive: int | None, *shares: Any, is_weighted: bool = False
+    ) -> Self | None:
+        """From the three fields as they were given. None if none was."""
+        for name, share in zip(cls._fields, shares, strict=True):
+            if share is not None:
+                check_share(name, share)
+        aim = cls(*(None if share is None else float(share) for share in shares))
+        if aim == cls():
+            return None
+        if aim.specificity and aim.sensitivity:
+            raise ValueError(
+                "One threshold cannot fix both the specificity and the sensitivity. Give the one "
+                "that matters more."
+            )
+        require_positive(classes, positive)
+        if aim.prevalence and is_weighted:
+            raise ValueError(
+                "Weights and a prevalence both change the odds of the classes, so together they "
+                "would count twice. Give only one of them."
+            )
+        return aim
+
+    @property
+    def rate(self) -> str | None:
+        """The one that the threshold is chosen for."""
+        return "specificity" if self.specificity else "sensitivity" if self.sensitivity else None
+
+    def deciding(self, is_positive: np.ndarray) -> np.ndarray:
+        """The samples whose scores set the threshold."""
+        return ~is_positive if self.specificity else is_positive
+
+    def check_size(self, n_deciding: int, positive: Any, place: str) -> None:
+        """Refuse a rate that so few independent samples cannot show, and warn if they barely do."""
+        target = self.specificity or self.sensitivity or 0
+        kind = f"{'other than' if self.specificity else 'of'} {quoted(positive)}"
+        goal, have = f"A {self.rate} of {100 * target:g}%", f"{place} has {n_deciding}"
+        if self._rank(n_deciding) > n_deciding:
+            most = math.floor(100 * n_deciding / (n_deciding + 1)) / 100
+            raise ValueError(
+                f"{goal} cannot be estimated: it takes at least "
+                f"{math.ceil(round(target / (1 - target), 9))} independent samples {kind}, and "
+                f"{have}. Ask for {most:g} or less, or add samples."
+            )
+        if n_deciding + 1 - self._rank(n_deciding) <= _FEW_BEYOND:
+            warnings.warn(
+                f"{goal} rests on few samples {kind}: {have}. In new samples it could be as low "
+                f"as {self.interval(n_deciding)[0]:.0%}.",
+                stacklevel=4,
+            )
+
+    def threshold(self, keys: np.ndarray, is_positive: np.ndarray) -> float:
+        """From held-out `keys`. A new sample is called positive if its key is higher.
+
+        A new sample is as likely to take any place among the n that decide, so the k-th of them
+        gives a rate of k / (n + 1) on average.
+        """
+        ordered = np.sort(keys[self.deciding(is_positive)])
+        rank = self._rank(len(ordered))
+        if self.specificity:
+            return float(ordered[rank - 1])
+        return float(np.nextafter(ordered[-rank], -np.inf))
+
+    def interval(self, n_deciding: int) -> tuple[float, float]:
+        """Where the true rate of such a threshold lies in 95% of studies."""
+        rank = self._rank(n_deciding)
+        low, high = stats.beta.interval(1 - LEVEL, rank, n_deciding + 1 - rank)
+        return float(low), float(high)
+
+    def _rank(self, n_deciding: int) -> int:
+        return math.ceil(round((n_deciding + 1) * (self.specificity or self.sensitivity or 0), 9))
+
+
+def check_share(name: str, value: Any) -> None:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise ValueError(
+            f"The {name} must be a share between 0 and 1, such as 0.9 for 90%, not {value!r}."
+        )
+
+
+def require_positive(classes: np.ndarray, positive: int | None) -> None:
+    if positive is None:
+        raise ValueError(
+            "A threshold or a prevalence is for one class against the rest, and there are "
+            f"{len(classes)}. Name one of {listing(classes, 20)} as --positive (positive= in "
+            "Python)."
+        )
+
+
+def positive_keys(scores: np.ndarray, positive: int, *, are_probabilities: bool) -> np.ndarray:
+    """The log odds of the positive class against the rest, or else its decision values."""
+    own = scores[..., positive]
+    if not are_probabilities:
+        return own
+    others = np.delete(scores, positive, axis=-1).sum(axis=-1)
+    return np.log(np.maximum(own, _TINY)) - np.log(np.maximum(others, _TINY))
+
+
+def with_shifted_odds(probabilities: np.ndarray, positive: int, shift: Any) -> np.ndarray:
+    """With `shift`, a number or one for each row, added to the positive class's log odds."""
+    weighted = probabilities.copy()
+    weighted[..., positive] *= np.exp(shift)
+    return weighted / weighted.sum(axis=-1, keepdims=True)
+
+
+def calls(scores: np.ndarray, positive: int, is_above: np.ndarray) -> np.ndarray:
+    """The positive class where `is_above` the threshold, and otherwise the best of the others."""
+    others = np.where(np.arange(scores.shape[-1]) == positive, -np.inf, scores)
+    return np.where(is_above, positive, others.argmax(axis=-1))

@@ -1,0 +1,35 @@
+"""How far a cohort's values lie from the training samples'."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from vbgp_jax._typicality import moments
+from vbgp_jax.locking._fitted import Fitted
+
+
+def measure_shift(
+    fitted: Fitted, prepared: Any, true: np.ndarray, absent: Collection[str]
+) -> pd.DataFrame | None:
+    """Each sample is held against its own class, so that another mix of classes is no shift."""
+    if (record := fitted.record) is None:
+        return None
+    columns, values = fitted.scored(prepared)
+    n_known = np.isfinite(values).sum(axis=0)
+    mix = np.bincount(true, minlength=len(record.class_sizes)) / len(true)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        table = pd.DataFrame(
+            {
+                "feature": fitted.inputs[columns],
+                "share": fitted.shares.to_numpy()[columns],
+                "training_mean": record.means,
+                "training_sd": record.spread,
+                "cohort_mean": moments(values)[0],
+                "shift": moments(values - record.class_means[true])[0] / record.spread,
+                "chance": np.sqrt(1 / n_known + np.sum(mix**2 / record.class_sizes)),
+            }
+        )
+    table = table[(record.spread > 0) & (n_known > 0) & ~table["feature"].isin(absent)]
+    return table.sort_values("share", ascending=False, kind="stable", ignore_index=True)

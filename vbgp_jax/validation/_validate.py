@@ -1,0 +1,164 @@
+"""`validate`: apply a model to a labelled cohort, and check that the cohort is new to it."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from vbgp_jax._messages import count, listing, near_match
+from vbgp_jax._record import sample_ids
+from vbgp_jax._versions import versions
+from vbgp_jax.evaluation._problem import as_column, as_table
+from vbgp_jax.locking import describe_model
+from vbgp_jax.locking._fitted import Fitted, sample_index
+from vbgp_jax.locking._predictions import call_prepared
+from vbgp_jax.locking._thresholded import class_scores
+from vbgp_jax.preparation._columns import column_names
+from vbgp_jax.scoring import HeldOut
+from vbgp_jax.scoring._operating import check_share, require_positive
+from vbgp_jax.scoring._scorer import positive_number
+from vbgp_jax.validation._shift import measure_shift
+from vbgp_jax.validation._validation import Validation
+
+
+def validate(
+    model: Any,
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    groups: ArrayLike | None = None,
+    batches: ArrayLike | None = None,
+    positive: Any = None,
+    prevalence: float | None = None,
+    fill_missing: bool = False,
+    name: str | None = None,
+) -> Validation:
+    """Score a fitted model on new samples. Nothing is fitted, and no threshold is moved.
+
+    Parameters
+    ----------
+    model : fitted classifier or Pipeline
+    X : array or DataFrame, samples x features
+        A DataFrame's features are matched by name, so a panel needs only its own.
+    y : array of class labels
+    groups : array or None
+        Samples that share a value, such as a patient, are not counted as independent.
+    batches : array or None
+        Each sample's site, for the scores by site.
+    positive : label or None
+        None is the model's own, or else the later of two.
+    prevalence : float in (0, 1) or None
+        Where PPV, NPV and the decision curves apply. None is the model's own, or else the cohort's.
+    fill_missing : bool
+        As for `predict_samples`.
+    name : str or None
+        What the tables call the model. None is its class.
+
+    Raises
+    ------
+    ValueError
+        If `y` has a class that the model does not know.
+
+    Warns
+    -----
+    UserWarning
+        If samples have the values or the IDs of training samples.
+    """
+    fitted, table = Fitted.of(model), as_table(X)
+    true = _class_numbers(as_column(y, "y", table), fitted.classes)
+    number = _positive(fitted, positive)
+    if prevalence is not None:
+        check_share("prevalence", prevalence)
+        require_positive(fitted.classes, number)
+    samples = pd.DataFrame({"label": fitted.classes[true]}, sample_index(table))
+    if groups is not None:
+        samples["group"] = pd.factorize(as_column(groups, "groups", table))[0]
+    if batches is not None:
+        samples["batch"] = as_column(batches, "batches", table).astype(str)
+
+    prepared = fitted.prepare(table, fill_missing=fill_missing)
+    calls = call_prepared(fitted, prepared, samples.index)
+    has_probabilities = hasattr(fitted.last, "predict_proba")
+    answers = HeldOut(
+        np.zeros_like(true),
+        np.arange(len(true)),
+        true,
+        pd.Index(fitted.classes).get_indexer(calls["predicted"]),
+        class_scores(fitted.last if has_probabilities else fitted.classifier, prepared),
+        np.full(len(true), has_probabilities),
+    )
+    if "unlike_training" in calls:
+        samples["unlike_training"] = calls["unlike_training"].to_numpy()
+    overlap = _mark_overlap(samples, fitted, prepared, sample_ids(table))
+    for message in overlap:
+        warnings.warn(message, stacklevel=2)
+    names = column_names(table)
+    absent = [] if names is None or not fill_missing else fitted.features.difference(names)
+    is_own = fitted.point is not None and number == fitted.point.positive
+    details = {
+        "overlap": overlap,
+        "filled": f"{listing(absent, 5)}. {fitted.share_in_words(absent)}" if len(absent) else "",
+        "operating_point": dict(fitted.point.basis) if fitted.point and is_own else {},
+        "prevalence": prevalence or (fitted.prevalence if is_own else None),
+        "positive_was_named": positive is not None or fitted.positive is not None,
+        "versions": versions(),
+    }
+    shift = measure_shift(fitted, prepared, true, absent)
+    name = name or type(fitted.classifier).__name__
+    return Validation(
+        name, describe_model(model), fitted.classes, number, samples, answers, shift, details
+    )
+
+
+def _class_numbers(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """A file's labels are text, while a model that was fitted in Python may know numbers."""
+    known = {str(label): n for n, label in enumerate(classes.tolist())}
+    known |= {label: n for n, label in enumerate(classes.tolist())}
+    if classes.dtype.kind == "f":
+        known |= {f"{label:g}": n for n, label in enumerate(classes.tolist())}
+    numbers = np.array([known.get(label, known.get(str(label), -1)) for label in y.tolist()])
+    if unknown := list(dict.fromkeys(map(str, y[numbers < 0]))):
+        advice = near_match(unknown, map(str, classes)) or (
+            "Relabel those samples, or leave them out, as --classes does."
+        )
+        raise ValueError(
+            f"The model does not know the class of {count(int(np.sum(numbers < 0)), 'sample')}: "
+            f"{listing(unknown)}. It was trained on {listing(classes, 20)}. {advice}"
+        )
+    return numbers
+
+
+def _positive(fitted: Fitted, positive: Any) -> int | None:
+    if positive is None and fitted.positive is not None:
+        return fitted.positive
+    by_text = {str(label): label for label in fitted.classes.tolist()}
+    return positive_number(
+        positive if positive is None else by_text.get(str(positive), positive), fitted.classes
+    )
+
+
+def _mark_overlap(
+    samples: pd.DataFrame, fitted: Fitted, prepared: Any, ids: list[str]
+) -> list[str]:
+    """Add the column `in_training` if the model can tell, and say what was found."""
+    if (record := fitted.record) is None:
+        return []
+    by_values = record.knows_values(fitted.scored(prepared)[1])
+    by_id = record.knows_ids(ids) & ~by_values if ids else np.zeros_like(by_values)
+    samples["in_training"] = np.select([by_values, by_id], ["same values", "same ID"], "")
+    messages = []
+    if len(copies := samples.index[by_values]):
+        messages.append(
+            f"{len(copies):,} of the {count(len(samples), 'sample')} were in the training set, "
+            f"judging by their values: {listing(copies, 5)}. That makes the scores too good. Leave "
+            "them out."
+        )
+    if len(namesakes := samples.index[by_id]):
+        messages.append(
+            f"{len(namesakes):,} of the {count(len(samples), 'sample')} have the ID of a training "
+            f"sample, but other values: {listing(namesakes, 5)}. If they are the same samples or "
+            "patients, leave them out."
+        )
+    return messages
