@@ -215,7 +215,7 @@ def test_a_failure_to_write_the_report_leaves_the_old_files_together(vbgp, monke
     monkeypatch.setattr(Results, "report", run_out_of_room)
     run = vbgp(COMPARE, "--models", "sdda", "--permutations", 0, status=1)
     assert "No space left on device. The files there are as they were" in run.err
-    assert len(before) == 4
+    assert len(before) == 5
     assert read_outputs() == before
 
 
@@ -356,7 +356,7 @@ def test_the_code_for_missing_values_stays_with_the_model(vbgp, counts):
 def test_the_svm_has_no_probabilities(vbgp):
     vbgp(FIT, "--model", "svm")
     assert "no probabilities" in vbgp(PREDICT).err
-    assert list(read("out.csv").columns) == ["sample", "predicted"]
+    assert list(read("out.csv").columns) == ["sample", "predicted", "unlike_training"]
 
 
 def test_predict_with_models_saved_from_python(vbgp, counts):

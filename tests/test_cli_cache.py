@@ -178,7 +178,8 @@ def cache_of(table, monkeypatch):
 
     model = make_model("spike-slab")
     model.feature_names_in_ = np.array([f"gene{number}" for number in range(5)], dtype=object)
-    monkeypatch.setattr("vbgp_jax._persistence.load_model", lambda _: model)
+    model.n_iter_, model.n_features_in_ = 1, 5
+    monkeypatch.setattr("vbgp_jax.cli._cohort.load_model", lambda _: model)
     monkeypatch.setattr(type(model), "fit", stop)
     monkeypatch.setattr(type(model), "predict", stop)
     monkeypatch.setattr(evaluation, "cross_validate", stop)

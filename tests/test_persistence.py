@@ -46,6 +46,11 @@ def edit(source, target, change, version=FORMAT_VERSION):
     write_archive(target, KIND, version, header | {"version": version}, arrays)
 
 
+def steps(model):
+    """With the classifier itself in place of its operating point."""
+    return [getattr(step, "classifier", step) for step in model]
+
+
 def fields(value):
     """The names and the ranks of what an estimator holds, without the values."""
     if hasattr(value, "_asdict"):
@@ -68,7 +73,7 @@ def assert_same_state(copy, estimator):
 
 def test_every_estimator_has_a_fixture(models):
     ours = {*estimators.__all__, *baselines.__all__, "Preparation", "BlockPreparation"}
-    assert {type(step).__name__ for model in models.values() for step in model} == ours
+    assert {type(step).__name__ for model in models.values() for step in steps(model)} == ours
 
 
 @pytest.mark.parametrize(
@@ -84,12 +89,13 @@ def test_files_of_every_version_predict_as_they_did(file):
 
 def test_fitted_state_changes_only_with_the_format_version(models):
     for name, model in models.items():
-        for step, stored in zip(model, load_model(CURRENT / f"{name}.vbgp"), strict=True):
+        loaded = load_model(CURRENT / f"{name}.vbgp")
+        for step, stored in zip(steps(model), steps(loaded), strict=True):
             now, then = ({k: fields(v) for k, v in vars(s).items()} for s in (step, stored))
             assert now == then, f"{step} needs a new format version: see vbgp_jax/_persistence.py"
         header, _ = read_archive(CURRENT / f"{name}.vbgp", KIND, FORMAT_VERSION)
         stored = [{*step["settings"], *step.keys() & {"blocks"}} for step in header["steps"]]
-        assert stored == [set(step.get_params()) for step in model]
+        assert stored == [set(step.get_params()) for step in steps(model)]
 
 
 def test_a_loaded_model_is_the_saved_one(models, path):
@@ -97,7 +103,7 @@ def test_a_loaded_model_is_the_saved_one(models, path):
         loaded = reloaded(model, path)
         assert repr(loaded) == repr(model)
         assert maker["outputs"](loaded, NEW) == maker["outputs"](model, NEW)
-        for step, copy in zip(model, loaded, strict=True):
+        for step, copy in zip(steps(model), steps(loaded), strict=True):
             assert_same_state(copy, step)
 
 
@@ -234,6 +240,8 @@ def test_a_file_can_name_only_known_classes_and_fields(change, path):
         ("forest", "shares", lambda shares: 2 * shares),
         ("forest", "scale_", np.zeros_like),
         ("forest", "varying_", np.logical_not),
+        ("panel", "coef_", lambda coef: coef * np.nan),
+        ("panel", "references_", lambda references: references + 99),
         ("ridge", "coef_", lambda coef: coef * np.nan),
         ("elastic-net", "coef_", np.transpose),
         ("elastic-net", "intercept_", lambda intercept: intercept[:1]),
@@ -244,6 +252,13 @@ def test_arrays_that_make_no_model_are_refused(name, field, spoil, path):
     state = header["steps"][1]["state"]
     key = (state.get(field) or state["trees_"]["fields"][field])["array"]
     write_archive(path, KIND, FORMAT_VERSION, header, arrays | {key: spoil(arrays[key])})
+    with pytest.raises(ValueError, match="is damaged"):
+        load_model(path)
+
+
+@pytest.mark.parametrize("change", [{"positive": 3}, {"cutoff": "high"}, {"shift": None}, {"x": 1}])
+def test_an_operating_point_that_is_none_of_the_model_is_refused(change, path):
+    edit(CURRENT / "panel.vbgp", path, lambda header: header["operating_point"].update(change))
     with pytest.raises(ValueError, match="is damaged"):
         load_model(path)
 

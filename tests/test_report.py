@@ -48,12 +48,14 @@ def study(tmp_path_factory):
 def test_page_is_self_contained_and_in_order(study):
     results, _, path = study
     page = Page(path)
-    assert len(page.pictures) == len(page.links) == 8
+    assert len(page.pictures) == len(page.links) == 11
     assert all(link.startswith("data:") for link in page.links)
     assert not page.tags & {"script", "link"}
     assert not re.search(r"url\(|@import", page.text)
     parts = [results.verdict().headline, "Errors by model", "ROC and calibration", "Confusion"]
     parts += [
+        "Predictive values and decisions",
+        "Making no call",
         "Audit of the study",
         "Stable features",
         "nearly always wrong",
@@ -155,8 +157,8 @@ def test_users_text_stays_text(tmp_path):
     page = Page(results.report(tmp_path / "report.html", data=data))
     assert "script" not in page.tags
     assert all(name in page.text for name in [*names, *models, "in 18 groups"])
-    errors, _, _, calibration, confusion, components, heat_map = page.pictures
-    assert {"_low", "$x_1$", "<script>"} <= set(errors) & set(calibration)
+    errors, _, _, calibration, confusion, abstention, components, heat_map = page.pictures
+    assert {"_low", "$x_1$", "<script>"} <= set(errors) & set(calibration) & set(abstention)
     assert set(names) <= set(confusion) & set(components)
     assert {"<script>", "$x_1$", "a b"} & set(heat_map)
 

@@ -18,6 +18,9 @@ FEWEST_TELLING_VALUES = 8
 # With its covariates, a panel must fit among the ranks that a sweep keeps.
 LARGEST_PANEL = 100
 
+# For each model and each of its inputs, the names of the models `alone` and `without` that input.
+Parts = dict[str, dict[str, dict[str, str]]]
+
 
 class FoldSteps(NamedTuple):
     """The part of a preparation that each fold must learn from its own training rows.
@@ -163,6 +166,10 @@ class SweepTraits(NamedTuple):
     later_settings: Mapping[str, Any] = {}
     inputs: Callable[[Any], list[str]] | None = None
     size: str | None = None
+
+
+def part_names(parts: Parts) -> set[str]:
+    return {name for inputs in parts.values() for fits in inputs.values() for name in fits.values()}
 
 
 def check_weights(sample_weight: Any, n_samples: int) -> np.ndarray:

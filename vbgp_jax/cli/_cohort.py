@@ -38,12 +38,13 @@ def read_cohort(fitted: Fitted, tables: Tables, reading: Reading, **options: Any
     files = tables.for_model(fitted.model)
     options |= tables.reading(reading.arguments() | {"missing": codes}, files)
     options["allow_absent"] = allows_absent_blocks(fitted, tables)
+    options["allow_scrambled"] = fitted.record is not None and fitted.record.typicality is not None
     try:
         return read_aloud(read_features, files, fitted.model, **options)
     except MissingFeaturesError as error:
         if not error.are_some_there:
             raise
         raise ValueError(
-            f"{error} {fitted.share_in_words(error.absent)} To go on with typical training values "
-            "in their place, add --fill-missing."
+            f"{error.lack} {fitted.share_in_words(error.absent)} {error.remedy} Or go on with "
+            "typical training values in their place, with --fill-missing."
         ) from error

@@ -37,7 +37,7 @@ def describe(
         show("\n" + "\n".join(card.formula[:-1]))
         show_paragraph(card.formula[-1])
     shown = card.features.head(_MOST_ROWS)
-    show("\n" + shown.to_string(index=False, na_rep="", float_format="{:.5g}".format))
+    show("\n" + shown.to_string(index=False, na_rep="", float_format="{:.6g}".format))
     if len(shown) < len(card.features):
         show(f"These are the first {len(shown)} of {len(card.features):,}. --out writes them all.")
     if out is not None:

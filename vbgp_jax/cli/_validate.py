@@ -69,7 +69,7 @@ def validate(
             positive=positive,
             prevalence=prevalence,
             fill_missing=fill_missing,
-            name=model_file.stem,
+            name=model_file.name,
         )
 
     written = {

@@ -7,11 +7,8 @@ import pandas as pd
 from sklearn.base import clone
 
 from vbgp_jax._messages import quoted
-from vbgp_jax._sweeping import ALL_BLOCKS, COVARIATES, inherited_traits
+from vbgp_jax._sweeping import ALL_BLOCKS, COVARIATES, Parts, inherited_traits
 from vbgp_jax.evaluation._models import last_step
-
-# For each model and each of its inputs, the names of the models `alone` and `without` that input.
-Parts = dict[str, dict[str, dict[str, str]]]
 
 _COLUMNS = ["model", "input", "alone", "without", "gain", "low", "high", "p_value"]
 
@@ -52,10 +49,6 @@ def _name_parts(
         name: {"alone": titles[kept], "without": titles[everything - kept]}
         for name, kept in subjects.items()
     }
-
-
-def part_names(parts: Parts) -> set[str]:
-    return {name for inputs in parts.values() for fits in inputs.values() for name in fits.values()}
 
 
 def added_value(parts: Parts, gain: Callable[[str, str], tuple[float, ...]]) -> pd.DataFrame:

@@ -12,13 +12,15 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
+from vbgp_jax._sweeping import part_names
 from vbgp_jax.data import Dataset
 from vbgp_jax.evaluation._learning import learning_curve
-from vbgp_jax.evaluation._operating import INNER, OperatingPoints
+from vbgp_jax.evaluation._operating import OperatingPoints
 from vbgp_jax.evaluation._outcomes import N_RANKED, Outcomes
-from vbgp_jax.evaluation._parts import added_value, part_names
+from vbgp_jax.evaluation._parts import added_value
 from vbgp_jax.evaluation._plan import Plan
 from vbgp_jax.evaluation._runs import TESTED, Runs
+from vbgp_jax.evaluation._thresholds import INNER
 from vbgp_jax.scoring import ChanceTest, HeldOut
 from vbgp_jax.scoring._batches import batch_alone
 from vbgp_jax.scoring._chance import SIGNS, approximate_test, variance_inflation

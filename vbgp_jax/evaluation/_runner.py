@@ -37,15 +37,25 @@ class Runner:
     n_jobs: int
     progress: bool
 
-    def fit(
-        self, models: Mapping[str, Any], problem: Problem, plan: Plan, *, aside: str = ""
+    def fit(self, models: Mapping[str, Any], problem: Problem, plan: Plan) -> dict[str, Outcomes]:
+        """Each model's outcomes."""
+        return self._fit(models, problem, plan, "Fitting", is_aside=False)
+
+    def fit_aside(
+        self, models: Mapping[str, Any], problem: Problem, plan: Plan, purpose: str
     ) -> dict[str, Outcomes]:
-        """Each model's outcomes. An `aside` says what it is for, and only its fits are stored."""
+        """The same for folds that serve another sweep, whose plan and warnings suffice."""
+        with warnings.catch_warnings(action="ignore"):
+            return self._fit(models, problem, plan, purpose, is_aside=True)
+
+    def _fit(
+        self, models: Mapping[str, Any], problem: Problem, plan: Plan, label: str, *, is_aside: bool
+    ) -> dict[str, Outcomes]:
         outcomes = {name: unfinished(plan) for name in models}
         if self.store is not None:
             folder, keys = Store(self.store), _keys(models, plan)
             releases = [folder.read_pieces(key, plan, outcomes[name]) for name, key in keys.items()]
-            if not aside:
+            if not is_aside:
                 _credit_other_releases(plan, set().union(*releases))
                 folder.write_plan(plan, keys)
 
@@ -54,7 +64,6 @@ class Runner:
         n_stored = sum(int(own.done.sum()) for own in outcomes.values())
         announced: set[str] = set()
         with each_warning_once(), _progress_bar(self.progress) as bar:
-            label = aside or "Fitting"
             label += f" ({n_stored:,} from the store)" if n_stored else ""
             task = bar.add_task(label, total=n_fits, completed=n_stored)
             work = problem, backlogs, plan.shape, self.batch_size

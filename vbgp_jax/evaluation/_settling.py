@@ -1,6 +1,5 @@
 """A short permutation test, for a verdict that the approximate one leaves in doubt."""
 
-import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
@@ -53,6 +52,5 @@ def short_test(
     except PinnedLabelsError:
         return None
     short = replace(plan, folds=folds, asides={})
-    with warnings.catch_warnings(action="ignore"):  # Those of the true labels have been given.
-        outcomes = runner.fit(models, problem, short, aside="Shuffling")
+    outcomes = runner.fit_aside(models, problem, short, "Shuffling")
     return Runs(short, outcomes).test()

@@ -27,6 +27,7 @@ from vbgp_jax.evaluation._runner import Runner, unfinished
 from vbgp_jax.evaluation._settling import choose_settlers, is_worth_settling, short_test
 from vbgp_jax.evaluation._splits import resolve_cv
 from vbgp_jax.evaluation._store import Store
+from vbgp_jax.evaluation._thresholds import INNER
 from vbgp_jax.preparation._words import in_words
 from vbgp_jax.scoring._operating import Aim
 from vbgp_jax.scoring._scorer import positive_number
@@ -84,8 +85,8 @@ def cross_validate(
     positive : label or None
         The class that sensitivity refers to. None is the later of two in sorted order.
     specificity, sensitivity : float in (0, 1) or None
-        Call the positive class at the threshold that gives this rate. Each split chooses its own,
-        by five inner folds of its training samples, which takes about five times as long.
+        Call the positive class at a threshold that meets this rate. Each split chooses its own,
+        by five inner folds of its training samples, which takes six more fits.
     prevalence : float in (0, 1) or None
         The positive class's share where the test will be used. It sets PPV and NPV, the
         probabilities in `Results.predictions` and, if there is no threshold, the calls.
@@ -149,9 +150,12 @@ def cross_validate(
     if not any(own.done.any() for own in outcomes.values()):
         raise ValueError("Every fit failed. " + " ".join(failures))
     _warn_about(failures)
-    asides = {name: _fit_aside(runner, named, problem, plan, name) for name in plan.asides}
+    asides = {
+        name: runner.fit_aside(named, problem, plan.aside(name), _purpose(name))
+        for name in plan.asides
+    }
     results = Results(plan, outcomes, asides)
-    _warn_about(_describe_failures(asides.get(_operating.INNER, {}), "fits for thresholds"))
+    _warn_about(_describe_failures(asides.get(INNER, {}), "fits for thresholds"))
     if settlers and not permutations and is_worth_settling(results, plan):
         plan = replace(plan, short_test=short_test(settlers, problem, plan, cv, runner))
         runner.record(named, plan)
@@ -186,16 +190,12 @@ def load_results(store: str | Path, *, sweep: int = -1) -> Results:
 
     outcomes, asides = read(plan), {name: read(plan.aside(name)) for name in plan.asides}
     _warn_about(_describe_failures(outcomes))
-    _warn_about(_describe_failures(asides.get(_operating.INNER, {}), "fits for thresholds"))
+    _warn_about(_describe_failures(asides.get(INNER, {}), "fits for thresholds"))
     return Results(plan, outcomes, asides)
 
 
-def _fit_aside(
-    runner: Runner, models: dict[str, Any], problem: Problem, plan: Plan, name: str
-) -> dict[str, Outcomes]:
-    purpose = "Choosing thresholds" if name == _operating.INNER else _learning.purpose(name)
-    with warnings.catch_warnings(action="ignore"):  # Those of the whole training sets were given.
-        return runner.fit(models, problem, plan.aside(name), aside=purpose)
+def _purpose(aside: str) -> str:
+    return "Choosing thresholds" if aside == INNER else _learning.purpose(aside)
 
 
 def _make_plan(

@@ -6,23 +6,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import logit
-from sklearn.base import clone
 
 from vbgp_jax._record import TrainingRecord, sample_ids
 from vbgp_jax.data import Dataset
-from vbgp_jax.evaluation import cross_validate
 from vbgp_jax.evaluation._models import (
     fit_arguments,
     group_inner_splits,
     panel_size,
+    seeded_copy,
     weighs_classes,
 )
-from vbgp_jax.evaluation._operating import inner_splits
 from vbgp_jax.evaluation._problem import Problem
+from vbgp_jax.evaluation._thresholds import threshold_of_all
 from vbgp_jax.locking._fitted import Fitted
 from vbgp_jax.locking._narrowing import narrowed
 from vbgp_jax.locking._thresholded import at_operating_point
-from vbgp_jax.scoring._operating import Aim, positive_keys
+from vbgp_jax.scoring._operating import Aim
 from vbgp_jax.scoring._scorer import positive_number
 
 
@@ -52,11 +51,11 @@ def lock_model(
     groups, sample_weight, positive
         As for `cross_validate`.
     specificity, sensitivity : float in (0, 1) or None
-        Call the positive class at the threshold that gives this rate in five inner folds.
+        Call the positive class at the threshold that meets this rate in ten inner folds.
     prevalence : float in (0, 1) or None
         Give the probabilities for a population with this share of the positive class.
     random_state : int
-        Seeds the inner folds.
+        Seeds the inner folds, and any part of the model that has no seed of its own.
 
     Returns
     -------
@@ -68,6 +67,7 @@ def lock_model(
         X, y = data.X, data.y if y is None else y
         groups = data.groups if groups is None else groups
     problem = Problem.from_input(X, y, groups, None, None, sample_weight)
+    model = seeded_copy(model, random_state)
     number = positive_number(positive, problem.classes)
     is_weighted = sample_weight is not None or weighs_classes(model)
     shares = specificity, sensitivity, prevalence
@@ -93,7 +93,7 @@ def lock_model(
 
 
 def _fit(model: Any, problem: Problem) -> Any:
-    model, y = clone(model), problem.classes[problem.labels]
+    y = problem.classes[problem.labels]
     if problem.groups is not None:
         group_inner_splits(model, problem.X, y, problem.groups)
     arguments = fit_arguments(model, problem.groups, problem.weights)
@@ -124,32 +124,7 @@ def _operating_point(
     point = {"positive": positive, "cutoff": None, "shift": float(shift), "basis": aim._asdict()}
     if aim.rate is None:
         return point
-    units = np.arange(len(is_positive)) if problem.groups is None else problem.groups
-    n_deciding = len(np.unique(units[aim.deciding(is_positive)]))
-    aim.check_size(n_deciding, problem.classes[positive], "the training set")
-    with warnings.catch_warnings(action="ignore"):  # The fit to all the samples will give them.
-        results = cross_validate(
-            {"model": model},
-            problem.X,
-            problem.classes[problem.labels],
-            cv=inner_splits(problem.labels, units, [seed]),
-            groups=problem.groups,
-            sample_weight=problem.weights,
-            progress=False,
-            random_state=seed,
-        )
-    answers = results.held_out("model")
-    if len(results.failures) or np.isnan(answers.scores).any():
-        causes = [*results.failures["cause"], "The model does not score its predictions."]
-        raise ValueError(f"The inner folds gave no threshold. {causes[0]}")
-    keys = positive_keys(answers.scores, positive, are_probabilities=answers.has_probabilities[0])
-    is_positive = is_positive[answers.row]
-    cutoff = aim.threshold(keys, is_positive)
-    low, high = aim.interval(n_deciding)
-    found = {
-        "low": low,
-        "high": high,
-        "held_out_sensitivity": float(np.mean(keys[is_positive] > cutoff)),
-        "held_out_specificity": float(np.mean(keys[~is_positive] <= cutoff)),
-    }
-    return point | {"cutoff": cutoff, "basis": aim._asdict() | found}
+    threshold, n_deciding = threshold_of_all(model, problem, aim, positive, seed)
+    found = threshold._asdict()
+    found["low"], found["high"] = aim.interval(n_deciding)
+    return point | {"cutoff": found.pop("cutoff"), "basis": aim._asdict() | found}

@@ -10,9 +10,9 @@ from scipy import stats
 
 from vbgp_jax._catalogue import STACKED
 from vbgp_jax._messages import count
+from vbgp_jax._sweeping import part_names
 from vbgp_jax.auditing import Audit
 from vbgp_jax.data import Dataset
-from vbgp_jax.evaluation._parts import part_names
 from vbgp_jax.report import _drawing as draw
 from vbgp_jax.report._design import STATISTIC, Scored, chance, ranking
 from vbgp_jax.report._features import describe_features

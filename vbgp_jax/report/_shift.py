@@ -37,8 +37,8 @@ def shift_in_words(results: Validated) -> Shift | None:
         n_unlike = int(samples["unlike_training"].sum())
         is_large |= bool(stats.binom.sf(n_unlike - 1, len(samples), _ORDINARY_RATE) < _SURPRISING)
         words += (
-            f" {n_unlike:,} of the {count(len(samples), 'sample')} "
-            f"{'is' if n_unlike == 1 else 'are'} unlike the training samples, where about "
+            f" Of the {count(len(samples), 'sample')}, {f'{n_unlike:,}' if n_unlike else 'none'} "
+            f"{'is' if n_unlike <= 1 else 'are'} unlike the training samples, where about "
             "3% would be."
         )
     return Shift(words, is_large)

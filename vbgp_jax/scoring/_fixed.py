@@ -96,7 +96,9 @@ class FixedScorer(Scorer):
         if np.isnan(area):
             return _UNKNOWN
         labels: Iterable[Any] = [self.positive] if keys.shape[1] == 2 else np.unique(true)
-        influence = np.mean([_auc_influence(keys[:, k], true == k) for k in labels], axis=0)
+        influence = np.mean(
+            [_auc_influence(keys[:, k], true == k, self._units) for k in labels], axis=0
+        )
         half = NORMAL_QUANTILE * np.sqrt(np.sum(np.bincount(self._units, influence) ** 2))
         if not half > 1e-12:  # DeLong's has no width where the classes do not overlap.
             return wilson(area, self.n_units("auc") / 2)
@@ -111,13 +113,13 @@ class FixedScorer(Scorer):
         return mean * np.exp(-NORMAL_QUANTILE * error), mean * np.exp(NORMAL_QUANTILE * error)
 
 
-def _auc_influence(keys: np.ndarray, is_own: np.ndarray) -> np.ndarray:
+def _auc_influence(keys: np.ndarray, is_own: np.ndarray, units: np.ndarray) -> np.ndarray:
     """Each sample's deviation, such that the squares add up to DeLong's variance."""
     influence, ranks = np.zeros(len(keys)), rankdata(keys)
     for side, sign in (is_own, 1), (~is_own, -1):
-        n_side = int(side.sum())
+        n_side, n_units = int(side.sum()), len(np.unique(units[side]))
         beaten = (ranks[side] - rankdata(keys[side])) / (len(keys) - n_side)
-        scale = np.sqrt(n_side * (n_side - 1)) if n_side > 1 else np.nan
+        scale = n_side * np.sqrt(1 - 1 / n_units) if n_units > 1 else np.nan
         influence[side] = sign * (beaten - beaten.mean()) / scale
     return influence
 

@@ -14,6 +14,12 @@ from vbgp_jax.scoring._inference import LEVEL
 _TINY = np.finfo(float).tiny
 # A threshold with fewer samples beyond it than this is little more than the most extreme one.
 _FEW_BEYOND = 2
+# The share of studies in which the true rate is to be at least the one that was asked for.
+_ASSURANCE = 2 / 3
+# The held-out scores come from other fits than the last. In benchmarks/locked.py, that makes each
+# sample worth about this much.
+_WORTH = 0.5
+_MARGIN = 1e-6  # keeps rounding from deciding ties
 
 
 class Aim(NamedTuple):
@@ -58,15 +64,14 @@ class Aim(NamedTuple):
 
     def check_size(self, n_deciding: int, positive: Any, place: str) -> None:
         """Refuse a rate that so few independent samples cannot show, and warn if they barely do."""
-        target = self.specificity or self.sensitivity or 0
         kind = f"{'other than' if self.specificity else 'of'} {quoted(positive)}"
-        goal, have = f"A {self.rate} of {100 * target:g}%", f"{place} has {n_deciding}"
-        if self._rank(n_deciding) > n_deciding:
+        goal, have = f"A {self.rate} of {100 * self._target:g}%", f"{place} has {n_deciding}"
+        if n_deciding < (needed := max(math.ceil(round(self._target / (1 - self._target), 9)), 2)):
             most = math.floor(100 * n_deciding / (n_deciding + 1)) / 100
+            remedy = f"Ask for {most:g} or less, or add" if n_deciding > 1 else "Add"
             raise ValueError(
-                f"{goal} cannot be estimated: it takes at least "
-                f"{math.ceil(round(target / (1 - target), 9))} independent samples {kind}, and "
-                f"{have}. Ask for {most:g} or less, or add samples."
+                f"{goal} cannot be estimated: it takes at least {needed} independent samples "
+                f"{kind}, and {have}. {remedy} samples."
             )
         if n_deciding + 1 - self._rank(n_deciding) <= _FEW_BEYOND:
             warnings.warn(
@@ -76,25 +81,24 @@ class Aim(NamedTuple):
             )
 
     def threshold(self, keys: np.ndarray, is_positive: np.ndarray) -> float:
-        """From held-out `keys`. A new sample is called positive if its key is higher.
-
-        A new sample is as likely to take any place among the n that decide, so the k-th of them
-        gives a rate of k / (n + 1) on average.
-        """
+        """From held-out `keys` of about unit spread. A new one is positive if it is higher."""
         ordered = np.sort(keys[self.deciding(is_positive)])
         rank = self._rank(len(ordered))
-        if self.specificity:
-            return float(ordered[rank - 1])
-        return float(np.nextafter(ordered[-rank], -np.inf))
+        return float(ordered[rank - 1] + _MARGIN if self.specificity else ordered[-rank] - _MARGIN)
 
     def interval(self, n_deciding: int) -> tuple[float, float]:
         """Where the true rate of such a threshold lies in 95% of studies."""
         rank = self._rank(n_deciding)
-        low, high = stats.beta.interval(1 - LEVEL, rank, n_deciding + 1 - rank)
+        low, high = stats.beta.interval(1 - LEVEL, _WORTH * rank, _WORTH * (n_deciding + 1 - rank))
         return float(low), float(high)
 
+    @property
+    def _target(self) -> float:
+        return self.specificity or self.sensitivity or 0
+
     def _rank(self, n_deciding: int) -> int:
-        return math.ceil(round((n_deciding + 1) * (self.specificity or self.sensitivity or 0), 9))
+        """The rate at the k-th of n samples has the distribution Beta(k, n + 1 - k)."""
+        return min(int(stats.binom.ppf(_ASSURANCE, n_deciding, self._target)) + 1, n_deciding)
 
 
 def check_share(name: str, value: Any) -> None:

@@ -1,7 +1,8 @@
 """Reading new samples for a model."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -75,6 +76,7 @@ def read_features(
     matched_only: bool = False,
     allow_absent: bool = False,
     fill_missing: bool = False,
+    allow_scrambled: bool = False,
 ) -> Cohort:
     """Read the features that a model needs from the tables of new samples.
 
@@ -99,6 +101,8 @@ def read_features(
         or empty there. Its values are then NaN, as `StackedGPClassifier` takes them.
     fill_missing : bool
         Leave the features that a table lacks out of `X`, for `predict_samples` to fill in.
+    allow_scrambled : bool
+        Keep a sample whose values seem to be in another order, for `predict_samples` to mark.
 
     Returns
     -------
@@ -139,7 +143,10 @@ def read_features(
         labels = listing_them, find_columns(listing_them, roles, has_sheet=bool(inputs.sheet))
 
     axes = [_find_features(b, wanted[b.name], inputs, fill_missing) for b in inputs.blocks]
-    X, rows = _read(inputs, axes, wanted, known, notes, allow_absent, is_listed=bool(labels))
+    # What a sheet lists, or what has a label, is a sample however it looks.
+    is_listed = inputs.sheet is not None or labels is not None
+    check = None if is_listed else partial(_samples.check_alike, allow_scrambled=allow_scrambled)
+    X, rows = _read(inputs, axes, wanted, known, notes, allow_absent, check)
     frames = [X, *_read_covariates(inputs, covariates, rows, X.index, notes)]
     X = pd.concat(frames, axis=1) if covariates else X
     asked = (block.column_name(name) for block in inputs.blocks for name in wanted[block.name])
@@ -212,13 +219,9 @@ def _read(
     known: dict[str, TableSchema],
     notes: Notes,
     allow_absent: bool,
-    *,
-    is_listed: bool,
+    check_alike: Callable[..., None] | None,
 ) -> tuple[pd.DataFrame, pd.Index]:
-    """The measurements, and each sample's row in whatever lists the samples.
-
-    What has a label `is_listed` as a sample, even without a sheet.
-    """
+    """The measurements, and each sample's row in whatever lists the samples."""
     first, sheet = inputs.blocks[0], inputs.sheet
     matches = []
     for block, names in zip(inputs.blocks, axes, strict=True):
@@ -252,8 +255,8 @@ def _read(
         X = read_values(
             chosen, block.options.missing, block.notes, prune=False, skip_empty=allow_absent
         )
-        if inputs.sheet is None and not is_listed:
-            _samples.check_alike(X, known[block.name].typical, block.table.name, block.notes)
+        if check_alike is not None:
+            check_alike(X, known[block.name].typical, block.table.name, block.notes)
         X.index = pd.Series(order, list(positions.values()))[X.index].to_numpy()
         X.columns = pd.Index(map(block.column_name, X.columns))
         _note_absent(block, match, rows.difference(X.index, sort=False), held - everywhere)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -29,11 +30,17 @@ _LEFTOVER = "whose numbers may be left from the rows of a larger table, or be me
 _CHOOSE = "Choose the column of names with the `id` option, or add one."
 
 
+@dataclass(eq=False)
 class MissingFeaturesError(ValueError):
     """A table lacks the `absent` features of a model."""
 
+    lack: str
+    remedy: str
     absent: list[str]
     are_some_there: bool
+
+    def __str__(self) -> str:
+        return f"{self.lack} {self.remedy}"
 
 
 def name_rows(table: Table, taken: Collection[int], id: str | None, notes: Notes) -> Axis:
@@ -192,12 +199,11 @@ def match(
         remedy = near_match(absent, spare) or "Add them, or fit a model without them."
         if lost_header:
             remedy = "Its first row was taken as the header. Add one that names the samples."
-        error = MissingFeaturesError(
+        lack = (
             f"{table.name} lacks {len(absent):,} of the model's {len(features):,} features: "
-            f"{listing(absent, 5)}. {remedy}"
+            f"{listing(absent, 5)}."
         )
-        error.absent, error.are_some_there = absent, are_some_there and not lost_header
-        raise error
+        raise MissingFeaturesError(lack, remedy, absent, are_some_there and not lost_header)
     if any(other.in_rows != axis.in_rows for other in ties):
         raise _layout.either_way(table, "feature names")
     if (

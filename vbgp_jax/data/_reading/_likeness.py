@@ -94,7 +94,7 @@ def unlike(X: pd.DataFrame, typical: Typical | None, odd: np.ndarray) -> np.ndar
 
 
 def scrambled(X: pd.DataFrame, typical: Typical | None) -> np.ndarray:
-    """Mark the numbered rows that hold a sample's kind of values, but in another order."""
+    """Mark the rows that hold a sample's kind of values, but in another order."""
     if typical is None or not set(typical.ranks) <= set(X.columns):
         typical = describe(X)
     if typical is None:
@@ -104,8 +104,8 @@ def scrambled(X: pd.DataFrame, typical: Typical | None) -> np.ndarray:
     trained = np.array([typical.low, typical.high])
     is_disordered = traits[:, 0] < trained[1, 0] / 2
     traits[:, 0] = trained[0, 0]
-    is_named = np.array(["0" in shape(name) for name in names]) & ~np.any(_families(names), axis=0)
-    return is_named & is_disordered & ~_outside(traits, trained, _NARROW, values.shape[1])
+    is_second_measure = np.any(_families(names), axis=0)
+    return is_disordered & ~is_second_measure & ~_outside(traits, trained, _NARROW, values.shape[1])
 
 
 def _families(names: list[str]) -> list[np.ndarray]:

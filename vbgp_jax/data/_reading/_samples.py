@@ -118,13 +118,19 @@ def guess_columns(
     return dict(zip(columns, names, strict=True))
 
 
-def check_alike(X: pd.DataFrame, typical: Typical | None, source: str, notes: Notes) -> None:
+def check_alike(
+    X: pd.DataFrame, typical: Typical | None, source: str, notes: Notes, *, allow_scrambled: bool
+) -> None:
     """Stop if what no sheet has listed as a sample is unlike one, and warn if its name is."""
     odd = _likeness.oddly_named(list(X.index), typical)
     words = [name for name in X.index if not re.search(r"\d", name)]
     are_measures = len(words) == len(X) > 1 and any(map(_MEASURE.search, words))
     is_unlike = _likeness.unlike(X, typical, odd)
-    if is_unlike.any() and (is_scrambled := is_unlike & _likeness.scrambled(X, typical)).any():
+    # An odd name must at least look like an ID, as "extra_3" does and "log2Ratio_1v2" does not.
+    stems = [re.fullmatch(r"(\D*?)[ ._-]?\d+", name) for name in X.index]
+    is_named = ~odd | [stem is not None and not ANNOTATION.fullmatch(stem[1]) for stem in stems]
+    is_suspect = is_unlike & is_named & allow_scrambled
+    if is_suspect.any() and (is_scrambled := is_suspect & _likeness.scrambled(X, typical)).any():
         notes.warn(
             f"The values of {listing(list(X.index[is_scrambled]))} are in another order than a "
             "sample's. If they are samples, check that each value is beside its own feature."
