@@ -13,10 +13,12 @@ PUBLIC_MODULES = [
     ".core",
     ".data",
     ".evaluation",
+    ".locking",
     ".preparation",
     ".report",
     ".scoring",
     ".study",
+    ".validation",
 ]
 
 

@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from vbgp_jax import (
+    PanelClassifier,
     SpikeSlabClassifier,
     StackedGPClassifier,
     VBGPClassifier,
@@ -18,6 +19,7 @@ MODELS = {
     "gradient": VBGPClassifier(kernel="linear+rbf", relevance="gradient"),
     "spike-slab": SpikeSlabClassifier(),
     "stacked-gp": StackedGPClassifier(),
+    "panel": PanelClassifier(),
 }
 
 

@@ -11,7 +11,14 @@ from reports import Page, sweep
 from scipy import stats
 from scipy.special import logit
 
-from vbgp_jax import PanelClassifier, load_model, load_results, lock_model, save_model
+from vbgp_jax import (
+    PanelClassifier,
+    load_model,
+    load_results,
+    lock_model,
+    predict_samples,
+    save_model,
+)
 from vbgp_jax.baselines import DefaultSVM, ShrinkageDA
 from vbgp_jax.evaluation._thresholds import INNER
 from vbgp_jax.report._decisions import abstaining, net_benefit
@@ -146,6 +153,14 @@ def test_the_verdict_does_not_rest_on_moved_calls():
     assert results.summary()["sensitivity"].item() == 0
     assert results.verdict().answer == "yes"
     assert "no model's calls clearly beat guessing" in results.verdict().headline
+
+
+def test_abstaining_withholds_the_calls_near_the_threshold():
+    model = lock_model(ShrinkageDA(), X, Y, sensitivity=0.8, prevalence=0.01)
+    table = predict_samples(model, draw(300, 1)[0], abstain=0.75)
+    is_near = np.abs(logit(table["p_b"]) - logit(model.threshold_)) < logit(0.75)
+    assert_array_equal(table["predicted"] == "no call", is_near)
+    assert set(table["predicted"]) == {"a", "b", "no call"}
 
 
 def test_net_benefit_and_abstaining_by_hand():

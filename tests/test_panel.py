@@ -122,6 +122,30 @@ def test_a_saved_panel_holds_nothing_of_the_other_features_or_the_samples(tmp_pa
     assert max(array.size for array in arrays.values() if array.dtype.kind == "f") <= 3 * 6
 
 
+@pytest.mark.filterwarnings("ignore::vbgp_jax.preparation.ScaleWarning")
+def test_a_sample_in_which_nothing_of_the_panel_is_detected():
+    pipeline = make_pipeline(
+        Preparation(method="log2", missing=0, impute="half-min"), PanelClassifier(6)
+    )
+    locked, new = lock_model(pipeline, 2**X, Y), 2 ** X_NEW[:5]
+    new.loc[new.index[0], locked.feature_names_in_] = 0
+    with pytest.warns(UserWarning, match="filled in as in training"):
+        p = locked.predict_proba(new)
+    assert_allclose(p, pipeline.fit(2**X, Y).predict_proba(new), atol=1e-12)
+    genes = describe_model(locked).features.set_index("feature")
+    assert set(genes["prepared_as"]) == {"log2(x + 1)"}
+    assert_allclose(genes["if_missing"], np.log2(2 ** X[genes.index].min() / 2 + 1))
+
+
+def test_genes_that_are_named_by_numbers_are_matched_by_name(model):
+    train, new = (own.set_axis(np.arange(100, 160), axis=1) for own in (X, X_NEW))
+    numbered = PanelClassifier(6).fit(train, Y)
+    assert_array_equal(numbered.predict_proba(new.iloc[:, ::-1]), model.predict_proba(X_NEW))
+    assert_allclose(
+        predict_samples(model, X_NEW.to_numpy())["p_b"], model.predict_proba(X_NEW)[:, 1]
+    )
+
+
 def test_on_noise_it_states_the_base_rate():
     losses = []
     for seed in range(6):
@@ -190,6 +214,12 @@ def test_the_report_names_the_smallest_good_panel_and_the_replacements(swept):
     assert table.loc[twin, "replacements"].startswith({"g0": "g59", "g59": "g0"}[twin])
 
 
+def test_at_a_low_prevalence_panels_are_judged_by_their_ranking(swept):
+    _, data, store, _ = swept
+    results = sweep(panels(1, 4, 6) | {"full": ShrinkageDA()}, data.X, store=store, prevalence=1e-6)
+    assert "is panel-4, with 4 features. Its AUC" in str(results.verdict())
+
+
 @pytest.mark.slow
 def test_a_sweep_gives_what_lone_fits_of_each_size_give():
     train, test = np.arange(60), np.arange(60, 80)
@@ -247,8 +277,12 @@ def test_counts_in_blocks_with_a_covariate(tmp_path):
     assert "age" in own
     assert model.score(own, truth) > 0.8  # The best five would give 0.85.
     deeper = own.apply(lambda column: column * (10 if column.name.startswith("rna") else 1))
-    assert_allclose(model.predict_proba(deeper), model.predict_proba(own), atol=0.05)
+    # The logarithm's offset of 1 matters only in the shallowest samples.
+    assert np.abs(model.predict_proba(deeper) - model.predict_proba(own)).mean() < 0.01
     assert predict_samples(model, deeper)["unlike_training"].mean() < 0.1
+
+    empty = own.apply(lambda column: column * (not column.name.startswith("rna")))
+    assert predict_samples(model, empty)["unlike_training"].all()
 
     (reference,) = {*describe_model(model).features["relative_to"]} - {""}
     with (

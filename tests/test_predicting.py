@@ -151,3 +151,13 @@ def test_absent_features_are_weighed_and_then_add_nothing(impute):
     assert_allclose(effects, explain(model, 2**X_NEW).effects.assign(g0=0, g30=0), atol=1e-9)
     with pytest.raises(ValueError, match="lacks 60 of"):
         predict_samples(model, X_NEW.add_prefix("other"), fill_missing=True)
+
+
+@pytest.mark.parametrize("method", ["log-cpm", "tmm", "clr"])
+def test_absent_counts_still_count_toward_the_total(method):
+    counts, new = ((2**own).round() for own in (X, X_NEW))
+    model = lock_model(make_pipeline(Preparation(method=method), PAM(threshold=2.5)), counts, Y)
+    unused = counts.loc[:, ~model[-1].support_].median().nlargest(15).index
+    with pytest.warns(UserWarning, match=r"0.0% of the model. That is also about [5-9]\d%"):
+        table = predict_samples(model, new.drop(columns=unused), fill_missing=True)
+    assert np.mean(table["predicted"] == model.predict(new)) > 0.85

@@ -84,6 +84,24 @@ def test_samples_of_the_training_set_are_noticed_under_any_name():
     assert result.verdict().answer == "confounded"
 
 
+@pytest.mark.parametrize(
+    "few",
+    [lambda X: X[["g0", "g1"]].round(1), lambda X: (X - X_NEW.mean()).iloc[:, :3].clip(1.5)],
+    ids=["rounded", "mostly at a floor"],
+)
+def test_values_that_are_alike_by_chance_are_no_overlap(few):
+    model = lock_model(ShrinkageDA(), few(X), Y)
+    new, y = draw(600, 1)
+    assert len(few(new).merge(few(X)))
+    assert set(validate(model, few(new), y).samples["in_training"]) == {""}
+    with pytest.warns(UserWarning, match="80 of the 80 samples were in the training set"):
+        validate(model, few(X), Y)
+
+
+def test_swapped_labels_are_pointed_out():
+    assert "not swapped" in str(validate(MODEL, X_NEW, np.where(Y_NEW == "a", "b", "a")).verdict())
+
+
 @pytest.mark.parametrize(("label", "advice"), [("c", "Relabel"), ("B", "letter case")])
 def test_an_unknown_class_is_refused(label, advice):
     with pytest.raises(ValueError, match=f"class of 1 sample: '{label}'.*'a', 'b'.*{advice}"):

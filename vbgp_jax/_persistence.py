@@ -118,7 +118,7 @@ _KINDS = {
     "PanelClassifier": _Kind(
         "estimators",
         "classes_ support_ coef_ intercept_ clip_range_ references_ feature_importances_ "
-        "converged_ n_iter_ _roles _centre _scale _posterior",
+        "converged_ n_iter_ _roles _centre _scale _floors _posterior",
         is_sound=_is_sound_panel,
     ),
     "ShrinkageDA": _Kind(

@@ -100,6 +100,10 @@ def fit(
         _say_features_used(model, classifier)
     if operating.specificity or operating.sensitivity:
         say(describe_model(locked).facts["Threshold"])
+    elif operating.prevalence:
+        from vbgp_jax.report._wording import PREVALENCE_ALONE  # Its package needs matplotlib.
+
+        say(f"Note: {PREVALENCE_ALONE}")
     if len(shares := getattr(classifier, "block_shares_", {})) > 1:
         listed = ", ".join(f"{name} {share:.0%}" for name, share in shares.items())
         say(f"Shares of the model's score: {listed}.")

@@ -35,22 +35,26 @@ class TableSchema(NamedTuple):
 
 
 class Schema(NamedTuple):
-    """The `tables` by block, where a lone one's is "", and each covariate's categories, if any."""
+    """The `tables` by block, where a lone one's is "", and each covariate's categories, if any.
+
+    An ordinary sample may lack all the few features of a model that `is_narrow`.
+    """
 
     tables: dict[str, TableSchema]
     covariates: dict[str, list[str]]
+    is_narrow: bool = False
 
     def narrowed(self) -> Self:
         """For a panel. What is typical of a whole sample does not hold for a few of its values."""
         tables = {block: table._replace(typical=None) for block, table in self.tables.items()}
-        return type(self)(tables, self.covariates)
+        return type(self)(tables, self.covariates, is_narrow=True)
 
     def to_json(self) -> dict[str, Any]:
         tables = {
             block: table._asdict() | {"typical": table.typical and table.typical._asdict()}
             for block, table in self.tables.items()
         }
-        return {"tables": tables, "covariates": self.covariates}
+        return {"tables": tables, "covariates": self.covariates, "is_narrow": self.is_narrow}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
@@ -61,4 +65,4 @@ class Schema(NamedTuple):
             )
             for block, table in stored["tables"].items()
         }
-        return cls(tables, dict(stored["covariates"]))
+        return cls(tables, dict(stored["covariates"]), bool(stored.get("is_narrow")))

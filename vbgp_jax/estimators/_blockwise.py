@@ -69,7 +69,7 @@ class BlockwiseClassifier(JaxClassifier):
         places = np.full(n_samples, -1)
         places[rows] = sets
         self._restore_rows(places)
-        self._remember(values[rows], labels, sample_ids(X), numbers)
+        self._remember(values[rows], labels, sample_ids(X, rows), numbers)
         return self
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:

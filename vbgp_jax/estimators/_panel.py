@@ -19,7 +19,16 @@ from vbgp_jax.estimators._blockwise import BlockwiseClassifier
 from vbgp_jax.estimators._convergence import has_converged
 from vbgp_jax.estimators._inputs import UNUSED, Inputs
 from vbgp_jax.estimators._stacker import JaxStacker
-from vbgp_jax.preparation._columns import column_names, input_names, is_list, positions
+from vbgp_jax.preparation._columns import (
+    column_names,
+    input_names,
+    is_list,
+    positions,
+    with_text_names,
+)
+
+# In log2. A reference may be this far below its lowest in training, unless that leaves few counts.
+_SHALLOWER = 3
 
 
 class _PanelStacker(JaxStacker):
@@ -148,6 +157,9 @@ class PanelClassifier(BlockwiseClassifier):
         full = self._stacked(n_classes)
         return Panels(full, tuple(map(int, sizes)), n_covariates, self._relative_blocks())
 
+    def _validate_training(self, X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        return super()._validate_training(with_text_names(X), y)
+
     def _check_values(self, X: ArrayLike, values: np.ndarray, *, reset: bool) -> np.ndarray:
         if reset:
             self._roles = Inputs.of(self).roles(column_names(X), values.shape[1])
@@ -196,6 +208,20 @@ class PanelClassifier(BlockwiseClassifier):
         references = self.references_[columns]
         return columns, values[:, columns] - np.where(references < 0, 0, values[:, references])
 
+    def _remember(
+        self, values: np.ndarray, labels: np.ndarray, ids: list[str], groups: np.ndarray | None
+    ) -> None:
+        super()._remember(values, labels, ids, groups)
+        lowest, is_reference = values.min(axis=0), np.isin(range(values.shape[1]), self.references_)
+        floors = np.where(
+            lowest > 0, np.maximum(lowest - _SHALLOWER, lowest / 2), lowest - _SHALLOWER
+        )
+        self._floors = np.where(is_reference, floors, -np.inf)
+
+    def _is_too_shallow(self, values: np.ndarray) -> np.ndarray:
+        """Ratios look ordinary even in an empty library, so the references are judged too."""
+        return np.any(values < self._floors, axis=1)
+
     def _terms(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         columns, own = self._scored(values)
         terms = np.zeros((len(values), *self.coef_.shape))
@@ -217,7 +243,7 @@ class PanelClassifier(BlockwiseClassifier):
     def _narrowed(self) -> Self:
         """The same model, for a table of its own columns alone."""
         kept, narrow = self.support_, copy(self)
-        by_column = "support_ coef_ clip_range_ feature_importances_ _centre _scale _roles"
+        by_column = "support_ coef_ clip_range_ feature_importances_ _centre _scale _roles _floors"
         narrow.__dict__.update({name: getattr(self, name)[..., kept] for name in by_column.split()})
         references = self.references_[kept]
         narrow.references_ = np.where(references < 0, -1, np.cumsum(kept)[references] - 1)

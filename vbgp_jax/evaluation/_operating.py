@@ -68,10 +68,11 @@ class OperatingPoints:
     def table(self) -> pd.DataFrame:
         rows = []
         for name, keys in self._thresholds.items():
+            positive = self.plan.classes[self.plan.positive]
             has_probabilities = self.outcomes[name].has_probabilities.any()
             values = expit(keys + self._shifts) if has_probabilities else keys
-            rows += [(name, split, value) for split, value in enumerate(values.tolist())]
-        return pd.DataFrame(rows, columns=["model", "split", "threshold"])
+            rows += [(name, split, positive, value) for split, value in enumerate(values.tolist())]
+        return pd.DataFrame(rows, columns=["model", "split", "positive", "threshold"])
 
     @cached_property
     def _shifts(self) -> np.ndarray:

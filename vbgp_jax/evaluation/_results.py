@@ -129,7 +129,7 @@ class Results:
     def thresholds(self) -> pd.DataFrame:
         """A row for each model and split, if a specificity or a sensitivity was asked for.
 
-        A sample is called positive above the `threshold`. That is a probability as in
+        A sample is called the `positive` class above the `threshold`. That is a probability as in
         `predictions`, or a decision value for a model that has none.
         """
         return self._points.table()

@@ -8,6 +8,7 @@ import pandas as pd
 
 from vbgp_jax._messages import count, quoted
 from vbgp_jax.locking._fitted import Fitted
+from vbgp_jax.preparation._checks import RELATIVE_METHODS
 from vbgp_jax.preparation._words import in_words
 
 _NO_RECORD = "Not recorded. A model from vbgp fit or lock_model has this, unless 0.1.0 made it."
@@ -115,6 +116,8 @@ def _gene_table(fitted: Fitted) -> pd.DataFrame:
         )
         if (classifier.references_ >= 0).any():
             table["relative_to"] = np.append(inputs, "")[classifier.references_]
+        if len(steps := _steps_by_feature(fitted)):
+            table = table.join(steps)
     if (record := fitted.record) is not None:
         for name, values in {"training_mean": record.means, "training_sd": record.spread}.items():
             table[name] = np.nan
@@ -128,6 +131,20 @@ def _gene_table(fitted: Fitted) -> pd.DataFrame:
     if "share" not in table:
         return table
     return table.sort_values("share", ascending=False, kind="stable", ignore_index=True)
+
+
+def _steps_by_feature(fitted: Fitted) -> pd.DataFrame:
+    """What a reader needs to prepare a value x by hand, and what a gap comes out as."""
+    rows: dict[str, tuple[str, float]] = {}
+    for step in fitted.preparations:
+        if step.method in RELATIVE_METHODS or not hasattr(step, "feature_names_in_"):
+            continue
+        words, gaps = "x", getattr(step, "half_minima_", np.full(step.n_features_in_, np.nan))
+        if step.method == "log2":
+            words, gaps = f"log2(x + {step.offset_:.6g})", np.log2(gaps + step.offset_)
+        gaps = np.where(np.isnan(gaps), step.medians_, gaps)
+        rows |= {name: (words, gap) for name, gap in zip(step.feature_names_in_, gaps, strict=True)}
+    return pd.DataFrame.from_dict(rows, "index", columns=["prepared_as", "if_missing"])
 
 
 def _covariates(fitted: Fitted) -> list[str]:

@@ -91,8 +91,8 @@ def _terms(fitted: Fitted, prepared: Any) -> tuple[np.ndarray, np.ndarray]:
         return classifier._terms(values)
     if not all(hasattr(classifier, name) for name in ("coef_", "intercept_", "predict_proba")):
         raise ValueError(
-            f"The score of a {type(classifier).__name__} is no sum over the features, so its calls "
-            "cannot be explained. Use a panel, the stacked model or a linear one."
+            "This model's log odds are no sum over the features, so its calls cannot be explained. "
+            "Use a panel, the stacked model, or a linear model that gives probabilities."
         )
     typical = _typical(fitted)
     baseline = classifier.coef_ @ typical + classifier.intercept_

@@ -16,7 +16,8 @@ from vbgp_jax._messages import listing, near_match
 from vbgp_jax._record import TrainingRecord
 from vbgp_jax.locking._narrowing import narrowed
 from vbgp_jax.locking._thresholded import ThresholdedClassifier
-from vbgp_jax.preparation._columns import column_names, positions
+from vbgp_jax.preparation import BlockPreparation, Preparation
+from vbgp_jax.preparation._columns import column_names, positions, with_text_names
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +25,7 @@ class Fitted:
     """The `model` reads the `features`. Its `head` turns them into the classifier's `inputs`."""
 
     model: Any
+    whole: Any = None  # the model before it was narrowed
 
     @classmethod
     def of(cls, model: Any) -> Self:
@@ -34,7 +36,7 @@ class Fitted:
                 "with load_model."
             )
         check_is_fitted(model)
-        return cls(narrowed(model))
+        return cls(narrowed(model), model)
 
     @property
     def head(self) -> list[Any]:
@@ -90,6 +92,14 @@ class Fitted:
         weights = getattr(self.classifier, "feature_importances_", np.ones(len(self.inputs)))
         return pd.Series(weights / (weights.sum() or 1), self.inputs)
 
+    @property
+    def preparations(self) -> list[Preparation]:
+        """Of each block, if the head begins with one of this package's."""
+        first = next(iter(self.head), None)
+        if isinstance(first, BlockPreparation):
+            return list(first.preparations_.values())
+        return [first] if isinstance(first, Preparation) else []
+
     def share_in_words(self, absent: Collection[str]) -> str:
         subject = "It carries" if len(absent) == 1 else "They carry"
         if not hasattr(self.classifier, "feature_importances_"):
@@ -97,11 +107,19 @@ class Fitted:
         references = getattr(self.classifier, "references_", np.full(len(self.inputs), -1))
         is_absent = np.append(self.inputs.isin(absent), False)
         share = self.shares[is_absent[:-1] | is_absent[references]].sum()
-        return f"{subject} {share:.1%} of the model."
+        words = f"{subject} {share:.1%} of the model."
+        libraries = (step._library_shares() for step in self.preparations)
+        if of_total := max((own[own.index.isin(absent)].sum() for own in libraries), default=0):
+            words += (
+                f" That is also about {of_total:.0%} of a sample's total, which scales the rest."
+            )
+        return words
 
     def prepare(self, X: Any, *, fill_missing: bool = False) -> Any:
         """The classifier's input, as a DataFrame or an array, whichever it was fitted to."""
         X, absent = self._aligned(X, fill_missing)
+        if len(absent) and self.head:
+            X = self._with_totals(X, absent)
         for step in self.head:
             X = step.transform(X)
         is_absent = self.inputs.isin(absent)
@@ -125,12 +143,21 @@ class Fitted:
     def is_unlike_training(self, prepared: Any) -> np.ndarray | None:
         if self.record is None or self.record.typicality is None:
             return None
-        return self.record.typicality.is_unlike(self.scored(prepared)[1])
+        is_unlike = self.record.typicality.is_unlike(self.scored(prepared)[1])
+        if hasattr(self.classifier, "_is_too_shallow"):
+            is_unlike |= self.classifier._is_too_shallow(np.asarray(prepared, float))
+        return is_unlike
 
     def _aligned(self, X: Any, fill_missing: bool) -> tuple[Any, pd.Index]:
         """The model's features in their order, with NaN for those that are absent."""
-        names, features = column_names(X), self.features
-        if names is None or not hasattr(self.model, "feature_names_in_") or names.equals(features):
+        features, whole = self.features, getattr(self.whole, "feature_names_in_", ())
+        if column_names(X) is None and len(features) < len(whole) == np.shape(X)[-1]:
+            X = pd.DataFrame(np.asarray(X), columns=whole)
+        names = column_names(X)
+        if names is None or not hasattr(self.model, "feature_names_in_"):
+            return X, features[:0]
+        if names.equals(features):
+            self._warn_of_gaps_in_references(X := with_text_names(X))
             return X, features[:0]
         absent, present = features[~features.isin(names)], features[features.isin(names)]
         if len(absent) and len(present):
@@ -142,7 +169,30 @@ class Fitted:
                 raise ValueError(f"X lacks {lack} To go on without, pass fill_missing=True.")
             warnings.warn(f"Typical training values stand in for {lack}", stacklevel=4)
         own = X.iloc[:, positions(present if len(present) else features, names)]
-        return own.set_axis(present, axis=1).reindex(columns=features), absent
+        self._warn_of_gaps_in_references(own := own.set_axis(present, axis=1))
+        return own.reindex(columns=features), absent
+
+    def _warn_of_gaps_in_references(self, X: pd.DataFrame) -> None:
+        references = np.unique(getattr(self.classifier, "references_", [-1]))
+        gaps = X.loc[:, X.columns.isin(self.inputs[references[references >= 0]])].isna()
+        if len(lacking := X.index[gaps.any(axis=1)]):
+            warnings.warn(
+                f"The panel's reference, {listing(gaps.columns[gaps.any()])}, is missing in "
+                f"{listing(lacking, 5)}. Every ratio of such a sample is a guess, so do not trust "
+                "its call.",
+                stacklevel=5,
+            )
+
+    def _with_totals(self, X: pd.DataFrame, absent: pd.Index) -> pd.DataFrame:
+        """Absent counts get their typical shares, or the other features would seem too large."""
+        if not self.preparations:
+            raise ValueError("To fill in features, begin the pipeline with a Preparation.")
+        for shares in (step._library_shares() for step in self.preparations):
+            is_absent = shares.index.isin(absent)
+            if is_absent.any() and (rest := shares[~is_absent].sum()):
+                totals = X[shares.index[~is_absent]].sum(axis=1, min_count=1).to_numpy(float) / rest
+                X.loc[:, shares.index[is_absent]] = np.outer(totals, shares[is_absent])
+        return X
 
     def _filled(self, values: np.ndarray, is_absent: np.ndarray) -> np.ndarray:
         """A preparation may have taken the gaps for values too low to detect."""

@@ -21,6 +21,7 @@ from vbgp_jax.evaluation._thresholds import threshold_of_all
 from vbgp_jax.locking._fitted import Fitted
 from vbgp_jax.locking._narrowing import narrowed
 from vbgp_jax.locking._thresholded import at_operating_point
+from vbgp_jax.preparation._columns import with_text_names
 from vbgp_jax.scoring._operating import Aim
 from vbgp_jax.scoring._scorer import positive_number
 
@@ -66,7 +67,7 @@ def lock_model(
     if data is not None:
         X, y = data.X, data.y if y is None else y
         groups = data.groups if groups is None else groups
-    problem = Problem.from_input(X, y, groups, None, None, sample_weight)
+    problem = Problem.from_input(with_text_names(X), y, groups, None, None, sample_weight)
     model = seeded_copy(model, random_state)
     number = positive_number(positive, problem.classes)
     is_weighted = sample_weight is not None or weighs_classes(model)
@@ -111,7 +112,7 @@ def _keep_record(model: Any, problem: Problem, positive: int | None, data: Datas
     )  # Weights of 0 can drop a class.
     labels = np.unique(problem.labels[kept], return_inverse=True)[1]
     groups = None if problem.groups is None else problem.groups[kept]
-    record = TrainingRecord.of(values[kept], labels, sample_ids(problem.X), groups)
+    record = TrainingRecord.of(values[kept], labels, sample_ids(problem.X, kept), groups)
     sources = {} if data is None else dict(data.checksums) or dict.fromkeys([data.name], "")
     fitted.classifier._record = record._replace(positive=positive, sources=sources)
 

@@ -10,7 +10,7 @@ from sklearn.utils import check_scalar
 
 from vbgp_jax.locking._explanation import Explanation, explain_prepared
 from vbgp_jax.locking._fitted import Fitted, sample_index
-from vbgp_jax.scoring._operating import check_share
+from vbgp_jax.scoring._operating import check_share, confidences
 
 NO_CALL = "no call"
 
@@ -33,7 +33,8 @@ def predict_samples(
     explain : int
         Add this many features that moved each call most, and their effects on the log odds.
     abstain : float in (0, 1) or None
-        Give "no call" where the called class has a lower probability.
+        Give "no call" where the called class has a lower probability. With a threshold, the odds
+        are first rescaled so that the threshold is at one half.
     fill_missing : bool
         Let typical training values stand in for the features that `X` lacks, with a warning.
 
@@ -51,7 +52,9 @@ def predict_samples(
     table = call_prepared(fitted, prepared, sample_index(X))
     if abstain is not None:
         called = pd.Index(fitted.classes).get_indexer(table["predicted"])
-        confidence = table.filter(regex="^p_").to_numpy()[np.arange(len(table)), called]
+        point, probabilities = fitted.point, table.filter(regex="^p_").to_numpy()
+        moved = () if point is None or point.cutoff is None else (point.positive, point.threshold_)
+        confidence = confidences(probabilities, called, *moved)
         table["predicted"] = table["predicted"].astype(object).where(confidence >= abstain, NO_CALL)
     if explain:
         table = table.join(

@@ -228,19 +228,12 @@ class BlockPreparation(TransformerMixin, BaseEstimator):
     ) -> np.ndarray:
         part = self._part(table, number)
         prepare = preparation.fit_transform if reset else preparation.transform
-        # A panel may have so little of a block that an ordinary gap leaves nothing of it.
-        is_narrow = not reset and preparation._scale is None and len(self.preparations_) > 1
-        if (
-            not (self.keep_absent or is_narrow)
-            or (is_present := has_values(part, preparation)).all()
-        ):
+        if not self.keep_absent or (is_present := has_values(part, preparation)).all():
             return np.asarray(prepare(part))
         if reset and not is_present.any():
             raise ValueError("No training sample has any of its values. Leave the block out.")
         present = np.asarray(prepare(part[is_present])) if is_present.any() else np.nan
-        values = np.full(
-            (len(part), preparation.support_.sum()), preparation.medians_ if is_narrow else np.nan
-        )
+        values = np.full((len(part), preparation.support_.sum()), np.nan)
         values[is_present] = present
         return values
 

@@ -1,5 +1,6 @@
 """Refusing settings and values that cannot be prepared, with the place and the remedy."""
 
+import warnings
 from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from vbgp_jax._absurd import REFUSED_GAP, Absurd, find_absurd
-from vbgp_jax._messages import quoted
+from vbgp_jax._messages import count, quoted
 
 # These divide each sample by its total.
 RELATIVE_METHODS = ("log-cpm", "tmm", "clr")
@@ -53,7 +54,8 @@ def check_settings(settings: Mapping[str, Any]) -> None:
     require("detected", detected is None or is_share, "a share above 0 and at most 1, such as 0.5")
 
 
-def check_values(values: np.ndarray, method: str, places: Places) -> None:
+def check_values(values: np.ndarray, method: str, places: Places, *, is_panel: bool) -> None:
+    """An ordinary sample may lack all of a panel's few features."""
     lowest, highest = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
     if np.isinf([lowest, highest]).any():
         raise ValueError(
@@ -62,8 +64,15 @@ def check_values(values: np.ndarray, method: str, places: Places) -> None:
         )
     if np.isnan(highest).any():
         sample = places.sample(int(np.isnan(highest).argmax()))
-        raise ValueError(f"Every value is missing (NaN) in {sample}. Leave that sample out.")
-    if method != "none" and lowest.min() < 0:
+        if not is_panel:
+            raise ValueError(f"Every value is missing (NaN) in {sample}. Leave that sample out.")
+        warnings.warn(
+            "Every value that the panel takes from one of its tables is missing in "
+            f"{count(int(np.isnan(highest).sum()), 'sample')}, first in {sample}. They were "
+            "filled in as in training. If such a sample failed, leave it out.",
+            stacklevel=5,
+        )
+    if method != "none" and (lowest < 0).any():
         negative = values < 0
         raise ValueError(
             f"Negative values in data have no logarithm: {negative.sum():,} of {values.size:,}, "

@@ -29,6 +29,12 @@ def column_names(X: Any) -> pd.Index | None:
     return X.columns.to_flat_index().astype(str)
 
 
+def with_text_names(X: Any) -> Any:
+    """scikit-learn takes columns that are named by numbers, such as Entrez IDs, by position."""
+    names = column_names(X)
+    return X if names is None or X.columns.equals(names) else X.set_axis(names, axis=1)
+
+
 def as_floats(X: pd.DataFrame, estimator: Any) -> np.ndarray:
     """A copy. On 60,000 columns, scikit-learn's checks of a DataFrame take longer than the work."""
     values = X.to_numpy()

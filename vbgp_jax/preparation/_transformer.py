@@ -170,6 +170,13 @@ class Preparation(TransformerMixin, BaseEstimator):
         narrow.n_features_in_, narrow._scale = len(kept), None
         return narrow
 
+    def _library_shares(self) -> pd.Series:
+        """Each feature's typical share of a sample's total, if the method divides by that."""
+        if self.method not in _checks.RELATIVE_METHODS:
+            return pd.Series(dtype=float)
+        sizes = np.exp(self.medians_) if self.method == "clr" else np.exp2(self.medians_) - 1
+        return pd.Series(np.nan_to_num(sizes) / (np.nansum(sizes) or 1), self.feature_names_in_)
+
     def _can_tabulate(self) -> bool:
         """Whether `core._preparation` knows all that a fold must learn for these settings."""
         is_plain = self.method not in ("tmm", "clr")
@@ -223,7 +230,9 @@ class Preparation(TransformerMixin, BaseEstimator):
 
         samples = X.index if isinstance(X, pd.DataFrame) else None
         places = _checks.Places(samples, getattr(self, "feature_names_in_", None))
-        _checks.check_values(values, self.method, places)
+        _checks.check_values(
+            values, self.method, places, is_panel=not reset and self._scale is None
+        )
         if reset:
             absurd = _checks.find_absurd_in_training(values, self.method)
         else:

@@ -12,7 +12,8 @@ from sklearn.metrics import precision_recall_curve
 from vbgp_jax.report import _drawing as draw
 from vbgp_jax.report._design import Tested, design, ranking
 from vbgp_jax.report._plots import with_score
-from vbgp_jax.report._wording import label, model_labels, percent, span
+from vbgp_jax.report._wording import PREVALENCE_ALONE, label, model_labels, percent, span
+from vbgp_jax.scoring._operating import confidences
 
 CONFIDENCES = 0.6, 0.7, 0.8, 0.9, 0.95
 _FEWEST_CALLED = 10
@@ -120,7 +121,7 @@ def operating_point_in_words(results: Tested) -> list[str]:
         if aim.get(rate)
     ]
     if aim.get("prevalence") and not sentences:
-        sentences.append("Each sample was called by its probabilities at the given prevalence.")
+        sentences.append(PREVALENCE_ALONE)
     return [" ".join([*sentences, *predictive_in_words(best)])] if aim else []
 
 
@@ -162,10 +163,14 @@ def _predictions(results: Tested, model: str) -> pd.DataFrame:
 
 
 def _calls(results: Tested, model: str) -> tuple[np.ndarray, np.ndarray]:
-    """The probability of each call, and whether it was wrong."""
+    """The confidence of each call, and whether it was wrong."""
     answers = results.held_out(model)
     probabilities = _predictions(results, model)[[f"p_{c}" for c in results.classes]].to_numpy()
-    confidence = probabilities[np.arange(len(probabilities)), answers.predicted]
+    own, moved = results.thresholds[results.thresholds["model"] == model], tuple[Any, ...]()
+    if len(own):
+        positive = results.classes.tolist().index(own["positive"].iloc[0])
+        moved = positive, own["threshold"].to_numpy()[answers.fold]
+    confidence = confidences(probabilities, answers.predicted, *moved)
     return confidence, answers.predicted != answers.true
 
 

@@ -32,7 +32,7 @@ def learning_in_words(results: Scored, *, is_real: bool) -> list[str]:
     change = (
         f"From {half['n_train']:.0f} to {whole['n_train']:.0f} training samples, the balanced "
         f"error of {name} went from {percent(half[STATISTIC])} to {percent(whole[STATISTIC])}"
-        f"{', at its own threshold' * ('operating_point' in results.details)}."
+        f"{', when it simply calls the likeliest class' * ('operating_point' in results.details)}."
     )
     fall = half[STATISTIC] - whole[STATISTIC]
     if not is_real:

@@ -32,17 +32,24 @@ def full_model(results: Scored) -> str | None:
     return STACKED if STACKED in names else next(iter(names), None)
 
 
+def judged_by(results: Scored) -> str:
+    """At a low prevalence with no threshold, every model calls alike. Then the ranking tells."""
+    is_blunt = "operating_point" in results.details and not len(results.thresholds)
+    return "auc" if is_blunt and ranking(results)["auc"].notna().all() else STATISTIC
+
+
 def panel_scores(results: Scored) -> pd.DataFrame:
     """The summary of the panels that finished, by `size`, and how far each is `behind`."""
     sizes, table = pd.Series(results.details.get("panels", {}), dtype=int), ranking(results)
     table = table.join(sizes.rename("size"), how="inner").sort_values("size", kind="stable")
     if table.empty or (full := full_model(results)) is None:
         return table
-    pairs = results.compare(metric=STATISTIC).set_index(["model_a", "model_b"])
+    score = judged_by(results)
+    pairs = results.compare(metric=score).set_index(["model_a", "model_b"])
     halves = (pairs["high"] - pairs["low"]) / 2
     half = np.array([halves.get((name, full), halves.get((full, name))) for name in table.index])
     error = half / stats.t.ppf(1 - LEVEL / 2, max(len(results.splits) - 1, 1))
-    behind = table[STATISTIC] - ranking(results).loc[full, STATISTIC]
+    behind = (table[score] - ranking(results).loc[full, score]) * (-1 if score == "auc" else 1)
     margin = np.minimum(np.nan_to_num(error), _WIDEST_MARGIN)
     return table.assign(behind=behind, at_most=behind + half, is_as_good=behind <= margin + 1e-12)
 
@@ -61,19 +68,24 @@ def panels_in_words(results: Scored, *, is_real: bool) -> list[str]:
         text = f"The smallest panel that is as good as the full model, {full}, is {subject}."
     else:
         text = f"No panel is as good as the full model, {full}. The nearest is {subject}."
-    text += (
-        f" Its balanced error is {percent(row[STATISTIC])}, against "
-        f"{percent(row[STATISTIC] - row['behind'])}."
-    )
+    score, whole = judged_by(results), ranking(results).loc[full]
+    if score == "auc":
+        text += f" Its AUC is {row[score]:.1%}, against {whole[score]:.1%}."
+        may_guess = row["auc_low"] <= 0.5
+    else:
+        text += f" Its balanced error is {percent(row[score])}, against {percent(whole[score])}."
+        may_guess = row[f"{score}_high"] >= chance(results)
     if len(good) and row["at_most"] >= 0.005:
         text += f" These data allow it to be up to {100 * row['at_most']:.0f} points worse."
-    if row[f"{STATISTIC}_high"] >= chance(results):
+    if may_guess:
         text += " Its own interval does not rule out guessing."
     return [text]
 
 
 def plot_panel_sizes(results: Scored, ax: Axes | None = None) -> Axes:
     """Each panel's balanced error and 95% interval, against the full model's.
+
+    With a prevalence but no threshold, the score is the AUC.
 
     Parameters
     ----------
@@ -84,14 +96,15 @@ def plot_panel_sizes(results: Scored, ax: Axes | None = None) -> Axes:
     if (table := panel_scores(results)).empty:
         raise draw.NothingToPlotError("There is no plot of panel sizes: no panel finished.")
     ax = draw.prepare(ax, (4.6, 3.4))
-    draw.percent_axes(ax, "Features in the panel", "Balanced error")
-    lines = [draw.with_intervals(ax, table["size"], table, STATISTIC)]
+    score = judged_by(results)
+    draw.percent_axes(ax, "Features in the panel", "AUC" if score == "auc" else "Balanced error")
+    lines = [draw.with_intervals(ax, table["size"], table, score)]
     names = ["Panel"]
     if (full := full_model(results)) is not None:
-        level = ranking(results).loc[full, STATISTIC]
+        level = ranking(results).loc[full, score]
         lines.append(ax.axhline(level, color=draw.SERIES[1][0], linewidth=1.5, zorder=1))
         names.append(f"All features, {label(full, 18)}")
-    lines.append(ax.axhline(chance(results), **draw.REFERENCE))
+    lines.append(ax.axhline(0.5 if score == "auc" else chance(results), **draw.REFERENCE))
     ax.set_xscale("log")
     ax.set_xticks(table["size"], table["size"])
     ax.xaxis.set_minor_locator(NullLocator())

@@ -17,7 +17,7 @@ from vbgp_jax.report._added_value import added_value_table, plot_added_value
 from vbgp_jax.report._design import Scored, Tested, design, ranking
 from vbgp_jax.report._features import describe_features
 from vbgp_jax.report._learning import plot_learning_curve
-from vbgp_jax.report._panels import choices, describe_choices, plot_panel_sizes
+from vbgp_jax.report._panels import choices, describe_choices, judged_by, plot_panel_sizes
 from vbgp_jax.report._pictures import picture
 from vbgp_jax.report._study import Study
 from vbgp_jax.report._verdict import Verdict
@@ -92,10 +92,9 @@ def curves(judged: Shown) -> Contents:
 
 
 def decisions(judged: Shown) -> Contents:
-    results, thresholds = judged.results, {}
-    if len(table := getattr(results, "thresholds", [])):
-        ranges = pd.DataFrame(table).groupby("model")["threshold"].agg(["median", "min", "max"])
-        thresholds = ranges.to_dict("index")
+    results = judged.results
+    table = results.thresholds[results.thresholds["positive"] == results.positive]
+    thresholds = table.groupby("model")["threshold"].agg(["median", "min", "max"]).to_dict("index")
     given = results.details.get("operating_point", {}).get("prevalence")
     return {
         "precision": picture(deciding.plot_precision_recall, results),
@@ -122,7 +121,11 @@ def panels(judged: Judged) -> Contents | None:
     chosen = choices(results).head(_MOST_CHOICES)
     if judged.study is not None:
         chosen = describe_choices(results, judged.study, chosen)
-    return {"plot": picture(plot_panel_sizes, results), "chosen": chosen}
+    return {
+        "plot": picture(plot_panel_sizes, results),
+        "chosen": chosen,
+        "score": "AUC" if judged_by(results) == "auc" else "balanced error",
+    }
 
 
 def learning(judged: Judged) -> Contents | None:

@@ -96,6 +96,10 @@ def _answer(results: Validated) -> tuple[Answer, str, str]:
             f"where guessing gives {percent(chance(results), 0)}. Its ranking of the samples"
             f"{within} {'is unlikely to be' if is_real else 'could be'} luck ({p})."
         )
+        if scores["auc_high"] < 0.5:
+            evidence += (
+                " It ranks them the wrong way round, so check that the labels are not swapped."
+            )
         if is_real:
             answer, headline = "yes", "The model tells the classes apart in this cohort."
             if scores[f"{STATISTIC}_high"] >= chance(results):

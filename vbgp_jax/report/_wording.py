@@ -9,6 +9,10 @@ from typing import Any
 
 _ABSENT = "–"
 
+PREVALENCE_ALONE = (
+    "With a prevalence alone, each sample is called the class that is likeliest there. "
+    "A rare class is then seldom called. To find more of it, add --sensitivity or --specificity."
+)
 SELECTION_BIAS = (
     "Do not run compare again on the top genes of features.csv. Every sample helped to choose "
     "them, so no test fold is new to them. The error is then biased, and comes out low even on "

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import stats
+from scipy.special import logit
 
 from vbgp_jax._messages import listing, quoted
 from vbgp_jax.scoring._inference import LEVEL
@@ -131,6 +132,16 @@ def with_shifted_odds(probabilities: np.ndarray, positive: int, shift: Any) -> n
     weighted = probabilities.copy()
     weighted[..., positive] *= np.exp(shift)
     return weighted / weighted.sum(axis=-1, keepdims=True)
+
+
+def confidences(
+    probabilities: np.ndarray, called: np.ndarray, positive: int | None = None, threshold: Any = 0.5
+) -> np.ndarray:
+    """Each call's probability, with the odds rescaled so that the `threshold` is at one half."""
+    if positive is not None:
+        shift = -logit(np.clip(threshold, _TINY, 1 - np.finfo(float).eps))
+        probabilities = with_shifted_odds(probabilities, positive, shift)
+    return probabilities[np.arange(len(called)), called]
 
 
 def calls(scores: np.ndarray, positive: int, is_above: np.ndarray) -> np.ndarray:

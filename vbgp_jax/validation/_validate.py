@@ -101,6 +101,7 @@ def validate(
         "overlap": overlap,
         "filled": f"{listing(absent, 5)}. {fitted.share_in_words(absent)}" if len(absent) else "",
         "operating_point": dict(fitted.point.basis) if fitted.point and is_own else {},
+        "threshold": _threshold(fitted),
         "prevalence": prevalence or (fitted.prevalence if is_own else None),
         "positive_was_named": positive is not None or fitted.positive is not None,
         "versions": versions(),
@@ -130,6 +131,12 @@ def _class_numbers(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
     return numbers
 
 
+def _threshold(fitted: Fitted) -> tuple[Any, float] | None:
+    if (point := fitted.point) is None or point.threshold_ is None:
+        return None
+    return fitted.classes[point.positive], point.threshold_
+
+
 def _positive(fitted: Fitted, positive: Any) -> int | None:
     if positive is None and fitted.positive is not None:
         return fitted.positive
@@ -145,7 +152,7 @@ def _mark_overlap(
     """Add the column `in_training` if the model can tell, and say what was found."""
     if (record := fitted.record) is None:
         return []
-    by_values = record.knows_values(fitted.scored(prepared)[1])
+    by_values = record.knows_values(fitted.scored(prepared)[1], ids)
     by_id = record.knows_ids(ids) & ~by_values if ids else np.zeros_like(by_values)
     samples["in_training"] = np.select([by_values, by_id], ["same values", "same ID"], "")
     messages = []

@@ -78,6 +78,12 @@ class Validation:
             }
         )
 
+    @cached_property
+    def thresholds(self) -> pd.DataFrame:
+        """As in `Results`: one row if the model has a threshold, and otherwise none."""
+        rows = [(self.models[0], 0, *own) for own in filter(None, [self.details["threshold"]])]
+        return pd.DataFrame(rows, columns=["model", "split", "positive", "threshold"])
+
     def summary(self) -> pd.DataFrame:
         """One row, with the columns of `Results.summary` and more. See docs/validation.md."""
         scorer, true = self._scorer, self._scorer.answers.true

@@ -28,7 +28,7 @@ from vbgp_jax.data._reading._notes import Notes
 from vbgp_jax.data._reading._options import ByBlock, FilePath, Names, Options, one_name, whole_names
 from vbgp_jax.data._reading._roles import Columns, Roles, find_columns, own_sheet
 from vbgp_jax.data._reading._table import Table
-from vbgp_jax.data._reading._values import Selection, read_values
+from vbgp_jax.data._reading._values import IfEmpty, Selection, read_values
 from vbgp_jax.data._schema import Schema, TableSchema
 
 
@@ -146,7 +146,8 @@ def read_features(
     # What a sheet lists, or what has a label, is a sample however it looks.
     is_listed = inputs.sheet is not None or labels is not None
     check = None if is_listed else partial(_samples.check_alike, allow_scrambled=allow_scrambled)
-    X, rows = _read(inputs, axes, wanted, known, notes, allow_absent, check)
+    if_empty: IfEmpty = "skip" if allow_absent else "keep" if schema.is_narrow else "refuse"
+    X, rows = _read(inputs, axes, wanted, known, notes, if_empty, check)
     frames = [X, *_read_covariates(inputs, covariates, rows, X.index, notes)]
     X = pd.concat(frames, axis=1) if covariates else X
     asked = (block.column_name(name) for block in inputs.blocks for name in wanted[block.name])
@@ -218,11 +219,11 @@ def _read(
     wanted: dict[str, list[str]],
     known: dict[str, TableSchema],
     notes: Notes,
-    allow_absent: bool,
+    if_empty: IfEmpty,
     check_alike: Callable[..., None] | None,
 ) -> tuple[pd.DataFrame, pd.Index]:
     """The measurements, and each sample's row in whatever lists the samples."""
-    first, sheet = inputs.blocks[0], inputs.sheet
+    first, sheet, allow_absent = inputs.blocks[0], inputs.sheet, if_empty == "skip"
     matches = []
     for block, names in zip(inputs.blocks, axes, strict=True):
         if sheet is None:
@@ -252,9 +253,7 @@ def _read(
         positions, order = match.locate(block, own, (inputs.sheet or first.table).name)
         features = _features.pick(names, wanted[block.name], match.axis.column, block.notes)
         chosen = Selection(block.table, match.axis.in_rows, positions, features)
-        X = read_values(
-            chosen, block.options.missing, block.notes, prune=False, skip_empty=allow_absent
-        )
+        X = read_values(chosen, block.options.missing, block.notes, prune=False, if_empty=if_empty)
         if check_alike is not None:
             check_alike(X, known[block.name].typical, block.table.name, block.notes)
         X.index = pd.Series(order, list(positions.values()))[X.index].to_numpy()

@@ -2,7 +2,7 @@
 
 import re
 from itertools import compress
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,8 @@ _PLAINLY = (
 _MIN_SUMMED = 5
 _PROBE_CELLS = 50_000
 _PROBE_COLUMNS = 200
+
+IfEmpty = Literal["refuse", "skip", "keep"]
 
 
 class Selection(NamedTuple):
@@ -55,16 +57,21 @@ class Selection(NamedTuple):
 
 
 def read_values(
-    chosen: Selection, missing: list[str], notes: Notes, *, prune: bool, skip_empty: bool = False
+    chosen: Selection,
+    missing: list[str],
+    notes: Notes,
+    *,
+    prune: bool,
+    if_empty: IfEmpty = "refuse",
 ) -> pd.DataFrame:
     """Read the numbers. With `prune`, features that are no measurements are left out.
 
-    A sample without any value is an error, unless it is left out by `skip_empty`.
+    `if_empty` says what becomes of a sample without any value.
     """
     if not chosen.features:
         raise ValueError(f"{chosen.table.name} has no features. Check that it is the right file.")
     values, text = chosen.numbers(missing)
-    if skip_empty and not (is_kept := (~np.isnan(values) | text).any(axis=1)).all():
+    if if_empty == "skip" and not (is_kept := (~np.isnan(values) | text).any(axis=1)).all():
         chosen = chosen._replace(samples=dict(compress(chosen.samples.items(), is_kept)))
         values, text = values[is_kept], text[is_kept]
     keep = ~_annotation(chosen, values, text, notes) if prune else np.ones(values.shape[1], bool)
@@ -74,6 +81,12 @@ def read_values(
         _check_thousands(chosen, notes)
     if not np.isfinite(values).all():
         _check_gaps(chosen, values, keep, missing, notes, for_model=not prune)
+        is_empty = np.isnan(values)[:, keep].all(axis=1) & (if_empty == "refuse")
+        if empty := list(compress(chosen.samples.values(), is_empty)):
+            raise ValueError(
+                f"{chosen.table.name} has no values for {listing(empty)}. Fill them in, or use the "
+                "`drop` option."
+            )
     names = list(compress(chosen.features.values(), keep))
     if dates := [name for name in names if _DATE.fullmatch(name)]:
         notes.add(f"A spreadsheet seems to have turned gene names into dates: {listing(dates)}.")
@@ -191,11 +204,6 @@ def _check_gaps(
             "logarithm, or name it in the `missing` option."
         )
     gaps = np.isnan(values)[:, keep]
-    if empty := list(compress(chosen.samples.values(), gaps.all(axis=1))):
-        raise ValueError(
-            f"{chosen.table.name} has no values for {listing(empty)}. Fill them in, or use the "
-            "`drop` option."
-        )
     if gaps.any():
         counting = f", counting {listing(missing)} as missing" if missing else ""
         notes.add(f"Missing values: {gaps.sum():,} of {gaps.size:,}{counting}.")
