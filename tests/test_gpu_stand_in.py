@@ -14,7 +14,13 @@ from scipy.stats import multivariate_normal
 from sklearn.pipeline import make_pipeline
 from sweeps import GP_SETTINGS, GP_SPLITS, Meets, count_folds, make_data, meet, watching_stacks
 
-from vbgp_jax import Preparation, SpikeSlabClassifier, VBGPClassifier, cross_validate
+from vbgp_jax import (
+    PanelClassifier,
+    Preparation,
+    SpikeSlabClassifier,
+    VBGPClassifier,
+    cross_validate,
+)
 from vbgp_jax._sweeping import Shape
 from vbgp_jax.core._folds import run_stack
 from vbgp_jax.core._linalg import border
@@ -106,7 +112,15 @@ def test_a_stack_too_wide_for_the_card_is_refused_with_the_remedy():
         lay_out(GP, T4, PROSTATE).check_memory(1000)
 
 
-@pytest.mark.parametrize("model", [VBGPClassifier(), SpikeSlabClassifier()], ids=["gp", "ep"])
+@pytest.mark.parametrize(
+    "model",
+    [
+        VBGPClassifier(),
+        SpikeSlabClassifier(),
+        pytest.param(PanelClassifier(), marks=pytest.mark.slow),
+    ],
+    ids=["gp", "ep", "panel"],
+)
 def test_the_cuda_program_of_a_whole_stack_keeps_the_data_on_the_card(model, on_h100):
     def stop(call):
         raise KeyboardInterrupt
@@ -126,7 +140,8 @@ def test_the_cuda_program_of_a_whole_stack_keeps_the_data_on_the_card(model, on_
     assert not re.search(r"callback|stablehlo\.(infeed|outfeed|send|recv)", text)
     # Probabilities, 201 features with their ranks, and a few diagnostics: no axis of 16 x 1,000.
     shapes = {leaf.shape[1:] for leaf in jax.tree.leaves(traced.out_info)}
-    assert shapes == {(8, 2), (201,), (4, 2), ()}
+    without_models = {tuple(size for size in shape if size != 1) for shape in shapes}
+    assert without_models == {(8, 2), (201,), (4, 2), ()}
     products = [line for line in text.splitlines() if "stablehlo.dot_general" in line]
     narrow = [line for line in products if "[HIGHEST, HIGHEST]" not in line]
     assert len(narrow) == (3 if isinstance(model, VBGPClassifier) else 0)

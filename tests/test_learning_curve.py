@@ -51,7 +51,12 @@ def test_sizes_are_an_axis_and_leave_the_other_results_alone(tmp_path):
 
 @pytest.mark.parametrize(
     ("n", "effect", "words"),
-    [(160, 1.1, "would probably help:"), (90, 6, "help little"), (90, 0, "nothing tells")],
+    [
+        (120, 1.6, "would probably help:"),
+        (90, 1.1, "may help"),
+        (90, 6, "help little"),
+        (90, 0, "nothing tells"),
+    ],
 )
 def test_it_says_whether_more_samples_would_help(n, effect, words):
     cv = RepeatedStratifiedGroupKFold(n_repeats=4)

@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from sweeps import count_folds
+from sweeps import count_folds, watching_stacks
 
 from vbgp_jax import (
     BlockPreparation,
@@ -182,8 +182,6 @@ def test_bad_settings(settings, message):
 
 @pytest.fixture(scope="module")
 def swept(tmp_path_factory):
-    from sweeps import watching_stacks
-
     store, twinned = tmp_path_factory.mktemp("store"), X.assign(g59=X["g0"] + 0.2 * X["g58"])
     models = panels(1, 4, 6) | {"full": ShrinkageDA()}
     with watching_stacks() as calls:
@@ -191,6 +189,7 @@ def swept(tmp_path_factory):
     return results, Dataset(twinned, Y), store, calls
 
 
+@pytest.mark.slow
 def test_all_sizes_share_one_fit_a_fold(swept):
     results, _, store, calls = swept
     assert count_folds(calls) == 4
@@ -203,6 +202,7 @@ def test_all_sizes_share_one_fit_a_fold(swept):
     assert all(a < b < c for a, b, c in zip(*chosen, strict=True))
 
 
+@pytest.mark.slow
 def test_the_report_names_the_smallest_good_panel_and_the_replacements(swept):
     results, data, *_ = swept
     scores = results.summary()["balanced_error"]
@@ -214,6 +214,7 @@ def test_the_report_names_the_smallest_good_panel_and_the_replacements(swept):
     assert table.loc[twin, "replacements"].startswith({"g0": "g59", "g59": "g0"}[twin])
 
 
+@pytest.mark.slow
 def test_at_a_low_prevalence_panels_are_judged_by_their_ranking(swept):
     _, data, store, _ = swept
     results = sweep(panels(1, 4, 6) | {"full": ShrinkageDA()}, data.X, store=store, prevalence=1e-6)

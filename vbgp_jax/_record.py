@@ -81,7 +81,7 @@ def sample_ids(X: Any, rows: Any = slice(None)) -> list[str]:
 
 def _are_telling(values: np.ndarray) -> np.ndarray:
     """A value tells as much as its feature's steps are fine. A common one, like 0, does not."""
-    some = np.nan_to_num(values[:, :: 1 + values.shape[1] // _MOST_FEATURES])
+    some = _some(values)
     ordered = np.sort(some, axis=0)
     with np.errstate(all="ignore"):
         steps = np.diff(ordered, axis=0)
@@ -98,9 +98,13 @@ def _are_telling(values: np.ndarray) -> np.ndarray:
 def _value_digests(values: np.ndarray, ids: list[str]) -> np.ndarray:
     """In single precision, so that the last bits of a logarithm do not matter."""
     with np.errstate(over="ignore"):
-        rows = np.nan_to_num(values).astype("<f4") + 0
+        rows = _some(values).astype("<f4") + 0
     names = (name.encode(errors="replace") for name in ids or [""] * len(rows))
     return _digests(name + row.tobytes() for name, row in zip(names, rows, strict=True))
+
+
+def _some(values: np.ndarray) -> np.ndarray:
+    return np.nan_to_num(values[:, :: 1 + values.shape[1] // _MOST_FEATURES])
 
 
 def _id_digests(ids: Iterable[str]) -> np.ndarray:

@@ -7,7 +7,6 @@ The second notices values in the wrong order even where all features have the sa
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import linalg
 
 _MOST_FEATURES, _MOST_COMPONENTS = 1000, 10
 _N_FOLDS, _FEWEST_SAMPLES = 5, 10
@@ -43,7 +42,7 @@ class Typicality(NamedTuple):
         if len(values) < _FEWEST_SAMPLES:
             return None
         folds = np.unique(units, return_inverse=True)[1] % _N_FOLDS
-        some = _spaced(values)
+        some = np.ascontiguousarray(_spaced(values))
         n_axes = min(_MOST_COMPONENTS, len(np.unique(units)) // 4, some.shape[1] // 2)
         held_out = np.vstack(
             [cls._fit(some[folds != f], n_axes)._measures(some[folds == f]) for f in set(folds)]
@@ -64,7 +63,7 @@ class Typicality(NamedTuple):
         scale = np.where(sd > 0, sd + softening, np.inf)
         scaled = _scaled(values, centre, scale)
         is_wide = scaled.shape[1] > len(scaled)
-        squares, vectors = linalg.eigh(scaled @ scaled.T if is_wide else scaled.T @ scaled)
+        squares, vectors = np.linalg.eigh(scaled @ scaled.T if is_wide else scaled.T @ scaled)
         squares, vectors = np.maximum(squares[::-1], _TINY), vectors[:, ::-1][:, :n_axes].T
         axes = vectors @ scaled / np.sqrt(squares[:n_axes, None]) if is_wide else vectors
         rest = squares[n_axes:].sum() / (scaled.shape[1] - n_axes)
@@ -83,14 +82,15 @@ class Typicality(NamedTuple):
 
 def moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each column's mean and standard deviation, of the values that are known. Else both are 0."""
-    is_known = np.isfinite(values)
-    counts = np.maximum(is_known.sum(axis=0), 1)
     # From a value of its own, a constant column's deviations are exactly 0.
-    origin = np.max(values, axis=0, where=is_known, initial=-np.inf)
-    origin = np.where(np.isfinite(origin), origin, 0)
-    shifted = np.where(is_known, values - origin, 0)
-    unit = np.maximum(-shifted.min(axis=0), np.finfo(float).tiny)  # in which no square overflows
-    shifted /= unit
+    with np.errstate(all="ignore"):
+        origin = np.nan_to_num(np.fmax.reduce(values, axis=0), posinf=0, neginf=0)
+        shifted = values - origin
+        is_gap = ~np.isfinite(shifted)
+        shifted[is_gap] = 0
+        unit = np.maximum(-shifted.min(axis=0), np.finfo(float).tiny)  # so that no square overflows
+        shifted /= unit
+    counts = np.maximum(len(values) - np.count_nonzero(is_gap, axis=0), 1)
     mean = shifted.sum(axis=0) / counts
     variance = np.einsum("ij,ij->j", shifted, shifted) / counts - mean**2
     return origin + unit * mean, unit * np.sqrt(np.maximum(variance, 0))
@@ -102,4 +102,5 @@ def _spaced(values: np.ndarray) -> np.ndarray:
 
 def _scaled(values: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> np.ndarray:
     with np.errstate(all="ignore"):
-        return np.nan_to_num((values - centre) / scale).clip(-_LARGEST_DEVIATE, _LARGEST_DEVIATE)
+        scaled = ((values - centre) / scale).clip(-_LARGEST_DEVIATE, _LARGEST_DEVIATE)
+    return np.where(np.isnan(scaled), 0, scaled)

@@ -76,7 +76,7 @@ def learning_curve(
                 gains *= -1 if metric == "auc" else 1
                 test = paired_test(gains, plan.test_to_train, whole.n_units())
                 row |= part.overall | part.intervals
-                row |= dict(zip(["gain", "gain_low", "gain_high"], test, strict=False))
+                row |= dict(zip(["gain", "gain_low", "gain_high", "p_value"], test, strict=True))
             rows.append(row)
     return pd.DataFrame(rows)
 

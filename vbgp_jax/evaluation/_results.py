@@ -229,7 +229,7 @@ class Results:
 
         It has the `share` of each training set, their mean size `n_train`, and the scores of the
         models' own calls, without any operating point. `gain` is how much better the whole training
-        sets score, with the 95% interval of `compare`.
+        sets score, with the 95% interval and the p_value of `compare`.
 
         Parameters
         ----------

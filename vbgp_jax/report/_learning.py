@@ -12,13 +12,17 @@ from vbgp_jax.report import _drawing as draw
 from vbgp_jax.report._design import STATISTIC, Scored, chance, ranking
 from vbgp_jax.report._plots import with_score
 from vbgp_jax.report._wording import model_labels, percent
+from vbgp_jax.scoring._inference import LEVEL
 
 # A smaller fall in the balanced error, from half the samples to all, counts as none.
 _LEVELLED = 0.015
 
 
 def learning_in_words(results: Scored, *, is_real: bool) -> list[str]:
-    """For the best model. The Brier score can decide too, as it is steadier than the calls."""
+    """For the best model. The Brier score can decide too, as it is steadier than the calls.
+
+    Only a gain is asked about, so the tests are one-sided.
+    """
     if "learning_curve" not in results.details:
         return []
     name, curves = ranking(results).index[0], []
@@ -28,7 +32,8 @@ def learning_in_words(results: Scored, *, is_real: bool) -> list[str]:
     if len(curves[0]) < 2:
         return [f"There is no learning curve for {name}, since it failed at every smaller size."]
     place = np.abs(curves[0]["share"].to_numpy()[:-1] - 0.5).argmin()
-    half, whole = curves[0].iloc[place], curves[0].iloc[-1]
+    halves = [curve.iloc[place] for curve in curves]
+    half, whole = halves[0], curves[0].iloc[-1]
     change = (
         f"From {half['n_train']:.0f} to {whole['n_train']:.0f} training samples, the balanced "
         f"error of {name} went from {percent(half[STATISTIC])} to {percent(whole[STATISTIC])}"
@@ -41,8 +46,8 @@ def learning_in_words(results: Scored, *, is_real: bool) -> list[str]:
         claim = "More samples would help little, since almost no error is left."
     elif fall < _LEVELLED:
         claim = "More samples would probably help little: the error has levelled off."
-    elif any(curve["gain_low"].iloc[place] > 0 for curve in curves):
-        claim = "More samples would probably help: the model is still clearly improving."
+    elif any(own["gain"] > 0 and own["p_value"] <= 2 * LEVEL for own in halves):
+        claim = "More samples would probably help: the model is still improving."
     else:
         claim = "More samples may help, but the improvement so far could be chance."
     return [f"{claim} {change}"]
