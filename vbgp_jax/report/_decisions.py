@@ -53,7 +53,7 @@ def plot_precision_recall(
 def plot_decision_curve(
     results: Tested, ax: Axes | None = None, *, models: Sequence[str] | None = None
 ) -> Axes:
-    """The net benefit of acting above each probability (Vickers and Elkin 2006).
+    """The net benefit of acting above each probability.
 
     The parameters are those of `plot_precision_recall`.
     """

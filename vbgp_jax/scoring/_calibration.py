@@ -1,4 +1,4 @@
-"""Whether stated probabilities can be taken at face value, as two numbers (Cox 1958)."""
+"""Whether stated probabilities can be taken at face value, as two numbers."""
 
 import numpy as np
 from scipy.optimize import minimize
