@@ -166,7 +166,7 @@ def test_three_classes(tmp_path):
 
 
 def test_models_without_probabilities_or_without_a_record():
-    svm = validate(lock_model(DefaultSVM(), X, Y), X_NEW, Y_NEW).summary().iloc[0]
+    svm = validate(lock_model(DefaultSVM(), X, Y, specificity=0.8), X_NEW, Y_NEW).summary().iloc[0]
     assert svm["auc"] > 0.7
     assert np.isnan(svm["log_loss"])
     foreign = make_pipeline(StandardScaler(), LogisticRegression()).fit(X, Y == "b")

@@ -49,7 +49,7 @@ def predict_samples(
     if abstain is not None:
         _check_abstaining(fitted, abstain)
     prepared = fitted.prepare(X, fill_missing=fill_missing)
-    table = call_prepared(fitted, prepared, sample_index(X))
+    table = _calls(fitted, prepared, sample_index(X))
     if abstain is not None:
         called = pd.Index(fitted.classes).get_indexer(table["predicted"])
         point, probabilities = fitted.point, table.filter(regex="^p_").to_numpy()
@@ -63,7 +63,7 @@ def predict_samples(
     return table
 
 
-def call_prepared(fitted: Fitted, prepared: Any, samples: pd.Index) -> pd.DataFrame:
+def _calls(fitted: Fitted, prepared: Any, samples: pd.Index) -> pd.DataFrame:
     table = pd.DataFrame({"sample": samples.to_flat_index()})
     table["predicted"] = fitted.last.predict(prepared)
     if hasattr(fitted.last, "predict_proba"):

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
 
+from vbgp_jax.evaluation._inspection import evaluate
 from vbgp_jax.scoring._operating import calls, positive_keys, with_shifted_odds
 
 
@@ -82,11 +83,16 @@ class ThresholdedClassifier(ClassifierMixin, BaseEstimator):
         """At the prevalence, if one was given."""
         return with_shifted_odds(self.classifier.predict_proba(X), self.positive, self.shift)
 
+    @available_if(lambda self: not _has_probabilities(self))
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
+        """The classifier's own, if it has no probabilities. The threshold does not move them."""
+        return self.classifier.decision_function(X)
+
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The class of each sample, at the operating point."""
         if self.cutoff is None:
             return self.classes_[self.predict_proba(X).argmax(axis=1)]
-        scores, are_probabilities = class_scores(self.classifier, X), _has_probabilities(self)
+        _, scores, are_probabilities = evaluate(self.classifier, X, self.classes_)
         keys = positive_keys(scores, self.positive, are_probabilities=are_probabilities)
         return self.classes_[calls(scores, self.positive, keys > self.cutoff)]
 
@@ -104,16 +110,3 @@ def at_operating_point(model: Any, point: dict[str, Any]) -> Any:
     if hasattr(model, "_schema"):
         wrapped._schema = model._schema
     return wrapped
-
-
-def class_scores(classifier: Any, X: Any) -> np.ndarray:
-    """A column a class: probabilities, else decision values, else NaN."""
-    if hasattr(classifier, "predict_proba"):
-        return classifier.predict_proba(X)
-    shape = len(X), len(classifier.classes_)
-    if hasattr(classifier, "decision_function"):
-        values = classifier.decision_function(X)
-        values = np.column_stack([-values, values]) if values.ndim == 1 else values
-        if values.shape == shape:
-            return values
-    return np.full(shape, np.nan)

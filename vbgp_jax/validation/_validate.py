@@ -10,11 +10,10 @@ from numpy.typing import ArrayLike
 from vbgp_jax._messages import count, listing, near_match
 from vbgp_jax._record import sample_ids
 from vbgp_jax._versions import versions
+from vbgp_jax.evaluation._inspection import evaluate
 from vbgp_jax.evaluation._problem import as_column, as_table
 from vbgp_jax.locking import describe_model
 from vbgp_jax.locking._fitted import Fitted, sample_index
-from vbgp_jax.locking._predictions import call_prepared
-from vbgp_jax.locking._thresholded import class_scores
 from vbgp_jax.preparation._columns import column_names
 from vbgp_jax.scoring import HeldOut
 from vbgp_jax.scoring._operating import check_share, require_positive
@@ -79,18 +78,11 @@ def validate(
         samples["batch"] = as_column(batches, "batches", table).astype(str)
 
     prepared = fitted.prepare(table, fill_missing=fill_missing)
-    calls = call_prepared(fitted, prepared, samples.index)
-    has_probabilities = hasattr(fitted.last, "predict_proba")
-    answers = HeldOut(
-        np.zeros_like(true),
-        np.arange(len(true)),
-        true,
-        pd.Index(fitted.classes).get_indexer(calls["predicted"]),
-        class_scores(fitted.last if has_probabilities else fitted.classifier, prepared),
-        np.full(len(true), has_probabilities),
-    )
-    if "unlike_training" in calls:
-        samples["unlike_training"] = calls["unlike_training"].to_numpy()
+    predicted, scores, has_probabilities = evaluate(fitted.last, prepared, fitted.classes)
+    rows, flags = np.arange(len(true)), np.full(len(true), has_probabilities)
+    answers = HeldOut(np.zeros_like(rows), rows, true, predicted, scores, flags)
+    if (is_unlike := fitted.is_unlike_training(prepared)) is not None:
+        samples["unlike_training"] = is_unlike
     overlap = _mark_overlap(samples, fitted, prepared, sample_ids(table))
     for message in overlap:
         warnings.warn(message, stacklevel=2)
