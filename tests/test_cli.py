@@ -309,10 +309,10 @@ def test_the_default_model_predicts_identically_in_a_new_process(vbgp, counts):
     model = make_pipeline(Preparation(method="log-cpm"), vbgp_jax.SpikeSlabClassifier())
     model.fit(counts.T, ["normal"] * 12 + ["tumour"] * 12)
     found = read("out.csv")
-    assert list(found.columns) == ["sample", "predicted", "p_normal", "p_tumour"]
+    assert list(found.columns) == ["sample", "predicted", "p_normal", "p_tumour", "unlike_training"]
     assert found["sample"].tolist() == list(counts.columns)
     assert found["predicted"].tolist() == model.predict(counts.T).tolist()
-    np.testing.assert_array_equal(found.iloc[:, 2:], model.predict_proba(counts.T))
+    np.testing.assert_array_equal(found.iloc[:, 2:4], model.predict_proba(counts.T))
 
 
 def test_the_seed_decides_the_fit(vbgp):
@@ -404,7 +404,7 @@ def test_blocks_and_covariates_give_what_python_gives(vbgp, counts, no_report):
     )
     model = make_pipeline(preparation, make_model("sdda")).fit(data.X, data.y)
     np.testing.assert_array_equal(load_model("m")[0].transform(data.X), model[0].transform(data.X))
-    np.testing.assert_allclose(read("out.csv").iloc[:, 2:], model.predict_proba(data.X))
+    np.testing.assert_allclose(read("out.csv").iloc[:, 2:4], model.predict_proba(data.X))
     vbgp(f"compare {study} --models sdda --folds 3 --repeats 1 --out results")
     assert "counts:<script>" in read("results/features.csv")["feature"].tolist()
 

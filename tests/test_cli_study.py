@@ -112,6 +112,7 @@ def test_describe(vbgp, model):
     assert sorted(read("genes.csv")["feature"]) == sorted(X.columns)
 
 
+@pytest.mark.slow
 def test_compare_writes_the_operating_point_the_curve_and_the_warning(vbgp):
     flags = "--models slda-all --repeats 1 --specificity 0.9 --learning-curve --out results"
     run = vbgp(f"compare {TRAIN} {flags}")

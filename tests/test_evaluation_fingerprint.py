@@ -76,6 +76,7 @@ def keys_of_varied_models():
     return [key(model) for model in models]
 
 
+@pytest.mark.slow
 def test_keys_differ_between_models_and_agree_between_processes():
     code = "import test_evaluation_fingerprint as t; print(*t.keys_of_varied_models())"
     with start_python(code, PYTHONHASHSEED="1") as job:

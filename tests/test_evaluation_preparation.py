@@ -117,6 +117,7 @@ def test_folds_that_keep_similar_numbers_of_features_share_a_shape():
 
 
 @pytest.mark.parametrize("head", [[], [Preparation(detected=0.1)]], ids=["bare", "behind a head"])
+@pytest.mark.slow
 def test_a_stacked_classifier_warns_of_an_extreme_value(head, stacks):
     wild = X[:, :12].copy()
     wild[5, 7] = 1e7

@@ -109,6 +109,7 @@ def test_a_pipeline_selects_in_each_fold_and_is_still_stacked(style, stacks, tmp
     assert results.stability(top=12)["Pipeline"][["g0", "g1", "g2"]].min() > 0.5
 
 
+@pytest.mark.slow
 def test_folds_may_keep_different_numbers_of_features(stacks):
     class Varying(SelectKBest):
         def fit(self, X, y):
@@ -154,6 +155,7 @@ def test_a_fold_that_lacks_a_class_is_fitted_alone(stacks):
     [([np.nan, 0], "NaN, first in row"), ([1.7e308, -1.7e308] * 20, "overflows")],
 )
 @pytest.mark.filterwarnings("ignore:invalid value encountered in reduce")  # scikit-learn's check
+@pytest.mark.slow
 def test_values_that_a_fit_refuses_fail_with_its_message(values, message):
     spoiled = X.copy()
     spoiled[: len(values), 5] = values

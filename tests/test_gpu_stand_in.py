@@ -186,6 +186,7 @@ def test_split_products_agree_with_float64_and_singular_folds_are_fitted_again(o
 
 
 @pytest.mark.filterwarnings("error:.*one fold at a time")
+@pytest.mark.slow
 def test_other_models_run_while_the_gpu_works(on_h100, tmp_path):
     gp = VBGPClassifier(**GP_SETTINGS | {"relevance": "fixed"})
     models = {"gp": gp, "other": Meets(str(tmp_path))}

@@ -71,6 +71,7 @@ def assert_same_state(copy, estimator):
             np.testing.assert_equal(getattr(copy, name), value)
 
 
+@pytest.mark.slow
 def test_every_estimator_has_a_fixture(models):
     ours = {*estimators.__all__, *baselines.__all__, "Preparation", "BlockPreparation"}
     assert {type(step).__name__ for model in models.values() for step in steps(model)} == ours
@@ -87,6 +88,7 @@ def test_files_of_every_version_predict_as_they_did(file):
         np.testing.assert_allclose(found[method], values, rtol=1e-7, atol=1e-9)
 
 
+@pytest.mark.slow
 def test_fitted_state_changes_only_with_the_format_version(models):
     for name, model in models.items():
         loaded = load_model(CURRENT / f"{name}.vbgp")
@@ -98,6 +100,7 @@ def test_fitted_state_changes_only_with_the_format_version(models):
         assert stored == [set(step.get_params()) for step in steps(model)]
 
 
+@pytest.mark.slow
 def test_a_loaded_model_is_the_saved_one(models, path):
     for model in models.values():
         loaded = reloaded(model, path)
@@ -107,6 +110,7 @@ def test_a_loaded_model_is_the_saved_one(models, path):
             assert_same_state(copy, step)
 
 
+@pytest.mark.slow
 def test_loaded_blocks_can_be_fitted_again(models, path):
     again = clone(reloaded(models["blocks"], path)).fit(X, y == "a")
     assert maker["outputs"](again, NEW) == maker["outputs"](models["blocks"], NEW)
@@ -118,6 +122,7 @@ def test_files_of_every_version_refuse_an_absurd_value(file, path):
         reloaded(load_model(file), path).predict(NEW.assign(gene3=1e30))
 
 
+@pytest.mark.slow
 def test_a_classifier_alone_and_a_preparation_alone(models, path):
     for model in models.values():
         prepared = model[0].transform(NEW)
@@ -126,6 +131,7 @@ def test_a_classifier_alone_and_a_preparation_alone(models, path):
         assert maker["outputs"](loaded, prepared) == maker["outputs"](model[1], prepared)
 
 
+@pytest.mark.slow
 def test_a_sample_alone_gets_what_it_gets_in_a_batch(models, path):
     for model in models.values():
         loaded = reloaded(model, path)
@@ -134,6 +140,7 @@ def test_a_sample_alone_gets_what_it_gets_in_a_batch(models, path):
         np.testing.assert_allclose(alone, method(NEW), rtol=0, atol=1e-12)
 
 
+@pytest.mark.slow
 def test_genes_are_matched_by_name(models, path):
     shuffled = NEW.iloc[:, ::-1].assign(other=1e9)
     found = reloaded(models["pam"], path).predict_proba(shuffled)

@@ -145,6 +145,7 @@ def test_scores_by_site_and_the_page(tmp_path):
     [(slice(0, None, 2), 1.2, "too few"), (slice(4), 1.2, "too few"), (slice(None), 0, "no")],
     ids=["one class", "four samples", "no signal"],
 )
+@pytest.mark.slow
 def test_a_cohort_that_shows_nothing(rows, effect, answer, tmp_path):
     new, y = draw(120, 1, effect)
     result = validate(MODEL, new[rows], y[rows])

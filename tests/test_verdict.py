@@ -198,6 +198,7 @@ def test_too_few_samples_is_an_answer_of_its_own(shift, size, permutations):
     assert ("No score could have passed" in found.explanation) == bool(permutations)
 
 
+@pytest.mark.slow
 def test_a_doubtful_verdict_is_settled_and_the_store_keeps_it(tmp_path):
     models = {"quick": NearestCentroid(), "slow": GaussianNB()}
     X, y = make_data(9, (5, 5))
