@@ -15,8 +15,8 @@ import pandas as pd
 from sklearn.model_selection import RepeatedStratifiedKFold
 
 from vbgp_jax import VBGPClassifier, cross_validate, fetch_dataset
-from vbgp_jax._catalogue import MODEL_NAMES, make_model
 from vbgp_jax.baselines import ShrinkageDA
+from vbgp_jax.catalogue import MODEL_NAMES, make_model
 from vbgp_jax.data import PUBLIC_DATASETS
 
 PANELS = ["panel-5", "panel-10", "panel-20"]

@@ -25,8 +25,8 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from vbgp_jax import fetch_dataset
-from vbgp_jax._catalogue import make_model
 from vbgp_jax.baselines import PAM, PLSLDA, DefaultSVM, PseudoInverseLDA, ShrinkageDA
+from vbgp_jax.catalogue import make_model
 
 METHODS = {
     "PAM, threshold given": PAM(threshold=1),

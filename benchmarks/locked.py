@@ -17,7 +17,7 @@ from scipy.stats import norm
 from sklearn.model_selection import check_cv
 
 from vbgp_jax import lock_model, predict_samples
-from vbgp_jax._catalogue import make_model
+from vbgp_jax.catalogue import make_model
 from vbgp_jax.data import PUBLIC_DATASETS
 from vbgp_jax.scoring import score
 

@@ -1,11 +1,11 @@
 """Bayesian Gaussian-process classification for omics data, in JAX."""
 
 from importlib import import_module
-from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
+from vbgp_jax.internal.versions import __version__ as __version__
+
 if TYPE_CHECKING:
-    from vbgp_jax._persistence import load_model, save_model
     from vbgp_jax.auditing import audit
     from vbgp_jax.data import Dataset, fetch_dataset, make_simulation, read_dataset
     from vbgp_jax.estimators import (
@@ -16,10 +16,9 @@ if TYPE_CHECKING:
     )
     from vbgp_jax.evaluation import Results, cross_validate, grid, load_results
     from vbgp_jax.locking import describe_model, explain, lock_model, predict_samples
+    from vbgp_jax.persistence import load_model, save_model
     from vbgp_jax.preparation import BlockPreparation, Preparation
     from vbgp_jax.validation import Validation, validate
-
-__version__ = version("vbgp_jax")
 
 __all__ = [
     "BlockPreparation",
@@ -49,7 +48,6 @@ __all__ = [
 
 # Names are imported on first use, so that `vbgp --help` and worker processes start without JAX.
 _HOMES = {
-    "_persistence": ("load_model", "save_model"),
     "auditing": ("audit",),
     "data": ("Dataset", "fetch_dataset", "make_simulation", "read_dataset"),
     "estimators": (
@@ -60,6 +58,7 @@ _HOMES = {
     ),
     "evaluation": ("Results", "cross_validate", "grid", "load_results"),
     "locking": ("describe_model", "explain", "lock_model", "predict_samples"),
+    "persistence": ("load_model", "save_model"),
     "preparation": ("BlockPreparation", "Preparation"),
     "validation": ("Validation", "validate"),
 }

@@ -1,7 +1,6 @@
 """The two experiments of Ahdesmäki and Strimmer, with the spike-and-slab model beside them."""
 
 from collections.abc import Iterable
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -9,11 +8,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 from sklearn.model_selection import RepeatedStratifiedKFold
-from sklearn.utils import check_scalar
 
-from vbgp_jax._catalogue import check_device, make_model
+from vbgp_jax.catalogue import check_device, make_model
 from vbgp_jax.data import fetch_dataset, make_simulation
 from vbgp_jax.evaluation import Results, cross_validate
+from vbgp_jax.internal.checks import check_count
 
 __all__ = ["plot_study", "run_colon", "run_simulation"]
 
@@ -39,7 +38,7 @@ def run_simulation(
     DataFrame
         A row for each model and repeat: model, repeat, error.
     """
-    check_scalar(repeats, "repeats", Integral, min_val=1)
+    check_count("repeats", repeats, or_bool=True)
     models = _make_models(_SIMULATION_MODELS, device)
     sets = [
         part
@@ -71,7 +70,7 @@ def run_colon(
     DataFrame
         A row for each model and fold: model, repeat, fold, error.
     """
-    check_scalar(repeats, "repeats", Integral, min_val=1)
+    check_count("repeats", repeats, or_bool=True)
     models = _make_models(_COLON_MODELS, device)
     for model in models.values():
         if raw and "dtype" in model.get_params():

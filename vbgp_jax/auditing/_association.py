@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.stats import rankdata
 
-from vbgp_jax.auditing._design import Design
+from vbgp_jax.auditing._design import Labelling
 
 _N_SHUFFLES, _SHUFFLES_AT_ONCE = 5000, 1000
 # A larger group of several classes is a site, and not a patient with replicates.
@@ -54,7 +54,7 @@ def strength(basis: sparse.csr_array, labels: np.ndarray) -> float:
     return float(np.sqrt(np.clip((shared.sum() - chance) / (len(shared) - chance), 0, 1)))
 
 
-def adjusted_p_values(bases: Sequence[sparse.csr_array], design: Design) -> np.ndarray:
+def adjusted_p_values(bases: Sequence[sparse.csr_array], design: Labelling) -> np.ndarray:
     """Westfall and Young's step-down p-values, which hold for any dependence among the traits."""
     averaging, labels, groups = _units(design)
     traits = [(averaging @ basis).T for basis in bases]
@@ -81,7 +81,7 @@ def describe_p(p_value: float) -> str:
     return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
 
 
-def _units(design: Design) -> tuple[sparse.csr_array, np.ndarray, np.ndarray]:
+def _units(design: Labelling) -> tuple[sparse.csr_array, np.ndarray, np.ndarray]:
     """What averages a group's samples of one class into a unit, and the units' labels and groups.
 
     Units are in the order of the IDs, so that the order of the rows does not change the shuffles.

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from vbgp_jax.auditing import _columns, _coverage, _duplicates, _outliers, _patients
-from vbgp_jax.auditing._design import Design
+from vbgp_jax.auditing._design import Labelling
 from vbgp_jax.auditing._results import Audit, Finding
-from vbgp_jax.auditing._scale import Block, describe_scale, scale_blocks
+from vbgp_jax.auditing._scale import ScaledBlock, describe_scale, scale_blocks
 from vbgp_jax.auditing._sheet import read_columns
 from vbgp_jax.auditing._variation import Variation
 from vbgp_jax.data import Dataset
@@ -38,7 +38,7 @@ def audit(data: Dataset, *, preparation: Preparation | BlockPreparation | None =
     Audit
         Its `findings` are empty for about 98% of clean studies.
     """
-    design = Design.of(data)
+    design = Labelling.of(data)
     blocks = scale_blocks(data, preparation)
     variation = Variation(blocks, design.labels)
     has_classes = len(design.classes) > 1
@@ -75,7 +75,7 @@ def _gravity(finding: Finding) -> float:
     return 0.0 if finding.strata is None else 0.5
 
 
-def _join(blocks: list[Block], ids: pd.Index) -> pd.DataFrame:
+def _join(blocks: list[ScaledBlock], ids: pd.Index) -> pd.DataFrame:
     tables = [pd.DataFrame(block.values, ids, block.names, copy=False) for block in blocks]
     if len(tables) > 1:
         return pd.concat(tables, axis=1)

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy.stats.contingency import expected_freq
 
-from vbgp_jax._messages import listing, quoted
 from vbgp_jax.auditing._association import adjusted_p_values, describe_p, overlaps, strength
-from vbgp_jax.auditing._design import Design
+from vbgp_jax.auditing._design import Labelling
 from vbgp_jax.auditing._results import Finding
 from vbgp_jax.auditing._sheet import GAP, Column, same_split
 from vbgp_jax.auditing._variation import Variation
+from vbgp_jax.internal.messages import listing, quoted
 
 # Beyond this squared correlation, less of a column varies within classes than between them. An
 # effect that is large enough to tell the classes apart could then go unseen within them.
@@ -24,7 +24,7 @@ _PLAINLY = 0.001
 _FIGURES = ["association", "p_adjusted", "variation", "variation_in_class"]
 
 
-class Tested(NamedTuple):
+class ColumnTest(NamedTuple):
     """A column's figures, and the `way` of `Column.bases` that shows its tie to the label."""
 
     column: Column
@@ -35,7 +35,7 @@ class Tested(NamedTuple):
     variation_in_class: float
 
 
-def measure(columns: list[Column], variation: Variation, design: Design) -> list[Tested]:
+def measure(columns: list[Column], variation: Variation, design: Labelling) -> list[ColumnTest]:
     """The most closely tied to the label come first."""
     tested = []
     for column, own in _p_values(columns, variation, design):
@@ -47,12 +47,12 @@ def measure(columns: list[Column], variation: Variation, design: Design) -> list
             np.fmax.reduce([share(basis) for basis in column.bases.values()])
             for share in (variation.share, variation.share_in_class)
         )
-        tested.append(Tested(column, way, strengths[best], own[best], total, in_class))
+        tested.append(ColumnTest(column, way, strengths[best], own[best], total, in_class))
     return sorted(tested, key=lambda each: (each.p_adjusted, -round(each.association, 9)))
 
 
 def _p_values(
-    columns: list[Column], variation: Variation, design: Design
+    columns: list[Column], variation: Variation, design: Labelling
 ) -> Iterator[tuple[Column, dict[str, float]]]:
     """Each column's adjusted p-value in each of its ways.
 
@@ -70,15 +70,15 @@ def _p_values(
             yield column, {way: next(p_values) for way in column.bases}
 
 
-def tabulate(tested: list[Tested]) -> pd.DataFrame:
+def tabulate(tested: list[ColumnTest]) -> pd.DataFrame:
     names = pd.Index([each.column.name for each in tested], object, tupleize_cols=False)
-    table = pd.DataFrame(tested, names, Tested._fields)[_FIGURES].astype(float)
+    table = pd.DataFrame(tested, names, ColumnTest._fields)[_FIGURES].astype(float)
     table.insert(0, "kind", np.array([each.column.kind for each in tested], object))
     return table
 
 
 def report(
-    tested: list[Tested], variation: Variation, design: Design, level: float
+    tested: list[ColumnTest], variation: Variation, design: Labelling, level: float
 ) -> Iterator[Finding]:
     """One finding for all the columns that split the samples alike."""
     alarms = [t for t in tested if t.p_adjusted <= level or _mirrors_classes(t.column, design)]
@@ -94,12 +94,12 @@ def _are_alike(a: Column, b: Column) -> bool:
     return a.kind == b.kind and same_split(a.strata, b.strata)
 
 
-def _mirrors_classes(column: Column, design: Design) -> bool:
+def _mirrors_classes(column: Column, design: Labelling) -> bool:
     """Chance or not, nothing can then tell its effect from the classes'."""
     return np.bincount(design.labels).min() > 1 and same_split(column.codes, design.labels)
 
 
-def _finding(tested: Tested, aliases: list, variation: Variation, design: Design) -> Finding:
+def _finding(tested: ColumnTest, aliases: list, variation: Variation, design: Labelling) -> Finding:
     column, name = tested.column, quoted(tested.column.name)
     subject = f"{column.role or 'column'} {name}"
     opening = subject[0].upper() + subject[1:]
@@ -122,7 +122,7 @@ def _finding(tested: Tested, aliases: list, variation: Variation, design: Design
     return Finding("column", subject, message, advice, strata)
 
 
-def _effect(tested: Tested, variation: Variation, design: Design) -> tuple[str, bool]:
+def _effect(tested: ColumnTest, variation: Variation, design: Labelling) -> tuple[str, bool]:
     """What the column does to the measurements, and whether that could explain a result."""
     bases = tested.column.bases.values()
     tests = variation.overall_p_value, variation.any_feature_p_value
@@ -138,7 +138,7 @@ def _effect(tested: Tested, variation: Variation, design: Design) -> tuple[str, 
     return "It has no visible effect on the measurements within a class.", False
 
 
-def _contrast(tested: Tested, design: Design) -> str:
+def _contrast(tested: ColumnTest, design: Labelling) -> str:
     """The plainest figures that show the tie."""
     column = tested.column
     if tested.way == "stretches" or (tested.way == "levels" and column.kind == "number"):

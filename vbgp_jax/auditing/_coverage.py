@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from vbgp_jax.auditing._association import adjusted_p_values, describe_p, trend_basis
-from vbgp_jax.auditing._design import Design
+from vbgp_jax.auditing._design import Labelling
 from vbgp_jax.auditing._neighbours import spaced
 from vbgp_jax.auditing._results import Finding
-from vbgp_jax.auditing._scale import Block
+from vbgp_jax.auditing._scale import ScaledBlock
 from vbgp_jax.auditing._sheet import runs
 
 # Real differences between classes move the totals and the gaps a little too.
@@ -27,7 +27,7 @@ class _Trait(NamedTuple):
     advice: str
 
 
-def report(blocks: list[Block], design: Design, level: float) -> Iterator[Finding]:
+def report(blocks: list[ScaledBlock], design: Labelling, level: float) -> Iterator[Finding]:
     traits = [
         trait
         for block in blocks
@@ -45,7 +45,7 @@ def report(blocks: list[Block], design: Design, level: float) -> Iterator[Findin
             yield Finding(trait.kind, trait.subject, message + trait.figures, trait.advice, strata)
 
 
-def _library_size(block: Block, design: Design) -> Iterator[_Trait]:
+def _library_size(block: ScaledBlock, design: Labelling) -> Iterator[_Trait]:
     if block.assay not in ("counts", "intensities"):
         return
     totals = block.totals
@@ -72,7 +72,7 @@ def _typical_depths(raw: np.ndarray) -> np.ndarray:
     return np.sqrt(some / np.maximum(some.mean(axis=0), np.finfo(float).tiny)).mean(axis=1) ** 2
 
 
-def _missingness(block: Block, design: Design) -> Iterator[_Trait]:
+def _missingness(block: ScaledBlock, design: Labelling) -> Iterator[_Trait]:
     gaps = np.isnan(block.raw)
     if not (is_partial := gaps.any(axis=0) & ~gaps.all(axis=0)).any():
         return

@@ -7,11 +7,11 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from vbgp_jax._messages import quoted
 from vbgp_jax.data import Dataset
+from vbgp_jax.internal.messages import quoted
 
 
-class Design(NamedTuple):
+class Labelling(NamedTuple):
     """`labels` are positions in `classes`. A sample that stands alone has a group of its own."""
 
     ids: pd.Index

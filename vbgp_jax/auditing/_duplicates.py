@@ -10,13 +10,13 @@ import pandas as pd
 from scipy.spatial.distance import cosine
 from scipy.stats import poisson, rankdata
 
-from vbgp_jax._messages import count, quoted
-from vbgp_jax.auditing._design import Design
+from vbgp_jax.auditing._design import Labelling
 from vbgp_jax.auditing._neighbours import Neighbours, profiles, spaced
 from vbgp_jax.auditing._results import Finding
-from vbgp_jax.auditing._scale import Block
+from vbgp_jax.auditing._scale import ScaledBlock
 from vbgp_jax.auditing._sheet import GAP, Column
 from vbgp_jax.auditing._variation import effective_dimension
+from vbgp_jax.internal.messages import count, quoted
 
 # The number of pairs that may be as close by chance in a whole study.
 _CHANCE = 1e-4
@@ -35,7 +35,7 @@ _LARGEST_LISTED_SET = 20
 _TYPES = {"a": int, "b": int, "correlation": float, "identical": bool, "place": object}
 
 
-def find_pairs(blocks: list[Block], design: Design) -> pd.DataFrame:
+def find_pairs(blocks: list[ScaledBlock], design: Labelling) -> pd.DataFrame:
     """The rows `a` and `b` of the duplicates that are not in one group, the most alike first."""
     found = [pair for block in blocks for pair in _pairs_in(block, design)]
     pairs = pd.DataFrame(found, columns=list(_TYPES)).astype(_TYPES)
@@ -45,7 +45,7 @@ def find_pairs(blocks: list[Block], design: Design) -> pd.DataFrame:
     return pairs.drop_duplicates(["a", "b"], ignore_index=True)
 
 
-def tabulate(pairs: pd.DataFrame, design: Design) -> pd.DataFrame:
+def tabulate(pairs: pd.DataFrame, design: Labelling) -> pd.DataFrame:
     a, b = pairs["a"].to_numpy(), pairs["b"].to_numpy()
     ids = design.ids.to_flat_index()
     return pd.DataFrame(
@@ -59,7 +59,7 @@ def tabulate(pairs: pd.DataFrame, design: Design) -> pd.DataFrame:
     )
 
 
-def report(pairs: pd.DataFrame, columns: list[Column], design: Design) -> Iterator[Finding]:
+def report(pairs: pd.DataFrame, columns: list[Column], design: Labelling) -> Iterator[Finding]:
     if pairs.empty:
         return
     table = tabulate(pairs, design)
@@ -100,7 +100,7 @@ def _names_the_sets(column: Column, pairs: pd.DataFrame) -> bool:
     return GAP not in column.codes and (column.codes[pairs["a"]] == column.codes[pairs["b"]]).all()
 
 
-def _pairs_in(block: Block, design: Design) -> Iterator[tuple[Any, Any, float, bool, str]]:
+def _pairs_in(block: ScaledBlock, design: Labelling) -> Iterator[tuple[Any, Any, float, bool, str]]:
     if not block.kept.size:
         return
     # Adding 0 gives -0.0 the bytes of 0.0.

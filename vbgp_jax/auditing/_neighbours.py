@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
-from vbgp_jax.auditing._scale import Block
+from vbgp_jax.auditing._scale import ScaledBlock
 
 # Distances are precise long before this.
 _MOST_FEATURES = 5000
@@ -19,7 +19,7 @@ def spaced(columns: np.ndarray) -> np.ndarray:
     return columns[:: 1 + (len(columns) - 1) // _MOST_FEATURES]
 
 
-def profiles(block: Block) -> np.ndarray:
+def profiles(block: ScaledBlock) -> np.ndarray:
     """Each sample's departure from the average, scaled so that no few features decide."""
     columns = np.arange(len(block.kept))
     if block.assay == "counts":

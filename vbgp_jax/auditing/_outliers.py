@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from vbgp_jax._messages import count, listing
-from vbgp_jax.auditing._design import Design
+from vbgp_jax.auditing._design import Labelling
 from vbgp_jax.auditing._neighbours import Neighbours, profiles
 from vbgp_jax.auditing._results import Finding
-from vbgp_jax.auditing._scale import Block
+from vbgp_jax.auditing._scale import ScaledBlock
+from vbgp_jax.internal.messages import count, listing
 
 # With many features, distances are so even that a trifle would be significant.
 _FAR = 1.75
@@ -21,7 +21,7 @@ _SMALLEST_CLASS = 3
 _MAD_EFFICIENCY = 0.37
 
 
-def report(blocks: list[Block], design: Design, level: float) -> Iterator[Finding]:
+def report(blocks: list[ScaledBlock], design: Labelling, level: float) -> Iterator[Finding]:
     for block in blocks:
         ratios = _outlying_ratios(block, design.labels, level / len(blocks))
         rows = np.argsort(-ratios, kind="stable")[: np.count_nonzero(ratios)]
@@ -42,7 +42,7 @@ def report(blocks: list[Block], design: Design, level: float) -> Iterator[Findin
         yield Finding("outliers", subject + block.place, message, advice)
 
 
-def _outlying_ratios(block: Block, labels: np.ndarray, level: float) -> np.ndarray:
+def _outlying_ratios(block: ScaledBlock, labels: np.ndarray, level: float) -> np.ndarray:
     """An outlier's distance from its class's centre over the usual one, and 0 for the others."""
     ratios = np.zeros(len(labels))
     is_judged = np.bincount(labels)[labels] >= _SMALLEST_CLASS

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 from scipy.stats import mannwhitneyu
 
-from vbgp_jax._messages import quoted
-from vbgp_jax.auditing._design import Design
+from vbgp_jax.auditing._design import Labelling
 from vbgp_jax.auditing._results import Finding
 from vbgp_jax.auditing._sheet import GAP, Column
+from vbgp_jax.internal.messages import quoted
 
 _FEWEST_REPEATED = 3
 # The share of the repeated levels that must be of one class. A patient may have changed class.
@@ -16,7 +16,7 @@ _MOST_STRANGERS = 20_000
 
 
 def find_patients(
-    columns: list[Column], gram: np.ndarray, design: Design, level: float
+    columns: list[Column], gram: np.ndarray, design: Labelling, level: float
 ) -> Column | None:
     """The finest column of many small levels, each of one class, whose samples are alike."""
     candidates = [column for column in columns if _is_shaped_like_patients(column, design)]
@@ -34,7 +34,7 @@ def relatives(column: Column) -> tuple[np.ndarray, np.ndarray]:
     return rows, rows[np.unique(column.codes[rows], return_index=True)[1]][column.codes[rows]]
 
 
-def report(column: Column, design: Design) -> Finding:
+def report(column: Column, design: Labelling) -> Finding:
     levels, name = _repeated_levels(column, design), quoted(column.name)
     suspects = np.isin(column.codes, levels.index)
     message = (
@@ -47,21 +47,21 @@ def report(column: Column, design: Design) -> Finding:
     return Finding("column", f"column {name}", message, advice, suspects=suspects)
 
 
-def _repeated_levels(column: Column, design: Design) -> pd.DataFrame:
+def _repeated_levels(column: Column, design: Labelling) -> pd.DataFrame:
     """The numbers of labels and of groups in each level that spans groups."""
     rows = pd.DataFrame({"label": design.labels, "group": design.groups})
     levels = rows.groupby(column.codes).nunique().drop(index=GAP, errors="ignore")
     return levels[levels["group"] > 1]
 
 
-def _is_shaped_like_patients(column: Column, design: Design) -> bool:
+def _is_shaped_like_patients(column: Column, design: Labelling) -> bool:
     if not column.may_name_patients:
         return False
     levels = _repeated_levels(column, design)
     return len(levels) >= _FEWEST_REPEATED and (levels["label"] == 1).mean() >= _PURE
 
 
-def _p_value_of_likeness(column: Column, gram: np.ndarray, design: Design) -> float:
+def _p_value_of_likeness(column: Column, gram: np.ndarray, design: Labelling) -> float:
     """Whether classmates of one level are closer than other classmates."""
     known = column.codes != GAP
     are_compared = np.equal.outer(design.labels, design.labels) & np.outer(known, known)

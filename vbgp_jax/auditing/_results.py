@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from vbgp_jax._messages import count
+from vbgp_jax.internal.messages import count
 
 
 @dataclass(frozen=True, eq=False)

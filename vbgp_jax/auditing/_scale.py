@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from vbgp_jax._messages import quoted
 from vbgp_jax.data import Dataset
+from vbgp_jax.internal.messages import quoted
 from vbgp_jax.preparation import BlockPreparation, Preparation
-from vbgp_jax.preparation._imputation import fill, medians
-from vbgp_jax.preparation._scale import glance
+from vbgp_jax.preparation.internal import fill, glance, medians
 
 # The total of fewer features is a measurement in itself, and no library size.
 _FEWEST_IN_LIBRARY = 20
@@ -27,7 +26,7 @@ _METHODS = {"none": "as given", "log-cpm": "log-CPM", "tmm": "TMM log-CPM", "clr
 _DEFAULTS = Preparation().get_params()
 
 
-class Block(NamedTuple):
+class ScaledBlock(NamedTuple):
     """One assay. `raw` has every feature, and NaN for gaps. `values` has the columns `kept`."""
 
     name: str
@@ -48,7 +47,9 @@ class Block(NamedTuple):
         return f" in block {quoted(self.name)}" if self.name else ""
 
 
-def scale_blocks(data: Dataset, preparation: Preparation | BlockPreparation | None) -> list[Block]:
+def scale_blocks(
+    data: Dataset, preparation: Preparation | BlockPreparation | None
+) -> list[ScaledBlock]:
     """The measurements of each block, without the covariates."""
     X = pd.DataFrame(data.X)
     return [
@@ -58,7 +59,7 @@ def scale_blocks(data: Dataset, preparation: Preparation | BlockPreparation | No
     ]
 
 
-def describe_scale(blocks: list[Block]) -> str:
+def describe_scale(blocks: list[ScaledBlock]) -> str:
     if len({block.scale for block in blocks}) > 1:
         return ", ".join(f"{block.scale} for {quoted(block.name)}" for block in blocks)
     return blocks[0].scale if blocks else _METHODS["none"]
@@ -77,7 +78,7 @@ def _locate_blocks(
             yield name, np.flatnonzero(names.isin(columns)), preparation or Preparation()
 
 
-def _scale_block(name: str, table: pd.DataFrame, step: Preparation) -> Block:
+def _scale_block(name: str, table: pd.DataFrame, step: Preparation) -> ScaledBlock:
     raw = _with_gaps(table, step)
     assay = _recognise(raw)
     prepared = None
@@ -89,7 +90,7 @@ def _scale_block(name: str, table: pd.DataFrame, step: Preparation) -> Block:
     varies = values.max(axis=0) > values.min(axis=0)
     if not varies.all():
         values, kept = values.compress(varies, axis=1), kept[varies]
-    return Block(name, assay, raw, values, kept, table.columns[kept], scale)
+    return ScaledBlock(name, assay, raw, values, kept, table.columns[kept], scale)
 
 
 def _with_gaps(table: pd.DataFrame, step: Preparation) -> np.ndarray:

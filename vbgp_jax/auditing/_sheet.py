@@ -11,7 +11,7 @@ from scipy import sparse
 
 from vbgp_jax.auditing import _parsing
 from vbgp_jax.auditing._association import level_basis, trend_basis
-from vbgp_jax.auditing._design import Design
+from vbgp_jax.auditing._design import Labelling
 from vbgp_jax.data import Dataset
 
 GAP = -1
@@ -112,7 +112,7 @@ def same_split(a: np.ndarray, b: np.ndarray) -> bool:
     return np.array_equal(pd.factorize(a)[0], pd.factorize(b)[0])
 
 
-def read_columns(data: Dataset, design: Design) -> list[Column]:
+def read_columns(data: Dataset, design: Labelling) -> list[Column]:
     """All but the label, the groups, IDs, constants, and the label spelt again."""
     is_covariate = data.features.get("role") == "covariate"
     covariates = {*data.covariates, *data.features.loc[is_covariate].get("feature", ())}
@@ -136,7 +136,7 @@ def _text(cells: pd.Series) -> pd.Series:
     return pd.Series(text, dtype=object).where(cells.notna().to_numpy() & (np.array(text) != ""))
 
 
-def _find_label(data: Dataset, texts: list[pd.Series], design: Design) -> int | None:
+def _find_label(data: Dataset, texts: list[pd.Series], design: Labelling) -> int | None:
     """A batch coded 1 and 2 may equal a label coded so. The reader keeps the label as text."""
     spelt = np.char.strip(design.classes)[design.labels]
     return max(
@@ -150,7 +150,7 @@ def _find_label(data: Dataset, texts: list[pd.Series], design: Design) -> int | 
     )
 
 
-def _repeats_something(name: Hashable, cells: pd.Series, data: Dataset, design: Design) -> bool:
+def _repeats_something(name: Hashable, cells: pd.Series, data: Dataset, design: Labelling) -> bool:
     if _GEO_CHARACTERISTICS.match(str(name)) and cells.dropna().str.contains(":").all():
         return True
     if not _parsing.names_an_order(name) and cells.tolist() == list(map(str, design.ids)):
@@ -161,7 +161,7 @@ def _repeats_something(name: Hashable, cells: pd.Series, data: Dataset, design: 
     return rest is not cells and rest.groupby(design.labels).nunique().max() == 1
 
 
-def _without_class_names(cells: pd.Series, design: Design) -> pd.Series:
+def _without_class_names(cells: pd.Series, design: Labelling) -> pd.Series:
     """The rest of cells such as "tumour, plate 2", or `cells` unless each names its own class."""
     are_words = not any(map(_CODE.fullmatch, design.classes))
     rest = cells.copy()
@@ -192,7 +192,7 @@ def _category(name: Hashable, role: str, cells: pd.Series) -> Column:
     return Column(name, role, levels.to_numpy(), codes)
 
 
-def _is_id(column: Column, design: Design) -> bool:
+def _is_id(column: Column, design: Labelling) -> bool:
     """Whether it only names the samples or their groups."""
     if column.numbers is not None and not (column.may_be_codes and column.is_named_as_id):
         return False

@@ -12,7 +12,7 @@ from scipy import linalg, sparse, stats
 from scipy.sparse.linalg import eigsh
 
 from vbgp_jax.auditing._association import class_contrasts, level_basis
-from vbgp_jax.auditing._scale import Block
+from vbgp_jax.auditing._scale import ScaledBlock
 
 _N_COMPONENTS = 2
 # Beyond this many samples, iterating is much faster than reducing the whole matrix.
@@ -24,7 +24,7 @@ _NEGLIGIBLE = 1e-9
 class Variation:
     """The centred measurements' inner products. Blocks have equal shares of a total of 1."""
 
-    def __init__(self, blocks: list[Block], labels: np.ndarray) -> None:
+    def __init__(self, blocks: list[ScaledBlock], labels: np.ndarray) -> None:
         self._tables = [block.values for block in blocks if block.kept.size]
         self.gram = np.zeros((len(labels), len(labels)))
         for values in self._tables:

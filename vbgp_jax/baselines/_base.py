@@ -9,14 +9,14 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from vbgp_jax._absurd import warn_if_absurd
+from vbgp_jax.internal.absurd import warn_if_absurd
 
 # Fourth powers of the data must neither overflow nor vanish.
 _LARGEST = 1e60
 _SMALLEST = 1e-60
 
 
-class TrainingSet(NamedTuple):
+class CheckedData(NamedTuple):
     """Checked training data, without its constant features."""
 
     X: np.ndarray  # samples x varying features
@@ -36,7 +36,7 @@ class Baseline(ClassifierMixin, BaseEstimator):
     _largest = np.inf  # of the training values; release 0.1.0 did not keep it
     _set_last = "intercept_"  # the attribute that shows that a fit is complete
 
-    def _check_training(self, X: ArrayLike, y: ArrayLike) -> TrainingSet:
+    def _check_training(self, X: ArrayLike, y: ArrayLike) -> CheckedData:
         # A refit that fails must not leave half of each model.
         self.__dict__.pop(self._set_last, None)
         values, labels = validate_data(self, X, y, dtype=np.float64, order="C")
@@ -68,7 +68,7 @@ class Baseline(ClassifierMixin, BaseEstimator):
             )
         if not varying.all():
             values = values.compress(varying, axis=1)
-        return TrainingSet(values, codes, varying)
+        return CheckedData(values, codes, varying)
 
     def _check_new(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self, self._set_last)
@@ -80,7 +80,7 @@ class Baseline(ClassifierMixin, BaseEstimator):
 class LinearBaseline(Baseline):
     """A classifier whose posterior is the softmax of one linear function a class."""
 
-    def _check_training(self, X: ArrayLike, y: ArrayLike) -> TrainingSet:
+    def _check_training(self, X: ArrayLike, y: ArrayLike) -> CheckedData:
         training = super()._check_training(X, y)
         if len(training.codes) == len(self.classes_):
             raise ValueError(
@@ -90,7 +90,7 @@ class LinearBaseline(Baseline):
         return training
 
     def _set_discriminants(
-        self, training: TrainingSet, coef: np.ndarray, intercept: np.ndarray
+        self, training: CheckedData, coef: np.ndarray, intercept: np.ndarray
     ) -> None:
         if len(coef) == 2:  # scikit-learn's convention: one row, the log-odds of the second class
             coef, intercept = np.diff(coef, axis=0), np.diff(intercept)

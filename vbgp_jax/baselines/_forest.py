@@ -1,6 +1,5 @@
 """A random forest, tuned by cross-validation."""
 
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -8,10 +7,11 @@ from numpy.typing import ArrayLike
 from sklearn import config_context
 from sklearn.ensemble import RandomForestClassifier
 
-from vbgp_jax._sweeping import SweepTraits
 from vbgp_jax.baselines._base import Baseline
 from vbgp_jax.baselines._trees import Trees
 from vbgp_jax.baselines._tuning import Split, inner_splits
+from vbgp_jax.internal.checks import check_count
+from vbgp_jax.internal.protocol import SweepTraits
 
 _N_TRIAL_TREES = 20  # for each candidate in each inner split
 _WIDTHS = (1, 3)  # the candidates for `max_features`, in square roots of the number of features
@@ -103,14 +103,8 @@ class RandomForest(Baseline):
         return self.classes_[best]
 
     def _check_parameters(self) -> None:
-        if not _is_count(self.n_estimators):
-            raise ValueError(
-                f"n_estimators must be a whole number from 1 up, not {self.n_estimators!r}."
-            )
-        if not (self.max_features is None or _is_count(self.max_features)):
-            raise ValueError(
-                f"max_features must be None or a whole number from 1 up, not {self.max_features!r}."
-            )
+        check_count("n_estimators", self.n_estimators)
+        check_count("max_features", self.max_features, or_none=True)
 
     def _standardise(self, values: np.ndarray) -> np.ndarray:
         """The trees work in float32, where tiny units or a large offset would merge values."""
@@ -147,7 +141,3 @@ def _grow(
 
 def _seed(rng: np.random.Generator) -> int:
     return int(rng.integers(2**32))
-
-
-def _is_count(value: Any) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= 1

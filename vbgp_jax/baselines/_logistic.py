@@ -2,17 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import config_context
 
-from vbgp_jax._sweeping import SweepTraits
 from vbgp_jax.baselines._base import LinearBaseline
 from vbgp_jax.baselines._logistic_paths import Weights, elastic_net_path, ridge_path
 from vbgp_jax.baselines._tuning import Split, inner_splits
+from vbgp_jax.internal.checks import check_positive, is_number, require
+from vbgp_jax.internal.protocol import SweepTraits
 
 # One sample that is wrong with certainty must not decide the penalty.
 _SMALLEST_PROBABILITY = 1e-5
@@ -62,9 +62,7 @@ class _PenalisedLogistic(LinearBaseline, ABC):
         return self
 
     def _check_parameters(self) -> None:
-        penalty = self.penalty
-        if penalty is not None and not (isinstance(penalty, Real) and 0 < penalty < np.inf):
-            raise ValueError(f"penalty must be None or a number above 0, not {penalty!r}.")
+        check_positive("penalty", self.penalty, or_none=True)
 
     def _cross_validate(
         self, X: np.ndarray, codes: np.ndarray, penalties: np.ndarray, splits: list[Split]
@@ -133,11 +131,9 @@ class LogisticElasticNet(_PenalisedLogistic):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        if not (isinstance(self.l1_ratio, Real) and 0 < self.l1_ratio <= 1):
-            raise ValueError(
-                f"l1_ratio must be above 0 and at most 1, not {self.l1_ratio!r}. For 0, use "
-                "LogisticRidge."
-            )
+        ratio, advice = self.l1_ratio, "For 0, use LogisticRidge."
+        is_valid = is_number(ratio) and 0 < ratio <= 1
+        require("l1_ratio", ratio, is_valid, "above 0 and at most 1", advice)
 
     def _penalties(self, X: np.ndarray, codes: np.ndarray) -> np.ndarray:
         """glmnet's range, which starts where the first feature is about to enter."""

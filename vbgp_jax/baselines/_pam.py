@@ -1,16 +1,16 @@
 """Nearest shrunken centroids."""
 
 from functools import partial
-from numbers import Real
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from vbgp_jax._sweeping import SweepTraits
 from vbgp_jax.baselines._base import LinearBaseline
 from vbgp_jax.baselines._moments import class_moments
 from vbgp_jax.baselines._tuning import path_errors
+from vbgp_jax.internal.checks import check_positive
+from vbgp_jax.internal.protocol import SweepTraits
 
 _N_THRESHOLDS = 30
 
@@ -53,8 +53,7 @@ class PAM(LinearBaseline):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit to `X`, of shape (n_samples, n_features), and its class labels `y`."""
         threshold = self.threshold
-        if threshold is not None and not (isinstance(threshold, Real) and 0 <= threshold < np.inf):
-            raise ValueError(f"threshold must be None or a number from 0 up, not {threshold!r}.")
+        check_positive("threshold", threshold, or_zero=True, or_none=True, or_bool=True)
         training = self._check_training(X, y)
         centroids = _centroids(training.X, training.codes)
 

@@ -1,13 +1,11 @@
 """Partial least squares followed by linear discriminant analysis."""
 
 from functools import partial
-from numbers import Integral
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from vbgp_jax._sweeping import SweepTraits
 from vbgp_jax.baselines._base import LinearBaseline
 from vbgp_jax.baselines._moments import (
     class_moments,
@@ -16,6 +14,8 @@ from vbgp_jax.baselines._moments import (
     standardised_weights,
 )
 from vbgp_jax.baselines._tuning import path_errors
+from vbgp_jax.internal.checks import check_count
+from vbgp_jax.internal.protocol import SweepTraits
 
 
 class PLSLDA(LinearBaseline):
@@ -61,15 +61,14 @@ class PLSLDA(LinearBaseline):
 
         self.cv_errors_ = None
         n_components = self.n_components
+        why = (
+            f"There are {self.n_features_in_} feature(s), and {len(centred)} samples in "
+            f"{len(self.classes_)} classes."
+        )
+        check_count("n_components", n_components, 1, limit, or_none=True, or_bool=True, advice=why)
         if n_components is None:
             self.cv_errors_ = self._cross_validate(centred, training.codes, limit)
             n_components = int(self.cv_errors_.argmin()) + 1
-        elif not (isinstance(n_components, Integral) and 1 <= n_components <= limit):
-            raise ValueError(
-                f"n_components must be None or a whole number from 1 to {limit}, not "
-                f"{n_components!r}: there are {self.n_features_in_} feature(s), and "
-                f"{len(centred)} samples in {len(self.classes_)} classes."
-            )
 
         directions = _simpls(centred, training.codes, n_components)
         weights, intercept = _lda(centred @ directions.T, training.codes)

@@ -4,7 +4,6 @@ from typing import Self
 
 from numpy.typing import ArrayLike
 
-from vbgp_jax._sweeping import SweepTraits
 from vbgp_jax.baselines._base import LinearBaseline
 from vbgp_jax.baselines._moments import (
     class_moments,
@@ -12,6 +11,7 @@ from vbgp_jax.baselines._moments import (
     scatter_spectrum,
     standardised_weights,
 )
+from vbgp_jax.internal.protocol import SweepTraits
 
 
 class PseudoInverseLDA(LinearBaseline):

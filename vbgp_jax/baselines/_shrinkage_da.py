@@ -1,16 +1,16 @@
 """Shrinkage discriminant analysis, with feature selection."""
 
 import warnings
-from numbers import Integral
 from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from vbgp_jax._sweeping import SweepTraits
 from vbgp_jax.baselines._base import LinearBaseline
 from vbgp_jax.baselines._fdr import fit_null, higher_criticism, local_fdr, normalise_scores
 from vbgp_jax.baselines._shrinkage import fit_gaussians
+from vbgp_jax.internal.checks import is_count, require
+from vbgp_jax.internal.protocol import SweepTraits
 
 _FNDR_LIMIT = 0.8
 # Among thousands of features a short list is a finding. Among few, the best tenth forces it.
@@ -89,16 +89,11 @@ class ShrinkageDA(LinearBaseline):
         return self
 
     def _check_parameters(self) -> None:
-        if self.diagonal not in (True, False):
-            raise ValueError(f"diagonal must be True or False, not {self.diagonal!r}.")
-        selection = self.selection
-        is_count = isinstance(selection, Integral) and not isinstance(selection, bool)
-        allowed = range(1, self.n_features_in_ + 1) if is_count else (None, "fndr", "hc")
-        if selection not in allowed:
-            raise ValueError(
-                f"selection must be None, 'fndr', 'hc' or a whole number of features from 1 to "
-                f"{self.n_features_in_}, not {selection!r}."
-            )
+        require("diagonal", self.diagonal, self.diagonal in (True, False), "True or False")
+        selection, most = self.selection, self.n_features_in_
+        is_valid = is_count(selection, 1, most) or selection in (None, "fndr", "hc")
+        what = f"None, 'fndr', 'hc' or a whole number of features from 1 to {most}"
+        require("selection", selection, is_valid, what)
 
     def _select(
         self, cat_scores: np.ndarray, scores: np.ndarray

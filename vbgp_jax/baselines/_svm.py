@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
-from vbgp_jax._sweeping import SweepTraits
 from vbgp_jax.baselines._base import Baseline
+from vbgp_jax.internal.protocol import SweepTraits
 
 
 class DefaultSVM(Baseline):

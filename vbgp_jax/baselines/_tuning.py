@@ -2,10 +2,11 @@
 
 import warnings
 from collections.abc import Callable, Iterable
-from numbers import Integral
 from typing import Any
 
 import numpy as np
+
+from vbgp_jax.internal.checks import is_count, require
 
 Split = tuple[np.ndarray, np.ndarray]
 
@@ -34,15 +35,13 @@ def inner_splits(
 ) -> list[Split]:
     """The train and test rows that `cv` stands for, less the splits that train without a class."""
     cv = _DEFAULT_CV if cv is None else cv
-    if isinstance(cv, Integral) and int(cv) >= 2:
+    if is_count(cv, 2):
         folds = stratified_folds(codes, np.random.default_rng(random_state), int(cv))
         cv = [(folds != fold, folds == fold) for fold in range(folds.max() + 1)]
     elif hasattr(cv, "get_n_splits"):
         cv = cv.split(X, codes)
-    elif isinstance(cv, str) or not isinstance(cv, Iterable):
-        raise ValueError(
-            f"cv must be 2 or more folds, a splitter or (train, test) pairs, not {cv!r}."
-        )
+    is_listed = isinstance(cv, Iterable) and not isinstance(cv, str)
+    require("cv", cv, is_listed, "2 or more folds, a splitter or (train, test) pairs")
     rows = np.arange(len(codes))
     try:
         splits = [(rows[train], rows[test]) for train, test in cv]

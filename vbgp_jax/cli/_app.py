@@ -10,7 +10,6 @@ from typing import Annotated
 
 import typer
 
-from vbgp_jax import __version__
 from vbgp_jax.cli._compare import compare
 from vbgp_jax.cli._describe import describe
 from vbgp_jax.cli._fit import fit
@@ -19,6 +18,7 @@ from vbgp_jax.cli._predict import predict
 from vbgp_jax.cli._reproduce import reproduce
 from vbgp_jax.cli._terminal import in_flags, say, show
 from vbgp_jax.cli._validate import validate
+from vbgp_jax.internal.versions import __version__
 
 _INTERRUPTED = 130  # typer's exit status after Ctrl-C
 _EXTRAS = {"dask": "dask", "distributed": "dask"}
@@ -69,7 +69,7 @@ def main(args: Sequence[str] | None = None) -> None:
 
 def _abandon_running_fits() -> None:
     """A compiled fit cannot be interrupted, and Python would wait for it in silence."""
-    from vbgp_jax._sweeping import LANE_NAME
+    from vbgp_jax.internal.protocol import LANE_NAME
 
     if any(thread.name.startswith(LANE_NAME) for thread in threading.enumerate()):
         os._exit(_INTERRUPTED)

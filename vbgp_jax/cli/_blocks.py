@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import typer
 
-from vbgp_jax._messages import quoted
-from vbgp_jax.cli._options import Imputation, Method
+from vbgp_jax.cli._options import Imputation, Transform
+from vbgp_jax.internal.messages import quoted
 
 _SETTINGS: dict[str, Callable[[str], Any]] = {
-    "transform": Method,
+    "transform": Transform,
     "floor": float,
     "ceiling": float,
     "detected": float,
@@ -88,7 +88,7 @@ def _parse_settings(text: str, items: str) -> dict[str, Any]:
             others = ", ".join(f"{name}=" for name in _PARSERS if name != "transform")
             raise _bad(
                 text,
-                f"After the colon, give one of {', '.join(Method)}, and any of {others} with a "
+                f"After the colon, give one of {', '.join(Transform)}, and any of {others} with a "
                 f"value, not {quoted(item)}.",
             ) from None
         settings[key] = (*settings.get(key, ()), parsed) if key == "missing" else parsed

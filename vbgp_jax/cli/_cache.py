@@ -23,7 +23,7 @@ _LOCK_SECONDS = 5
 
 def needs_jax(*models: Any) -> bool:
     """Whether one of the models, or a step of one, is compiled by JAX."""
-    from vbgp_jax._sweeping import inner_classifier
+    from vbgp_jax.internal.protocol import inner_classifier
 
     return any(inner_classifier(model) is not None for model in models)
 

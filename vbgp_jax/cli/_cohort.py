@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from vbgp_jax._persistence import load_model
 from vbgp_jax.cli._blocks import Tables
 from vbgp_jax.cli._options import Reading, split
 from vbgp_jax.cli._terminal import read_aloud, say
 from vbgp_jax.data import Cohort, read_features
-from vbgp_jax.data._reading._features import MissingFeaturesError
-from vbgp_jax.locking._fitted import Fitted
+from vbgp_jax.data.internal import MissingFeaturesError
+from vbgp_jax.locking.internal import Fitted
+from vbgp_jax.persistence import load_model
 
 
 def open_model(path: Path) -> Fitted:

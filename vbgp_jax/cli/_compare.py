@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from vbgp_jax._catalogue import MODEL_NAMES, QUICK_MODELS, STACKED, check_device, make_model
+from vbgp_jax.catalogue import MODEL_NAMES, QUICK_MODELS, STACKED, check_device, make_model
 from vbgp_jax.cli import _options as options
 from vbgp_jax.cli._blocks import parse_tables
 from vbgp_jax.cli._cache import compilation_cache, needs_jax
@@ -26,7 +26,7 @@ def compare(
     *,
     out: Annotated[Path, option("FOLDER", "For the report, the tables and the finished fits.")],
     block: options.Blocks = None,
-    roles: options.Roles,
+    roles: options.RoleOptions,
     leave_out: Annotated[
         str | None, option("COLUMN", "Test on each site in turn, in place of folds and repeats.")
     ] = None,
@@ -89,7 +89,7 @@ def compare(
     from vbgp_jax.cli._weights import apply_weights
     from vbgp_jax.evaluation import RepeatedStratifiedGroupKFold, cross_validate
     from vbgp_jax.preparation import ScaleWarning
-    from vbgp_jax.report._wording import SELECTION_BIAS
+    from vbgp_jax.report.internal import SELECTION_BIAS
 
     if leave_out is None:
         cv = RepeatedStratifiedGroupKFold(n_splits=folds or _FOLDS, n_repeats=repeats or _REPEATS)

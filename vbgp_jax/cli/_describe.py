@@ -22,9 +22,9 @@ def describe(
     The card gives the training data, the preparation, the threshold, the versions, and a panel's
     formula.
     """
-    from vbgp_jax._persistence import load_model
     from vbgp_jax.cli._files import check_csv_name, check_outputs, write_csv
     from vbgp_jax.locking import describe_model
+    from vbgp_jax.persistence import load_model
 
     if out is not None:
         out = out.expanduser()

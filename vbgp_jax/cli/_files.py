@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from vbgp_jax._archive import atomic_write
+from vbgp_jax.internal.archive import atomic_write
 
 _OTHER_FORMATS = (".xlsx", ".xls", ".tsv", ".parquet", ".gz")
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from vbgp_jax._catalogue import MODEL_NAMES, STACKED, check_device, make_model
-from vbgp_jax._messages import listing
+from vbgp_jax.catalogue import MODEL_NAMES, STACKED, check_device, make_model
 from vbgp_jax.cli import _options as options
 from vbgp_jax.cli._blocks import parse_tables
 from vbgp_jax.cli._cache import compilation_cache, needs_jax
 from vbgp_jax.cli._options import option
 from vbgp_jax.cli._terminal import say
+from vbgp_jax.internal.messages import listing
 
 
 def fit(
@@ -17,7 +17,7 @@ def fit(
     *,
     out: Annotated[Path, option("FILE", "The model file to write, such as model.vbgp.")],
     block: options.Blocks = None,
-    roles: options.Roles,
+    roles: options.RoleOptions,
     positive: Annotated[
         str | None, option("CLASS", "The class that a threshold and validate refer to.")
     ] = None,
@@ -45,7 +45,6 @@ def fit(
     The file holds the preparation, the feature names, the classes and any threshold. Lists are
     comma-separated.
     """
-    from vbgp_jax._persistence import save_model
     from vbgp_jax.cli._files import check_outputs
     from vbgp_jax.cli._training import (
         check_panels,
@@ -55,9 +54,10 @@ def fit(
         warn_of_default_positive,
     )
     from vbgp_jax.cli._weights import apply_weights
-    from vbgp_jax.evaluation._warnings import each_warning_once, naming_model
+    from vbgp_jax.evaluation.internal import each_warning_once, naming_model
     from vbgp_jax.locking import describe_model, lock_model
-    from vbgp_jax.locking._fitted import Fitted
+    from vbgp_jax.locking.internal import Fitted
+    from vbgp_jax.persistence import save_model
 
     tables = parse_tables(table, block)
     if panel is not None:
@@ -101,7 +101,7 @@ def fit(
     if operating.specificity or operating.sensitivity:
         say(describe_model(locked).facts["Threshold"])
     elif operating.prevalence:
-        from vbgp_jax.report._wording import PREVALENCE_ALONE  # Its package needs matplotlib.
+        from vbgp_jax.report.internal import PREVALENCE_ALONE  # Its package needs matplotlib.
 
         say(f"Note: {PREVALENCE_ALONE}")
     if len(shares := getattr(classifier, "block_shares_", {})) > 1:

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 
 
-class Method(StrEnum):
+class Transform(StrEnum):
     NONE = "none"
     LOG2 = "log2"
     LOG_CPM = "log-cpm"
@@ -74,7 +74,7 @@ Classes = Annotated[list[str] | None, option("LIST", "Keep only the samples of t
 
 
 @dataclass(frozen=True, kw_only=True)
-class Roles:
+class RoleOptions:
     """The sample sheet's columns that have a part in training."""
 
     label: Label = None
@@ -169,9 +169,9 @@ class Preparing:
     """The settings of `Preparation`, for each block that has none of its own."""
 
     transform: Annotated[
-        Method,
+        Transform,
         typer.Option(help="log2 for intensities, log-cpm or tmm for counts, clr for microbiomes."),
-    ] = Method.NONE
+    ] = Transform.NONE
     floor: Annotated[float | None, option("VALUE", "Raise lower values to this first.")] = None
     ceiling: Annotated[float | None, option("VALUE", "Lower higher values to this first.")] = None
     detected: Annotated[

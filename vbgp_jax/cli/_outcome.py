@@ -14,10 +14,14 @@ from vbgp_jax.cli._training import warn_of_default_positive
 from vbgp_jax.data import Dataset
 from vbgp_jax.evaluation import Results
 from vbgp_jax.report import Verdict, feature_table, panel_table
-from vbgp_jax.report._added_value import added_value_table
-from vbgp_jax.report._design import Tested, design, ranking
-from vbgp_jax.report._measures import scores_by_origin
-from vbgp_jax.report._wording import SELECTION_BIAS
+from vbgp_jax.report.internal import (
+    SELECTION_BIAS,
+    Tested,
+    added_value_table,
+    design,
+    ranking,
+    scores_by_origin,
+)
 
 FILES = (
     "summary.csv", "predictions.csv", "features.csv", "features-read-me.txt", "added_value.csv",

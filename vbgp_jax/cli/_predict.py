@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from vbgp_jax._messages import count, listing
 from vbgp_jax.cli import _options as options
 from vbgp_jax.cli._blocks import parse_tables
 from vbgp_jax.cli._cache import compilation_cache, needs_jax
 from vbgp_jax.cli._options import option
 from vbgp_jax.cli._terminal import say
+from vbgp_jax.internal.messages import count, listing
 
 
 def predict(
@@ -74,7 +74,7 @@ def _say_unlike(predictions: Any) -> None:
 
 def _lacking_blocks(preparation: Any, X: Any) -> list[str]:
     """For each sample, the names of the blocks that it has no value of."""
-    from vbgp_jax.preparation._blocks import has_values
+    from vbgp_jax.preparation.internal import has_values
 
     blocks = preparation.blocks.items()
     has = {name: has_values(X.reindex(columns=own), step) for name, (step, own) in blocks}

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any, TextIO
 
-from vbgp_jax._messages import printable
+from vbgp_jax.internal.messages import printable
 
 _WIDEST = 100
 

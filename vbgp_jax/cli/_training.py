@@ -8,18 +8,20 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from vbgp_jax._messages import count, listing, quoted, suggestion
-from vbgp_jax._sweeping import LARGEST_PANEL
 from vbgp_jax.cli._blocks import Tables
-from vbgp_jax.cli._options import Preparing, Reading, Roles, split
+from vbgp_jax.cli._options import Preparing, Reading, RoleOptions, split
 from vbgp_jax.cli._terminal import read_aloud, say
 from vbgp_jax.data import Dataset, read_dataset
-from vbgp_jax.evaluation._models import panel_size
+from vbgp_jax.evaluation.internal import panel_size
+from vbgp_jax.internal.messages import count, listing, quoted, suggestion
+from vbgp_jax.internal.protocol import LARGEST_PANEL
 from vbgp_jax.preparation import BlockPreparation, Preparation
-from vbgp_jax.preparation._checks import RELATIVE_METHODS
+from vbgp_jax.preparation.internal import RELATIVE_METHODS
 
 
-def read_training(tables: Tables, roles: Roles, reading: Reading, positive: str | None) -> Dataset:
+def read_training(
+    tables: Tables, roles: RoleOptions, reading: Reading, positive: str | None
+) -> Dataset:
     """Read the data, and tell the user what was read."""
     files = tables.for_training()
     data = read_aloud(
@@ -43,7 +45,7 @@ def read_training(tables: Tables, roles: Roles, reading: Reading, positive: str 
 
 
 def warn_of_default_positive(data: Dataset) -> None:
-    from vbgp_jax.report._positive import positive_warning  # Its package needs matplotlib.
+    from vbgp_jax.report.internal import positive_warning  # Its package needs matplotlib.
 
     if warning := positive_warning(sorted(set(data.y.tolist()))):
         say(f"Warning: {warning}")

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from vbgp_jax._catalogue import STACKED
-from vbgp_jax._messages import listing, quoted, suggestion
+from vbgp_jax.catalogue import STACKED
 from vbgp_jax.cli._options import Weighing, split
 from vbgp_jax.cli._terminal import say
 from vbgp_jax.cli._training import sheet_column
 from vbgp_jax.data import Dataset
+from vbgp_jax.internal.messages import listing, quoted, suggestion
 
 
 def apply_weights(

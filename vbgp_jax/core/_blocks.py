@@ -19,7 +19,7 @@ _LARGEST_KEY = 1e30  # which float32 still holds
 _ROWS_AT_ONCE = 8
 
 
-class Products(NamedTuple):
+class BlockProducts(NamedTuple):
     """`between` M rows and N training rows, (B, M, N), and of each with itself, (B, M), (B, N)."""
 
     between: Array
@@ -45,10 +45,10 @@ class Parts(NamedTuple):
         """From (..., B) to (..., P), with 0 for the columns of no part."""
         return matmul(values, self.flags.astype(values.dtype))
 
-    def products(self, rows: Array, training: Array, shares: Array) -> Products:
+    def products(self, rows: Array, training: Array, shares: Array) -> BlockProducts:
         """Within each part, as means over its features, which have these `shares`."""
         between = lax.map(lambda flags: matmul(rows * (flags * shares), training.T), self.flags)
-        return Products(between, *(self.sums(own**2 * shares).T for own in (rows, training)))
+        return BlockProducts(between, *(self.sums(own**2 * shares).T for own in (rows, training)))
 
     def present(self, rows: Array) -> Array:
         """Whether each of M rows has each part, (M, B)."""

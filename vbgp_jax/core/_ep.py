@@ -27,7 +27,7 @@ _SMALLEST_SITE_PRECISION = 1e-6
 _SMALLEST_SLACK = 1e-5
 
 
-class Problem(NamedTuple):
+class TwoClasses(NamedTuple):
     """Two classes: `features` (N, P), 0 in the padding; `signs` (N,), ±1; `mask` (N,).
 
     A sample with one of the `weights`, (N,), counts as that many copies.
@@ -76,7 +76,7 @@ class _State(NamedTuple):
 
 
 def propagate(
-    problem: Problem, prior: Prior, max_iter: int, tol: float
+    problem: TwoClasses, prior: Prior, max_iter: int, tol: float
 ) -> tuple[Sites, Gaussian, Array]:
     """Iterate until no cavity's score, mean / √(1 + variance), moves by `tol`.
 
@@ -132,13 +132,13 @@ def latent_variance(
     return jnp.maximum(jnp.sum(weighted * rows, axis=1) + INTERCEPT_VARIANCE - explained, 0)
 
 
-def sample_kernel(problem: Problem, variance: Array) -> Array:
+def sample_kernel(problem: TwoClasses, variance: Array) -> Array:
     features, _, mask, _ = problem
     kernel = matmul(features * variance, features.T) + INTERCEPT_VARIANCE
     return jnp.where(mask[:, None] & mask, kernel, 0)
 
 
-def _condition(problem: Problem, sites: Sites, fixed_kernel: Array | None) -> Gaussian:
+def _condition(problem: TwoClasses, sites: Sites, fixed_kernel: Array | None) -> Gaussian:
     features = problem.features
     kernel = sample_kernel(problem, sites.weight_variance) if fixed_kernel is None else fixed_kernel
     inverse_factor = invert_factor(kernel + jnp.diag(1 / sites.sample_precision))
@@ -168,7 +168,7 @@ def _scores(gaussian: Gaussian) -> Array:
     return gaussian.cavity_mean * lax.rsqrt(1 + gaussian.cavity_variance)
 
 
-def _match_moments(problem: Problem, prior: Prior, sites: Sites, gaussian: Gaussian) -> Sites:
+def _match_moments(problem: TwoClasses, prior: Prior, sites: Sites, gaussian: Gaussian) -> Sites:
     """The sites that give each cavity the mean and variance that its exact factor gives it."""
     mean, variance, copies = gaussian.cavity_mean, gaussian.cavity_variance, problem.weights
     if copies is not None:  # One copy's cavity keeps the other copies' share of the site.

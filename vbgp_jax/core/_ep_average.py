@@ -26,10 +26,10 @@ from vbgp_jax.core._likelihoods import log_cdf_and_ratio
 from vbgp_jax.core._linalg import matmul
 from vbgp_jax.core._vb import Prediction
 
-MEMBERS = Recipe("sparse"), Recipe("screened"), Recipe("dense")
+SPIKE_SLAB_MEMBERS = Recipe("sparse"), Recipe("screened"), Recipe("dense")
 
 # The prior of the calibration: weights in quarters, all as likely, and a log-normal gain.
-_QUARTERS = itertools.product(range(5), repeat=len(MEMBERS))
+_QUARTERS = itertools.product(range(5), repeat=len(SPIKE_SLAB_MEMBERS))
 _MIXTURES = np.array([weights for weights in _QUARTERS if sum(weights) == 4]) / 4
 _DEVIATES = np.linspace(-5, 3, 17)
 _LOG_GAINS = 0.3 + 0.5 * _DEVIATES
@@ -83,7 +83,9 @@ def fit_spike_slab(
     varies = jnp.any(features != 0, axis=0).astype(features.dtype)
     budget = Budget(varies / jnp.maximum(jnp.sum(varies), 1))
     is_class = (labels == jnp.arange(settings.n_classes, dtype=labels.dtype)[:, None]) & mask
-    members = fit_members(MEMBERS, {"values": features}, is_class, Samples(mask), budget, settings)
+    members = fit_members(
+        SPIKE_SLAB_MEMBERS, {"values": features}, is_class, Samples(mask), budget, settings
+    )
 
     member_weights, gain, base = _calibrate(members, is_class, mask)
     posterior = SpikeSlabPosterior(

@@ -13,8 +13,8 @@ from jax import Array, lax
 from vbgp_jax.core._ep import (
     INTERCEPT_VARIANCE,
     Prior,
-    Problem,
     Sites,
+    TwoClasses,
     propagate,
     sample_kernel,
     tilt,
@@ -154,13 +154,13 @@ def fit_members(
             features, inclusion, held_out = lax.switch(
                 number, [partial(ingredients, recipe) for recipe in selecting]
             )
-            problem = Problem(features, signs, mask, weights)
+            problem = TwoClasses(features, signs, mask, weights)
             return fit(problem, sparse._replace(inclusion=inclusion), held_out)
 
         # One loop for all that select, so that EP is compiled once for them.
         members = [lax.map(fit_selecting, jnp.arange(len(selecting), dtype=jnp.int32))]
         for recipe in others:
-            member = fit(Problem(views[recipe.view], signs, mask, weights), dense, None)
+            member = fit(TwoClasses(views[recipe.view], signs, mask, weights), dense, None)
             members.append(jax.tree.map(lambda leaf: leaf[None], member))
         return jax.tree.map(lambda *leaves: jnp.concatenate(leaves)[order], *members)
 
@@ -186,7 +186,7 @@ def _priors(budget: Budget, n_relevant: float) -> tuple[Prior, Prior]:
 
 
 def fit_member(
-    problem: Problem,
+    problem: TwoClasses,
     prior: Prior,
     held_out_inclusion: Array | None,
     max_iter: int,

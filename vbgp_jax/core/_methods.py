@@ -11,7 +11,7 @@ from jax import Array
 from vbgp_jax.core import _panel as panel
 from vbgp_jax.core._blocks import Parts
 from vbgp_jax.core._ep_average import (
-    MEMBERS,
+    SPIKE_SLAB_MEMBERS,
     SpikeSlabPosterior,
     fit_spike_slab,
     predict_spike_slab,
@@ -203,7 +203,7 @@ class SpikeSlab:
     def cost(self, n_rows: int, n_features: int) -> Cost:
         itemsize, n_classes = np.dtype(self.dtype).itemsize, self.settings.n_classes
         n_latents = 1 if n_classes == 2 else n_classes
-        n_matrices = 12 + 3 * len(MEMBERS) * n_latents
+        n_matrices = 12 + 3 * len(SPIKE_SLAB_MEMBERS) * n_latents
         n_grams = 8 * n_latents * _TYPICAL_EP_ITERATIONS
         return Cost(
             bytes=n_rows * ((32 + 10 * itemsize) * n_features + n_matrices * itemsize * n_rows),

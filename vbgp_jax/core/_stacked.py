@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from vbgp_jax.core import _stacking as stacking
-from vbgp_jax.core._blocks import Features, Parts, Products, learn_features
+from vbgp_jax.core._blocks import BlockProducts, Features, Parts, learn_features
 from vbgp_jax.core._ep_members import (
     Budget,
     Recipe,
@@ -28,7 +28,7 @@ from vbgp_jax.core._stacked_posterior import StackedPosterior, mean_slopes
 
 RECIPES = Recipe("sparse", "ranks"), Recipe("screened", "values")
 KERNELS = {"linear": linear, "radial": radial}
-MEMBERS = (*(recipe.prior for recipe in RECIPES), *KERNELS)
+STACKED_MEMBERS = (*(recipe.prior for recipe in RECIPES), *KERNELS)
 
 # A block with 1,000 times as many features gets 10 times as much of the prior.
 _SIZE_POWER = 1 / 3
@@ -122,7 +122,7 @@ def fit_stacked(
 
     coefficients = [*members.weights.swapaxes(0, 1), *regressions.dual]
     maps = mixing * (member_weights[:, None] * scores.slope)[:, None]
-    weighted = dict(zip(MEMBERS, map(matmul, maps, coefficients), strict=True))
+    weighted = dict(zip(STACKED_MEMBERS, map(matmul, maps, coefficients), strict=True))
     posterior = StackedPosterior(
         design.roles,
         *_merge(weighted, features, parts, variances),
@@ -165,7 +165,7 @@ def _share_prior(features: Features, parts: Parts) -> tuple[Array, Budget]:
     return claims.at[-1].set(_COVARIATE_VARIANCE), budget
 
 
-def _kernels(products: Products, variances: Array, present: Array, mask: Array) -> Array:
+def _kernels(products: BlockProducts, variances: Array, present: Array, mask: Array) -> Array:
     """For each of `KERNELS` and each part, (N, N). The covariates' is linear in all of them."""
     kernels = jnp.stack([kernel(products) for kernel in KERNELS.values()])
     kernels = kernels.at[:, -1].set(linear(products)[-1]) * variances[:, None, None]

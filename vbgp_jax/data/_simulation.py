@@ -1,13 +1,11 @@
 """The synthetic data of Ahdesmäki and Strimmer, section 3.1."""
 
-from numbers import Integral
-
 import numpy as np
 import pandas as pd
 from scipy.linalg import cholesky, toeplitz
-from sklearn.utils import check_scalar
 
 from vbgp_jax.data._dataset import Dataset
+from vbgp_jax.internal.checks import check_count
 
 _N_BLOCKS = 40
 _BLOCK_SIZE = 25
@@ -42,8 +40,8 @@ def make_simulation(
     train, test : Dataset
         The labels are 1 and 2.
     """
-    check_scalar(n_train_per_class, "n_train_per_class", Integral, min_val=1)
-    check_scalar(n_test_per_class, "n_test_per_class", Integral, min_val=1)
+    check_count("n_train_per_class", n_train_per_class, or_bool=True)
+    check_count("n_test_per_class", n_test_per_class, or_bool=True)
     rng = np.random.default_rng(random_state)
     distance = np.arange(_BLOCK_SIZE)
     block_factor = cholesky(toeplitz(_CORRELATION**distance))

@@ -1,9 +1,8 @@
 """What the JAX classifiers share: validation, a lone fit, and prediction in chunks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
-from numbers import Integral, Real
 from typing import Any, Self
 
 import jax
@@ -13,15 +12,14 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from vbgp_jax._absurd import largest_size, warn_if_absurd
-from vbgp_jax._messages import quoted
-from vbgp_jax._record import TrainingRecord, sample_ids
-from vbgp_jax._sweeping import Shape, Stack, Table
-from vbgp_jax.core._methods import Fit, Method, Training
-from vbgp_jax.core._scaling import Scaling
-from vbgp_jax.core._stacked import Design
+from vbgp_jax.core.internal import Design, Fit, Method, Scaling, Training
 from vbgp_jax.estimators._devices import computing_on, describe, find_devices, host_device
 from vbgp_jax.estimators._layout import COMPILER_OPTIONS, lay_out, pad
+from vbgp_jax.internal.absurd import largest_size, warn_if_absurd
+from vbgp_jax.internal.checks import require
+from vbgp_jax.internal.messages import quoted
+from vbgp_jax.internal.protocol import Shape, Stack, SweepTable
+from vbgp_jax.internal.record import TrainingRecord, sample_ids
 
 # New rows are padded to one of these sizes, so that prediction compiles a few times at most.
 _CHUNK_SIZES = (16, 64, 256)
@@ -77,7 +75,7 @@ class JaxClassifier(ClassifierMixin, BaseEstimator, ABC):
         """Whether a setting refers to columns of X."""
         return False
 
-    def _design_stack(self, table: Table, stack: Stack, n_kept: np.ndarray) -> Design | None:
+    def _design_stack(self, table: SweepTable, stack: Stack, n_kept: np.ndarray) -> Design | None:
         """For each fold, unpadded, if the method takes one. It is given `n_kept` columns."""
         return None
 
@@ -135,8 +133,8 @@ class JaxClassifier(ClassifierMixin, BaseEstimator, ABC):
         return hasattr(self, "n_iter_")
 
     def _checked_devices(self) -> list[jax.Device]:
-        if self.dtype not in ("float32", "float64", np.float32, np.float64):
-            raise ValueError(f"dtype must be 'float32' or 'float64', not {self.dtype!r}.")
+        is_float = self.dtype in ("float32", "float64", np.float32, np.float64)
+        require("dtype", self.dtype, is_float, "'float32' or 'float64'")
         self._check_settings()
         return find_devices(self.device)
 
@@ -236,20 +234,3 @@ class ProbitClassifier(JaxClassifier):
         """The latent mean over √(1 + variance). With two classes, positive means `classes_[1]`."""
         mean, variance = self.predict_latent(X)
         return mean / np.sqrt(1 + variance)
-
-
-def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
-
-
-def check_count(name: str, value: Any) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
-        raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}.")
-
-
-def check_positive(name: str, value: Any, *, or_zero: bool = False) -> None:
-    is_number = isinstance(value, Real) and not isinstance(value, bool)
-    if not (is_number and (0 < value < np.inf or (or_zero and value == 0))):
-        bound = "at least 0" if or_zero else "above 0"
-        raise ValueError(f"{name} must be a finite number {bound}, not {value!r}.")

@@ -6,15 +6,15 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from vbgp_jax._record import sample_ids
-from vbgp_jax._sweeping import Stack, Table, check_weights
 from vbgp_jax.core import SpikeSlabSettings
-from vbgp_jax.core._methods import EPHealth, Stacked
-from vbgp_jax.core._stacked import Design
+from vbgp_jax.core.internal import Design, EPHealth, Stacked
 from vbgp_jax.estimators import _weighing as weighing
-from vbgp_jax.estimators._base import JaxClassifier, check_count, check_positive
+from vbgp_jax.estimators._base import JaxClassifier
 from vbgp_jax.estimators._convergence import warn_unless_converged
 from vbgp_jax.estimators._inputs import UNUSED, Inputs
+from vbgp_jax.internal.checks import check_count, check_positive, check_weights
+from vbgp_jax.internal.protocol import Stack, SweepTable
+from vbgp_jax.internal.record import sample_ids
 
 
 class BlockwiseClassifier(JaxClassifier):
@@ -95,7 +95,7 @@ class BlockwiseClassifier(JaxClassifier):
     def _reads_columns(self) -> bool:
         return self.blocks is not None or self.covariates is not None
 
-    def _design_stack(self, table: Table, stack: Stack, n_kept: np.ndarray) -> Design:
+    def _design_stack(self, table: SweepTable, stack: Stack, n_kept: np.ndarray) -> Design:
         inputs = Inputs.of(self)
         roles = np.full((len(n_kept), n_kept.max()), UNUSED, np.int32)
         weights = np.zeros(stack.train.shape)

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from vbgp_jax.core._methods import EPHealth
+from vbgp_jax.core.internal import EPHealth
 
 
 def has_converged(health: EPHealth, tol: float) -> bool:

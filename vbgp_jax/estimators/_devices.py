@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import jax
 
-from vbgp_jax._blas import one_blas_thread
 from vbgp_jax.estimators._memory import available_host_memory
+from vbgp_jax.internal.blas import one_blas_thread
 
 _GIB = 2**30
 _AMPERE = 8  # the first compute capability whose tensor cores take bfloat16

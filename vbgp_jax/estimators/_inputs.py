@@ -7,9 +7,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from vbgp_jax._messages import listing, quoted, suggestion
-from vbgp_jax._sweeping import COVARIATES, LONE_BLOCK
-from vbgp_jax.preparation._columns import is_list
+from vbgp_jax.internal.checks import require
+from vbgp_jax.internal.columns import is_list
+from vbgp_jax.internal.messages import listing, quoted, suggestion
+from vbgp_jax.internal.protocol import COVARIATES, LONE_BLOCK
 
 UNUSED = -1
 
@@ -32,10 +33,9 @@ class Inputs(NamedTuple):
                 "blocks must map each name to its columns, as in {'rna': ['TP53', 'EGFR']}, or "
                 f"list the names that start the columns' names, as in ['rna'], not {blocks!r}."
             )
-        if not (covariates is None or isinstance(covariates, slice) or is_list(covariates)):
-            raise ValueError(f"covariates must be a list of columns, not {covariates!r}.")
-        if not is_list(without):
-            raise ValueError(f"without must be a list of blocks' names, not {without!r}.")
+        are_columns = isinstance(covariates, slice | None) or is_list(covariates)
+        require("covariates", covariates, are_columns, "a list of columns")
+        require("without", without, is_list(without), "a list of blocks' names")
         is_empty = covariates is None or (is_list(covariates) and not len(covariates))
         inputs = cls(blocks, None if is_empty else covariates, tuple(without))
         names = inputs.names
@@ -103,8 +103,7 @@ def _locate(wanted: Any, columns: pd.Index | None, n_columns: int, owner: str) -
         if not all(isinstance(end, Integral | None) for end in (wanted.start, wanted.stop)):
             raise ValueError(f"A slice for {owner} must be of positions. Or list the names.")
         return np.arange(n_columns)[wanted]
-    if not is_list(wanted):
-        raise ValueError(f"The columns of {owner} must be a list, not {wanted!r}.")
+    require(f"The columns of {owner}", wanted, is_list(wanted), "a list")
     items = list(wanted)
     if items and all(isinstance(item, bool | np.bool_) for item in items):
         if len(items) != n_columns:

@@ -7,10 +7,9 @@ import jax
 import joblib
 import numpy as np
 
-from vbgp_jax._sweeping import Capacity, Shape
-from vbgp_jax.core._methods import Method
-from vbgp_jax.core._stacked import Design
+from vbgp_jax.core.internal import Design, Method
 from vbgp_jax.estimators._devices import Hardware
+from vbgp_jax.internal.protocol import Capacity, Shape
 
 # LLVM's top level takes a fifth longer to compile a fit, and runs it no faster. Only the outermost
 # jit may carry options, so they cannot go on the core's own.

@@ -9,23 +9,22 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from vbgp_jax._messages import count, listing, quoted
-from vbgp_jax._sweeping import LARGEST_PANEL, SweepTraits
 from vbgp_jax.core import SpikeSlabSettings
-from vbgp_jax.core._methods import EPHealth, Panels, Stacked
-from vbgp_jax.core._scaling import Scaling
-from vbgp_jax.estimators._base import check_count
+from vbgp_jax.core.internal import EPHealth, Panels, Scaling, Stacked
 from vbgp_jax.estimators._blockwise import BlockwiseClassifier
 from vbgp_jax.estimators._convergence import has_converged
 from vbgp_jax.estimators._inputs import UNUSED, Inputs
 from vbgp_jax.estimators._stacker import JaxStacker
-from vbgp_jax.preparation._columns import (
+from vbgp_jax.internal.checks import check_count, require
+from vbgp_jax.internal.columns import (
     column_names,
     input_names,
     is_list,
     positions,
     with_text_names,
 )
+from vbgp_jax.internal.messages import count, listing, quoted
+from vbgp_jax.internal.protocol import LARGEST_PANEL, SweepTraits
 
 # In log2. A reference may be this far below its lowest in training, unless that leaves few counts.
 _SHALLOWER = 3
@@ -140,11 +139,9 @@ class PanelClassifier(BlockwiseClassifier):
         names, relative = Inputs.of(self).block_names, self.relative
         if isinstance(relative, bool | np.bool_):
             return (bool(relative),) * len(names)
-        if not is_list(relative) or not set(relative) <= set(names):
-            raise ValueError(
-                f"relative must be True, False or a list of the blocks ({listing(names)}), not "
-                f"{relative!r}."
-            )
+        are_blocks = is_list(relative) and set(relative) <= set(names)
+        what = f"True, False or a list of the blocks ({listing(names)})"
+        require("relative", relative, are_blocks, what)
         return tuple(name in relative for name in names)
 
     def _method(self, n_classes: int) -> Panels:

@@ -4,13 +4,12 @@ import numpy as np
 import pandas as pd
 
 from vbgp_jax import core
-from vbgp_jax._sweeping import SweepTraits
-from vbgp_jax.core._ep_average import MEMBERS
-from vbgp_jax.core._methods import EPHealth, SpikeSlab, widen
-from vbgp_jax.core._scaling import Scaling
-from vbgp_jax.estimators._base import ProbitClassifier, check_count, check_positive
+from vbgp_jax.core.internal import SPIKE_SLAB_MEMBERS, EPHealth, Scaling, SpikeSlab, widen
+from vbgp_jax.estimators._base import ProbitClassifier
 from vbgp_jax.estimators._convergence import has_converged, warn_unless_converged
 from vbgp_jax.estimators._stacker import JaxStacker
+from vbgp_jax.internal.checks import check_count, check_positive
+from vbgp_jax.internal.protocol import SweepTraits
 
 
 class SpikeSlabClassifier(ProbitClassifier):
@@ -85,8 +84,7 @@ class SpikeSlabClassifier(ProbitClassifier):
         check_positive("n_relevant", self.n_relevant)
         check_count("max_iter", self.max_iter)
         check_positive("tol", self.tol)
-        if self.clip is not None:
-            check_positive("clip", self.clip)
+        check_positive("clip", self.clip, or_none=True)
 
     def _method(self, n_classes: int) -> SpikeSlab:
         settings = core.SpikeSlabSettings(
@@ -115,7 +113,7 @@ class SpikeSlabClassifier(ProbitClassifier):
         by_member = np.where(history.ran[..., :n_iter].any(axis=0), changes, np.nan)
         self.history_ = pd.DataFrame(
             np.vstack([changes.max(axis=0), by_member]).T,
-            columns=["change", *(recipe.prior for recipe in MEMBERS)],
+            columns=["change", *(recipe.prior for recipe in SPIKE_SLAB_MEMBERS)],
             index=pd.RangeIndex(1, n_iter + 1, name="iteration"),
         )
         self.converged_ = has_converged(health, self.tol)

@@ -7,17 +7,22 @@ import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
-from vbgp_jax._sweeping import SweepTraits
 from vbgp_jax.core import SpikeSlabSettings
-from vbgp_jax.core._methods import EPHealth, Stacked, widen
-from vbgp_jax.core._scaling import Scaling
-from vbgp_jax.core._stacked import MEMBERS, StackedSummary
-from vbgp_jax.core._stacked_posterior import explain_stacked
+from vbgp_jax.core.internal import (
+    STACKED_MEMBERS,
+    EPHealth,
+    Scaling,
+    Stacked,
+    StackedSummary,
+    explain_stacked,
+    widen,
+)
 from vbgp_jax.estimators._blockwise import BlockwiseClassifier
 from vbgp_jax.estimators._convergence import has_converged
 from vbgp_jax.estimators._inputs import UNUSED, Inputs
 from vbgp_jax.estimators._stacker import JaxStacker
-from vbgp_jax.preparation._columns import column_names
+from vbgp_jax.internal.columns import column_names
+from vbgp_jax.internal.protocol import SweepTraits
 
 _explain = jax.jit(explain_stacked)
 
@@ -132,7 +137,7 @@ class StackedGPClassifier(BlockwiseClassifier):
         self.feature_importances_ = importances / (importances.sum() or 1)
         self.gain_ = float(summary.member_weights.sum())
         self.member_weights_ = dict(
-            zip(MEMBERS, (summary.member_weights / self.gain_).tolist(), strict=True)
+            zip(STACKED_MEMBERS, (summary.member_weights / self.gain_).tolist(), strict=True)
         )
         inputs = Inputs.of(self)
         # A block's covariance with the sum of all blocks. One that works against the rest has none.

@@ -8,13 +8,11 @@ import jax
 import numpy as np
 from sklearn.base import clone
 
-from vbgp_jax._sweeping import Answers, Capacity, Shape, Stack, Table
-from vbgp_jax.core._folds import Answer, Fold, Program, run_stack
-from vbgp_jax.core._methods import Method
-from vbgp_jax.core._preparation import Steps
+from vbgp_jax.core.internal import Answer, Fold, Method, Program, Steps, run_stack
 from vbgp_jax.estimators._base import JaxClassifier
 from vbgp_jax.estimators._devices import computing_on, describe
 from vbgp_jax.estimators._layout import COMPILER_OPTIONS, Layout, lay_out, pad, round_up
+from vbgp_jax.internal.protocol import Answers, Capacity, Shape, Stack, SweepTable
 
 # A CPU's program loops over as many folds as it is given, so one width serves every batch.
 _CPU_WIDTH = 16
@@ -38,7 +36,7 @@ class JaxStacker:
         layout = lay_out(self._method(shape.n_classes), describe(self._devices[0]), shape)
         return layout.capacity(len(self._devices), batch_size)
 
-    def run(self, table: Table, stack: Stack, width: int, lane: int) -> list[Answers]:
+    def run(self, table: SweepTable, stack: Stack, width: int, lane: int) -> list[Answers]:
         device = self._devices[lane % len(self._devices)]
         method = self._method(len(stack.classes))
         top = None if table.steps is None else table.steps.top
@@ -76,7 +74,7 @@ class JaxStacker:
     def _method(self, n_classes: int) -> Method:
         return self._model._method(n_classes)
 
-    def _folds(self, table: Table, stack: Stack, layout: Layout) -> Fold:
+    def _folds(self, table: SweepTable, stack: Stack, layout: Layout) -> Fold:
         n_folds, seeds = len(stack.train), stack.seeds
         if getattr(self._model, "random_state", None) is not None:
             seeds = np.full(n_folds, clone(self._model)._seed())
@@ -93,14 +91,14 @@ class JaxStacker:
         return Fold(*fields)
 
 
-def _steps(table: Table, layout: Layout) -> Steps | None:
+def _steps(table: SweepTable, layout: Layout) -> Steps | None:
     if table.steps is None:
         return None
     selects = table.steps.top is not None and table.steps.top < layout.shape.n_features
     return Steps(table.steps.glance_size, table.steps.imputes, layout.n_kept if selects else None)
 
 
-def _on_device(table: Table, layout: Layout, device: jax.Device) -> jax.Array:
+def _on_device(table: SweepTable, layout: Layout, device: jax.Device) -> jax.Array:
     shape = round_up(len(table.values), 64, per_octave=4), layout.n_features
     with _sending:
         if (device, shape) not in table.copies:

@@ -10,11 +10,18 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from vbgp_jax import core
-from vbgp_jax._sweeping import SweepTraits
-from vbgp_jax.core._methods import Variational, VariationalHealth, widen
-from vbgp_jax.core._scaling import Scaling
-from vbgp_jax.estimators._base import ProbitClassifier, check_choice, check_count, check_positive
+from vbgp_jax.core.internal import Scaling, Variational, VariationalHealth, widen
+from vbgp_jax.estimators._base import ProbitClassifier
 from vbgp_jax.estimators._stacker import JaxStacker
+from vbgp_jax.internal.checks import (
+    LARGEST_SEED,
+    check_choice,
+    check_count,
+    check_positive,
+    is_count,
+    require,
+)
+from vbgp_jax.internal.protocol import SweepTraits
 
 _KERNELS: dict[str, Any] = {
     "linear": core.Linear(),
@@ -107,15 +114,12 @@ class VBGPClassifier(ProbitClassifier):
         check_positive("prior_shape", self.prior_shape)
         check_positive("prior_rate", self.prior_rate)
         check_positive("jitter", self.jitter, or_zero=True)
-        if self.tol is not None:
-            check_positive("tol", self.tol, or_zero=True)
+        check_positive("tol", self.tol, or_zero=True, or_none=True)
         seed = self.random_state
-        is_seed = isinstance(seed, Integral) and 0 <= int(seed) < 2**32
-        if not (is_seed or seed is None or isinstance(seed, np.random.RandomState)):
-            raise ValueError(
-                "random_state must be None, a RandomState or a whole number from 0 to 2**32 - 1, "
-                f"not {seed!r}."
-            )
+        is_seed = is_count(seed, 0, LARGEST_SEED, or_bool=True)
+        is_valid = is_seed or isinstance(seed, np.random.RandomState | None)
+        what = "None, a RandomState or a whole number from 0 to 2**32 - 1"
+        require("random_state", seed, is_valid, what)
 
     def _method(self, n_classes: int) -> Variational:
         sampler = core.Sampling(

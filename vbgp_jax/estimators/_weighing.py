@@ -9,21 +9,18 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.class_weight import compute_class_weight
 
-from vbgp_jax._messages import listing
-from vbgp_jax._sweeping import FEWEST_TELLING_VALUES, Stack
-from vbgp_jax.estimators._base import check_positive
+from vbgp_jax.internal.checks import check_positive, require
+from vbgp_jax.internal.messages import listing
+from vbgp_jax.internal.protocol import FEWEST_TELLING_VALUES, Stack
 
 
 def check_class_weight(class_weight: Any) -> None:
     if isinstance(class_weight, Mapping):
         for label, weight in class_weight.items():
             check_positive(f"class_weight[{label!r}]", weight)
-    elif not (
-        class_weight is None or (isinstance(class_weight, str) and class_weight == "balanced")
-    ):
-        raise ValueError(
-            f"class_weight must be None, 'balanced' or a dict by class, not {class_weight!r}."
-        )
+    else:
+        is_named = isinstance(class_weight, str | None) and class_weight in (None, "balanced")
+        require("class_weight", class_weight, is_named, "None, 'balanced' or a dict by class")
 
 
 def weigh_classes(

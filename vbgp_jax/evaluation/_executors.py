@@ -15,10 +15,10 @@ import joblib
 import psutil
 from joblib.parallel import LokyBackend
 
-from vbgp_jax._blas import one_blas_thread
-from vbgp_jax._sweeping import LANE_NAME
 from vbgp_jax.evaluation._fitting import Finished, run_batch, run_batch_remotely
 from vbgp_jax.evaluation._workspace import Batch, Workspace
+from vbgp_jax.internal.blas import one_blas_thread
+from vbgp_jax.internal.protocol import LANE_NAME
 
 _SECONDS_TO_JUDGE = 0.5
 # Starting processes takes about half this long, so a shorter sweep goes without them.

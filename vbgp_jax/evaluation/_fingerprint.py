@@ -20,7 +20,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rv_continuous, rv_discrete
 
-from vbgp_jax._sweeping import inherited_traits
+from vbgp_jax.internal.protocol import inherited_traits
 
 _SCALARS = (type(None), bool, int, float, complex, str, bytes)
 _WITHOUT_EFFECT = {"device", "n_jobs", "verbose"}

@@ -10,8 +10,8 @@ import pandas as pd
 from vbgp_jax.evaluation import _rows
 from vbgp_jax.evaluation._outcomes import Outcomes
 from vbgp_jax.evaluation._plan import ASIDE, SMALLER_STREAM, Plan
-from vbgp_jax.scoring._inference import paired_test
-from vbgp_jax.scoring._operating import check_share
+from vbgp_jax.internal.checks import check_share, require
+from vbgp_jax.scoring.internal import paired_test
 
 _SHARES = 0.2, 0.35, 0.5, 0.75
 _FEWEST_OF_A_CLASS = 3
@@ -22,11 +22,11 @@ def add_to_plan(plan: Plan, asked: bool | Collection[float]) -> None:
     """A default share is left out if it is too small for the study. One that was named is not."""
     if asked is False:
         return
-    if asked is not True and not (isinstance(asked, Collection) and len(asked)):
-        raise ValueError(f"learning_curve must be True, or a list of shares, not {asked!r}.")
+    is_valid = asked is True or (isinstance(asked, Collection) and len(asked) > 0)
+    require("learning_curve", asked, is_valid, "True, or a list of shares")
     shares = _SHARES if asked is True else asked
     for share in shares:
-        check_share("part of a learning curve", share)
+        check_share("Each part of a learning curve", share)
     outer, used = plan.observed, []
     queues = [_queue(plan, split) for split in range(len(outer))]
     for share in sorted(set(map(float, shares))):

@@ -13,10 +13,10 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from vbgp_jax._sweeping import inherited_traits, own_traits
 from vbgp_jax.evaluation._plan import Folds
 from vbgp_jax.evaluation._problem import Problem
 from vbgp_jax.evaluation._splits import RepeatedStratifiedGroupKFold, seeded_splitter, uses_groups
+from vbgp_jax.internal.protocol import inherited_traits, own_traits
 
 
 def grid(estimator: BaseEstimator, /, **values: Sequence[Any]) -> dict[str, BaseEstimator]:

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-from vbgp_jax._messages import listing
 from vbgp_jax.evaluation._outcomes import Outcomes
 from vbgp_jax.evaluation._plan import Plan
 from vbgp_jax.evaluation._thresholds import INNER, choose_thresholds, inner_folds, n_deciding
+from vbgp_jax.internal.messages import listing
 from vbgp_jax.scoring import HeldOut
-from vbgp_jax.scoring._operating import Aim, calls, positive_keys, with_shifted_odds
+from vbgp_jax.scoring.internal import Aim, calls, positive_keys, with_shifted_odds
 
 
 def add_to_plan(plan: Plan, aim: Aim, models: Mapping[str, Any]) -> None:

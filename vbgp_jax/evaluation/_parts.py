@@ -6,9 +6,9 @@ from typing import Any
 import pandas as pd
 from sklearn.base import clone
 
-from vbgp_jax._messages import quoted
-from vbgp_jax._sweeping import ALL_BLOCKS, COVARIATES, Parts, inherited_traits
 from vbgp_jax.evaluation._models import last_step
+from vbgp_jax.internal.messages import quoted
+from vbgp_jax.internal.protocol import ALL_BLOCKS, COVARIATES, Parts, inherited_traits
 
 _COLUMNS = ["model", "input", "alone", "without", "gain", "low", "high", "p_value"]
 

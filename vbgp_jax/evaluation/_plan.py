@@ -8,14 +8,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from vbgp_jax._sweeping import Shape
 from vbgp_jax.evaluation import _rows
 from vbgp_jax.evaluation._problem import Problem
 from vbgp_jax.evaluation._splits import Splits, draw_splits
+from vbgp_jax.internal.protocol import Shape
 from vbgp_jax.scoring import ChanceTest, HeldOut
-from vbgp_jax.scoring._operating import Aim
-from vbgp_jax.scoring._scorer import Scorer
-from vbgp_jax.scoring._shuffling import Block, combine, exchangeable_blocks, shuffle_labels
+from vbgp_jax.scoring.internal import Aim, Pool, Scorer, combine, exchangeable_pools, shuffle_labels
 
 # Keep the sweep seed's uses apart.
 _SHUFFLE_STREAM, _FIT_STREAM, INNER_STREAM, SMALLER_STREAM = 1, 2, 3, 4
@@ -133,10 +131,10 @@ def plan_folds(
     labellings, drawn = [problem.labels], [draw(problem.labels)]
     if n_permutations:
         fixed = drawn[0] if isinstance(cv, list) else None
-        blocks = _blocks(problem, fixed)
+        pools = _pools(problem, fixed)
         for permutation in range(1, n_permutations + 1):
             rng = np.random.default_rng([seed, _SHUFFLE_STREAM, permutation])
-            labellings.append(shuffle_labels(problem.labels, blocks, rng))
+            labellings.append(shuffle_labels(problem.labels, pools, rng))
             drawn.append(fixed or draw(labellings[-1]))
 
     repeats, folds, trains, tests = zip(*drawn, strict=True)
@@ -158,14 +156,12 @@ def plan_folds(
     )
 
 
-def _blocks(problem: Problem, fixed: Splits | None) -> list[Block]:
+def _pools(problem: Problem, fixed: Splits | None) -> list[Pool]:
     labels, strata = problem.labels, combine(problem.batches, problem.sites)
     if fixed is None:
-        return exchangeable_blocks(labels, problem.groups, strata)
+        return exchangeable_pools(labels, problem.groups, strata)
     sides = _rows.to_members(_rows.concatenate([fixed.train, fixed.test]), len(labels)).T
-    n_free = sum(
-        len(block.rows) for block in exchangeable_blocks(labels, problem.groups, None, sides)
-    )
+    n_free = sum(len(pool.rows) for pool in exchangeable_pools(labels, problem.groups, None, sides))
     # Sites of one class pin their labels too, but that is the design, which the verdict weighs.
     if problem.sites is None and n_free < sides.any(axis=1).sum() / 2:
         raise PinnedLabelsError(
@@ -173,4 +169,4 @@ def _blocks(problem: Problem, fixed: Splits | None) -> list[Block]:
             f"only {n_free} of {len(labels)} labels free to be shuffled while every fold keeps its "
             "class counts. Pass a splitter as cv, so that each permutation can draw its own splits."
         )
-    return exchangeable_blocks(labels, problem.groups, strata, sides)
+    return exchangeable_pools(labels, problem.groups, strata, sides)

@@ -10,8 +10,9 @@ import pandas as pd
 from scipy.sparse import issparse
 from sklearn.utils.multiclass import check_classification_targets
 
-from vbgp_jax._sweeping import FEWEST_TELLING_VALUES, check_weights
-from vbgp_jax.preparation._columns import column_names
+from vbgp_jax.internal.checks import check_weights
+from vbgp_jax.internal.columns import column_names
+from vbgp_jax.internal.protocol import FEWEST_TELLING_VALUES
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,16 +3,13 @@
 import itertools
 from collections.abc import Callable
 from functools import cached_property, partial
-from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.utils import check_scalar
 
-from vbgp_jax._sweeping import part_names
 from vbgp_jax.data import Dataset
 from vbgp_jax.evaluation._learning import learning_curve
 from vbgp_jax.evaluation._operating import OperatingPoints
@@ -21,12 +18,21 @@ from vbgp_jax.evaluation._parts import added_value
 from vbgp_jax.evaluation._plan import Plan
 from vbgp_jax.evaluation._runs import TESTED, Runs
 from vbgp_jax.evaluation._thresholds import INNER
+from vbgp_jax.internal.checks import check_choice, check_count
+from vbgp_jax.internal.protocol import part_names
 from vbgp_jax.scoring import ChanceTest, HeldOut
-from vbgp_jax.scoring._batches import batch_alone
-from vbgp_jax.scoring._chance import SIGNS, approximate_test, variance_inflation
-from vbgp_jax.scoring._inference import holm, paired_test
-from vbgp_jax.scoring._scorer import CLASS_RATES, SCORES, Scorer
-from vbgp_jax.scoring._shuffling import combine
+from vbgp_jax.scoring.internal import (
+    CLASS_RATES,
+    SCORES,
+    SIGNS,
+    Scorer,
+    approximate_test,
+    batch_alone,
+    combine,
+    holm,
+    paired_test,
+    variance_inflation,
+)
 
 if TYPE_CHECKING:
     from vbgp_jax.auditing import Audit
@@ -202,7 +208,7 @@ class Results:
         ranks features, by `feature_importances_` or else by the size of `coef_`. The `parts` of a
         model have none.
         """
-        check_scalar(top, "top", Integral, min_val=1, max_val=N_RANKED)
+        check_count("top", top, 1, N_RANKED, or_bool=True)
         features = self._plan.features.to_flat_index().rename("feature")
         shares = {}
         parts = part_names(self.details.get("parts", {}))
@@ -236,7 +242,7 @@ class Results:
         metric : {"balanced_error", "error", "auc", "log_loss", "brier"}
             Of the gain.
         """
-        _check_metric(metric)
+        check_choice("metric", metric, SCORES)
         return learning_curve(self._plan, self._runs.outcomes, self._asides, metric)
 
     def scores_by(self, column: ArrayLike) -> pd.DataFrame:
@@ -307,7 +313,7 @@ class Results:
 
         The arguments are those of `report`.
         """
-        from vbgp_jax.report._page import judge  # only now, since the plots need matplotlib
+        from vbgp_jax.report.internal import judge  # only now, since the plots need matplotlib
 
         return judge(self, data, audit).verdict
 
@@ -325,7 +331,7 @@ class Results:
         audit : Audit or None
             The audit of `data`, if you have made one.
         """
-        from vbgp_jax.report._page import judge, write_page
+        from vbgp_jax.report.internal import judge, write_page
 
         return write_page(judge(self, data, audit), Path(path).expanduser())
 
@@ -349,7 +355,7 @@ class Results:
 
     def _paired_test(self, metric: str) -> Callable[..., tuple[float, float, float, float]]:
         """A function of two models' names, for the first's score minus the second's."""
-        _check_metric(metric)
+        check_choice("metric", metric, SCORES)
         values = {name: np.full(len(self._observed), np.nan) for name in self.models}
         values |= {name: self._scorers[name].fold_values(metric) for name in self._finished}
         design = self._plan.test_to_train, self._plan.scorer(self._blank).n_units()
@@ -422,8 +428,3 @@ class Results:
         if isinstance(values, pd.Series) and ids.is_unique and ids.isin(values.index).all():
             return values.loc[ids].to_numpy()
         return column
-
-
-def _check_metric(metric: str) -> None:
-    if metric not in SCORES:
-        raise ValueError(f"metric must be one of {SCORES}, not {metric!r}.")

@@ -10,13 +10,13 @@ from typing import Any
 
 import joblib
 
-from vbgp_jax._sweeping import Shape, inner_classifier
 from vbgp_jax.evaluation._backlog import Backlog, Feed
 from vbgp_jax.evaluation._executors import Processes, Threads
 from vbgp_jax.evaluation._fitting import Finished
 from vbgp_jax.evaluation._problem import Problem
 from vbgp_jax.evaluation._stacks import capacity
 from vbgp_jax.evaluation._workspace import Workspace
+from vbgp_jax.internal.protocol import Shape, inner_classifier
 
 _POLL_SECONDS = 0.25
 

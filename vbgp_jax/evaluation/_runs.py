@@ -10,11 +10,19 @@ import pandas as pd
 from vbgp_jax.evaluation._outcomes import Outcomes
 from vbgp_jax.evaluation._plan import Plan
 from vbgp_jax.scoring import ChanceTest
-from vbgp_jax.scoring._chance import SIGNS, choose_statistic, count_unshuffled, within_stratum_aucs
-from vbgp_jax.scoring._inference import permutation_p_value
-from vbgp_jax.scoring._metrics import fold_aucs, means_of_known, measure
-from vbgp_jax.scoring._scorer import SCORES
-from vbgp_jax.scoring._shuffling import effective_size, exchangeable_blocks
+from vbgp_jax.scoring.internal import (
+    SCORES,
+    SIGNS,
+    choose_statistic,
+    count_unshuffled,
+    effective_size,
+    exchangeable_pools,
+    fold_aucs,
+    means_of_known,
+    measure,
+    permutation_p_value,
+    within_stratum_aucs,
+)
 
 # The scores that get permutation tests, with the sign that makes each a loss.
 TESTED = {"error": 1, "balanced_error": 1, "auc": -1}
@@ -74,7 +82,7 @@ class Runs:
             float(best[0]),
             best[1:],
             count_unshuffled(self._labellings),
-            effective_size(labels, exchangeable_blocks(labels, *design)),
+            effective_size(labels, exchangeable_pools(labels, *design)),
         )
 
     @cached_property

@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from vbgp_jax._messages import listing
 from vbgp_jax.evaluation._plan import PinnedLabelsError, Plan, plan_folds
 from vbgp_jax.evaluation._problem import Problem
 from vbgp_jax.evaluation._results import Results
 from vbgp_jax.evaluation._runner import Runner
 from vbgp_jax.evaluation._runs import Runs
+from vbgp_jax.internal.checks import require
+from vbgp_jax.internal.messages import listing
 from vbgp_jax.scoring import ChanceTest
-from vbgp_jax.scoring._shuffling import mixed_groups
+from vbgp_jax.scoring.internal import mixed_groups
 
 # Noise passes 2 times in 50. That leaves room for the approximate test's own false alarms.
 _N_PERMUTATIONS = 49
@@ -24,11 +25,10 @@ _LARGEST_CHEAP = 2_500_000
 def choose_settlers(models: Mapping[str, Any], settle: bool | Collection[str]) -> dict[str, Any]:
     if isinstance(settle, bool):
         return dict(models) if settle else {}
-    if not isinstance(settle, Collection) or not set(settle) <= set(models):
-        raise ValueError(
-            f"settle must be True, False or a list of the models ({listing(models)}), "
-            f"not {settle!r}."
-        )
+    are_models = isinstance(settle, Collection) and set(settle) <= set(models)
+    require(
+        "settle", settle, are_models, f"True, False or a list of the models ({listing(models)})"
+    )
     return {name: model for name, model in models.items() if name in settle}
 
 

@@ -5,8 +5,8 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from vbgp_jax._messages import listing, quoted
 from vbgp_jax.evaluation._problem import Problem
+from vbgp_jax.internal.messages import listing, quoted
 
 
 def splits_by_site(problem: Problem, sites: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:

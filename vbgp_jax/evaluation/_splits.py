@@ -15,12 +15,13 @@ from sklearn.model_selection import (
     StratifiedKFold,
     check_cv,
 )
-from sklearn.utils import check_consistent_length, check_random_state, check_scalar
+from sklearn.utils import check_consistent_length, check_random_state
 
 from vbgp_jax.evaluation import _rows
 from vbgp_jax.evaluation._dealing import deal_groups, deal_samples
 from vbgp_jax.evaluation._problem import Problem
 from vbgp_jax.evaluation._sites import splits_by_site
+from vbgp_jax.internal.checks import check_count, require
 
 
 class Splits(NamedTuple):
@@ -54,8 +55,10 @@ class RepeatedStratifiedGroupKFold(BaseCrossValidator):
         n_repeats: int = 10,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
-        self.n_splits = check_scalar(n_splits, "n_splits", Integral, min_val=2)
-        self.n_repeats = check_scalar(n_repeats, "n_repeats", Integral, min_val=1)
+        check_count("n_splits", n_splits, 2)
+        check_count("n_repeats", n_repeats, or_bool=True)
+        self.n_splits = n_splits
+        self.n_repeats = n_repeats
         self.random_state = random_state
 
     def split(
@@ -105,10 +108,8 @@ def resolve_cv(cv: Any, problem: Problem, seed: int) -> Any:
         _check_class_sizes(cv.get_n_splits() // getattr(cv, "n_repeats", 1), problem)
     if hasattr(cv, "get_n_splits") or (hasattr(cv, "split") and not isinstance(cv, str)):
         return seeded_splitter(cv, seed)
-    if isinstance(cv, str) or not isinstance(cv, Iterable):
-        raise ValueError(
-            f"cv must be a number of folds, a splitter or (train, test) pairs, not {cv!r}."
-        )
+    is_listed = isinstance(cv, Iterable) and not isinstance(cv, str)
+    require("cv", cv, is_listed, "a number of folds, a splitter or (train, test) pairs")
     return list(cv)
 
 

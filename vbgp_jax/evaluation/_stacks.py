@@ -9,17 +9,6 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array
 
-from vbgp_jax._absurd import largest_size, warn_if_absurd
-from vbgp_jax._sweeping import (
-    Answers,
-    Capacity,
-    Shape,
-    Stack,
-    Stacker,
-    Table,
-    inner_classifier,
-    own_traits,
-)
 from vbgp_jax.evaluation import _rows
 from vbgp_jax.evaluation._inspection import rank_outputs
 from vbgp_jax.evaluation._models import copy_for_fold
@@ -28,7 +17,18 @@ from vbgp_jax.evaluation._plan import Folds
 from vbgp_jax.evaluation._problem import Problem
 from vbgp_jax.evaluation._warnings import with_warnings
 from vbgp_jax.evaluation._workspace import Batch, Workspace
-from vbgp_jax.preparation._columns import column_names
+from vbgp_jax.internal.absurd import largest_size, warn_if_absurd
+from vbgp_jax.internal.columns import column_names
+from vbgp_jax.internal.protocol import (
+    Answers,
+    Capacity,
+    Shape,
+    Stack,
+    Stacker,
+    SweepTable,
+    inner_classifier,
+    own_traits,
+)
 
 # Their steps are fitted one fold after another, and nothing is stored until all are done.
 _WIDEST_BEHIND_HEADS = 32
@@ -45,7 +45,7 @@ class _Parts(NamedTuple):
         n_steps = 0 if self.stacker.reads_columns else 1
         return len(self.head) <= n_steps and all(map(_can_tabulate, self.head))
 
-    def table(self, workspace: Workspace) -> Table | None:
+    def table(self, workspace: Workspace) -> SweepTable | None:
         return workspace.table(self.head[0] if self.head else None)
 
 
@@ -125,7 +125,7 @@ def _fit_behind_heads(
     # Any output may turn out to have no input's name, so all of them are ranked.
     n_ranked = np.iinfo(np.int32).max - 1
     stack = _stack(problem, folds, widths, columns, n_ranked)._replace(train=train, test=test)
-    table = Table(values.reshape(-1, n_columns), None, {})
+    table = SweepTable(values.reshape(-1, n_columns), None, {})
     for own, answers in zip(outcomes, stacker.run(table, stack, batch.width, lane), strict=True):
         rankings = [np.empty((0, 3), np.int32)]
         for fold in np.flatnonzero(folds.permutation == 0):

@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from vbgp_jax import __version__
-from vbgp_jax._archive import DamagedFileError, read_archive, write_archive
 from vbgp_jax.evaluation import _rows
 from vbgp_jax.evaluation._outcomes import Outcomes
 from vbgp_jax.evaluation._plan import Folds, Plan
+from vbgp_jax.internal.archive import DamagedFileError, read_archive, write_archive
+from vbgp_jax.internal.versions import __version__
 from vbgp_jax.scoring import ChanceTest
 
 _PLAN_VERSION, _PIECE_VERSION = 2, 1

@@ -12,10 +12,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import FitFailedWarning
 from sklearn.pipeline import Pipeline
-from sklearn.utils import check_scalar
 
-from vbgp_jax._messages import listing
-from vbgp_jax._versions import versions
 from vbgp_jax.evaluation import _learning, _operating
 from vbgp_jax.evaluation._models import name_models, panel_size, takes_weights, weighs_classes
 from vbgp_jax.evaluation._outcomes import Outcomes
@@ -28,9 +25,11 @@ from vbgp_jax.evaluation._settling import choose_settlers, is_worth_settling, sh
 from vbgp_jax.evaluation._splits import resolve_cv
 from vbgp_jax.evaluation._store import Store
 from vbgp_jax.evaluation._thresholds import INNER
-from vbgp_jax.preparation._words import in_words
-from vbgp_jax.scoring._operating import Aim
-from vbgp_jax.scoring._scorer import positive_number
+from vbgp_jax.internal.checks import LARGEST_SEED, check_count, require
+from vbgp_jax.internal.messages import listing
+from vbgp_jax.internal.versions import versions
+from vbgp_jax.preparation.internal import in_words
+from vbgp_jax.scoring.internal import Aim, positive_number
 
 
 def cross_validate(
@@ -124,12 +123,11 @@ def cross_validate(
     named, families = with_parts(named) if parts else (named, {})
     problem = Problem.from_input(X, y, groups, batches, leave_out, sample_weight)
     seed = secrets.randbits(32) if random_state is None else random_state
-    check_scalar(seed, "random_state", Integral, min_val=0, max_val=2**32 - 1)
-    check_scalar(permutations, "permutations", Integral, min_val=0)
-    if not isinstance(n_jobs, Integral) or n_jobs == 0:
-        raise ValueError(f"n_jobs must be a number of cores, or -1 for all, not {n_jobs!r}.")
-    if batch_size is not None:
-        check_scalar(batch_size, "batch_size", Integral, min_val=1)
+    check_count("random_state", seed, 0, LARGEST_SEED, or_bool=True)
+    check_count("permutations", permutations, 0, or_bool=True)
+    is_valid = isinstance(n_jobs, Integral) and n_jobs != 0
+    require("n_jobs", n_jobs, is_valid, "a number of cores, or -1 for all")
+    check_count("batch_size", batch_size, or_none=True, or_bool=True)
     settlers = choose_settlers(named, settle)
     cv = resolve_cv(cv, problem, int(seed))
     plan = _make_plan(problem, named, cv, positive, permutations, int(seed))

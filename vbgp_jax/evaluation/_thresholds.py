@@ -16,7 +16,7 @@ from vbgp_jax.evaluation._outcomes import Outcomes
 from vbgp_jax.evaluation._plan import ASIDE, INNER_STREAM, Folds, Plan
 from vbgp_jax.evaluation._problem import Problem
 from vbgp_jax.evaluation._runner import Runner
-from vbgp_jax.scoring._operating import Aim, positive_keys
+from vbgp_jax.scoring.internal import Aim, positive_keys
 
 INNER = "inner"
 # A sweep needs them in every split, and its mean evens out what fewer cost.

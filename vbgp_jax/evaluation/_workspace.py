@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import check_array
 
-from vbgp_jax._absurd import largest_size, warn_if_absurd
-from vbgp_jax._sweeping import Table, own_traits
 from vbgp_jax.evaluation._plan import Folds
 from vbgp_jax.evaluation._problem import Problem
 from vbgp_jax.evaluation._warnings import Warnings, naming_model, warn_again, with_warnings
+from vbgp_jax.internal.absurd import largest_size, warn_if_absurd
+from vbgp_jax.internal.protocol import SweepTable, own_traits
 
 # XLA rounds subnormal numbers to 0, which the squares of smaller values would come near.
 _SMALLEST_SCALE = 1e-100
@@ -32,14 +32,14 @@ class Workspace:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self._tables: dict[str, Table | None] = {}
+        self._tables: dict[str, SweepTable | None] = {}
         self._warnings: dict[str, Warnings] = {}
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[type, tuple[Problem]]:
         return Workspace, (self.problem,)
 
-    def table(self, step: Any | None) -> Table | None:
+    def table(self, step: Any | None) -> SweepTable | None:
         """The data, as they are or as a step tabulates them. None if only lone fits will do."""
         key = "" if step is None else repr((type(step), step.get_params()))
         with self._lock, naming_model(None):
@@ -48,7 +48,7 @@ class Workspace:
         warn_again(self._warnings[key])  # for each model that uses the table
         return self._tables[key]
 
-    def _tabulate(self, step: Any | None) -> Table | None:
+    def _tabulate(self, step: Any | None) -> SweepTable | None:
         traits = own_traits(step)
         try:
             if traits is None or traits.tabulate is None:
@@ -64,4 +64,4 @@ class Workspace:
         for known in filter(None, self._tables.values()):
             if np.array_equal(known.values, values, equal_nan=True):
                 return known._replace(steps=steps)
-        return Table(values, steps, {})
+        return SweepTable(values, steps, {})

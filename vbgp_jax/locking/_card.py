@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from vbgp_jax._messages import count, quoted
+from vbgp_jax.internal.messages import count, quoted
 from vbgp_jax.locking._fitted import Fitted
-from vbgp_jax.preparation._checks import RELATIVE_METHODS
-from vbgp_jax.preparation._words import in_words
+from vbgp_jax.preparation.internal import RELATIVE_METHODS, in_words
 
 _NO_RECORD = "Not recorded. A model from vbgp fit or lock_model has this, unless 0.1.0 made it."
 

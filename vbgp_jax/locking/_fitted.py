@@ -12,12 +12,12 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from vbgp_jax._messages import listing, near_match
-from vbgp_jax._record import TrainingRecord
+from vbgp_jax.internal.columns import column_names, positions, with_text_names
+from vbgp_jax.internal.messages import listing, near_match
+from vbgp_jax.internal.record import TrainingRecord
 from vbgp_jax.locking._narrowing import narrowed
 from vbgp_jax.locking._thresholded import ThresholdedClassifier
 from vbgp_jax.preparation import BlockPreparation, Preparation
-from vbgp_jax.preparation._columns import column_names, positions, with_text_names
 
 
 @dataclass(frozen=True, eq=False)

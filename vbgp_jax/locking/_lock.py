@@ -7,23 +7,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import logit
 
-from vbgp_jax._record import TrainingRecord, sample_ids
 from vbgp_jax.data import Dataset
-from vbgp_jax.evaluation._models import (
+from vbgp_jax.evaluation.internal import (
+    Problem,
     fit_arguments,
     group_inner_splits,
     panel_size,
     seeded_copy,
+    threshold_of_all,
     weighs_classes,
 )
-from vbgp_jax.evaluation._problem import Problem
-from vbgp_jax.evaluation._thresholds import threshold_of_all
+from vbgp_jax.internal.columns import with_text_names
+from vbgp_jax.internal.record import TrainingRecord, sample_ids
 from vbgp_jax.locking._fitted import Fitted
 from vbgp_jax.locking._narrowing import narrowed
 from vbgp_jax.locking._thresholded import at_operating_point
-from vbgp_jax.preparation._columns import with_text_names
-from vbgp_jax.scoring._operating import Aim
-from vbgp_jax.scoring._scorer import positive_number
+from vbgp_jax.scoring.internal import Aim, positive_number
 
 
 def lock_model(

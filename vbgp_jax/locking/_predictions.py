@@ -1,16 +1,15 @@
 """`predict_samples`: the table of calls that ``vbgp predict`` writes."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.utils import check_scalar
 
+from vbgp_jax.internal.checks import check_count, check_share
 from vbgp_jax.locking._explanation import Explanation, explain_prepared
 from vbgp_jax.locking._fitted import Fitted, sample_index
-from vbgp_jax.scoring._operating import check_share, confidences
+from vbgp_jax.scoring.internal import confidences
 
 NO_CALL = "no call"
 
@@ -44,7 +43,7 @@ def predict_samples(
         sample, predicted, p_<class> if the model gives probabilities, and unlike_training if it has
         a record of ten or more training samples. docs/predicting.md describes the others.
     """
-    check_scalar(explain, "explain", Integral, min_val=0)
+    check_count("explain", explain, 0)
     fitted = Fitted.of(model)
     if abstain is not None:
         _check_abstaining(fitted, abstain)
@@ -74,7 +73,7 @@ def _calls(fitted: Fitted, prepared: Any, samples: pd.Index) -> pd.DataFrame:
 
 
 def _check_abstaining(fitted: Fitted, abstain: float) -> None:
-    check_share("confidence to abstain below", abstain)
+    check_share("abstain", abstain)
     if not hasattr(fitted.last, "predict_proba"):
         raise ValueError("This model gives no probabilities, so it cannot abstain. Choose another.")
     if NO_CALL in fitted.classes.tolist():

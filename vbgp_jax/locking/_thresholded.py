@@ -10,8 +10,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
 
-from vbgp_jax.evaluation._inspection import evaluate
-from vbgp_jax.scoring._operating import calls, positive_keys, with_shifted_odds
+from vbgp_jax.evaluation.internal import evaluate
+from vbgp_jax.scoring.internal import calls, positive_keys, with_shifted_odds
 
 
 def _has_probabilities(model: "ThresholdedClassifier") -> bool:

@@ -12,11 +12,9 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from vbgp_jax._absurd import REFUSED_GAP, find_absurd, find_absurd_in_new
-from vbgp_jax._messages import count, listing, quoted
-from vbgp_jax._sweeping import SweepTraits
-from vbgp_jax.preparation._checks import Places, describe_absurd
-from vbgp_jax.preparation._columns import (
+from vbgp_jax.internal.absurd import REFUSED_GAP, find_absurd, find_absurd_in_new
+from vbgp_jax.internal.checks import require
+from vbgp_jax.internal.columns import (
     AS_OWN_FLOATS,
     as_floats,
     column_names,
@@ -24,6 +22,9 @@ from vbgp_jax.preparation._columns import (
     is_list,
     positions,
 )
+from vbgp_jax.internal.messages import count, listing, quoted
+from vbgp_jax.internal.protocol import SweepTraits
+from vbgp_jax.preparation._checks import Places, describe_absurd
 from vbgp_jax.preparation._imputation import fill, medians
 from vbgp_jax.preparation._scale import naming_block
 from vbgp_jax.preparation._transformer import Preparation
@@ -163,8 +164,7 @@ class BlockPreparation(TransformerMixin, BaseEstimator):
                 "blocks must map each name to a Preparation and a list of its columns, as in "
                 "{'rna': (Preparation(method='tmm'), ['TP53', 'EGFR'])}."
             )
-        if not is_list(self.covariates):
-            raise ValueError(f"covariates must be a list of columns, not {self.covariates!r}.")
+        require("covariates", self.covariates, is_list(self.covariates), "a list of columns")
         if not self.blocks and not len(self.covariates):
             raise ValueError("There are no blocks and no covariates. Give at least one.")
 

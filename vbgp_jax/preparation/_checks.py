@@ -2,14 +2,14 @@
 
 import warnings
 from collections.abc import Mapping
-from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from vbgp_jax._absurd import REFUSED_GAP, Absurd, find_absurd
-from vbgp_jax._messages import count, quoted
+from vbgp_jax.internal.absurd import REFUSED_GAP, Absurd, find_absurd
+from vbgp_jax.internal.checks import check_choice, check_count, is_number, require
+from vbgp_jax.internal.messages import count, quoted
 
 # These divide each sample by its total.
 RELATIVE_METHODS = ("log-cpm", "tmm", "clr")
@@ -35,23 +35,19 @@ class Places(NamedTuple):
 
 
 def check_settings(settings: Mapping[str, Any]) -> None:
-    def require(name: str, is_valid: bool, what: str) -> None:
-        if not is_valid:
-            raise ValueError(f"{name} must be {what}, not {settings[name]!r}.")
-
     for name, choices in _CHOICES.items():
-        require(name, settings[name] in choices, f"one of {', '.join(map(quoted, choices))}")
-    top, floor, ceiling, detected = (settings[n] for n in ("top", "floor", "ceiling", "detected"))
-    is_count = _is_number(top) and isinstance(top, Integral) and int(top) >= 1
-    require("top", top is None or is_count, "None or a whole number of at least 1")
-    are_numbers = np.asarray(settings["missing"]).dtype.kind in "iuf"
-    require("missing", are_numbers, "a number or a list of them")
-    require("floor", floor is None or _is_number(floor), "a finite number")
-    require("ceiling", ceiling is None or _is_number(ceiling), "a finite number")
+        check_choice(name, settings[name], choices)
+    check_count("top", settings["top"], or_none=True)
+    missing, floor, ceiling = (settings[name] for name in ("missing", "floor", "ceiling"))
+    are_numbers = np.asarray(missing).dtype.kind in "iuf"
+    require("missing", missing, are_numbers, "a number or a list of them")
+    for name, limit in ("floor", floor), ("ceiling", ceiling):
+        require(name, limit, limit is None or is_number(limit), "a finite number")
     if floor is not None and ceiling is not None:
-        require("floor", floor < ceiling, f"below the ceiling of {ceiling:g}")
-    is_share = _is_number(detected) and 0 < detected <= 1
-    require("detected", detected is None or is_share, "a share above 0 and at most 1, such as 0.5")
+        require("floor", floor, floor < ceiling, f"below the ceiling of {ceiling:g}")
+    detected = settings["detected"]
+    is_valid = detected is None or (is_number(detected) and 0 < detected <= 1)
+    require("detected", detected, is_valid, "a share above 0 and at most 1, such as 0.5")
 
 
 def check_values(values: np.ndarray, method: str, places: Places, *, is_panel: bool) -> None:
@@ -113,7 +109,3 @@ def describe_absurd(found: Absurd, values: np.ndarray, places: Places) -> str:
         f"large to be a measurement: ordinary values reach {found.ordinary:.3g}."
         + (f" It is the first of {n_others + 1:,} such values." if n_others else "")
     )
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and abs(float(value)) < np.inf

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from vbgp_jax._messages import quoted
+from vbgp_jax.internal.messages import quoted
 
 # No instrument's log2 reaches this.
 _LARGEST_LOGARITHM = 50

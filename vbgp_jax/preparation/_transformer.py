@@ -11,9 +11,16 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from vbgp_jax._absurd import REFUSED_GAP, find_absurd_in_new, largest_size
-from vbgp_jax._sweeping import FoldSteps, SweepTraits
-from vbgp_jax.preparation import _checks, _columns, _imputation, _tmm
+from vbgp_jax.internal.absurd import REFUSED_GAP, find_absurd_in_new, largest_size
+from vbgp_jax.internal.columns import (
+    AS_OWN_FLOATS,
+    as_floats,
+    column_names,
+    input_names,
+    positions,
+)
+from vbgp_jax.internal.protocol import FoldSteps, SweepTraits
+from vbgp_jax.preparation import _checks, _imputation, _tmm
 from vbgp_jax.preparation._scale import GLANCE_SIZE, Scale, glance, warn_if_unsuited
 
 # The settings that release 0.1.0 lacked, at the values that behave as it did.
@@ -123,7 +130,7 @@ class Preparation(TransformerMixin, BaseEstimator):
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """The names of the features kept."""
         check_is_fitted(self, "support_")
-        return _columns.input_names(self, input_features)[self.support_]
+        return input_names(self, input_features)[self.support_]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -212,15 +219,15 @@ class Preparation(TransformerMixin, BaseEstimator):
 
     def _read(self, X: Any, *, reset: bool) -> np.ndarray:
         """A checked and clipped copy, in training's order, with NaN for all that is missing."""
-        names = _columns.column_names(X)
+        names = column_names(X)
         if names is not None and (reset or hasattr(self, "feature_names_in_")):
             if reset:
                 self.feature_names_in_, self.n_features_in_ = names.to_numpy(object), len(names)
             elif not np.array_equal(names, self.feature_names_in_):
-                X = X.iloc[:, _columns.positions(self.feature_names_in_, names)]
-            values = _columns.as_floats(X, self)
+                X = X.iloc[:, positions(self.feature_names_in_, names)]
+            values = as_floats(X, self)
         else:
-            values = validate_data(self, X, reset=reset, **_columns.AS_OWN_FLOATS)
+            values = validate_data(self, X, reset=reset, **AS_OWN_FLOATS)
         for code in np.ravel(self.missing):
             values[values == code] = np.nan
         if self.floor is not None:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from vbgp_jax._messages import count, quoted
+from vbgp_jax.internal.messages import count, quoted
 from vbgp_jax.preparation._blocks import BlockPreparation
 from vbgp_jax.preparation._transformer import Preparation
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from vbgp_jax._sweeping import ALL_BLOCKS, COVARIATES, LONE_BLOCK
+from vbgp_jax.internal.protocol import ALL_BLOCKS, COVARIATES, LONE_BLOCK
 from vbgp_jax.report import _drawing as draw
 from vbgp_jax.report._design import Scored, design
 from vbgp_jax.report._wording import label

@@ -13,7 +13,7 @@ from vbgp_jax.report import _drawing as draw
 from vbgp_jax.report._design import Tested, design, ranking
 from vbgp_jax.report._plots import with_score
 from vbgp_jax.report._wording import PREVALENCE_ALONE, label, model_labels, percent, span
-from vbgp_jax.scoring._operating import confidences
+from vbgp_jax.scoring.internal import confidences
 
 CONFIDENCES = 0.6, 0.7, 0.8, 0.9, 0.95
 _FEWEST_CALLED = 10

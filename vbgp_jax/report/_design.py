@@ -7,8 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from vbgp_jax.scoring import ChanceTest, HeldOut
-from vbgp_jax.scoring._chance import choose_statistic
-from vbgp_jax.scoring._shuffling import combine
+from vbgp_jax.scoring.internal import choose_statistic, combine
 
 # Always naming the larger class cannot win by it, however unequal the classes.
 STATISTIC = "balanced_error"
@@ -62,7 +61,7 @@ class Validated(Tested, Protocol):
     def permutation_test(self) -> ChanceTest: ...
 
 
-class Design(NamedTuple):
+class Outline(NamedTuple):
     """Classes are numbers, into the results' `classes`."""
 
     labels: np.ndarray
@@ -76,12 +75,12 @@ class Design(NamedTuple):
     n_repeats: int
 
 
-def design(results: Tested) -> Design:
+def design(results: Tested) -> Outline:
     samples, classes = results.samples, results.classes.tolist()
     origins = [name for name in ("site", "batch") if name in samples]
     labels = np.array([classes.index(label) for label in samples["label"].tolist()])
     strata = combine(*(samples[name].to_numpy() for name in origins))
-    return Design(
+    return Outline(
         labels=labels,
         positive=None if results.positive is None else classes.index(results.positive),
         groups=samples["group"].to_numpy() if "group" in samples else None,

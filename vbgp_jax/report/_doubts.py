@@ -2,29 +2,29 @@
 
 from typing import NamedTuple
 
-from vbgp_jax._messages import count, listing
 from vbgp_jax.auditing import Audit, Finding
+from vbgp_jax.internal.messages import count, listing
 from vbgp_jax.report._design import Scored
 from vbgp_jax.report._wording import decimal, percent
 from vbgp_jax.scoring import ChanceTest
-from vbgp_jax.scoring._inference import LEVEL
+from vbgp_jax.scoring.internal import LEVEL
 
 _WEAKER = 1.5
 
 
-class Doubt(NamedTuple):
+class Caveat(NamedTuple):
     subject: str
     words: str
     could_explain: bool
 
 
-def weigh_findings(results: Scored, audit: Audit | None, result: ChanceTest | None) -> list[Doubt]:
+def weigh_findings(results: Scored, audit: Audit | None, result: ChanceTest | None) -> list[Caveat]:
     """A finding could explain a `result` that vanishes once the finding is allowed for."""
     doubts = []
     for finding in _copies(results) if audit is None else audit.findings:
         bearing, could_explain = _bearing(results, finding, result) if result else ("", False)
         words = " ".join(filter(None, [finding.message, bearing, finding.advice]))
-        doubts.append(Doubt(finding.subject, words, could_explain))
+        doubts.append(Caveat(finding.subject, words, could_explain))
     return sorted(doubts, key=lambda doubt: not doubt.could_explain)
 
 

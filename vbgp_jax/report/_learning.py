@@ -12,7 +12,7 @@ from vbgp_jax.report import _drawing as draw
 from vbgp_jax.report._design import STATISTIC, Scored, chance, ranking
 from vbgp_jax.report._plots import with_score
 from vbgp_jax.report._wording import model_labels, percent
-from vbgp_jax.scoring._inference import LEVEL
+from vbgp_jax.scoring.internal import LEVEL
 
 # A smaller fall in the balanced error, from half the samples to all, counts as none.
 _LEVELLED = 0.015

@@ -5,12 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from vbgp_jax._messages import count
+from vbgp_jax.internal.messages import count
 from vbgp_jax.report._design import STATISTIC, Scored, chance, design, ranking
 from vbgp_jax.report._wording import listing, p_value
 from vbgp_jax.scoring import ChanceTest
-from vbgp_jax.scoring._inference import LEVEL
-from vbgp_jax.scoring._shuffling import mixed_groups
+from vbgp_jax.scoring.internal import LEVEL, mixed_groups
 
 _ENOUGH_PERMUTATIONS = round(1 / LEVEL) - 1
 # Overlapping training sets about double a score's variance (Nadeau and Bengio 2003).

@@ -9,16 +9,16 @@ import jinja2
 import numpy as np
 from markupsafe import Markup, escape
 
-from vbgp_jax._archive import atomic_write
-from vbgp_jax._messages import count
 from vbgp_jax.auditing import Audit
 from vbgp_jax.data import Dataset
+from vbgp_jax.internal.archive import atomic_write
+from vbgp_jax.internal.messages import count
 from vbgp_jax.report import _wording as wording
 from vbgp_jax.report._design import STATISTIC, Scored, design, ranking
 from vbgp_jax.report._sections import CROSS_VALIDATION, WITHOUT_SCORES, Judged, Section, Shown
 from vbgp_jax.report._study import match_study
 from vbgp_jax.report._verdict import reach_verdict
-from vbgp_jax.scoring._inference import LEVEL
+from vbgp_jax.scoring.internal import LEVEL
 
 
 def judge(results: Scored, data: Dataset | None, audit: Audit | None) -> Judged:

@@ -8,17 +8,17 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 from scipy import stats
 
-from vbgp_jax._catalogue import STACKED
-from vbgp_jax._messages import count
-from vbgp_jax._sweeping import part_names
 from vbgp_jax.auditing import Audit
+from vbgp_jax.catalogue import STACKED
 from vbgp_jax.data import Dataset
+from vbgp_jax.internal.messages import count
+from vbgp_jax.internal.protocol import part_names
 from vbgp_jax.report import _drawing as draw
 from vbgp_jax.report._design import STATISTIC, Scored, chance, ranking
 from vbgp_jax.report._features import describe_features
 from vbgp_jax.report._study import Study, require_study
 from vbgp_jax.report._wording import label, percent
-from vbgp_jax.scoring._inference import LEVEL
+from vbgp_jax.scoring.internal import LEVEL
 
 # A panel is as good if it is behind by no more than one standard error, or than this.
 _WIDEST_MARGIN = 0.05

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from vbgp_jax.internal.checks import check_choice
 from vbgp_jax.report import _drawing as draw
 from vbgp_jax.report import _measures as measures
 from vbgp_jax.report._design import Scored, Tested, chance, design, ranking
@@ -230,8 +231,7 @@ def plot_history(fit: Any, ax: Axes | None = None, *, column: str | None = None)
             "SpikeSlabClassifier; for a pipeline, pass its last step."
         )
     column = history.columns[0] if column is None else column
-    if column not in history:
-        raise ValueError(f"column must be one of {list(history.columns)}, not {column!r}.")
+    check_choice("column", column, list(history.columns))
     ax = draw.prepare(ax, (4.6, 2.7))
     values = history[column]
     ax.plot(values, "o-", color=draw.BLUE, markersize=3)

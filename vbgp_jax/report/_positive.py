@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from vbgp_jax._messages import quoted
+from vbgp_jax.internal.messages import quoted
 from vbgp_jax.report._design import Tested
 
 _CONTROLS = re.compile(

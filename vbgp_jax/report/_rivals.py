@@ -5,7 +5,7 @@ import pandas as pd
 
 from vbgp_jax.report._design import STATISTIC, Scored, design
 from vbgp_jax.report._wording import listing
-from vbgp_jax.scoring._inference import LEVEL, holm, sign_flip_p_value
+from vbgp_jax.scoring.internal import LEVEL, holm, sign_flip_p_value
 
 _MOST_NAMED = 3
 

@@ -5,13 +5,12 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from vbgp_jax._messages import count
-from vbgp_jax.report._design import STATISTIC, Design, Scored, Tested, chance, design, ranking
+from vbgp_jax.internal.messages import count
+from vbgp_jax.report._design import STATISTIC, Outline, Scored, Tested, chance, design, ranking
 from vbgp_jax.report._measures import scores_by_origin
 from vbgp_jax.report._wording import decimal, listing, percent, span
 from vbgp_jax.scoring import ChanceTest, HeldOut
-from vbgp_jax.scoring._chance import within_stratum_aucs
-from vbgp_jax.scoring._inference import interval_over_sites
+from vbgp_jax.scoring.internal import interval_over_sites, within_stratum_aucs
 
 # With fewer groups than this, an interval that counts each as one sample needs explaining.
 _FEW_GROUPS = 10
@@ -126,7 +125,7 @@ def next_site(results: Scored) -> list[str]:
     ]
 
 
-def _pair_auc(answers: HeldOut, pair: tuple[int, int], layout: Design) -> float:
+def _pair_auc(answers: HeldOut, pair: tuple[int, int], layout: Outline) -> float:
     answers = answers.take(np.isin(answers.true, pair))
     keys = answers.scores
     if answers.has_probabilities.all():

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from vbgp_jax._messages import count
 from vbgp_jax.data import Cohort, Dataset
+from vbgp_jax.internal.messages import count
 from vbgp_jax.report import _sections as shared
 from vbgp_jax.report._decisions import predictive_in_words
 from vbgp_jax.report._design import STATISTIC, Validated, chance
@@ -19,7 +19,7 @@ from vbgp_jax.report._sections import Contents, Shown
 from vbgp_jax.report._shift import plot_shift, shift_in_words
 from vbgp_jax.report._verdict import Answer, Verdict
 from vbgp_jax.report._wording import listing, p_value, percent, span
-from vbgp_jax.scoring._inference import LEVEL
+from vbgp_jax.scoring.internal import LEVEL
 
 _MOST_GENES = 25
 

@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from vbgp_jax._messages import count
 from vbgp_jax.auditing import Audit
+from vbgp_jax.internal.messages import count
 from vbgp_jax.report import _scores_in_words as words
 from vbgp_jax.report._added_value import added_value_in_words
 from vbgp_jax.report._decisions import operating_point_in_words
@@ -20,7 +20,7 @@ from vbgp_jax.report._positive import positive_caution
 from vbgp_jax.report._rivals import choice_in_words, rivals
 from vbgp_jax.report._wording import listing
 from vbgp_jax.scoring import ChanceTest
-from vbgp_jax.scoring._shuffling import effective_size, independent_blocks, mixed_groups
+from vbgp_jax.scoring.internal import effective_size, independent_pools, mixed_groups
 
 Answer = Literal["yes", "no", "too few", "confounded", "unknown"]
 
@@ -183,7 +183,7 @@ def _is_confounded(results: Scored, test: ChanceTest) -> bool:
     """Whether it is the batches that leave the test so little."""
     labels, _, groups, *_ = design(results)
     unbatched = test._replace(
-        n_effective=effective_size(labels, independent_blocks(labels, groups, None))
+        n_effective=effective_size(labels, independent_pools(labels, groups, None))
     )
     return not test.n_effective or (
         not unbatched.is_small and test.n_effective < 0.75 * unbatched.n_effective

@@ -8,7 +8,7 @@ import pandas as pd
 
 from vbgp_jax.scoring._inference import LEVEL, permutation_p_value
 from vbgp_jax.scoring._metrics import HeldOut
-from vbgp_jax.scoring._shuffling import effective_size, independent_blocks, shuffle_labels
+from vbgp_jax.scoring._shuffling import effective_size, independent_pools, shuffle_labels
 
 # The statistics that a verdict can rest on, with the sign that makes each a loss.
 SIGNS = {"balanced_error": 1, "pooled_auc": -1, "within_batch_auc": -1}
@@ -88,9 +88,9 @@ def approximate_test(
     """
     rows = np.unique(next(iter(answers.values())).row)
     own = [None if column is None else column[rows] for column in (groups, strata)]
-    blocks = independent_blocks(labels[rows], *own)
+    pools = independent_pools(labels[rows], *own)
     labellings = np.tile(labels.astype(np.int16), (1 + _N_SHUFFLES, 1))
-    labellings[1:, rows] = shuffle_labels(labellings[1:, rows], blocks, np.random.default_rng(0))
+    labellings[1:, rows] = shuffle_labels(labellings[1:, rows], pools, np.random.default_rng(0))
 
     statistic = choose_statistic(labels, strata, by_ranking=by_ranking)
     if statistic == "balanced_error":
@@ -109,7 +109,7 @@ def approximate_test(
         sign * float(observed.min()),
         sign * null.min(axis=1),
         count_unshuffled(labellings[:, rows]),
-        effective_size(labels[rows], blocks),
+        effective_size(labels[rows], pools),
     )
 
 

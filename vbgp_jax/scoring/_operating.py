@@ -2,14 +2,14 @@
 
 import math
 import warnings
-from numbers import Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import stats
 from scipy.special import logit
 
-from vbgp_jax._messages import listing, quoted
+from vbgp_jax.internal.checks import check_share
+from vbgp_jax.internal.messages import listing, quoted
 from vbgp_jax.scoring._inference import LEVEL
 
 _TINY = np.finfo(float).tiny
@@ -100,13 +100,6 @@ class Aim(NamedTuple):
     def _rank(self, n_deciding: int) -> int:
         """The rate at the k-th of n samples has the distribution Beta(k, n + 1 - k)."""
         return min(int(stats.binom.ppf(_ASSURANCE, n_deciding, self._target)) + 1, n_deciding)
-
-
-def check_share(name: str, value: Any) -> None:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < 1:
-        raise ValueError(
-            f"The {name} must be a share between 0 and 1, such as 0.9 for 90%, not {value!r}."
-        )
 
 
 def require_positive(classes: np.ndarray, positive: int | None) -> None:

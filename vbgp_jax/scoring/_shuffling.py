@@ -10,7 +10,7 @@ import pandas as pd
 _FEW_GROUPS, _MOST_REPLICATES = 10, 6
 
 
-class Block(NamedTuple):
+class Pool(NamedTuple):
     """Units, each some `rows` that share a label, which may trade labels with one another."""
 
     rows: np.ndarray
@@ -18,12 +18,12 @@ class Block(NamedTuple):
     first_rows: np.ndarray
 
 
-def exchangeable_blocks(
+def exchangeable_pools(
     labels: np.ndarray,
     groups: np.ndarray | None = None,
     strata: np.ndarray | None = None,
     sides: np.ndarray | None = None,
-) -> list[Block]:
+) -> list[Pool]:
     """Groups with one label trade whole; the rows of any other group trade among themselves.
 
     Only units of the same `strata` may trade. Fixed splits are given as `sides`, a row of flags for
@@ -35,36 +35,34 @@ def exchangeable_blocks(
     groups = np.arange(n_samples) if groups is None else _part_by_strata(labels, groups, strata)
     sides = np.zeros((n_samples, 0), bool) if sides is None else sides
 
-    blocks = defaultdict(list)
+    pools = defaultdict(list)
     for group in np.unique(groups):
         rows = np.flatnonzero(groups == group)
         if len(set(labels[rows])) == 1:
-            blocks[None, frozenset(strata[rows]), sides[rows].tobytes()].append(rows)
+            pools[None, frozenset(strata[rows]), sides[rows].tobytes()].append(rows)
         else:
             for row in rows:
-                blocks[group, frozenset([strata[row]]), sides[row].tobytes()].append(
-                    np.array([row])
-                )
+                pools[group, frozenset([strata[row]]), sides[row].tobytes()].append(np.array([row]))
     return [
-        Block(
+        Pool(
             np.concatenate(units),
             np.arange(len(units)).repeat([len(rows) for rows in units]),
             np.array([rows[0] for rows in units]),
         )
-        for units in blocks.values()
+        for units in pools.values()
         if len({labels[rows[0]] for rows in units}) > 1
     ]
 
 
-def independent_blocks(
+def independent_pools(
     labels: np.ndarray, groups: np.ndarray | None, strata: np.ndarray | None
-) -> list[Block]:
-    """As `exchangeable_blocks`, but a patient's replicates of one class trade together."""
+) -> list[Pool]:
+    """As `exchangeable_pools`, but a patient's replicates of one class trade together."""
     if groups is None or mixed_groups(labels, groups) != "replicates":
-        return exchangeable_blocks(labels, groups, strata)
+        return exchangeable_pools(labels, groups, strata)
     groups = groups if strata is None else _part_by_strata(labels, groups, strata)
     patients = np.where(_is_mixed(labels, groups), groups, -1)
-    return exchangeable_blocks(labels, combine(groups, labels), combine(patients, strata))
+    return exchangeable_pools(labels, combine(groups, labels), combine(patients, strata))
 
 
 def mixed_groups(
@@ -81,17 +79,17 @@ def mixed_groups(
     return "sites" if are_sites else "replicates"
 
 
-def shuffle_labels(labels: np.ndarray, blocks: list[Block], rng: np.random.Generator) -> np.ndarray:
+def shuffle_labels(labels: np.ndarray, pools: list[Pool], rng: np.random.Generator) -> np.ndarray:
     """Shuffle one labelling, or each row of a table of them."""
     shuffled = labels.copy()
-    for rows, unit_of_row, first_rows in blocks:
+    for rows, unit_of_row, first_rows in pools:
         shuffled[..., rows] = rng.permuted(labels[..., first_rows], axis=-1)[..., unit_of_row]
     return shuffled
 
 
-def effective_size(labels: np.ndarray, blocks: list[Block]) -> float:
+def effective_size(labels: np.ndarray, pools: list[Pool]) -> float:
     """How many independent samples in equal classes the units that can trade are worth."""
-    counts = (np.unique(labels[block.first_rows], return_counts=True)[1] for block in blocks)
+    counts = (np.unique(labels[pool.first_rows], return_counts=True)[1] for pool in pools)
     return float(sum(map(balanced_size, counts)))
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from vbgp_jax._typicality import moments
-from vbgp_jax.locking._fitted import Fitted
+from vbgp_jax.internal.typicality import moments
+from vbgp_jax.locking.internal import Fitted
 
 
 def measure_shift(

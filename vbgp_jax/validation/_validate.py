@@ -7,17 +7,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from vbgp_jax._messages import count, listing, near_match
-from vbgp_jax._record import sample_ids
-from vbgp_jax._versions import versions
-from vbgp_jax.evaluation._inspection import evaluate
-from vbgp_jax.evaluation._problem import as_column, as_table
+from vbgp_jax.evaluation.internal import as_column, as_table, evaluate
+from vbgp_jax.internal.checks import check_share
+from vbgp_jax.internal.columns import column_names
+from vbgp_jax.internal.messages import count, listing, near_match
+from vbgp_jax.internal.record import sample_ids
+from vbgp_jax.internal.versions import versions
 from vbgp_jax.locking import describe_model
-from vbgp_jax.locking._fitted import Fitted, sample_index
-from vbgp_jax.preparation._columns import column_names
+from vbgp_jax.locking.internal import Fitted, sample_index
 from vbgp_jax.scoring import HeldOut
-from vbgp_jax.scoring._operating import check_share, require_positive
-from vbgp_jax.scoring._scorer import positive_number
+from vbgp_jax.scoring.internal import positive_number, require_positive
 from vbgp_jax.validation._shift import measure_shift
 from vbgp_jax.validation._validation import Validation
 

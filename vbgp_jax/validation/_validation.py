@@ -12,9 +12,7 @@ from numpy.typing import ArrayLike
 from vbgp_jax.data import Cohort, Dataset
 from vbgp_jax.locking import Card
 from vbgp_jax.scoring import ChanceTest, HeldOut
-from vbgp_jax.scoring._chance import approximate_test
-from vbgp_jax.scoring._fixed import FixedScorer
-from vbgp_jax.scoring._scorer import CLASS_RATES
+from vbgp_jax.scoring.internal import CLASS_RATES, FixedScorer, approximate_test
 
 if TYPE_CHECKING:
     from vbgp_jax.report import Verdict
@@ -152,13 +150,13 @@ class Validation:
 
     def verdict(self) -> "Verdict":
         """Whether the model works in this cohort, in the words of the report's top."""
-        from vbgp_jax.report._validation import judge_validation  # The plots need matplotlib.
+        from vbgp_jax.report.internal import judge_validation  # The plots need matplotlib.
 
         return judge_validation(self, None).verdict
 
     def report(self, path: str | Path, *, data: Cohort | Dataset | None = None) -> Path:
         """Write one self-contained HTML page. `data` adds the cohort's notes and checksums."""
-        from vbgp_jax.report._validation import judge_validation, write_validation
+        from vbgp_jax.report.internal import judge_validation, write_validation
 
         return write_validation(judge_validation(self, data), Path(path).expanduser())
 

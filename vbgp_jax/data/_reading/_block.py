@@ -8,7 +8,7 @@ import pandas as pd
 from vbgp_jax.data._dataset import describe_features
 from vbgp_jax.data._reading import _features, _layout, _likeness, _samples, _sheet
 from vbgp_jax.data._reading._cells import is_number
-from vbgp_jax.data._reading._inputs import Block, Inputs
+from vbgp_jax.data._reading._inputs import BlockTable, StudyFiles
 from vbgp_jax.data._reading._joining import Match
 from vbgp_jax.data._reading._layout import Axis
 from vbgp_jax.data._reading._table import Table
@@ -27,10 +27,10 @@ class Part(NamedTuple):
 
 
 def read_block(
-    block: Block,
+    block: BlockTable,
     match: Match,
     rows: pd.Index,
-    inputs: Inputs,
+    inputs: StudyFiles,
     sheet: Table,
     samples: pd.DataFrame,
     titles: set[str],
@@ -60,7 +60,7 @@ def read_block(
     return Part(block.name, X, described, schema, known)
 
 
-def _name_features(block: Block, axis: Axis, sheet: Table, listed: set[str]) -> Axis:
+def _name_features(block: BlockTable, axis: Axis, sheet: Table, listed: set[str]) -> Axis:
     table, id = block.table, block.options.id
     if axis.in_rows:
         return _layout.header_axis(table)
@@ -73,7 +73,7 @@ def _name_features(block: Block, axis: Axis, sheet: Table, listed: set[str]) -> 
 
 
 def _fields(
-    block: Block, names: Axis, axis: Axis, sheet: Table, titles: set[str], *, is_separate: bool
+    block: BlockTable, names: Axis, axis: Axis, sheet: Table, titles: set[str], *, is_separate: bool
 ) -> set[str]:
     """The rows or columns among the features that describe the samples instead."""
     table = block.table
@@ -93,7 +93,9 @@ def _fields(
     return set(found.values())
 
 
-def _annotate(block: Block, names: Axis, columns: list[int], kept: dict[str, int]) -> pd.DataFrame:
+def _annotate(
+    block: BlockTable, names: Axis, columns: list[int], kept: dict[str, int]
+) -> pd.DataFrame:
     """The `kept` features' rows of `Dataset.features`. A repeated name has its first row's."""
     table = block.table
     described = describe_features(kept, block.name, "measurement")
@@ -114,7 +116,11 @@ def _annotate(block: Block, names: Axis, columns: list[int], kept: dict[str, int
 
 
 def _remember(
-    block: Block, along: dict[int, str], chosen: Selection, X: pd.DataFrame, place: dict[str, int]
+    block: BlockTable,
+    along: dict[int, str],
+    chosen: Selection,
+    X: pd.DataFrame,
+    place: dict[str, int],
 ) -> TableSchema:
     """What the samples are like, and what else lay `along` their axis but was none."""
     typical, stems = _likeness.describe(X), set(map(_likeness.stem, X.index))

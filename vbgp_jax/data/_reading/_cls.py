@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from vbgp_jax._messages import count, listing
 from vbgp_jax.data._reading._notes import Notes
 from vbgp_jax.data._reading._table import FrameTable, Table
+from vbgp_jax.internal.messages import count, listing
 
 
 def read_cls(name: str, text: list[str], table: str, ids: list[str], notes: Notes) -> Table:

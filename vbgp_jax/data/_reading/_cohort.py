@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from vbgp_jax._messages import count, listing, near_match, quoted
 from vbgp_jax.data._dataset import Dataset
 from vbgp_jax.data._reading import _features, _joining, _layout, _samples, _sheet
 from vbgp_jax.data._reading._cells import as_text
 from vbgp_jax.data._reading._inputs import (
-    Block,
-    Inputs,
+    BlockTable,
+    StudyFiles,
     Tables,
     note_dropped,
     open_inputs,
@@ -30,6 +29,7 @@ from vbgp_jax.data._reading._roles import Columns, Roles, find_columns, own_shee
 from vbgp_jax.data._reading._table import Table
 from vbgp_jax.data._reading._values import IfEmpty, Selection, read_values
 from vbgp_jax.data._schema import Schema, TableSchema
+from vbgp_jax.internal.messages import count, listing, near_match, quoted
 
 
 @dataclass(frozen=True, eq=False)
@@ -214,7 +214,7 @@ def _as_in_training(options: Options, known: TableSchema) -> Options:
 
 
 def _read(
-    inputs: Inputs,
+    inputs: StudyFiles,
     axes: list[Axis],
     wanted: dict[str, list[str]],
     known: dict[str, TableSchema],
@@ -273,7 +273,7 @@ def _read(
 
 
 def _with_every_sample(
-    inputs: Inputs,
+    inputs: StudyFiles,
     axes: list[Axis],
     matches: list[Match],
     wanted: dict[str, list[str]],
@@ -288,14 +288,16 @@ def _with_every_sample(
     return [match._replace(ids=ids) for match in matches]
 
 
-def _note_absent(block: Block, match: Match, rows: pd.Index, spare: set[str]) -> None:
+def _note_absent(block: BlockTable, match: Match, rows: pd.Index, spare: set[str]) -> None:
     if absent := [match.ids[row] for row in rows]:
         hint = near_match(absent, sorted(spare))
         note = f"{block.table.name} has no values for {count(len(absent), 'sample')}"
         block.notes.warn(f"{note}: {listing(absent)}. {hint or 'The other blocks stand in.'}")
 
 
-def _find_features(block: Block, features: list[str], inputs: Inputs, allow_some: bool) -> Axis:
+def _find_features(
+    block: BlockTable, features: list[str], inputs: StudyFiles, allow_some: bool
+) -> Axis:
     options = block.options
     if inputs.sheet is not None and options.id is not None and inputs.sheet.positions(options.id):
         options = replace(options, id=None)
@@ -309,7 +311,7 @@ def _find_features(block: Block, features: list[str], inputs: Inputs, allow_some
     return names
 
 
-def _find_samples(block: Block, names: Axis, not_ids: set[str], known: TableSchema) -> Match:
+def _find_samples(block: BlockTable, names: Axis, not_ids: set[str], known: TableSchema) -> Match:
     """With no sheet to list them."""
     table, notes = block.table, block.notes
     if names.in_rows and table.samples is None:
@@ -328,7 +330,11 @@ def _find_samples(block: Block, names: Axis, not_ids: set[str], known: TableSche
 
 
 def _read_covariates(
-    inputs: Inputs, covariates: dict[str, list[str]], rows: pd.Index, ids: pd.Index, notes: Notes
+    inputs: StudyFiles,
+    covariates: dict[str, list[str]],
+    rows: pd.Index,
+    ids: pd.Index,
+    notes: Notes,
 ) -> list[pd.DataFrame]:
     first = inputs.blocks[0]
     table, frames = first.table, []

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from vbgp_jax._messages import listing, near_match, quoted
 from vbgp_jax.data._reading import _layout
 from vbgp_jax.data._reading._cells import TOTAL, is_name, is_number, resembles_number
 from vbgp_jax.data._reading._layout import Axis, column_axis, mostly_distinct, overlap
@@ -15,6 +14,7 @@ from vbgp_jax.data._reading._likeness import spaced
 from vbgp_jax.data._reading._notes import Notes
 from vbgp_jax.data._reading._options import Options
 from vbgp_jax.data._reading._table import Table
+from vbgp_jax.internal.messages import listing, near_match, quoted
 
 # What read counters write among the genes, however a program has since respelt it.
 _UNASSIGNED = re.compile(

@@ -17,9 +17,9 @@ from warnings import catch_warnings
 
 import numpy as np
 
-from vbgp_jax._messages import quoted
 from vbgp_jax.data._reading._cells import FORBIDDEN
 from vbgp_jax.data._reading._notes import Notes
+from vbgp_jax.internal.messages import quoted
 
 MAX_BYTES = 2**30
 MAX_ROWS = 10_000_000

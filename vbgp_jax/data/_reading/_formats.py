@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from vbgp_jax._messages import listing, quoted, suggestion
 from vbgp_jax.data._reading import _files, _typed_formats
 from vbgp_jax.data._reading._notes import Notes
 from vbgp_jax.data._reading._omics_formats import find_format
@@ -15,6 +14,7 @@ from vbgp_jax.data._reading._options import Options
 from vbgp_jax.data._reading._table import FrameTable, Table
 from vbgp_jax.data._reading._text import find_separator, find_table, split_lines
 from vbgp_jax.data._reading._workbooks import Workbook
+from vbgp_jax.internal.messages import listing, quoted, suggestion
 
 _HEAD_LINES = 1000
 _SAMPLES_HINT = "A sample sheet goes in the `samples` option."

@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from vbgp_jax._messages import listing, quoted, suggestion
 from vbgp_jax.data._dataset import sha256
 from vbgp_jax.data._reading import _files, _layout, _samples
 from vbgp_jax.data._reading._cls import read_cls
@@ -15,11 +14,12 @@ from vbgp_jax.data._reading._long import widen
 from vbgp_jax.data._reading._notes import Notes
 from vbgp_jax.data._reading._options import FilePath, Options, resolve
 from vbgp_jax.data._reading._table import Table
+from vbgp_jax.internal.messages import listing, quoted, suggestion
 
 Tables = FilePath | Mapping[str, FilePath]
 
 
-class Block(NamedTuple):
+class BlockTable(NamedTuple):
     """A table, with the options as they apply to it. A lone table's `name` is ""."""
 
     name: str
@@ -31,8 +31,8 @@ class Block(NamedTuple):
         return f"{self.name}:{feature}" if self.name else feature
 
 
-class Inputs(NamedTuple):
-    blocks: list[Block]
+class StudyFiles(NamedTuple):
+    blocks: list[BlockTable]
     sheet: Table | None
     checksums: dict[str, str]
     dropped: list[str]
@@ -55,7 +55,7 @@ def open_inputs(
     shared: Options,
     options: Mapping[str, Options],
     notes: Notes,
-) -> Inputs:
+) -> StudyFiles:
     """Open every file. The `options` are by block, and `label` helps to find the sample sheet."""
     owners = {path: name for name, path in paths.items()}
     files = {path: open_file(path, options[name]) for path, name in owners.items()}
@@ -104,7 +104,7 @@ def open_inputs(
     if sheet is None and sheet_path is not None:
         sheet = _read_cls(sheet_path, blocks[0], dropped)
     read = [*files, *([] if sheet_path is None else [sheet_path])]
-    return Inputs(blocks, sheet, _checksums(read), dropped)
+    return StudyFiles(blocks, sheet, _checksums(read), dropped)
 
 
 def _find_sheet(file: File, label: str | None, tables: list[str | None] | None) -> str:
@@ -147,7 +147,7 @@ def _as_sheet(table: Table, label: str | None) -> Table:
 
 def _make_blocks(
     tables: dict[str, Table], sheet: Table | None, options: Mapping[str, Options], notes: Notes
-) -> list[Block]:
+) -> list[BlockTable]:
     """An option that names columns applies to the tables that have them."""
 
     def having(names: list[str]) -> list[str]:
@@ -172,7 +172,7 @@ def _make_blocks(
                 f"The format of {table.name} has its samples the other way. Leave out the "
                 "`orientation` option."
             )
-        blocks.append(Block(name, table, own, notes.about(name)))
+        blocks.append(BlockTable(name, table, own, notes.about(name)))
     return blocks
 
 
@@ -185,7 +185,7 @@ def _resolve_dropped(items: list[str], tables: list[Table], sheet: Table | None)
     return resolve(items, {*_layout.all_names(axes), *titles})
 
 
-def note_dropped(inputs: Inputs, known: list[str], notes: Notes) -> None:
+def note_dropped(inputs: StudyFiles, known: list[str], notes: Notes) -> None:
     names = dict.fromkeys([*known, *(n for block in inputs.blocks for n in block.table.header)])
     for name in inputs.dropped:
         if name not in names:
@@ -197,7 +197,7 @@ def note_dropped(inputs: Inputs, known: list[str], notes: Notes) -> None:
     notes.left_out("name", "given in the `drop` option", inputs.dropped)
 
 
-def _read_cls(path: Path, block: Block, dropped: list[str]) -> Table:
+def _read_cls(path: Path, block: BlockTable, dropped: list[str]) -> Table:
     _files.check_file(path)
     table, notes = block.table, block.notes
     text = _files.decode(path.name, _files.read_bytes(path), block.options.encoding, notes)

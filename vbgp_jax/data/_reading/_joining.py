@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from vbgp_jax._messages import near_match
 from vbgp_jax.data._reading import _layout, _samples
 from vbgp_jax.data._reading._cells import is_name
-from vbgp_jax.data._reading._inputs import Block, Inputs
+from vbgp_jax.data._reading._inputs import BlockTable, StudyFiles
 from vbgp_jax.data._reading._layout import Axis
 from vbgp_jax.data._reading._long import refuse_if_long
 from vbgp_jax.data._reading._notes import Notes, SamplesLeftOutWarning
 from vbgp_jax.data._reading._table import FrameTable, Table
+from vbgp_jax.internal.messages import near_match
 
 
 class Match(NamedTuple):
@@ -21,7 +21,9 @@ class Match(NamedTuple):
     ids: list[str]
     axis: Axis
 
-    def locate(self, block: Block, rows: pd.Index, source: str) -> tuple[dict[int, str], list[int]]:
+    def locate(
+        self, block: BlockTable, rows: pd.Index, source: str
+    ) -> tuple[dict[int, str], list[int]]:
         """The samples of these rows by position in the table, and their rows in that order."""
         ids = [self.ids[row] for row in rows]
         positions = _samples.locate(block.table, self.axis, ids, source)
@@ -29,14 +31,16 @@ class Match(NamedTuple):
         return positions, [row_of[name] for name in positions.values()]
 
 
-def match(block: Block, sheet: Table, roles: Collection[str], label: int | None = None) -> Match:
+def match(
+    block: BlockTable, sheet: Table, roles: Collection[str], label: int | None = None
+) -> Match:
     ids, axis = _layout.match_sheet(block.table, sheet, block.options, block.notes, label)
     if axis.in_rows and not _layout.mostly_distinct(axis.names):
         check_wide(block, roles)
     return Match(ids, axis)
 
 
-def match_own(block: Block, not_ids: Collection[str], roles: Collection[str] | None) -> Match:
+def match_own(block: BlockTable, not_ids: Collection[str], roles: Collection[str] | None) -> Match:
     """The samples as the table itself lists them. A new cohort has no `roles`."""
     table, id = block.table, block.options.id
     if table.samples is not None:
@@ -51,17 +55,17 @@ def match_own(block: Block, not_ids: Collection[str], roles: Collection[str] | N
     return Match(axis.names, axis)
 
 
-def check_wide(block: Block, roles: Collection[str], most_values: int | None = None) -> None:
+def check_wide(block: BlockTable, roles: Collection[str], most_values: int | None = None) -> None:
     if block.options.samples_in_rows is None and block.table.samples is None:
         refuse_if_long(block.table, roles, most_values)
 
 
-def as_sheet(block: Block, ids: list[str]) -> Table:
+def as_sheet(block: BlockTable, ids: list[str]) -> Table:
     """The first block's samples, for the later blocks to be matched to."""
     return FrameTable(block.table.name, pd.DataFrame({block.options.id or "samples": ids}))
 
 
-def listed_rows(inputs: Inputs, matches: list[Match], notes: Notes) -> pd.Index:
+def listed_rows(inputs: StudyFiles, matches: list[Match], notes: Notes) -> pd.Index:
     """The sheet's rows, less the comments, the dropped and, if so asked, the unmatched."""
     ids = [pd.Series(each.ids, dtype=object) for each in matches]
     found = [own.isin(set(each.axis.names) - {""}) for own, each in zip(ids, matches, strict=True)]

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from vbgp_jax._messages import listing, near_match, quoted
 from vbgp_jax.data._reading._cells import counts_rows, is_name, is_text
 from vbgp_jax.data._reading._notes import Notes
 from vbgp_jax.data._reading._options import Options
 from vbgp_jax.data._reading._table import FrameTable, Table
+from vbgp_jax.internal.messages import listing, near_match, quoted
 
 _ID_TITLE = re.compile(r"samples?[ ._]?(id|name)?|id", re.IGNORECASE)
 _SUBJECT_TITLE = re.compile(

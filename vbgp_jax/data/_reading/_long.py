@@ -6,11 +6,11 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from vbgp_jax._messages import listing, quoted
 from vbgp_jax.data._reading._cells import GAP, is_number, is_text
 from vbgp_jax.data._reading._files import check_shape
 from vbgp_jax.data._reading._notes import Notes
 from vbgp_jax.data._reading._table import FrameTable, Table, TextTable
+from vbgp_jax.internal.messages import listing, quoted
 
 _WIDEST = 150
 _MOST_NUMERIC_KEYS = 8

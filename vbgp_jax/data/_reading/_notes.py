@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Collection
 from typing import Self
 
-from vbgp_jax._messages import count, listing
+from vbgp_jax.internal.messages import count, listing
 
 
 class SamplesLeftOutWarning(UserWarning):

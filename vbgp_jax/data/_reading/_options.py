@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from os import PathLike
 from typing import Any, Self, TypeAlias, TypeVar
 
-from vbgp_jax._messages import listing, quoted
 from vbgp_jax.data._reading._cells import as_text
+from vbgp_jax.internal.messages import listing, quoted
 
 FilePath = str | PathLike[str]
 Names = str | float | Iterable[str | float] | None

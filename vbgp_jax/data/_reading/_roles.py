@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from vbgp_jax._messages import quoted, suggestion
 from vbgp_jax.data._reading import _layout
-from vbgp_jax.data._reading._inputs import Block
+from vbgp_jax.data._reading._inputs import BlockTable
 from vbgp_jax.data._reading._options import resolve
 from vbgp_jax.data._reading._table import Table
+from vbgp_jax.internal.messages import quoted, suggestion
 
 
 class Roles(NamedTuple):
@@ -36,7 +36,7 @@ class Columns(NamedTuple):
         return [j for j in (self.label, self.group, self.batch) if j is not None]
 
 
-def own_sheet(block: Block, roles: Roles) -> Table:
+def own_sheet(block: BlockTable, roles: Roles) -> Table:
     """What describes the samples within a table: a format's own part, some rows, or all of it."""
     table = block.table
     if table.samples is not None or roles.label is None:

@@ -7,13 +7,13 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from vbgp_jax._messages import count, listing, near_match
 from vbgp_jax.data._reading import _likeness
 from vbgp_jax.data._reading._cells import MISSING_VALUES, counts_rows, resembles_number
 from vbgp_jax.data._reading._layout import Axis
 from vbgp_jax.data._reading._notes import Notes, SamplesLeftOutWarning
 from vbgp_jax.data._reading._table import Table
 from vbgp_jax.data._schema import Typical
+from vbgp_jax.internal.messages import count, listing, near_match
 
 ANNOTATION = re.compile(
     r"((gene|transcript|tx|exon|effective|sequence)[ ._]?)?"

@@ -7,11 +7,11 @@ from itertools import filterfalse
 import numpy as np
 import pandas as pd
 
-from vbgp_jax._messages import count, listing, near_match, quoted, suggestion
 from vbgp_jax.data._reading import _cells
 from vbgp_jax.data._reading._notes import Notes, SamplesLeftOutWarning
 from vbgp_jax.data._reading._options import resolve
 from vbgp_jax.data._reading._table import Table
+from vbgp_jax.internal.messages import count, listing, near_match, quoted, suggestion
 
 # A spreadsheet's errors in any language, such as #N/A, #NV and #REF!, and R's and pandas's gap.
 _NULL = re.compile(r"#N/?[A-Z]{1,2}|#[^\s#]+[!?]|Err:\d+|<NA>")

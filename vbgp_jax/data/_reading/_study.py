@@ -6,13 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from vbgp_jax._messages import listing, quoted
 from vbgp_jax.data._dataset import Dataset, describe_features
 from vbgp_jax.data._public import PUBLIC_DATASETS, fetch_dataset
 from vbgp_jax.data._reading import _features, _joining, _sheet
 from vbgp_jax.data._reading._block import Part, read_block
 from vbgp_jax.data._reading._inputs import (
-    Inputs,
+    StudyFiles,
     Tables,
     note_dropped,
     open_inputs,
@@ -31,6 +30,7 @@ from vbgp_jax.data._reading._options import (
 from vbgp_jax.data._reading._roles import Columns, Roles, find_columns, own_sheet
 from vbgp_jax.data._reading._table import Table
 from vbgp_jax.data._schema import Schema
+from vbgp_jax.internal.messages import listing, quoted
 
 
 def read_dataset(
@@ -130,7 +130,7 @@ def read_dataset(
     return replace(data, notes=data.notes + notes.publish())
 
 
-def _read(inputs: Inputs, roles: Roles, classes: list[str], notes: Notes) -> Dataset:
+def _read(inputs: StudyFiles, roles: Roles, classes: list[str], notes: Notes) -> Dataset:
     first = inputs.blocks[0]
     sheet = inputs.sheet or own_sheet(first, roles)
     columns = find_columns(sheet, roles, has_sheet=inputs.sheet is not None)
@@ -165,7 +165,9 @@ def _read(inputs: Inputs, roles: Roles, classes: list[str], notes: Notes) -> Dat
     return replace(data, checksums=inputs.checksums)
 
 
-def _match_blocks(inputs: Inputs, sheet: Table, columns: Columns, titles: set[str]) -> list[Match]:
+def _match_blocks(
+    inputs: StudyFiles, sheet: Table, columns: Columns, titles: set[str]
+) -> list[Match]:
     # A group may be what a long table calls a sample.
     roles = titles - {sheet.header[j] for j in [columns.group] if j is not None}
     if inputs.sheet is not None:

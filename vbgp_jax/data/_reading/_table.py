@@ -9,10 +9,10 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from vbgp_jax._messages import quoted, suggestion
 from vbgp_jax.data._reading import _cells
 from vbgp_jax.data._reading._cells import GAP, UNUSED, as_text, clean, counts_rows, is_text, split
 from vbgp_jax.data._reading._files import check_shape
+from vbgp_jax.internal.messages import quoted, suggestion
 
 _CHUNK_CELLS = 200_000
 _PROBE_CELLS = 20_000

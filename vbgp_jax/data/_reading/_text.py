@@ -5,10 +5,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from vbgp_jax._messages import count, listing, quoted
 from vbgp_jax.data._reading._cells import GAP, MISSING_VALUES, TOTAL, is_number, split
 from vbgp_jax.data._reading._notes import Notes
 from vbgp_jax.data._reading._table import TextTable
+from vbgp_jax.internal.messages import count, listing, quoted
 
 _CONTENT = re.compile(rf"[^\s{GAP}]")
 _NO_NUMBER = {*MISSING_VALUES, "Inf", "-Inf", "inf", "-inf"}  # These mark a row of data too.

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
-from vbgp_jax._messages import listing
 from vbgp_jax.data._reading._cells import MISSING_VALUES, as_text
 from vbgp_jax.data._reading._files import blaming, check_shape, check_size
 from vbgp_jax.data._reading._notes import Notes
 from vbgp_jax.data._reading._table import FrameTable, Table
+from vbgp_jax.internal.messages import listing
 
 R_SIGNATURES = (b"X\n\0\0\0", b"RDX2\n", b"RDX3\n", b"RDA2\n", b"RDA3\n", b"A\n2\n", b"A\n3\n")
 

@@ -7,12 +7,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from vbgp_jax._messages import count, listing, quoted
 from vbgp_jax.data._reading import _cells
 from vbgp_jax.data._reading._cells import MISSING_VALUES, grouped_thousands, resembles_number
 from vbgp_jax.data._reading._notes import Notes
 from vbgp_jax.data._reading._samples import ANNOTATION, MIN_COUNTED_ROWS
 from vbgp_jax.data._reading._table import Table, TextTable
+from vbgp_jax.internal.messages import count, listing, quoted
 
 _DATE = re.compile(r"\d\d?-(Mar|Sep|Oct|Dec)|(\d{4}-\d\d-\d\d )?\d\d:\d\d:\d\d(\.\d+)?")
 _PLAINLY = (

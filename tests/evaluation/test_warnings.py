@@ -1,0 +1,218 @@
+"""Warnings name their model, appear once, obey filters, and give advice that can be followed."""
+
+import re
+import threading
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.exceptions import ConvergenceWarning, FitFailedWarning, InconsistentVersionWarning
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sweeps import GP_SETTINGS, GP_SPLITS, make_data
+
+from vbgp_jax import (
+    BlockPreparation,
+    Preparation,
+    SpikeSlabClassifier,
+    VBGPClassifier,
+    cross_validate,
+)
+from vbgp_jax.baselines import PAM, LogisticElasticNet, _logistic_paths
+from vbgp_jax.catalogue import MODEL_NAMES, QUICK_MODELS, make_model
+from vbgp_jax.cli import main
+from vbgp_jax.cli._terminal import in_flags
+from vbgp_jax.evaluation import _executors
+from vbgp_jax.evaluation._warnings import (
+    each_warning_once,
+    naming_model,
+    warn_again,
+    with_warnings,
+)
+
+X, Y = make_data()
+
+
+def sweep(*filters, **options):
+    """What two models that warn alike show under these filters, and else Python's default."""
+
+    def complain(X):
+        warnings.warn(f"{X.sum():.3g} is odd", ConvergenceWarning, stacklevel=1)
+        return X
+
+    model = make_pipeline(FunctionTransformer(complain), GaussianNB())
+    with warnings.catch_warnings(record=True, action="default") as caught:
+        for settings in filters:
+            warnings.filterwarnings(**settings)
+        cross_validate({"a": model, "b": model}, X, Y, cv=4, progress=False, **options)
+    return sorted(
+        re.sub(r": \S+ is", ": N is", str(warning.message))
+        for warning in caught
+        if warning.category is ConvergenceWarning
+    )
+
+
+@pytest.fixture(
+    params=[
+        "here",
+        *(pytest.param(place, marks=pytest.mark.slow) for place in ("workers", "dask", "threads")),
+    ]
+)
+def place(request, monkeypatch):
+    if request.param == "here":
+        yield {"n_jobs": 1}
+    elif request.param == "workers":
+        monkeypatch.setattr(_executors, "_SECONDS_TO_JUDGE", 0)
+        monkeypatch.setattr(_executors, "_SECONDS_WORTH_PROCESSES", 0)
+        yield {"n_jobs": 2}
+    else:
+        distributed = pytest.importorskip("distributed")
+        with distributed.Client(
+            n_workers=1,
+            threads_per_worker=3,
+            processes=request.param == "dask",
+            host="127.0.0.1",
+            protocol="tcp",
+            dashboard_address=None,
+        ) as client:
+            yield {"client": client}
+
+
+def test_each_model_warns_once_and_filters_are_obeyed(place):
+    both = ["Model 'a': N is odd", "Model 'b': N is odd"]
+    assert sweep(**place) == both
+    assert sweep({"action": "once"}, **place) == both
+    assert sweep({"action": "ignore", "category": ConvergenceWarning}, **place) == []
+    assert sweep({"action": "ignore", "message": r"\S+ is odd"}, **place) == []
+    assert sweep({"action": "ignore", "module": __name__}, **place) == []
+    assert sweep({"action": "ignore", "message": "Model 'a'"}, **place) == both[1:]
+
+
+def test_a_warning_that_is_an_error_fails_its_model():
+    with pytest.raises(FitFailedWarning, match=r"Model 'a' has no result.*is odd"):
+        sweep({"action": "error", "message": "Model 'a'"}, n_jobs=1)
+
+
+@pytest.mark.slow
+def test_stacked_models_are_named(stacks):
+    models = {name: VBGPClassifier(**GP_SETTINGS) for name in "ab"}
+    with warnings.catch_warnings(record=True, action="default") as caught:
+        cross_validate(models, X[:, :2] * [1, 1e-3], Y, cv=GP_SPLITS, progress=False)
+    assert stacks
+    assert sorted((str(w.message)[:24], w.category) for w in caught) == [
+        (f"Model '{name}': The sampler's", ConvergenceWarning) for name in models
+    ]
+
+
+@pytest.mark.slow
+def test_a_table_that_stacked_models_share_warns_for_each(stacks):
+    models = {name: VBGPClassifier(**GP_SETTINGS) for name in "ab"}
+    with warnings.catch_warnings(record=True, action="default") as caught:
+        cross_validate(models, np.where(X.max() == X, 1e7, X), Y, cv=GP_SPLITS, progress=False)
+    assert stacks
+    found = [str(w.message)[:18] for w in caught if "extreme value" in str(w.message)]
+    assert sorted(found) == ["Model 'a': X holds", "Model 'b': X holds"]
+
+
+def test_threads_that_overlap_keep_their_own_warnings():
+    second_began, first_ended = threading.Event(), threading.Event()
+
+    def fit(name, after):
+        with naming_model(name):
+            assert after.wait(60)
+            warnings.warn(f"from {name}", stacklevel=1)
+
+    def second():
+        second_began.set()
+        fit("b", first_ended)
+
+    state = warnings.showwarning, list(warnings.filters)
+    with ThreadPoolExecutor(2) as pool:
+        futures = (
+            pool.submit(with_warnings, fit, "a", second_began),
+            pool.submit(with_warnings, second),
+        )
+        futures[0].add_done_callback(lambda _: first_ended.set())
+    found = [[caught[:2] for caught in future.result()[1]] for future in futures]
+    assert found == [[("a", "from a")], [("b", "from b")]]
+    assert (warnings.showwarning, warnings.filters) == state
+
+
+def test_a_category_that_is_not_made_from_its_text():
+    versions = {"current_sklearn_version": "2", "original_sklearn_version": "1"}
+    odd = InconsistentVersionWarning(estimator_name="X", **versions)
+    with naming_model("a"):
+        _, caught = with_warnings(warnings.warn, odd)
+    with pytest.warns(UserWarning, match="^Model 'a': Trying to"), each_warning_once():
+        warn_again(caught)
+
+
+def vbgp(capsys, tmp_path, command, X, y, *flags):
+    frame = pd.DataFrame(X).add_prefix("g").rename("S{}".format).rename_axis("sample")
+    frame.assign(dx=np.array(["a", "b"])[y]).to_csv(table := tmp_path / "table.csv")
+    with pytest.raises(SystemExit, match="0"):
+        main([command, str(table), "--label", "dx", "--out", str(tmp_path / "out"), *flags])
+    return [line for line in capsys.readouterr().err.splitlines() if "Warning" in line]
+
+
+def test_selection_among_15_features_warns_and_points_to_slda_all(capsys, tmp_path, monkeypatch):
+    X, y = make_data(1080, 15, shift=0)
+    X += 0.9 * y[:, None]
+    with pytest.warns(UserWarning, match="kept only 1 of 15 features.*slda-all"):
+        selective = make_model("slda").fit(X[:80], y[:80])
+    assert selective.score(X[80:], y[80:]) < 0.72
+    assert make_model("slda-all").fit(X[:80], y[:80]).score(X[80:], y[80:]) > 0.93
+
+    (warning,) = vbgp(capsys, tmp_path, "fit", X[:80], y[:80], "--model", "slda")
+    assert warning.startswith("Warning: Model 'slda': Selection kept only 1 of 15 features.")
+    assert warning.endswith("choose the model slda-all.")
+
+    monkeypatch.setattr("vbgp_jax.Results.report", lambda *_, **__: None)
+    (tmp_path / "out").unlink()
+    flags = "--models", "slda,slda-all", "--repeats", "1"
+    assert vbgp(capsys, tmp_path, "compare", X[:80], y[:80], *flags) == [warning]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ["slda", "sdda"])
+@pytest.mark.parametrize("n_features", [1, 150, 2000])
+def test_selection_is_silent_on_a_wide_table_or_if_nothing_is_lost(name, n_features):
+    for shift in 0, 1, 10:
+        make_model(name).fit(*make_data(40, n_features, shift=shift))
+
+
+def test_fit_warns_of_a_model_without_features(capsys, tmp_path):
+    X, _ = make_data(20)
+    twins = np.repeat(X, 2, axis=0) + 0.01 * make_data(40, shift=0, seed=1)[0]
+    (warning,) = vbgp(capsys, tmp_path, "fit", twins, Y, "--model", "elastic-net")
+    assert warning.startswith("Warning: Model 'elastic-net': It uses no feature")
+
+
+def test_quick_models_are_models():
+    assert set(QUICK_MODELS) < set(MODEL_NAMES)
+
+
+def test_advice_on_the_command_line_names_only_flags(monkeypatch):
+    monkeypatch.setattr(_logistic_paths, "_GAPS", [])
+    raw, one = np.exp(X + 8), np.ones(1)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        SpikeSlabClassifier()._warn_about(SimpleNamespace(n_iter=one, last_change=one))
+        for n_failed in 0, 8:
+            health = SimpleNamespace(most_failed_draws=n_failed * one, median_sample_size=one)
+            VBGPClassifier(n_draws=8)._warn_about(health)
+        LogisticElasticNet(penalty=10).fit(X, Y)
+        PAM(threshold=1).fit(np.where(X.max() == X, 1e7, X), Y)
+        Preparation().fit(raw)
+        Preparation().fit(raw - 2000)
+        Preparation(method="log2").fit(X + 8)
+        BlockPreparation({"rna": (Preparation(), list(range(12)))}).fit(raw)
+    advice = [in_flags(warning.message) for warning in caught]
+    assert len(set(advice)) == 9
+    for text in advice:
+        assert re.search(r"--(transform|missing)", text)
+        assert not re.search(r"\w_|dtype|jitter|tol=|option|Preparation|\bX\b", text)
+    assert "NAME=FILE:log2" in advice[-1]

@@ -1,0 +1,176 @@
+"""One fixed model on a new cohort."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from cohorts import Told, draw
+from numpy.testing import assert_allclose
+from reports import Page, sweep
+from sklearn import metrics
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from vbgp_jax import Preparation, lock_model, validate
+from vbgp_jax.baselines import DefaultSVM, ShrinkageDA
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+FROM_R = Path(__file__).parents[1] / "fixtures" / "intervals"
+X, Y = draw(80)
+X_NEW, Y_NEW = draw(120, seed=1)
+MODEL = lock_model(make_pipeline(Preparation(), ShrinkageDA()), X, Y)
+
+
+def told(p, y, **options):
+    p = np.asarray(p)[:, None]
+    return validate(Told().fit(p, [0, 1]), p, y, **options)
+
+
+@pytest.mark.parametrize("cohort", ["balanced", "rare", "tied", "strong"])
+def test_scores_and_intervals_are_those_of_proc_and_r(cohort):
+    given, expected = (
+        pd.read_csv(FROM_R / f"{name}.csv", index_col="cohort").loc[cohort]
+        for name in ("cohorts", "expected")
+    )
+    found = told(given["p"], given["y"].to_numpy()).summary().iloc[0]
+    for name, *values in expected.to_numpy():
+        assert found[[name, f"{name}_low", f"{name}_high"]].tolist() == pytest.approx(
+            values, abs=1e-6
+        )
+
+
+def test_the_summary_has_the_columns_of_a_sweep_and_the_counts():
+    result = validate(MODEL, X_NEW, Y_NEW)
+    row, called = result.summary().iloc[0], MODEL.predict(X_NEW)
+    assert set(sweep(ShrinkageDA(), X, Y).summary()) <= set(row.index)
+    counts = metrics.confusion_matrix(Y_NEW, called)
+    assert result.confusion().to_numpy().tolist() == counts.tolist()
+    names = ["true_negatives", "false_positives", "false_negatives", "true_positives"]
+    assert row[names].tolist() == counts.ravel().tolist()
+    assert row["log_loss"] == pytest.approx(metrics.log_loss(Y_NEW, MODEL.predict_proba(X_NEW)))
+    for name in "balanced_error", "log_loss", "brier":
+        assert row[f"{name}_low"] < row[name] < row[f"{name}_high"]
+    assert result.predictions["predicted"].tolist() == called.tolist()
+    assert (result.verdict().answer, result.verdict().cautions) == ("yes", [])
+
+
+def test_classes_that_do_not_overlap_still_leave_doubt():
+    row = told([0.1, 0.2, 0.3, 0.7, 0.8, 0.9], [0, 0, 0, 1, 1, 1]).summary().iloc[0]
+    assert row["auc"] == 1 > row["auc_low"]
+    assert np.isnan(row["calibration_slope"])
+
+
+def test_replicates_do_not_narrow_the_intervals():
+    rows = np.arange(120).repeat(3)
+    once = validate(MODEL, X_NEW, Y_NEW, groups=np.arange(120)).summary()
+    thrice = validate(MODEL, X_NEW.iloc[rows], Y_NEW[rows], groups=rows).summary()
+    assert_allclose(thrice.filter(regex="_(low|high)$"), once.filter(regex="_(low|high)$"))
+
+
+def test_samples_of_the_training_set_are_noticed_under_any_name():
+    mixed = pd.concat([X[:3].rename(index=str.upper), X[3:5].round(1), X_NEW]).iloc[:, ::-1]
+    with pytest.warns(UserWarning, match="of the 125 samples") as caught:
+        result = validate(MODEL, mixed, np.r_[Y[:5], Y_NEW])
+    assert [str(warning.message)[:27] for warning in caught] == [
+        "3 of the 125 samples were i",
+        "2 of the 125 samples have t",
+    ]
+    assert result.predictions["in_training"][:6].tolist() == ["same values"] * 3 + [
+        "same ID"
+    ] * 2 + [""]
+    assert result.verdict().answer == "confounded"
+
+
+@pytest.mark.parametrize(
+    "few",
+    [lambda X: X[["g0", "g1"]].round(1), lambda X: (X - X_NEW.mean()).iloc[:, :3].clip(1.5)],
+    ids=["rounded", "mostly at a floor"],
+)
+def test_values_that_are_alike_by_chance_are_no_overlap(few):
+    model = lock_model(ShrinkageDA(), few(X), Y)
+    new, y = draw(600, 1)
+    assert len(few(new).merge(few(X)))
+    assert set(validate(model, few(new), y).samples["in_training"]) == {""}
+    with pytest.warns(UserWarning, match="80 of the 80 samples were in the training set"):
+        validate(model, few(X), Y)
+
+
+def test_swapped_labels_are_pointed_out():
+    assert "not swapped" in str(validate(MODEL, X_NEW, np.where(Y_NEW == "a", "b", "a")).verdict())
+
+
+@pytest.mark.parametrize(("label", "advice"), [("c", "Relabel"), ("B", "letter case")])
+def test_an_unknown_class_is_refused(label, advice):
+    with pytest.raises(ValueError, match=f"class of 1 sample: '{label}'.*'a', 'b'.*{advice}"):
+        validate(MODEL, X_NEW, [label, *Y_NEW[1:]])
+
+
+def test_a_shift_is_measured_and_another_mix_of_classes_is_none():
+    cases = validate(MODEL, X_NEW[Y_NEW == "b"], Y_NEW[Y_NEW == "b"])
+    assert (cases.shift["shift"].abs() < 4 * cases.shift["chance"]).all()
+    assert cases.verdict().cautions == []
+    moved = validate(MODEL, X_NEW.assign(g0=X_NEW["g0"] + 3 * X["g0"].std()), Y_NEW)
+    assert moved.shift.set_index("feature").loc["g0", "shift"] == pytest.approx(3, abs=0.4)
+    assert "has shifted" in moved.verdict().cautions[0]
+
+
+def test_scores_by_site_and_the_page(tmp_path):
+    sites = np.where(np.arange(120) < 70, "<script>", np.where(Y_NEW == "a", "controls", "$x$"))
+    model = lock_model(ShrinkageDA(), X, Y, positive="a", specificity=0.8, prevalence=0.1)
+    result = validate(model, X_NEW, Y_NEW, batches=sites, name="<script>")
+    by_site = result.scores_by(sites).set_index("value")
+    alone = validate(model, X_NEW[:70], Y_NEW[:70]).summary().iloc[0]
+    assert (
+        by_site.loc["<script>", ["auc", "auc_low", "error"]].tolist()
+        == alone[["auc", "auc_low", "error"]].tolist()
+    )
+    assert (result.positive, alone["prevalence"]) == ("a", 0.1)
+    page = Page(result.report(tmp_path / "report.html"))
+    assert "script" not in page.tags
+    assert len(page.pictures) == 8
+    for words in (
+        "Scores by site",
+        "the 80% that the threshold",
+        "Calibration slope",
+        "is called above",
+    ):
+        assert words in page.text
+
+
+@pytest.mark.parametrize(
+    ("rows", "effect", "answer"),
+    [(slice(0, None, 2), 1.2, "too few"), (slice(4), 1.2, "too few"), (slice(None), 0, "no")],
+    ids=["one class", "four samples", "no signal"],
+)
+@pytest.mark.slow
+def test_a_cohort_that_shows_nothing(rows, effect, answer, tmp_path):
+    new, y = draw(120, 1, effect)
+    result = validate(MODEL, new[rows], y[rows])
+    assert result.verdict().answer == answer
+    assert result.verdict().headline in Page(result.report(tmp_path / "report.html")).text
+
+
+def test_three_classes(tmp_path):
+    (train, y), (new, truth) = draw(90, classes="abc"), draw(150, 1, classes="abc")
+    model = lock_model(ShrinkageDA(), train, y)
+    result, p = validate(model, new, truth), model.predict_proba(new)
+    row, by_class = result.summary().iloc[0], result.by_class()
+    assert row["auc"] == pytest.approx(metrics.roc_auc_score(truth, p, multi_class="ovr"))
+    assert row["auc_low"] < row["auc"] < row["auc_high"]
+    alone = told(p[:, 2], (truth == "c").astype(int)).summary().iloc[0]
+    for name in "auc_low", "calibration_slope":
+        assert by_class[name][2] == pytest.approx(alone[name])
+    assert "Class against the rest" in Page(result.report(tmp_path / "report.html")).text
+
+
+def test_models_without_probabilities_or_without_a_record():
+    svm = validate(lock_model(DefaultSVM(), X, Y, specificity=0.8), X_NEW, Y_NEW).summary().iloc[0]
+    assert svm["auc"] > 0.7
+    assert np.isnan(svm["log_loss"])
+    foreign = make_pipeline(StandardScaler(), LogisticRegression()).fit(X, Y == "b")
+    result = validate(foreign, X_NEW, (Y_NEW == "b").astype(str))
+    assert result.summary()["error"].item() == pytest.approx(1 - foreign.score(X_NEW, Y_NEW == "b"))
+    assert "no record" in result.verdict().cautions[0]

@@ -1,0 +1,83 @@
+"""The models that the commands know by name. It is not public, and imports a model only on use."""
+
+import re
+from typing import Any
+
+STACKED = "stacked-gp"  # the one that knows of blocks, covariates, groups and weights
+MODEL_NAMES = (
+    "vbgp",
+    "spike-slab",
+    STACKED,
+    "slda",
+    "slda-all",
+    "sdda",
+    "pam",
+    "pls-lda",
+    "lda",
+    "svm",
+    "elastic-net",
+    "ridge",
+    "forest",
+)
+# Once compiled, each fits 62 samples x 2,000 features in about 0.1 s or less.
+QUICK_MODELS = (
+    "spike-slab",
+    STACKED,
+    "slda",
+    "slda-all",
+    "sdda",
+    "pam",
+    "pls-lda",
+    "lda",
+    "svm",
+)
+_JAX_MODELS = {
+    "vbgp": "VBGPClassifier",
+    "spike-slab": "SpikeSlabClassifier",
+    STACKED: "StackedGPClassifier",
+}
+
+
+def make_model(name: str, *, device: str | None = None) -> Any:
+    """The unfitted classifier of that name. Only panels and the first three need JAX."""
+    if name.startswith(f"{STACKED}:"):
+        raise ValueError(
+            f"{name!r} is a part of {STACKED}. Choose {STACKED}, and give only the blocks and "
+            "covariates that this part uses."
+        )
+    if panel := re.fullmatch(r"panel-([0-9]+)", name):
+        from vbgp_jax.estimators import PanelClassifier
+
+        return PanelClassifier(int(panel[1]), device=device)
+    if name not in MODEL_NAMES:
+        raise ValueError(
+            f"There is no model {name!r}. Choose from {', '.join(MODEL_NAMES)}, or a panel such "
+            "as panel-10."
+        )
+    if name in _JAX_MODELS:
+        from vbgp_jax import estimators
+
+        return getattr(estimators, _JAX_MODELS[name])(device=device)
+
+    from vbgp_jax import baselines
+
+    return {
+        "slda": baselines.ShrinkageDA(selection="hc"),
+        "slda-all": baselines.ShrinkageDA(),
+        "sdda": baselines.ShrinkageDA(diagonal=True, selection="hc"),
+        "pam": baselines.PAM(),
+        "pls-lda": baselines.PLSLDA(),
+        "lda": baselines.PseudoInverseLDA(),
+        "svm": baselines.DefaultSVM(),
+        "elastic-net": baselines.LogisticElasticNet(),
+        "ridge": baselines.LogisticRidge(),
+        "forest": baselines.RandomForest(),
+    }[name]
+
+
+def check_device(device: str | None) -> None:
+    """Raise ValueError if this machine has no such device."""
+    if device is not None:
+        from vbgp_jax.estimators.internal import find_devices
+
+        find_devices(device)

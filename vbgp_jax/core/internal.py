@@ -1,0 +1,49 @@
+"""What other packages may use of `core`, beyond its public names. Users may not."""
+
+from vbgp_jax.core._ep_average import SPIKE_SLAB_MEMBERS
+from vbgp_jax.core._folds import Answer, Fold, Program, run_stack
+from vbgp_jax.core._methods import (
+    EPHealth,
+    Fit,
+    Method,
+    Panels,
+    SpikeSlab,
+    Stacked,
+    Training,
+    Variational,
+    VariationalHealth,
+    widen,
+)
+from vbgp_jax.core._missing_blocks import Doubt
+from vbgp_jax.core._panel import Formulas
+from vbgp_jax.core._preparation import Steps
+from vbgp_jax.core._scaling import Scaling
+from vbgp_jax.core._stacked import STACKED_MEMBERS, Design, StackedSummary
+from vbgp_jax.core._stacked_posterior import StackedPosterior, explain_stacked
+
+__all__ = [
+    "SPIKE_SLAB_MEMBERS",
+    "STACKED_MEMBERS",
+    "Answer",
+    "Design",
+    "Doubt",
+    "EPHealth",
+    "Fit",
+    "Fold",
+    "Formulas",
+    "Method",
+    "Panels",
+    "Program",
+    "Scaling",
+    "SpikeSlab",
+    "Stacked",
+    "StackedPosterior",
+    "StackedSummary",
+    "Steps",
+    "Training",
+    "Variational",
+    "VariationalHealth",
+    "explain_stacked",
+    "run_stack",
+    "widen",
+]

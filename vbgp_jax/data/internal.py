@@ -1,0 +1,6 @@
+"""What other packages may use of `data`, beyond its public names. Users may not."""
+
+from vbgp_jax.data._reading._features import MissingFeaturesError
+from vbgp_jax.data._schema import Schema
+
+__all__ = ["MissingFeaturesError", "Schema"]

@@ -1,0 +1,77 @@
+"""Taking a table's columns by name, as floats."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.utils import check_array
+
+from vbgp_jax.internal.messages import listing, near_match
+
+AS_OWN_FLOATS: dict[str, Any] = {
+    "dtype": np.float64,
+    "order": "C",
+    "copy": True,
+    "ensure_all_finite": False,
+}
+
+
+def is_list(value: Any) -> bool:
+    return isinstance(value, Collection) and not isinstance(value, str | bytes)
+
+
+def column_names(X: Any) -> pd.Index | None:
+    """As text. Columns that are merely numbered from 0 have none."""
+    if not isinstance(X, pd.DataFrame) or X.columns.equals(pd.RangeIndex(X.shape[1])):
+        return None
+    return X.columns.to_flat_index().astype(str)
+
+
+def with_text_names(X: Any) -> Any:
+    """scikit-learn takes columns that are named by numbers, such as Entrez IDs, by position."""
+    names = column_names(X)
+    return X if names is None or X.columns.equals(names) else X.set_axis(names, axis=1)
+
+
+def as_floats(X: pd.DataFrame, estimator: Any) -> np.ndarray:
+    """A copy. On 60,000 columns, scikit-learn's checks of a DataFrame take longer than the work."""
+    values = X.to_numpy()
+    if values.dtype == object:
+        values = np.where(pd.isna(values), np.nan, values)
+    return check_array(values, estimator=estimator, **AS_OWN_FLOATS)
+
+
+def positions(wanted: ArrayLike, names: pd.Index) -> np.ndarray:
+    """Where each of the model's features is among the columns."""
+    features = pd.Index(wanted)
+    absent = features[~features.isin(names)]
+    if len(absent):
+        advice = near_match(absent, names[~names.isin(features)])
+        raise ValueError(
+            f"X lacks {len(absent):,} of the model's {len(features):,} features: "
+            f"{listing(absent, 5)}. "
+            + (advice or "Add them, or fit a model without them. Samples must be rows.")
+        )
+    used = np.flatnonzero(names.isin(features))
+    repeated = names[used][names[used].duplicated()].append(features[features.duplicated()])
+    if len(repeated):
+        raise ValueError(
+            "Features cannot be matched by name, since some share one: "
+            f"{listing(repeated.unique(), 5)}. Give each its own name."
+        )
+    return used[names[used].get_indexer(features)]
+
+
+def input_names(transformer: Any, input_features: ArrayLike | None) -> np.ndarray:
+    """The argument of `get_feature_names_out`, checked and completed as scikit-learn does."""
+    known, n_features = getattr(transformer, "feature_names_in_", None), transformer.n_features_in_
+    if input_features is None:
+        input_features = known if known is not None else [f"x{n}" for n in range(n_features)]
+    names = np.asarray(input_features, dtype=object)
+    if known is not None and not np.array_equal(names, known):
+        raise ValueError("input_features is not equal to feature_names_in_.")
+    if len(names) != n_features:
+        raise ValueError(f"input_features should have length equal to {n_features}.")
+    return names

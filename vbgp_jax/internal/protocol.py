@@ -1,0 +1,188 @@
+"""The protocol between sweeps and this package's estimators. It needs no JAX.
+
+An estimator's class declares its `SweepTraits` as `__sweep__`. A sweep knows no estimator by name,
+and uses `clone`, `fit` and `predict` for whatever declares nothing.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import pandas as pd
+
+LANE_NAME = "vbgp-lane"  # of the threads that run stacks
+# What a model's inputs are called, where the user has not named them.
+COVARIATES, LONE_BLOCK, ALL_BLOCKS = "covariates", "measurements", "all blocks"
+# Samples with fewer distinct values than this can be identical by chance.
+FEWEST_TELLING_VALUES = 8
+# With its covariates, a panel must fit among the ranks that a sweep keeps.
+LARGEST_PANEL = 100
+
+# For each model and each of its inputs, the names of the models `alone` and `without` that input.
+Parts = dict[str, dict[str, dict[str, str]]]
+
+
+class FoldSteps(NamedTuple):
+    """The part of a preparation that each fold must learn from its own training rows.
+
+    Attributes
+    ----------
+    glance_size : int or None
+        If log2 is still to be taken, about how many values its offset is judged by.
+    imputes : bool
+    top : int or None
+    check_scale : function
+        Is given each fold's profile, (folds, 4, 2), and its number of test rows, and may warn.
+    """
+
+    glance_size: int | None
+    imputes: bool
+    top: int | None
+    check_scale: Callable[[np.ndarray, np.ndarray], None]
+
+
+class SweepTable(NamedTuple):
+    """Float64 `values`, finite but for NaN that `steps` impute. `copies` keeps them on devices."""
+
+    values: np.ndarray
+    steps: FoldSteps | None
+    copies: dict[Any, Any]
+
+
+class Stack(NamedTuple):
+    """Folds of a table, with a row each. Every class occurs in every fold's training rows.
+
+    Attributes
+    ----------
+    train, test : (F, N), (F, M)
+        Row numbers, padded with -1.
+    labels : (F, N)
+        The class numbers of the training rows.
+    seeds, n_features : (F,)
+        A fold uses the table's first `n_features` columns, and the others are zero in its rows.
+    columns : (F,)
+        The names of those columns, or None. Folds that have the same share one object.
+    classes : (classes,)
+    n_ranked : int
+        The last rank that is wanted.
+    groups, weights : (F, N), or None
+        Of the training rows.
+    """
+
+    train: np.ndarray
+    test: np.ndarray
+    labels: np.ndarray
+    seeds: np.ndarray
+    n_features: np.ndarray
+    columns: Sequence[pd.Index | None]
+    classes: np.ndarray
+    n_ranked: int
+    groups: np.ndarray | None
+    weights: np.ndarray | None
+
+    def by_columns(self) -> Iterator[tuple[np.ndarray, pd.Index | None, int]]:
+        """The numbers of the folds that have the same columns, with their names and number."""
+        alike: dict[tuple[int, int], list[int]] = {}
+        for fold, names in enumerate(self.columns):
+            alike.setdefault((id(names), self.n_features[fold]), []).append(fold)
+        for (_, n_features), folds in alike.items():
+            yield np.array(folds), self.columns[folds[0]], int(n_features)
+
+
+class Answers(NamedTuple):
+    """`probabilities`, (F, M, classes), and the best `features` with their `ranks`, both (F, R).
+
+    Ties all take their last rank, and a rank of 0 is none. A fold that failed has NaN.
+    """
+
+    probabilities: np.ndarray
+    features: np.ndarray
+    ranks: np.ndarray
+
+
+class Shape(NamedTuple):
+    """A sweep's size. The rows are those of its largest folds."""
+
+    n_folds: int
+    n_train: int
+    n_test: int
+    n_features: int
+    n_classes: int
+    top: int | None = None
+
+
+class Capacity(NamedTuple):
+    """How many folds make a stack, how many stacks run at once, and whether they run on the CPU."""
+
+    width: int = 1
+    n_lanes: int = 1
+    on_cpu: bool = True
+
+
+class Stacker(Protocol):
+    """Fits and tests many folds of one classifier in a call, and releases the GIL while it does.
+
+    It raises ValueError for an invalid setting. If it `reads_columns`, a setting refers to them, so
+    it is never given `FoldSteps`.
+    """
+
+    reads_columns: bool
+
+    def capacity(self, shape: Shape, batch_size: int | None) -> Capacity: ...
+
+    def run(self, table: SweepTable, stack: Stack, width: int, lane: int) -> list[Answers]:
+        """For each classifier that it was made for. Lanes take the devices in turn."""
+
+
+class SweepTraits(NamedTuple):
+    """What an estimator's class tells sweeps.
+
+    Unless it has `inputs`, it also promises that feature names change no result.
+
+    Attributes
+    ----------
+    revision : int
+        Of the algorithm. Raise it when the same settings come to give another result, so that
+        stores fit again.
+    stacker : function of classifiers, or None
+        It is given one, or several that differ only in their `size`.
+    tabulate : function of a transformer and X, or None
+        Does what no fold learns, once for all samples, and returns the values and the `FoldSteps`.
+    can_tabulate : function of a transformer
+        Whether its settings allow that. If not, it is fitted fold by fold.
+    later_settings : dict
+        The settings added since the first release, each with the value that changes no result.
+        At that value it stays out of a store's key, so that older stores remain valid.
+    inputs : function of a classifier, or None
+        The blocks and covariates that its setting `without` can leave out. Its `fit` takes groups.
+    size : str or None
+        The setting that says how many features a panel has.
+    """
+
+    revision: int
+    stacker: Callable[..., Stacker] | None = None
+    tabulate: Callable[[Any, Any], tuple[np.ndarray, FoldSteps]] | None = None
+    can_tabulate: Callable[[Any], bool] = lambda transformer: True
+    later_settings: Mapping[str, Any] = {}
+    inputs: Callable[[Any], list[str]] | None = None
+    size: str | None = None
+
+
+def part_names(parts: Parts) -> set[str]:
+    return {name for inputs in parts.values() for fits in inputs.values() for name in fits.values()}
+
+
+def own_traits(estimator: Any) -> SweepTraits | None:
+    """Those of its very class. A subclass may override any method, so it gets no short cuts."""
+    return vars(type(estimator)).get("__sweep__")
+
+
+def inherited_traits(estimator: Any) -> SweepTraits | None:
+    """By its class, since a wrapper such as FrozenEstimator forwards attributes."""
+    return getattr(type(estimator), "__sweep__", None)
+
+
+def inner_classifier(model: Any) -> Any:
+    """One that has a stacker, anywhere in the model, as inside a grid search. Or else None."""
+    parts = [model, *model.get_params().values()]
+    return next((p for p in parts if (traits := inherited_traits(p)) and traits.stacker), None)

@@ -1,0 +1,143 @@
+"""Saving and loading a model, one step of its pipeline at a time."""
+
+from numbers import Integral
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from vbgp_jax.data import Dataset
+from vbgp_jax.data.internal import Schema
+from vbgp_jax.internal.archive import DamagedFileError, read_archive, write_archive
+from vbgp_jax.internal.versions import __version__
+from vbgp_jax.locking import ThresholdedClassifier
+from vbgp_jax.locking.internal import at_operating_point
+from vbgp_jax.persistence._kinds import FORMAT_VERSION, KINDS, UPGRADES, Arrays, find_class
+from vbgp_jax.persistence._values import decode_setting, decode_state, encode_setting, encode_state
+
+_FILE_KIND = "vbgp_jax model"
+
+
+def save_model(model: Any, path: str | PathLike[str], *, data: Dataset | None = None) -> None:
+    """Write a fitted model, whole or not at all, to a file that holds no pickle and no code.
+
+    Parameters
+    ----------
+    model : estimator or Pipeline
+        One of this package's classifiers, a `Preparation` or `BlockPreparation`, or a
+        `Pipeline` of them.
+    path : path
+        By convention it ends in ".vbgp". A file that is there is replaced.
+    data : Dataset, optional
+        What `read_dataset` gave for the fit. The file then remembers how it was read, so that
+        `read_features` finds the blocks and covariates, and takes nothing else for a sample.
+    """
+    is_pipeline = type(model) is Pipeline
+    arrays: Arrays = {}
+    named = model.steps if is_pipeline else [("", model)]
+    header: dict[str, Any] = {"written_by": __version__, "pipeline": is_pipeline}
+    name, last = named[-1]
+    if type(last) is ThresholdedClassifier:
+        header["operating_point"] = last.get_params(deep=False)
+        named = [*named[:-1], (name, header["operating_point"].pop("classifier"))]
+    header["steps"] = [_store_step(name, estimator, arrays) for name, estimator in named]
+    if schema := getattr(model if data is None else data, "_schema", None):
+        header["schema"] = schema.to_json()
+    write_archive(Path(path).expanduser(), _FILE_KIND, FORMAT_VERSION, header, arrays)
+
+
+def load_model(path: str | PathLike[str]) -> Any:
+    """Read a file from `save_model` or ``vbgp fit``, of this release or any earlier one.
+
+    Returns
+    -------
+    estimator or Pipeline
+        Fitted. It predicts on the CPU, wherever it was fitted.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, is no model file, or is from a newer release.
+    """
+    header, arrays = read_archive(Path(path).expanduser(), _FILE_KIND, FORMAT_VERSION)
+    try:
+        for upgrade in UPGRADES[header["version"] - 1 :]:
+            for step in header["steps"]:
+                for part in step, *step.get("blocks", ()):
+                    upgrade(part, arrays)
+        steps = [(step["name"], _restore_step(step, arrays)) for step in header["steps"]]
+        model = steps[-1][1]
+        if header["pipeline"]:
+            was_given_frames = len(steps) > 1 and hasattr(model, "feature_names_in_")
+            model = Pipeline(steps).set_output(transform="pandas" if was_given_frames else None)
+        if "operating_point" in header:
+            model = at_operating_point(model, _checked_point(header["operating_point"], model))
+        model._written_by = str(header["written_by"])
+        if "schema" in header:
+            model._schema = Schema.from_json(header["schema"])
+    except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+        raise DamagedFileError(f"{path} is damaged: its contents make no model.") from error
+    return model
+
+
+def _checked_point(stored: dict[str, Any], model: Any) -> dict[str, Any]:
+    numbers = [stored["shift"], stored["cutoff"] or 0]
+    if stored["positive"] not in range(len(model.classes_)) or not np.isfinite(numbers).all():
+        raise ValueError("the operating point is not one of this model's")
+    return stored
+
+
+def _store_step(name: str, estimator: Any, arrays: Arrays) -> dict[str, Any]:
+    title = type(estimator).__name__
+    kind = KINDS.get(title)
+    if kind is None or type(estimator) is not find_class(kind.module, title):
+        raise ValueError(
+            f"A model file cannot hold a {title} from {type(estimator).__module__}. It holds one "
+            f"of this package's {', '.join(KINDS)}, or a Pipeline of them. Of a search, save its "
+            "best_estimator_."
+        )
+    state = vars(estimator)
+    if not set(kind.required()) <= set(state):
+        raise ValueError(f"This {title} is not fitted. Call fit before save_model.")
+    settings = estimator.get_params()
+    blocks = settings.pop("blocks") if title == "BlockPreparation" else None
+    if not isinstance(settings.get("cv"), Integral | None):
+        settings["cv"] = None  # Splits mean nothing without the training samples.
+    step = {
+        "name": name,
+        "class": title,
+        "settings": {key: encode_setting(value) for key, value in settings.items()},
+        "state": {key: encode_state(state[key], arrays) for key in kind.allowed() if key in state},
+    }
+    if blocks is not None:
+        step["blocks"] = [
+            _store_step(block, fitted, arrays) | {"columns": encode_setting(blocks[block][1])}
+            for block, fitted in estimator.preparations_.items()
+        ]
+    return step
+
+
+def _restore_step(step: dict[str, Any], arrays: Arrays) -> Any:
+    kind = KINDS[step["class"]]
+    if not set(kind.required()) <= set(step["state"]) <= set(kind.allowed()):
+        raise ValueError(f"wrong fields for a {step['class']}")
+    settings = {key: decode_setting(value) for key, value in step["settings"].items()}
+    state = {key: decode_state(value, arrays) for key, value in step["state"].items()}
+    lengths = {len(state[key]) for key in (kind.per_feature, "feature_names_in_") if key in state}
+    if lengths != {state["n_features_in_"]}:
+        raise ValueError("the declared number of features is not that of the arrays")
+    if not kind.is_sound(state):
+        raise ValueError(f"the arrays make no {step['class']}")
+    if step["class"] == "BlockPreparation":
+        fitted = {block["name"]: _restore_step(block, arrays) for block in step["blocks"]}
+        state["preparations_"] = fitted
+        settings["blocks"] = {
+            block["name"]: (clone(fitted[block["name"]]), list(block["columns"]))
+            for block in step["blocks"]
+        }
+    estimator = find_class(kind.module, step["class"])(**settings)
+    vars(estimator).update(state)
+    return estimator

@@ -1,0 +1,76 @@
+"""What other packages may use of `scoring`, beyond its public names. Users may not."""
+
+from vbgp_jax.scoring._batches import batch_alone
+from vbgp_jax.scoring._chance import (
+    SIGNS,
+    approximate_test,
+    choose_statistic,
+    count_unshuffled,
+    variance_inflation,
+    within_stratum_aucs,
+)
+from vbgp_jax.scoring._fixed import FixedScorer
+from vbgp_jax.scoring._inference import (
+    LEVEL,
+    holm,
+    interval_over_sites,
+    paired_test,
+    permutation_p_value,
+    sign_flip_p_value,
+)
+from vbgp_jax.scoring._metrics import fold_aucs, means_of_known, measure
+from vbgp_jax.scoring._operating import (
+    Aim,
+    calls,
+    confidences,
+    positive_keys,
+    require_positive,
+    with_shifted_odds,
+)
+from vbgp_jax.scoring._scorer import CLASS_RATES, SCORES, Scorer, positive_number
+from vbgp_jax.scoring._shuffling import (
+    Pool,
+    combine,
+    effective_size,
+    exchangeable_pools,
+    independent_pools,
+    mixed_groups,
+    shuffle_labels,
+)
+
+__all__ = [
+    "CLASS_RATES",
+    "LEVEL",
+    "SCORES",
+    "SIGNS",
+    "Aim",
+    "FixedScorer",
+    "Pool",
+    "Scorer",
+    "approximate_test",
+    "batch_alone",
+    "calls",
+    "choose_statistic",
+    "combine",
+    "confidences",
+    "count_unshuffled",
+    "effective_size",
+    "exchangeable_pools",
+    "fold_aucs",
+    "holm",
+    "independent_pools",
+    "interval_over_sites",
+    "means_of_known",
+    "measure",
+    "mixed_groups",
+    "paired_test",
+    "permutation_p_value",
+    "positive_keys",
+    "positive_number",
+    "require_positive",
+    "shuffle_labels",
+    "sign_flip_p_value",
+    "variance_inflation",
+    "with_shifted_odds",
+    "within_stratum_aucs",
+]
