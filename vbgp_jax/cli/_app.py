@@ -12,6 +12,7 @@ import typer
 
 from vbgp_jax.cli._compare import compare
 from vbgp_jax.cli._describe import describe
+from vbgp_jax.cli._example import example
 from vbgp_jax.cli._fit import fit
 from vbgp_jax.cli._options import unbundled
 from vbgp_jax.cli._predict import predict
@@ -30,7 +31,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (compare, fit, describe, predict, validate, reproduce):
+for command in (example, compare, fit, describe, predict, validate, reproduce):
     app.command()(unbundled(command))
 
 

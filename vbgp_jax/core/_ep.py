@@ -5,7 +5,7 @@ N(w_p; a_p, v_p), and each sample's probit by N(f_i; μ_i, 1 / τ_i). Everything
 
     B = X diag(v) Xᵀ + b + diag(1 / τ)      r = B⁻¹ (μ - X a)      g = Xᵀ r      h_p = x_pᵀ B⁻¹ x_p
 
-at O(N²P) an iteration. docs/spike-slab.md has the rest.
+at O(N²P) an iteration. docs/explanation/spike-slab.md has the rest.
 """
 
 from typing import NamedTuple

@@ -1,6 +1,6 @@
 """A few features that imitate a fitted model: projection predictive selection.
 
-docs/panels.md describes the method.
+docs/explanation/panels.md describes the method.
 """
 
 from typing import NamedTuple

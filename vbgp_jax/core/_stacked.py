@@ -1,6 +1,6 @@
 """The stacked classifier: members of different kinds, joined by their held-out predictions.
 
-docs/stacked.md describes the model.
+docs/explanation/stacked.md describes the model.
 """
 
 from typing import NamedTuple

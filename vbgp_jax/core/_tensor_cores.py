@@ -1,7 +1,7 @@
 """The sampler as NVIDIA cards from Ampere on run it fastest. It is plain XLA, so a CPU can test it.
 
 A float32 number is close to the sum of two bfloat16 numbers. Three products of such parts keep 16
-of its 24 bits, and run on tensor cores. docs/speed.md says when that is enough.
+of its 24 bits, and run on tensor cores. benchmarks/README.md says when that is enough.
 """
 
 from dataclasses import dataclass

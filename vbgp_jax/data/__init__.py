@@ -1,6 +1,7 @@
 """Simulated, public and users' own data, each as a `Dataset`."""
 
 from vbgp_jax.data._dataset import Dataset
+from vbgp_jax.data._example import write_example
 from vbgp_jax.data._public import PUBLIC_DATASETS, fetch_dataset
 from vbgp_jax.data._reading import Cohort, SamplesLeftOutWarning, read_dataset, read_features
 from vbgp_jax.data._simulation import make_simulation
@@ -14,4 +15,5 @@ __all__ = [
     "make_simulation",
     "read_dataset",
     "read_features",
+    "write_example",
 ]
