@@ -20,6 +20,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_itemcollected(item):
+    if "test_data" in item.fixturenames:
+        item.add_marker("real_data")
+
+
 @pytest.fixture
 def stacks():
     """The calls of a sweep's compiled program."""

@@ -1,13 +1,18 @@
-"""The competitors against what their R originals return on public and simulated data."""
+"""The competitors against what their R originals return on simulated and public data."""
+
+import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from vbgp_jax.baselines import PAM, PLSLDA, DefaultSVM, ShrinkageDA
+from vbgp_jax.baselines import PAM, PLSLDA, DefaultSVM, LogisticElasticNet, ShrinkageDA
 
-CASES = {"sim_plain": None, "sim_alternating": None, "colon_log2": "colon", "srbct": "srbct"}
+FROM_R = Path(__file__).parents[1] / "fixtures" / "baselines"
+OWN_CASES = ["balanced", "unequal", "four_classes"]
+LARGE_CASES = {"sim_plain": None, "sim_alternating": None, "colon_log2": "colon", "srbct": "srbct"}
 PANEL = [
     "arcene",
     "breast_gravier",
@@ -26,12 +31,19 @@ def assert_close(actual, expected, tolerance=1e-8):
     assert_allclose(actual, expected, rtol=0, atol=tolerance)
 
 
-@pytest.fixture(scope="module", params=CASES)
-def case(request, test_data):
+@pytest.fixture(
+    scope="module",
+    params=[*OWN_CASES, *(pytest.param(name, marks=pytest.mark.real_data) for name in LARGE_CASES)],
+)
+def case(request):
     """R's outputs, the training data and the test rows."""
-    r = dict(np.load(test_data / "reference" / f"{request.param}.npz"))
-    source = CASES[request.param]
-    X = np.load(test_data / "panel" / f"{source}.npz")["X"] if source else r["X"]
+    if request.param in OWN_CASES:
+        stored = json.loads((FROM_R / f"{request.param}.json").read_text())
+        r, source = {key: np.array(value)[()] for key, value in stored.items()}, None
+    else:
+        folder, source = request.getfixturevalue("test_data"), LARGE_CASES[request.param]
+        r = dict(np.load(folder / "reference" / f"{request.param}.npz"))
+    X = np.load(folder / "panel" / f"{source}.npz")["X"] if source else r["X"]
     return r, (X[r["train"]], r["y"][r["train"]]), X[r["test"]]
 
 
@@ -55,10 +67,12 @@ def test_shrinkage_fit(case, variant):
 @both_variants
 def test_selection(case, variant):
     r, train, X_test = case
+    # R stops 1e-5 short of the null's best spread. With few features, that moves a rate further.
+    tolerance = 1e-3 if X_test.shape[1] >= 1000 else 2e-3
     by_hc = ShrinkageDA(diagonal=variant == "sdda", selection="hc").fit(*train)
     by_fndr = ShrinkageDA(diagonal=variant == "sdda", selection="fndr").fit(*train)
     assert by_hc.support_.sum() == r[f"{variant}_n_hc"]
-    assert_close(by_fndr.local_fdr_, r[f"{variant}_lfdr"], 1e-3)
+    assert_close(by_fndr.local_fdr_, r[f"{variant}_lfdr"], tolerance)
     assert_array_equal(np.flatnonzero(by_fndr.support_), np.sort(r[f"{variant}_fndr_features"]))
     assert_close(by_fndr.predict_proba(X_test), r[f"{variant}_fndr_posterior"])
 
@@ -88,6 +102,14 @@ def test_svm(case):
         sign = 1 if r["svm_pairs"][0, 0] == 1 else -1
         # Both solvers stop within 1e-3 of the optimum.
         assert_close(model.decision_function(X_test), sign * r["svm_decision"][:, 0], 1e-3)
+
+
+@pytest.mark.parametrize("case", OWN_CASES, indirect=True)
+def test_the_elastic_net_is_glmnets(case):
+    r, train, X_test = case
+    model = LogisticElasticNet(penalty=r["glmnet_penalty"]).fit(*train)
+    # Ours stops within 1% of the conditions for a minimum. Run to the end, the gap is 2e-6.
+    assert_close(model.predict_proba(X_test), r["glmnet_posterior"], 2e-3)
 
 
 @both_variants

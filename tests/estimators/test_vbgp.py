@@ -228,7 +228,7 @@ def test_the_median_error_on_the_simulation(relevance, bounds):
     assert bounds[0] <= np.median(errors) <= bounds[1]
 
 
-@pytest.fixture(params=["simulation", "colon"])
+@pytest.fixture(params=["simulation", pytest.param("colon", marks=pytest.mark.real_data)])
 def study(request):
     if request.param == "simulation":
         train, test = make_simulation(n_test_per_class=8)
