@@ -36,7 +36,7 @@ def audit(data: Dataset, *, preparation: Preparation | BlockPreparation | None =
     Returns
     -------
     Audit
-        Its `findings` are empty for about 98% of clean studies.
+        Its ``findings`` are the alarms. A clean study seldom has any.
     """
     design = Labelling.of(data)
     blocks = scale_blocks(data, preparation)

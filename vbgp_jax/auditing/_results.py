@@ -20,7 +20,8 @@ class Finding:
     message, advice : str
         What was found, and what to do about it.
     strata : (samples,) int or None
-        If it could make the classes look different: equal for samples that are alike in it.
+        Given if the fault could make the classes look different. Samples that are alike in it, such
+        as those of one site, have the same number. See `Results.approximate_test`.
     suspects : (samples,) bool or None
         The samples whose test results it could flatter, since a relative may be in training.
     """
@@ -42,20 +43,29 @@ class Audit:
     findings : tuple of Finding
         The gravest first. A clean study has none.
     columns : DataFrame
-        A row for each tested column of the sheet. `kind` is "category" or "number". `association`
-        with the label runs from 0 to 1, and `p_adjusted` allows for the number of columns.
-        `variation` is the share of the data's variance that the column explains beyond chance.
-        `variation_in_class` is its share of what the label leaves, or NaN if they are inseparable.
+        A row for each tested column of the sheet.
+
+        - ``kind``: "category" or "number".
+        - ``association``: how closely the column goes with the label, from 0 to 1.
+        - ``p_adjusted``: the p-value of that tie, allowing for the number of columns.
+        - ``variation``: the share of the data's variance that the column explains beyond chance.
+        - ``variation_in_class``: the same share within the classes. It is NaN if the column and the
+          label cannot be separated.
     duplicates : DataFrame
-        A row for each pair that is not in one group: `sample_a`, `sample_b`, the `correlation` of
-        their departures from the average sample, `identical` and `same_class`.
+        A row for each pair of duplicates that is not in one group.
+
+        - ``sample_a``, ``sample_b``: the pair.
+        - ``correlation``: that of their departures from the average sample. It is near 0 for
+          unrelated samples.
+        - ``identical``, ``same_class``: whether their values, and their labels, are the same.
     values : DataFrame, samples x features
         The measurements as they were audited: logged where apt, with gaps filled, and not
         standardised. Constant and filtered features are absent.
     scale : str
         That scale in a few words.
     components : DataFrame
-        Each sample's PC1 and PC2, or fewer if the rank is lower. Blocks have equal weight.
+        Each sample's place on the first two principal components, PC1 and PC2, or on fewer if the
+        data have no more. Blocks have equal weight.
     explained : ndarray
         The components' shares of the variance.
     """

@@ -40,14 +40,17 @@ if TYPE_CHECKING:
 
 
 class Results:
-    """What `cross_validate` and `load_results` return.
+    """What `cross_validate` and `load_results` return. Start with `verdict` and `summary`.
+
+    A *split* is one division of the samples into a training set and a test fold.
 
     Attributes
     ----------
     models : list of str
     classes : ndarray
     features : Index
-    positive : label, or None for more than two classes unless one was named
+    positive : label or None
+        The class that sensitivity refers to. Of more than two, it is None unless one was named.
     details : dict
         The models' settings, the splitter, the seed, the data's digest and package versions.
     """
@@ -73,9 +76,9 @@ class Results:
 
     @cached_property
     def samples(self) -> pd.DataFrame:
-        """A row for each sample: its label, and its group number, batch and site if there are any.
+        """A row for each sample: its ``label``, and any ``group`` number, ``batch`` and ``site``.
 
-        `has_copy` marks the samples that are identical to one outside their group.
+        ``has_copy`` marks the samples that are identical to one outside their group.
         """
         plan = self._plan
         columns = {"group": plan.groups, "batch": plan.batches, "site": plan.sites}
@@ -96,10 +99,12 @@ class Results:
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
-        """A row for each test sample of each split and model, with the observed labels.
+        """A row for each model, split and test sample.
 
-        Its columns are model, split, repeat, fold, sample, true, predicted and p_<class>, and then
-        batch and site if there are any. p_<class> is NaN for a model without probabilities.
+        - ``model``, ``split``, ``repeat``, ``fold``, ``sample``: which prediction this is.
+        - ``true``, ``predicted``: the sample's class, and the class that the model called.
+        - ``p_<class>``: the probability of each class, or NaN if the model gives none.
+        - ``batch``, ``site``: the sample's, if the sweep had batches or left sites out.
         """
         parts = [self.held_out(name) for name in self.models]
         answers = HeldOut(*map(np.concatenate, zip(*parts, strict=True)))
@@ -133,10 +138,10 @@ class Results:
 
     @cached_property
     def thresholds(self) -> pd.DataFrame:
-        """A row for each model and split, if a specificity or a sensitivity was asked for.
+        """A row for each ``model`` and ``split``, if a specificity or sensitivity was asked for.
 
-        A sample is called the `positive` class above the `threshold`. That is a probability as in
-        `predictions`, or a decision value for a model that has none.
+        A sample is called the ``positive`` class above the ``threshold``. That is a probability as
+        in `predictions`, or a decision value for a model that gives no probabilities.
         """
         return self._points.table()
 
@@ -155,20 +160,53 @@ class Results:
         )
 
     def summary(self) -> pd.DataFrame:
-        """A row for each model; docs/statistics.md defines the columns.
+        """A row for each model, with its scores on the samples that it was not trained on.
 
-        AUC is the mean over the folds that hold two classes or more, so it is NaN under
-        leave-one-out. The other scores pool all predictions. A model that failed in any observed
-        fold has NaN scores, since a mean over the rest could flatter it.
+        - ``error``: the share of wrong predictions.
+        - ``majority_error``: the error of always calling the largest class.
+        - ``balanced_error``: the mean of the classes' error rates.
+        - ``auc``: the area under the ROC curve, as a mean over the folds that hold two classes or
+          more. With more than two, it is the mean for each class against the rest. It is NaN under
+          leave-one-out. A model without probabilities gets it from its ``decision_function``.
+        - ``log_loss``: the mean of -ln(p), where p is the probability given to the true class, or
+          2.2e-16 if that is more. Like ``brier``, it is NaN for a model without probabilities.
+        - ``brier``: the mean squared error of the probabilities. Of two classes it uses one, and of
+          more it sums over them.
+        - ``positive``: the class that you named, or else the later of two in sorted order.
+        - ``sensitivity``: the share of the positive class that is called positive.
+        - ``specificity``: the share of the other samples that is not called positive.
+        - ``ppv``, ``npv``: the shares of the positive calls, and of the other calls, that are right
+          where the positive class has the share ``prevalence``.
+        - ``<score>_low``, ``<score>_high``: a 95% interval.
+        - ``splits``, ``auc_splits``: the number of splits, and of those that have an AUC.
+        - ``failed_fits``: the number of fits without a result, permutations included.
+
+        Only some sweeps have these columns:
+
+        - ``within_batch_auc``: with batches or sites, the AUC among samples of the same one.
+        - ``batch_alone_<score>``: with batches, the score of guessing the class from the batch.
+        - ``pooled_auc``: the AUC of all test predictions together. It appears if there are no
+          batches or sites, and either a class is three times as large as another or the sweep has a
+          specificity, sensitivity or prevalence.
+        - ``<score>_p_value``: with permutations, the p-value of each kind of error and AUC.
+        - ``<score>_p_adjusted``: the same, allowing for the number of models. Quote this one.
+
+        A model that failed in any split of the true labels has NaN scores, since the other splits
+        could flatter it.
         """
         return self._summary.copy()
 
     def compare(self, *, metric: str = "error") -> pd.DataFrame:
-        """Paired differences, model_a minus model_b, for every pair of models.
+        """A row for each pair of models, from the differences of their scores split by split.
 
-        Each has a 95% interval (low, high) and a p_value from the Nadeau-Bengio corrected t test
-        over splits, and p_holm, adjusted for the number of pairs. With many repeats that test can
-        be liberal: p_conservative is p_holm with the repeats counted as one.
+        - ``model_a``, ``model_b``: the pair.
+        - ``difference``: the mean of a's score minus b's. With folds of unequal size, it departs a
+          little from the difference in `summary`.
+        - ``low``, ``high``: its 95% interval, not adjusted for the number of pairs.
+        - ``p_value``: from Nadeau and Bengio's corrected t test, two-sided.
+        - ``p_holm``: that p-value, adjusted for the number of pairs by Holm's method.
+        - ``p_conservative``: the same, with all repeats counted as one. Rest a claim on this one,
+          because with repeats the other two find too many differences.
 
         Parameters
         ----------
@@ -187,11 +225,13 @@ class Results:
         )
 
     def added_value(self, *, metric: str = "log_loss") -> pd.DataFrame:
-        """What each block and the covariates add to the rest, if the sweep had `parts`.
+        """What each block and the covariates add to the rest, if the sweep had ``parts=True``.
 
-        There is a row for each model and input. `alone` and `without` name the models of only that
-        input and of all the others. `gain` is how much better the whole model scores than the one
-        without. Its 95% interval (low, high) and p_value count the repeats as one.
+        - ``model``, ``input``: the whole model, and a block, the covariates or all blocks together.
+        - ``alone``, ``without``: the names of the models of only that input, and of all the others.
+        - ``gain``: how much better the whole model scores than the one without the input. Positive
+          is better for every metric.
+        - ``low``, ``high``, ``p_value``: as in `compare`, but with all repeats counted as one.
 
         Parameters
         ----------
@@ -202,11 +242,16 @@ class Results:
         return added_value(self.details.get("parts", {}), gain)
 
     def stability(self, *, top: int = 20) -> pd.DataFrame:
-        """The share of splits in which each feature is among a model's `top`, at most 200.
+        """The share of splits in which each feature is among a model's ``top``, at most 200.
 
-        There is a row for each feature, the most stable first, and a column for each model that
-        ranks features, by `feature_importances_` or else by the size of `coef_`. The `parts` of a
-        model have none.
+        There is a row for each feature, the most stable first, and a column for each model. The
+        ``parts`` of a model have no column. Nor has a model that ranks no features, or that ranks
+        only mixtures such as principal components. A failed fit ranks nothing.
+
+        Features are ranked by ``feature_importances_``, or else by the size of ``coef_``, which
+        depends on their scale. A weight of zero has no rank, and tied features all get the worst of
+        their ranks. Features are followed by name through a pipeline. A step that gives no names is
+        assumed to keep its columns in order. Only the top 200 ranks of a fit are kept.
         """
         check_count("top", top, 1, N_RANKED, or_bool=True)
         features = self._plan.features.to_flat_index().rename("feature")
@@ -231,25 +276,28 @@ class Results:
         return table.sort_values(["split", "rank"], ignore_index=True)
 
     def learning_curve(self, *, metric: str = "balanced_error") -> pd.DataFrame:
-        """A row for each model and training size, if the sweep had a `learning_curve`.
+        """A row for each model and training size, if the sweep had a ``learning_curve``.
 
-        It has the `share` of each training set, their mean size `n_train`, and the scores of the
-        models' own calls, without any operating point. `gain` is how much better the whole training
-        sets score, with the 95% interval and the p_value of `compare`.
+        - ``model``, ``share``: the model, and the share of each training set that it was given.
+        - ``n_train``: the mean number of training samples.
+        - ``error`` and the other scores and intervals: as in `summary`, but always for calling the
+          likeliest class, without any threshold or prevalence.
+        - ``gain``: how much better the model scores with the whole training sets.
+        - ``gain_low``, ``gain_high``, ``p_value``: its 95% interval and test, as in `compare`.
 
         Parameters
         ----------
         metric : {"balanced_error", "error", "auc", "log_loss", "brier"}
-            Of the gain.
+            The score in which the gain is measured.
         """
         check_choice("metric", metric, SCORES)
         return learning_curve(self._plan, self._runs.outcomes, self._asides, metric)
 
     def scores_by(self, column: ArrayLike) -> pd.DataFrame:
-        """A row for each model and each value of a column, such as `samples["batch"]`.
+        """A row for each ``model`` and each ``value`` of a column, such as the samples' sex.
 
-        It has the number of samples, and the scores and intervals of `summary`. A value with one
-        class has no AUC, and its balanced error is that class's error.
+        It has the number of ``samples``, and the scores and intervals of `summary`. A value with
+        one class has no AUC, and its balanced error is that class's error.
         """
         parts, values = pd.factorize(self._per_sample(column, "column"), True, False)
         rows = []
@@ -271,7 +319,7 @@ class Results:
         return self._outcomes[self._known(model)].held_out(self._observed)
 
     def permutation_test(self) -> ChanceTest | None:
-        """The test on the sweep's `permutations`, else the one of `settle`, else None."""
+        """The verdict's test on the sweep's ``permutations``, or else the short test, or None."""
         if self._plan.folds.permutation[-1] and self._finished:
             return self._runs.test()
         return self._plan.short_test

@@ -1,4 +1,4 @@
-"""A folder that keeps a sweep's results as they finish. docs/reference/formats.md describes its files."""
+"""A folder that keeps a sweep's results as they finish. See docs/reference/formats.md."""
 
 import hashlib
 import json

@@ -66,8 +66,9 @@ def cross_validate(
     X : array or DataFrame, samples x features
     y : array of class labels
     cv : splitter, (train, test) pairs, int or None
-        None is 10 repeats of 5 folds, and an int one repeat of so many; both are stratified, and
-        grouped if there are `groups`.
+        None is 10 repeats of 5 folds, and an int is one repeat of that many folds. Both give each
+        fold the same mix of classes, and keep any `groups` whole. A splitter that shuffles without
+        a seed is copied and seeded. Pairs hold row numbers or masks.
     groups : array or None
         Samples that share a value are never on both sides of a split. `StackedGPClassifier` also
         holds them out together within its training samples.
@@ -77,7 +78,8 @@ def cross_validate(
     leave_out : array or None
         Each sample's site. In place of `cv`, each site is tested once, by a model of the others.
     sample_weight : array or None
-        For the fit of each model that takes weights. The scores count every sample alike.
+        For the fit of each model whose last step takes weights. A warning names the other models.
+        The scores count every sample alike.
     parts : bool
         For each model that has blocks or covariates, also fit each of those alone, and all but each
         of them. `Results.added_value` then says what each adds.
@@ -90,13 +92,14 @@ def cross_validate(
         The positive class's share where the test will be used. It sets PPV and NPV, the
         probabilities in `Results.predictions` and, if there is no threshold, the calls.
     learning_curve : bool, or list of shares
-        Also fit to these nested parts of each training set, for `Results.learning_curve`. True is
-        20%, 35%, 50% and 75%.
+        Also fit to these shares of each training set, for `Results.learning_curve`. True is 20%,
+        35%, 50% and 75%, less any share that leaves a class under three samples. Each part lies
+        within the next, has the same mix of classes, and keeps groups whole.
     permutations : int
         How often to run the whole sweep again on shuffled labels, for p-values.
     settle : bool, or list of model names
-        If there are no `permutations`, the verdict is in doubt and the study is small, run 49 on
-        one repeat, with all the models or with these.
+        Allow a short test of 49 permutations of one repeat, with all the models or with these. It
+        runs only if there are no `permutations`, the verdict is in doubt and the study is small.
     store : folder or None
         Keep each batch of fits there as it finishes, and reuse what it holds.
     client : dask.distributed.Client or None
@@ -113,6 +116,12 @@ def cross_validate(
     Returns
     -------
     Results
+
+    Raises
+    ------
+    ValueError
+        Before any fit, for mismatched lengths, missing labels, a split that has a row or a group on
+        both sides, or a class with fewer samples or groups than there are stratified folds.
 
     Warns
     -----

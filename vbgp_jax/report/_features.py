@@ -20,10 +20,19 @@ _SYMBOLS = (
 
 
 def feature_table(results: Scored, data: Dataset, *, audit: Audit | None = None) -> pd.DataFrame:
-    """`Results.stability`, with each feature's symbol, direction and effect_size.
+    """A row for each feature, the most stable first. ``vbgp compare`` writes it as features.csv.
 
-    The effect size is Hedges' g of one class against the rest, within any batches or sites. That
-    class is the positive one of two, and of more the one that stands out most.
+    - A column for each model that ranks features: the share of splits in which the feature is among
+      that model's top 20, as in `Results.stability`.
+    - ``symbol``: from the table's own annotation, such as a column named ``Gene Symbol``,
+      ``gene_name`` or ``Description``. Nothing is looked up.
+    - ``direction``: such as "higher in tumour". Of two classes, it names the positive one. Of more,
+      it names the class that stands out most.
+    - ``effect_size``: Hedges' g, the difference between that class and the rest in standard
+      deviations. It is measured within any batches or sites, on the scale that the audit used.
+
+    The same samples chose the top features and measured their effects, so expect smaller effects in
+    new data.
 
     Parameters
     ----------

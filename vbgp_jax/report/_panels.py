@@ -90,7 +90,7 @@ def plot_panel_sizes(results: Scored, ax: Axes | None = None) -> Axes:
     Parameters
     ----------
     results : Results
-        Of a sweep with `PanelClassifier`s.
+        Of a sweep that has a `PanelClassifier` among its models.
     ax : Axes or None
     """
     if (table := panel_scores(results)).empty:
@@ -114,10 +114,12 @@ def plot_panel_sizes(results: Scored, ax: Axes | None = None) -> Axes:
 
 
 def panel_table(results: Scored, data: Dataset, *, audit: Audit | None = None) -> pd.DataFrame:
-    """A row for each feature that any panel chose, with the share of splits for each panel.
+    """A row for each feature that any panel chose. ``vbgp compare`` writes it as panels.csv.
 
-    It also has the feature's symbol and direction, and its `replacements`. Those are up to three
-    features of its block whose correlation with it is at least 0.7 in size, the closest first.
+    - A column for each panel: the share of splits in which that panel chose the feature.
+    - ``symbol``, ``direction``: as in `feature_table`.
+    - ``replacements``: up to three features of the same block whose correlation with this one is at
+      least 0.7 in size, the closest first.
 
     Parameters
     ----------

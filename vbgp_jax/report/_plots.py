@@ -87,9 +87,10 @@ def plot_roc(
 def plot_calibration(
     results: Tested, ax: Axes | None = None, *, models: Sequence[str] | None = None
 ) -> Axes:
-    """How often the stated probabilities came true, in equally full bins.
+    """How often the stated probabilities came true.
 
-    With two classes the probability is the positive class's, and otherwise the likeliest class's.
+    The predictions go into 5 equally full bins, or 10 from 200 samples. With two classes the
+    probability is the positive class's, and otherwise the likeliest class's.
 
     Parameters
     ----------

@@ -60,6 +60,8 @@ def plot_components(audit: Audit, colours: ArrayLike, ax: Axes | None = None) ->
 def plot_batches(results: Tested, ax: Axes | None = None, *, model: str | None = None) -> Axes:
     """A model's error and 95% interval at each left-out site, or else in each batch.
 
+    Only the 25 largest sites or batches are drawn.
+
     Parameters
     ----------
     results : Results

@@ -46,7 +46,7 @@ class ChanceTest(NamedTuple):
 
     @property
     def p_value(self) -> float:
-        """It is never below the share of shuffles that changed nothing."""
+        """The test's p-value. It is never below the share of shuffles that changed nothing."""
         sign = SIGNS[self.statistic]
         p = permutation_p_value(sign * self.observed, sign * self.null)
         return 1.0 if np.isnan(p) else max(p, (1 + self.n_unshuffled) / (1 + len(self.null)))

@@ -150,7 +150,8 @@ def score(
     Returns
     -------
     Series
-        The scores and 95% intervals, named as in `Results.summary`.
+        The scores and 95% intervals, named as in `Results.summary`. The intervals are for this one
+        model, as those of `validate` are.
     """
     true, predicted = np.asarray(true), np.asarray(predicted)
     lengths = {len(np.asarray(c)) for c in (true, predicted, groups) if c is not None}
