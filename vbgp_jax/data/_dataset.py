@@ -18,22 +18,29 @@ class Dataset:
     Attributes
     ----------
     X : DataFrame, samples x features
-        The features of each block in turn, and then the covariates.
-    y : ndarray of labels, in the order of the rows of `X`
+        The values. The features of each block come in turn, and then the covariates.
+    y : ndarray
+        Each sample's class, in the order of the rows of `X`.
     groups : ndarray or None
         Samples that share a value, such as a patient, must stay on one side of every split.
     samples : DataFrame
         The whole sample sheet, in the order of the rows of `X`.
     features : DataFrame
-        A row for each column of `X`. It has the feature's `block`, its `role` ("measurement" or
-        "covariate"), its name in its own file (`feature`), and that file's annotation.
+        A row for each column of `X`, with these columns:
+
+        - ``block``: the name of the feature's block.
+        - ``role``: "measurement" or "covariate".
+        - ``feature``: its name in its own file.
+        - Any annotation in that file, such as gene symbols, under the file's own titles.
+
     batch : str or None
         The column of `samples` that holds the batch or site.
     name : str
+        The names of the files, or of the public set.
     citation : str
         The study to credit, for a public set.
     notes : tuple of str
-        What reading left out or changed.
+        What reading left out or changed, including every warning. The commands print these.
     checksums : mapping
         The SHA-256 digest of each input file, by file name.
     """

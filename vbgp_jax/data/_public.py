@@ -109,6 +109,13 @@ def fetch_dataset(name: str, *, raw: bool = False) -> Dataset:
     Files are kept in the folder named by the environment variable ``VBGP_DATA_DIR``, or else in
     the user's cache. A folder that already holds the file is only read.
 
+    Two of the sets are easy to misread:
+
+    - The normal samples of "colon" come from the same patients as its tumours, so the samples are
+      not independent. The file does not say which belong together, so `groups` is None, and
+      cross-validation cannot keep a patient on one side of a split.
+    - The labels of "breast_west" are lymph-node status, not oestrogen-receptor status.
+
     Parameters
     ----------
     name : str

@@ -28,12 +28,14 @@ def make_simulation(
     Parameters
     ----------
     n_train_per_class, n_test_per_class : int
+        The number of samples of each class in the two sets.
     alternating : bool
         Give every second block the correlation (-0.99)^distance, as in the design of Guo, Hastie
-        and Tibshirani that the paper cites. The Bayes error is then 0 to over 200 decimal places.
-        `False` is the design as printed. Its Bayes error is 22.7%, so it cannot have given the
-        paper's error-free SLDA.
+        and Tibshirani that the paper cites. The lowest possible error is then practically 0.
+        `False` gives the design as the paper prints it. On that design no method can be
+        error-free, as the paper reports that SLDA was.
     random_state : int, numpy.random.Generator or None
+        The same number gives the same samples.
 
     Returns
     -------

@@ -44,9 +44,17 @@ class BlockwiseClassifier(JaxClassifier):
         X : array or DataFrame, samples x features
         y : array of class labels
         sample_weight : array or None
-            Only the ratios count. A weight of 2 is the same as listing the sample twice.
+            Only the ratios count. A weight of 2 is the same as listing the sample twice, and a
+            weight of 0 leaves it out.
         groups : array or None
             Samples that share a value, such as a patient's replicates, are held out together.
+            This package's `cross_validate` passes the groups on. A search such as ``GridSearchCV``
+            passes them on only if you fit it yourself, with scikit-learn's metadata routing.
+
+        Notes
+        -----
+        Exact copies of a sample that have the same label are merged into one weighted sample. Rows
+        with fewer than eight distinct values are not merged, because they can be alike by chance.
         """
         device = self._checked_devices()[0]
         values, targets = self._validate_training(X, y)

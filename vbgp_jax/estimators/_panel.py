@@ -47,12 +47,14 @@ class PanelClassifier(BlockwiseClassifier):
     Parameters
     ----------
     n_features : int
-        At most 100. Covariates are always in the formula, and do not count.
+        The panel's size, which is at most 100. Covariates are always in the formula, and do not
+        count toward it.
     blocks, covariates
         As for `StackedGPClassifier`. Every sample must have every block.
     relative : bool, or list of blocks' names
-        For logarithms of counts, whose level depends on the sequencing depth. Each value is then
-        taken relative to one steady feature of its block, which counts toward `n_features`.
+        Use this for logarithms of counts, whose level depends on the sequencing depth. One steady
+        feature of each block becomes its reference, and is subtracted from the block's other
+        features. The reference counts toward `n_features`.
     class_weight, max_iter, tol, dtype, device
         As for `StackedGPClassifier`.
 
@@ -62,14 +64,15 @@ class PanelClassifier(BlockwiseClassifier):
     support_ : (features,) bool
         The columns that it needs. `get_feature_names_out` names them.
     coef_, intercept_, clip_range_ : (K, features), (K,), (2, features)
-        The log odds are `X.clip(*clip_range_) @ coef_.T + intercept_`. K is 1 for two classes,
-        where positive means `classes_[1]`. Otherwise there is a row a class, for a softmax.
+        The log odds are ``X.clip(*clip_range_) @ coef_.T + intercept_``. With two classes K is 1,
+        and positive log odds favour `classes_[1]`. Otherwise there is a row for each class, and a
+        softmax gives the probabilities.
     references_ : (features,) int
-        The column to subtract from each before that formula, or -1.
+        For each column, the reference column to subtract before that formula, or -1 for none.
     feature_importances_ : (features,)
         Each weight's size times its feature's spread, scaled to sum to 1.
     converged_, n_iter_
-        Of the full model.
+        Those of the full model that the panel imitates.
     n_features_in_, feature_names_in_
         As in scikit-learn.
 

@@ -22,11 +22,15 @@ class SpikeSlabClassifier(ProbitClassifier):
     Parameters
     ----------
     n_relevant : float
-        The prior's expected number of features with a large weight, at most half of them all.
+        How many features are expected to have a large weight. If this is more than half of all
+        the features, it is lowered to half.
     clip : float or None
-        Winsorise each feature at this many robust standard deviations from its training centre.
-        None leaves the values alone, so that the latent mean is linear everywhere.
+        Pull in (winsorise) the values that lie more than this many robust standard deviations from
+        their feature's training centre. None leaves the values alone.
     max_iter : int
+        The most iterations. A fit that has not settled by then gives a ``ConvergenceWarning``. Most
+        fits take 15 to 30. With many near-duplicate features, as in mass spectra, a fit can take
+        100 or more.
     tol : float
         Stop once no training sample's held-out score moves by this much in an iteration.
     dtype : {"float32", "float64"}
@@ -38,25 +42,31 @@ class SpikeSlabClassifier(ProbitClassifier):
     ----------
     classes_ : (classes,)
     coef_, intercept_ : (K, features), (K,)
-        On the scale of X: the latent mean is `X.clip(*clip_range_) @ coef_.T + intercept_`. K is 1
-        for two classes, where positive means `classes_[1]`; otherwise there is a row a class.
+        The weights, on the scale of X. The latent mean, which is the model's score, is
+        ``X.clip(*clip_range_) @ coef_.T + intercept_``. With two classes K is 1, and a positive
+        score favours `classes_[1]`. Otherwise there is a row for each class.
     clip_range_ : (2, features)
-        The lower and upper limit of each feature.
+        The lower and upper limit of each feature. They are infinite if `clip` is None.
     inclusion_probabilities_ : (features,)
-        The posterior probability that a feature has a large weight, for at least one class, when
-        all are equally likely to beforehand. Features that can replace each other share it.
+        The probability that a feature has a large weight for at least one class. It comes from the
+        sparse prior, which treats all features alike. Features that can replace each other share
+        it.
     feature_importances_ : (features,)
         How much each feature moves the latent mean over the training samples, scaled to sum to 1.
+        Use it to rank features.
     member_weights_ : (3,)
-        Of the sparse, the screened and the dense prior.
+        The shares of the sparse, the screened and the dense prior.
     gain_ : float
-        The factor that calibration put on the latent mean. Below 1 it tempers the probabilities.
+        The factor that calibration put on the latent mean. If it is well below 1, there is little
+        signal.
     converged_ : bool
+        Whether the fit settled within `max_iter` iterations.
     n_iter_ : int
         The most iterations that any member took.
     history_ : DataFrame
-        A row an iteration: `change`, which `tol` applies to, and the same for each member (NaN once
-        it has stopped).
+        A row for each iteration. ``change`` is the largest move of a training sample's held-out
+        score, which `tol` applies to. The other columns give the same for each member, and are NaN
+        once that member has stopped.
     n_features_in_, feature_names_in_
         As in scikit-learn.
     """

@@ -36,16 +36,23 @@ class StackedGPClassifier(BlockwiseClassifier):
     Parameters
     ----------
     blocks : dict of name to columns, list of names, or None
-        Each block is scaled on its own. Columns are a list of names or positions, or a slice. A
-        plain list such as ["rna", "protein"] takes the columns named as "rna:TP53", whichever of
-        them a filter has left. Other columns are not used. None is one block, "measurements", of
-        all but the covariates. A sample that lacks a block has NaN in all of its columns.
+        Which columns belong to which assay. Each block is scaled on its own, and a column in no
+        block is not used. A sample that lacks a block has NaN in all of that block's columns.
+
+        - A dict such as ``{"rna": columns}`` gives each block's columns as names, positions or a
+          slice. If the columns of X are named by numbers, a list of numbers means names.
+        - A list such as ``["rna", "protein"]`` takes the columns whose names start with "rna:" and
+          "protein:", as `read_dataset` names them. Use this form after a step that drops features.
+        - None makes one block, called "measurements", of all columns but the covariates.
+
     covariates : columns or None
-        They are in every member, with a broad prior, and are never selected away.
+        Clinical columns such as age, which every member uses and none discards. They must be
+        numbers without gaps. `BlockPreparation` fills the gaps.
     without : list of names
-        The blocks to leave out, where "covariates" stands for the covariates.
+        The blocks to leave out. The name "covariates" leaves out the covariates.
     class_weight : None, "balanced" or dict by class
-        Multiplies the odds of each class. "balanced" gives those of equally common classes.
+        Multiplies the odds of each class, so ``{"case": 3}`` triples the odds of "case".
+        "balanced" treats the classes as equally common.
     max_iter, tol, dtype, device
         As for `SpikeSlabClassifier`.
 
@@ -53,21 +60,26 @@ class StackedGPClassifier(BlockwiseClassifier):
     ----------
     classes_ : (classes,)
     coef_ : (K, features)
-        The mean slope of the log odds in each feature, on the scale of X, so its sign is the
-        feature's direction. K is 1 for two classes, where positive means `classes_[1]`; otherwise
-        there is a row a class. The model is not linear, so these do not give its predictions.
+        The mean slope of the log odds in each feature, on the scale of X. Its sign is the
+        feature's direction, given the other features. With two classes K is 1, and a positive slope
+        favours `classes_[1]`. Otherwise there is a row for each class. The model is not linear, so
+        these slopes do not give its predictions.
     feature_importances_ : (features,)
-        Each slope's size times its feature's spread, scaled to sum to 1.
+        How much each feature moves the log odds, scaled to sum to 1. Use it to rank features. It is
+        the size of the slope times the feature's spread.
     block_shares_ : dict of name to float
-        Each block's share, and the covariates', of the variance of the held-out log odds.
+        Each block's share, and the covariates', of the variance of the held-out log odds. The
+        shares sum to 1 even on pure noise, so they do not show that a block is useful.
     member_weights_ : dict of name to float
-        They sum to 1.
+        Each of the four members' share of the blend. They sum to 1.
     gain_ : float
-        The factor that calibration put on the log odds. Well below 1, there is little signal.
+        The factor that calibration put on the log odds. If it is well below 1, there is little
+        signal.
     held_out_proba_ : (training samples, classes)
-        Each sample's probabilities from the samples outside its group. NaN if its weight is 0.
-    converged_ : bool
-    n_iter_ : int
+        Each sample's probabilities, predicted from the samples outside its group. They are NaN if
+        its weight is 0. The members' weights were learned from these, so they flatter a little.
+    converged_, n_iter_ : bool, int
+        As for `SpikeSlabClassifier`.
     n_features_in_, feature_names_in_
         As in scikit-learn.
 

@@ -40,6 +40,7 @@ class VBGPClassifier(ProbitClassifier):
     Parameters
     ----------
     kernel : {"linear", "rbf", "linear+rbf"}
+        "linear" is the paper's. "rbf" allows a curved boundary, and "linear+rbf" mixes the two.
     relevance : {"sampling", "gradient", "fixed"}
         How the features' weights φ and the kernel's parameters are learned: by the paper's
         importance sampler, by one gradient step an iteration, or not at all. Only the sampler is
@@ -47,6 +48,7 @@ class VBGPClassifier(ProbitClassifier):
     n_draws : int
         The sampler's draws in each iteration.
     max_iter : int
+        The most iterations.
     tol : float or None
         Stop once `history_["change"]` is below this. None runs every iteration.
     prior_shape, prior_rate : float
@@ -58,6 +60,7 @@ class VBGPClassifier(ProbitClassifier):
     device : str or None
         Where to fit: "cpu", "gpu" or, for example, "gpu:1". None is JAX's default device.
     random_state : int, numpy.random.RandomState or None
+        Seeds the sampler. A number must be from 0 to 2**32 - 1.
 
     Attributes
     ----------
@@ -65,14 +68,24 @@ class VBGPClassifier(ProbitClassifier):
     feature_importances_ : (features,)
         The weights φ, scaled to sum to 1.
     length_scale_ : float
-        Of the RBF kernel, in the units of X, with the weights scaled to mean 1. Absent for the
-        linear kernel.
+        The RBF kernel's length scale, in the units of X, with the weights scaled to mean 1. The
+        linear kernel has none.
     mixing_weights_ : (2,)
         The shares of the linear and the RBF kernel. Only for "linear+rbf".
     n_iter_ : int
+        The number of iterations that were run.
     history_ : DataFrame
-        A row an iteration: `lower_bound`, `effective_sample_size` (NaN without the sampler),
-        `failed_draws`, and `change`, the root mean square move of the running mean of m.
+        A row for each iteration, with these columns:
+
+        - ``lower_bound``: the variational lower bound. It rises while the weights are fixed, and
+          need not rise otherwise.
+        - ``effective_sample_size``: how many of the sampler's draws effectively count, from 1 to
+          `n_draws`. Near 1, a single draw decides the weights. A median below 2 gives a warning,
+          whose usual causes are raw intensities and long runs. It is NaN without the sampler.
+        - ``failed_draws``: the draws whose matrix was not positive definite, which get no weight.
+          If all fail, a warning says to raise `jitter`. Under "gradient", 1 marks a skipped step.
+        - ``change``: the root mean square move of the running mean of the latent function m.
+
     n_features_in_, feature_names_in_
         As in scikit-learn.
     """

@@ -24,6 +24,10 @@ _FILE_KIND = "vbgp_jax model"
 def save_model(model: Any, path: str | PathLike[str], *, data: Dataset | None = None) -> None:
     """Write a fitted model, whole or not at all, to a file that holds no pickle and no code.
 
+    The file can hold the training data. The Gaussian-process classifiers and the SVM keep training
+    samples, a forest keeps thresholds between their values, and the "tmm" transform keeps one
+    sample's counts. Share such a file only as you would share the data.
+
     Parameters
     ----------
     model : estimator or Pipeline
@@ -32,8 +36,8 @@ def save_model(model: Any, path: str | PathLike[str], *, data: Dataset | None = 
     path : path
         By convention it ends in ".vbgp". A file that is there is replaced.
     data : Dataset, optional
-        What `read_dataset` gave for the fit. The file then remembers how it was read, so that
-        `read_features` finds the blocks and covariates, and takes nothing else for a sample.
+        What `read_dataset` gave for the fit. The file then remembers how the study was read. That
+        lets `read_features` find the blocks and covariates, and tell samples from other columns.
     """
     is_pipeline = type(model) is Pipeline
     arrays: Arrays = {}

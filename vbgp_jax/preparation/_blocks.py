@@ -39,24 +39,28 @@ class BlockPreparation(TransformerMixin, BaseEstimator):
 
     The output keeps the order of the input's columns, and leaves out those that are in no block
     and are no covariate. After a fit to a DataFrame, a DataFrame's columns are matched by name.
+    Errors and warnings name the block that they are about.
 
     Parameters
     ----------
     blocks : dict of name to (Preparation, columns)
         The columns are a list of a DataFrame's column names, or of an array's positions.
     covariates : list of columns
-        These are never transformed or filtered. Only their gaps are filled.
+        These keep their own units, and are never filtered. Only their gaps are filled. They take
+        no part in totals, `missing` codes, floors or checks of scale. Each one is checked for
+        absurd values on its own.
     keep_absent : bool
-        If a sample has NaN in a whole block, learn nothing from it there, and leave it as NaN.
-        `StackedGPClassifier` then predicts it from the other blocks.
+        What to do with a sample that has NaN in a whole block. If True, it stays NaN, and that
+        block learns nothing from it. `StackedGPClassifier` then predicts it from the other blocks.
+        If False, the block's usual rules apply, and a sample with no value at all is refused.
 
     Attributes
     ----------
     preparations_ : dict of name to Preparation
         Each block's fitted copy.
     covariate_fills_ : (covariates,)
-        What fills a gap, in the order of the input's columns: the training samples' median, or
-        their mean for a 0/1 indicator, so that a category's indicators still add up.
+        What fills a gap, in the order of the input's columns: the training samples' median. In a
+        column of 0s and 1s it is their mean, which is that category's share of the samples.
     support_ : (features,) bool
         The columns kept.
     n_features_in_, feature_names_in_

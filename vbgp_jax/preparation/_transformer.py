@@ -34,35 +34,47 @@ _LARGEST_MEASUREMENT = 1e12
 class Preparation(TransformerMixin, BaseEstimator):
     """Clip, normalise, take logarithms, fill in missing values, and filter the features.
 
-    All that is learned is learned in `fit`, so in a `Pipeline` no test fold reaches its training,
-    and a new sample's values do not depend on the others in its batch. After a fit to a DataFrame,
-    a DataFrame's features are matched by name, in any order, and other columns are ignored.
+    Everything is learned from the training samples, in `fit`. So in a `Pipeline` a test sample
+    cannot influence its own model, and a new sample's values do not depend on the other new
+    samples. After a fit to a DataFrame, a new DataFrame's features are matched by name, in any
+    order. Its other columns are ignored.
+
+    The steps run in this order: `missing`, `floor` and `ceiling`, `detected`, imputation by
+    "half-min", the transform in `method`, imputation by the median, and `top`.
 
     Parameters
     ----------
     method : {"none", "log2", "log-cpm", "tmm", "clr"}
-        "log2" is log2(x + `offset_`). "log-cpm" is log2(1 + counts per million), where a sample's
-        library size is its sum over all the input features. "tmm" is the same with that size times
-        the sample's TMM factor. "clr" is the centred natural logarithm of a sample's proportions.
+        The transform. The notes below give the details.
+
+        - "none" leaves the values as they are.
+        - "log2" is log2(x + `offset_`).
+        - "log-cpm" is log2(1 + counts per million).
+        - "tmm" is the same, with each sample's total multiplied by its TMM factor.
+        - "clr" is the natural logarithm of each proportion, less the sample's mean logarithm.
+
     top : int or None
         Keep at most this many features: those of highest variance after the other steps.
     missing : number or sequence of numbers
         What stands for a missing value besides NaN, such as 0 in proteomics.
     floor, ceiling : float or None
-        Values beyond these are set to them, before the transform.
+        A value beyond one of these is set to it. Give them in the table's own units, before the
+        transform. Missing values stay missing.
     detected : float in (0, 1] or None
         Keep the features that are present in at least this share of the training samples. A value
         is present unless it is missing, zero, or at or below the floor.
     impute : {"median", "half-min"}
-        A missing value becomes its feature's median, or half its smallest positive value before
-        the transform. "half-min" refuses values that are logged already.
+        What fills a gap. "median" is the feature's median in training. "half-min" is half of its
+        smallest positive training value, but no less than the floor. A feature with no positive
+        training value gets its median. With no transform, "half-min" refuses values that are
+        negative or look logged.
 
     Attributes
     ----------
     offset_ : float
-        What is added before the logarithm. It is 1, unless under "log2" the lower quartile of the
-        positive training values is less: 1 would flatten values in such small units. Under "clr"
-        it is what replaces a proportion of 0: half the smallest positive one in training.
+        What is added before the logarithm, which is usually 1. Under "log2" it is the lower
+        quartile of the positive training values if that is less, because adding 1 would flatten
+        such small values. Under "clr" it is what replaces a proportion of 0.
     reference_, factors_ : (features,), (training samples,)
         Under "tmm", the counts of the reference sample, and the training samples' factors.
     half_minima_ : (features,)
@@ -80,8 +92,41 @@ class Preparation(TransformerMixin, BaseEstimator):
     Warns
     -----
     ScaleWarning
-        In `fit`, if the values look raw without a logarithm, or logged already with one. In
-        `transform`, if the samples are on another scale than the training samples.
+        In three cases:
+
+        - There is no transform, but the training values look raw. That means that more than 1% of
+          the positive values are above 50. If all are whole numbers, it is enough that 1% reach 10.
+        - There is a transform, but the training values look logged already. That means that all are
+          below 50, and most of the positive ones are above 1. Tables of whole numbers or of
+          percentages do not get this warning.
+        - After the transform, the median new sample has a mean or a spread unlike the training
+          samples'. A small cohort is allowed a larger difference.
+
+    Notes
+    -----
+    **Totals.** A sample's total, or library size, is its sum over all the features that `fit` was
+    given. It includes those that `detected` and `top` later drop. It leaves out missing values,
+    and any extra genes in a new cohort.
+
+    **TMM.** The reference is one of the training samples. The factors are scaled so that those of
+    the training samples have a geometric mean of 1. A new sample gets the same reference and the
+    same scaling. The training samples' factors equal those of ``calcNormFactors`` in edgeR 3.40.2,
+    with its defaults. The logarithms differ from those of edgeR's ``cpm(log = TRUE)``, because here
+    1 is added to the counts per million.
+
+    **CLR.** Each sample is first divided by its total. A proportion under 1e-15 counts as zero.
+    A zero becomes half of the smallest positive proportion in the training samples. With
+    `detected`, a sample's mean logarithm is taken over the detected features only, so that many
+    rare taxa do not decide it.
+
+    **Absurd values.** A value such as 1e200 raises a ValueError. To find one, the training values
+    are sorted by size, without the zeros. If a value in the upper half is over 100 million times
+    the one before it, that value and all larger ones are absurd. Sizes under 1 count as 1 here.
+    So a long tail passes, and so does a table that is huge throughout. One feature may be huge
+    throughout too, unless it would make up a sample's whole total to 15 digits.
+
+    A new value is absurd if it is over 100 million times the largest training value. The
+    classifiers make the same checks on their own input, and warn at 100,000 times.
     """
 
     reference_: np.ndarray

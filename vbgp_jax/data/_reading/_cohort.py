@@ -39,7 +39,9 @@ class Cohort:
     Attributes
     ----------
     X : DataFrame, samples x features
+        The values, with the sample IDs as the index.
     y, groups, batches : ndarray of text, or None
+        Each sample's class, group and batch, if those columns were named.
     notes : tuple of str
         What reading left out or changed.
     checksums : mapping
@@ -80,29 +82,34 @@ def read_features(
 ) -> Cohort:
     """Read the features that a model needs from the tables of new samples.
 
-    The features' names decide which way a table lies, and other features are ignored.
+    The features' names show whether the samples are rows or columns. Other features are ignored.
 
     Parameters
     ----------
     path : path, or dict of them
         A file in any format that `read_dataset` reads, or one for each block.
     features : iterable of str, Dataset or model
-        The features, all of which must be there. The training `Dataset`, or a model that was saved
-        with it, also knows the covariates, what the samples were like, and what was left out.
+        The names of the features to read. It is better to give the training `Dataset`, or a model
+        from ``vbgp fit`` or ``save_model(..., data=data)``. Those also know the blocks, the
+        covariates, the options `missing` and `long`, and what the training samples were like.
     samples : path, optional
-        A sheet that lists the samples to read, and has their covariates. Without it, every row or
-        column of numbers is a sample, except known annotation, and one unlike a sample is an error.
+        A sheet that lists the samples to read, and has their covariates. Without a sheet, every
+        row or column of numbers is taken for a sample, except known annotation. One whose values
+        are unlike a sample's is then an error.
     label, group, batch, classes
-        As for `read_dataset`, for a cohort to `validate` on.
+        As for `read_dataset`. You need labels only to `validate` a model on the cohort.
     id, drop, sheet, samples_sheet, missing, orientation, long, sep, decimal, encoding, matched_only
         As for `read_dataset`.
     allow_absent : bool
-        Of several blocks, let one be left out of `path`, and let a sample be absent from a table
-        or empty there. Its values are then NaN, as `StackedGPClassifier` takes them.
+        Let samples lack some of the model's blocks. A block may be left out of `path`, and a
+        sample may be absent from a table or empty there. Those values become NaN, which
+        `StackedGPClassifier` accepts.
     fill_missing : bool
-        Leave the features that a table lacks out of `X`, for `predict_samples` to fill in.
+        If a table lacks some features, leave them out of `X` for `predict_samples` to fill in.
+        Otherwise they are an error.
     allow_scrambled : bool
-        Keep a sample whose values seem to be in another order, for `predict_samples` to mark.
+        If a sample's values seem to be in another order, keep it for `predict_samples` to mark.
+        Otherwise it is an error. ``vbgp predict`` keeps such samples.
 
     Returns
     -------

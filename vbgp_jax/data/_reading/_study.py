@@ -56,45 +56,57 @@ def read_dataset(
 ) -> Dataset:
     """Read one or more tables of measurements, with a label for each sample.
 
-    The sample sheet's IDs decide whether samples are rows or columns, and which ones. An option
-    that takes several names takes a list, or one string with commas. For blocks, `id`, `sheet`,
-    `missing`, `orientation`, `long`, `sep`, `decimal` and `encoding` also take a dict by block.
+    Samples are matched to the sample sheet by ID. The IDs also decide whether a table has its
+    samples in rows or in columns.
+
+    An option that takes several names takes a list, or one string with commas. To read each block
+    in its own way, give a dict, as in ``sep={"protein": ";"}``. That works for `id`, `sheet`,
+    `missing`, `orientation`, `long`, `sep`, `decimal` and `encoding`.
 
     Parameters
     ----------
     path : path, or dict of them
-        A CSV, TSV, GCT, mwTab or GEO series matrix file, compressed or not; an xlsx, Parquet, h5ad,
-        rds or RData file; or one of `PUBLIC_DATASETS`. A dict names blocks, which are joined by
-        sample ID. A file's limits are 1 GiB, uncompressed, 10 million rows and 100 million cells.
+        The table, or a name from `PUBLIC_DATASETS`. It may be a CSV, TSV, GCT, mwTab or GEO series
+        matrix file, compressed or not, or an xlsx, Parquet, h5ad, rds or RData file. For several
+        assays, give a dict of each block's name and file. A file may hold up to 1 GiB when
+        uncompressed, 10 million rows and 100 million cells.
     samples : path, optional
         A sample sheet with a row for each sample, a GEO series matrix, or a CLS file.
     label : str
-        The column of classes: in the sample sheet or, without one, in the table. For GEO it is a
-        characteristic, and for h5ad a column of ``obs``. A CLS file needs none.
+        The sample sheet's column of classes. Without a sheet, it is a column or row of the table.
+        For GEO it is a characteristic, and for h5ad a column of ``obs``. A CLS file needs none.
     group : str, optional
-        The column, beside `label`, of the patients or pairs that splits must keep together.
+        The column of patients or pairs, whose samples every split must keep together.
     batch : str, optional
         The column of batches or sites.
     covariates : names
-        Columns of numbers or categories, which may have gaps, to add to `X`.
+        Columns of the sheet to add to `X`. A column of numbers is added as it is. A column of
+        categories becomes a column of 0 and 1 for each category. A gap becomes NaN.
     classes : names, optional
         Keep only the samples with these labels.
     id : str, optional
         The column of sample IDs or, in a table with features in rows, of feature names.
     drop : names
         Features, samples, or columns of a table or of the sample sheet, to leave out.
-    sheet, samples_sheet : str, optional
-        The workbook's sheet, R's object or the zip's file that holds the values, and the one that
-        is the sample sheet.
+    sheet : str, optional
+        Which worksheet, R object or file of a zip holds the values.
+    samples_sheet : str, optional
+        The same choice for the sample sheet.
     missing : names or numbers, optional
-        What else stands for a missing value, such as 0 in proteomics.
+        What else stands for a missing value, such as 0 or "Filtered" in proteomics.
     orientation : {"samples-in-rows", "samples-in-columns"}, optional
+        Which way the table lies. "rows" and "columns" mean the same.
     long : three names, optional
         The columns of samples, features and values in a table with a row for each value.
-    sep, decimal, encoding : str, optional
-        The separator, the decimal mark and the encoding of text files.
+    sep : str, optional
+        What separates the cells: one character, or "tab". A sample sheet that lacks this
+        character is read with its own separator.
+    decimal : {".", ","}, optional
+        The decimal mark.
+    encoding : str, optional
+        The encoding of every text file, such as "cp1250", "mac-roman" or "shift-jis".
     matched_only : bool
-        Leave out the sheet's samples that a table lacks, which are otherwise an error.
+        Leave out the sheet's samples that a table lacks. Otherwise they are an error.
 
     Returns
     -------
@@ -106,14 +118,14 @@ def read_dataset(
     Raises
     ------
     ValueError, OSError
-        With the place and the remedy, for a file or an option that cannot be used.
+        If a file or an option cannot be used. The message names the place and the remedy.
 
     Warns
     -----
     SamplesLeftOutWarning
         If samples are left out because they have no label or are not in every file.
     UserWarning
-        Of every guess that leaves out or adopts numbers, and of what may well be a mistake.
+        If a guess leaves out numbers or takes them in, or if something looks like a mistake.
     """
     notes = Notes()
     paths = table_paths(path)
