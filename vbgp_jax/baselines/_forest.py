@@ -20,13 +20,16 @@ _WIDTHS = (1, 3)  # the candidates for `max_features`, in square roots of the nu
 class RandomForest(Baseline):
     """scikit-learn's `RandomForestClassifier` (Breiman 2001), tuned, and kept as plain arrays.
 
+    The commands call it ``forest``.
+
     Parameters
     ----------
     n_estimators : int
         The number of trees.
     max_features : int or None
         How many features each split chooses from. `None` tries the square root of their number
-        and three times that, on small forests, and takes the lower cross-validated Brier score.
+        and three times that, with 20 trees in each inner fold, and takes the one with the lower
+        Brier score. Out-of-bag votes are not used, because they ignore groups.
     cv : int, splitter, (train, test) pairs or None
         The inner splits. A number means stratified folds, and `None` means five. To keep groups
         together give pairs, as `cross_validate` does when it has groups.

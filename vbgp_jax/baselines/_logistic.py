@@ -86,12 +86,16 @@ class LogisticElasticNet(_PenalisedLogistic):
 
     On standardised features, it minimises the mean log loss plus
     ``penalty * (l1_ratio * sum(|w|) + (1 - l1_ratio) * sum(w ** 2) / 2)``. With more than two
-    classes the model is multinomial.
+    classes the model is multinomial. The commands call it ``elastic-net``.
 
     Parameters
     ----------
     penalty : float or None
-        glmnet's lambda. `None` takes the one with the lowest cross-validated log loss.
+        glmnet's lambda. `None` takes the one with the lowest cross-validated log loss, as glmnet's
+        ``lambda.min`` does. The search starts at the penalty that removes every feature, and tries
+        ten penalties for each factor of ten. It goes down to a hundredth of the first, or to a
+        ten-thousandth if there are no more features than samples. It stops six penalties past the
+        best one. Where there is no signal, the model may keep no feature.
     l1_ratio : float
         glmnet's alpha, above 0 and at most 1, which is the lasso.
     cv : int, splitter, (train, test) pairs or None
@@ -150,12 +154,13 @@ class LogisticRidge(_PenalisedLogistic):
     """Ridge logistic regression: scikit-learn's `LogisticRegression`, tuned and quick on wide data.
 
     On standardised features, it minimises the mean log loss plus ``penalty * sum(w ** 2) / 2``.
-    With more than two classes the model is multinomial.
+    With more than two classes the model is multinomial. The commands call it ``ridge``.
 
     Parameters
     ----------
     penalty : float or None
-        Its strength. `None` takes the one with the lowest cross-validated log loss.
+        Its strength. `None` takes the one with the lowest cross-validated log loss. The search
+        tries up to eleven penalties over five factors of ten, and stops two past the best one.
     cv : int, splitter, (train, test) pairs or None
         The inner splits. A number means stratified folds, and `None` means five. To keep groups
         together give pairs, as `cross_validate` does when it has groups.

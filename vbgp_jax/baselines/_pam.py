@@ -20,13 +20,14 @@ class PAM(LinearBaseline):
 
     Each class's distance from the overall mean, in standard errors, is soft-thresholded feature by
     feature. Unlike in scikit-learn's `NearestCentroid`, the median standard deviation is added to
-    every feature's own in the distance as well as in the threshold.
+    every feature's own in the distance as well as in the threshold. The commands call it ``pam``.
 
     Parameters
     ----------
     threshold : float or None
         The shrinkage, in standard errors. `None` takes the largest of 30 thresholds that has the
-        lowest error in a stratified 10-fold cross-validation of the training samples.
+        lowest error in a stratified 10-fold cross-validation of the training samples. They run
+        from 0 to the threshold that removes every feature.
     random_state : int or None
         Seeds those folds.
 

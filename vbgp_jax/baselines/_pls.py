@@ -22,7 +22,7 @@ class PLSLDA(LinearBaseline):
     """LDA on partial least squares components (Boulesteix 2004), as in R's plsgenomics.
 
     The components are those of SIMPLS, for the centred but unscaled features against the class
-    indicators.
+    indicators. The commands call it ``pls-lda``.
 
     Parameters
     ----------

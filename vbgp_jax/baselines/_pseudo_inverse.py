@@ -20,7 +20,7 @@ class PseudoInverseLDA(LinearBaseline):
     With at least as many samples as features and classes together, this is ordinary LDA. With
     fewer, it ignores every direction in which the training samples do not vary within their
     classes, however well that direction separates them. It is the unregularised yardstick for
-    `ShrinkageDA`, and rarely a good classifier.
+    `ShrinkageDA`, and rarely a good classifier. The commands call it ``lda``.
 
     Attributes
     ----------

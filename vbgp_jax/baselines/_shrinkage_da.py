@@ -23,6 +23,9 @@ class ShrinkageDA(LinearBaseline):
     Correlations are shrunk towards zero, variances towards their median and class priors towards
     equality, each by an intensity in closed form. Nothing is tuned and nothing is random.
 
+    The commands call the defaults ``slda-all``. Their ``slda`` has ``selection="hc"``, and their
+    ``sdda`` has ``diagonal=True`` as well.
+
     Parameters
     ----------
     diagonal : bool
@@ -34,7 +37,18 @@ class ShrinkageDA(LinearBaseline):
           It warns if that leaves under 5 of under 100 features.
         - "fndr": those with a local false discovery rate below 0.8, which controls the false
           non-discovery rate. If there are none, those that "hc" selects.
-        - An integer: that many of the best.
+        - An integer: that many of the best. More than `X` has is an error.
+        - None: every feature that varies.
+
+        "hc" and "fndr" estimate what the scores of irrelevant features look like. So they need
+        hundreds of features, most of them irrelevant. They share three habits with R:
+
+        - "hc" can keep a single feature, for instance when its peak lies among p-values that are
+          tied at their floor of 2⁻⁵². Look at `support_`.
+        - With more than two classes the test is two-sided, so "fndr" can keep a feature because its
+          score is unusually low.
+        - If the real features have very similar scores, "fndr" can take some of them for irrelevant
+          ones, and miss them.
 
     Attributes
     ----------

@@ -14,8 +14,9 @@ from vbgp_jax.internal.protocol import SweepTraits
 class DefaultSVM(Baseline):
     """scikit-learn's `SVC` with the defaults of R's `e1071::svm`, and no tuning.
 
-    The P features that vary are standardised, the kernel is exp(-|a - b|² / P) and the cost is 1.
-    Several classes are handled by pairwise votes. There are no probabilities.
+    The P features that vary are standardised, the kernel is ``exp(-|a - b|² / P)``, and the cost
+    is 1. Several classes are handled by pairwise votes. There are no probabilities and no
+    importances. The commands call it ``svm``.
 
     Attributes
     ----------

@@ -78,6 +78,10 @@ def fit_spike_slab(
     mask : (N,) bool
         False for padding, which may hold any values.
     settings : SpikeSlabSettings
+
+    Returns
+    -------
+    SpikeSlabPosterior, SpikeSlabHistory
     """
     features = jnp.where(mask[:, None], features, 0)
     varies = jnp.any(features != 0, axis=0).astype(features.dtype)

@@ -35,7 +35,15 @@ _COVARIATE_DISCOUNT = 10.0
 
 @dataclass(frozen=True, kw_only=True)
 class SpikeSlabSettings:
-    """The static settings of `fit_spike_slab`; `SpikeSlabClassifier` describes them."""
+    """The settings of `fit_spike_slab`.
+
+    Parameters
+    ----------
+    n_classes : int
+        The number of classes.
+    n_relevant, max_iter, tol
+        As for `~vbgp_jax.SpikeSlabClassifier`.
+    """
 
     n_classes: int = 2
     n_relevant: float = 15.0
@@ -44,7 +52,7 @@ class SpikeSlabSettings:
 
 
 class SpikeSlabHistory(NamedTuple):
-    """For each latent function, member and iteration, (K, members, max_iter).
+    """How a fit went. Each field has shape (latent functions, members, max_iter).
 
     Attributes
     ----------

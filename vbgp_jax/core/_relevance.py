@@ -69,7 +69,7 @@ def _without_draws(phi: Array, memory: Any, failed: Array | bool = False) -> Upd
 
 @dataclass(frozen=True)
 class Fixed(Relevance):
-    """Leave φ at 1."""
+    """Learn no weights: every feature's weight φ stays at 1."""
 
     is_random: ClassVar[bool] = False
 

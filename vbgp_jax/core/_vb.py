@@ -25,17 +25,22 @@ from vbgp_jax.core._sampler import Sampling
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """The model and its fitting. The defaults are the paper's.
+    """The model and how it is fitted. The defaults are the paper's.
 
     Parameters
     ----------
-    kernel, likelihood, relevance
-        The loop's three seams.
+    kernel : Linear, RBF or LinearPlusRBF
+        How the similarity of two samples is measured.
+    likelihood : Probit or MultinomialProbit
+        The first is for two classes, and the second for more.
+    relevance : Sampling, Gradient or Fixed
+        How the features' weights φ are learned.
     max_iter : int
+        The most iterations.
     tol : float or None
-        Stop a fold once its `change` is below this.
+        Stop a fold once the `change` in its `History` is below this. None runs every iteration.
     jitter : float
-        Added to the diagonal of C in Eq. 4.
+        Added to the diagonal of the kernel matrix C when weights are scored, in the paper's Eq. 4.
     """
 
     kernel: Kernel = field(default_factory=Linear)
@@ -55,7 +60,21 @@ class State(NamedTuple):
 
 
 class History(NamedTuple):
-    """Diagnostics, each of shape (max_iter,). Iterations after a stop hold zeros."""
+    """How a fit went. Each field has shape (max_iter,), and holds zeros after the fit stopped.
+
+    Attributes
+    ----------
+    ran : bool
+        Whether the iteration ran.
+    lower_bound : float
+        The variational lower bound. It rises while φ is fixed, and need not rise otherwise.
+    effective_sample_size : float
+        How many of the sampler's draws really count. Near 1, a single draw decides φ.
+    failed_draws : int
+        The draws whose matrix was not positive definite. With `Gradient`, 1 marks a skipped step.
+    change : float
+        The root mean square step of the running mean of the latent values, which `tol` tests.
+    """
 
     ran: Array
     lower_bound: Array
@@ -65,15 +84,22 @@ class History(NamedTuple):
 
 
 class Posterior(NamedTuple):
-    """What prediction needs.
+    """A fitted model, for `predict`.
+
+    It has N rows, P features and K latent functions. K is 1 for `Probit`, and otherwise the number
+    of classes.
 
     Attributes
     ----------
     data : TrainingSet
     phi : (P + 1 + kernel.n_parameters,)
-    latent : (N, K), the means m
-    factor : (N, N), the lower Cholesky factor of I + C(φ)
-    dual : (N, K), (I + C(φ))⁻¹ y
+        The weights φ of the features and of the constant column, and then the kernel's parameters.
+    latent : (N, K)
+        The latent means m.
+    factor : (N, N)
+        The lower Cholesky factor of I + C(φ).
+    dual : (N, K)
+        (I + C(φ))⁻¹ y.
     """
 
     data: TrainingSet
@@ -84,7 +110,16 @@ class Posterior(NamedTuple):
 
 
 class Prediction(NamedTuple):
-    """The latent `mean` (M, K), its `variance` ν² - 1 (M,), and `probabilities` (M, classes)."""
+    """The predictions for M new rows, from a model with K latent functions.
+
+    Attributes
+    ----------
+    mean : (M, K)
+        The latent mean.
+    variance : (M,) from `predict`, or (M, K) from `predict_spike_slab`
+        The latent variance, which is ν² - 1 in the paper.
+    probabilities : (M, classes)
+    """
 
     mean: Array
     variance: Array
@@ -161,6 +196,10 @@ def fit(key: Array, data: TrainingSet, settings: Settings) -> tuple[Posterior, H
         `impl="philox4x32"` is the fastest on a CPU, and what the estimator uses.
     data : TrainingSet
     settings : Settings
+
+    Returns
+    -------
+    Posterior, History
     """
     return fit_padded(key, data, settings, None)
 
@@ -199,7 +238,7 @@ def fit_folds(keys: Array, folds: TrainingSet, settings: Settings) -> tuple[Post
 
 @partial(jax.jit, static_argnames="settings")
 def predict(posterior: Posterior, rows: Array, settings: Settings) -> Prediction:
-    """Eqs. 5 to 7 for M new rows, centred and scaled as the training features were."""
+    """Give the `Prediction` of new rows, centred and scaled as the training features were."""
     cross = cross_correlation(settings.kernel, posterior.phi, posterior.data, rows)
     mean = matmul(cross, posterior.dual)
     variance = jnp.maximum(1 - jnp.sum(solve_lower(posterior.factor, cross.T) ** 2, axis=0), 0)

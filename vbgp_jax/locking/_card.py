@@ -15,16 +15,44 @@ _NO_RECORD = "Not recorded. A model from vbgp fit or lock_model has this, unless
 
 @dataclass(frozen=True, eq=False)
 class Card:
-    """A model in words, and its gene table.
+    """A model described in words, with a table of its genes. `describe_model` returns it.
+
+    Print it to get the text of ``vbgp describe``.
 
     Attributes
     ----------
     facts : dict of title to text
+        The model, what it needs, its classes, its training data, its preparation, its threshold,
+        the mix of classes that its probabilities are for, and the software versions.
     formula : list of str
-        A panel's equations. It is empty for any other model.
+        The lines of a panel's formula. The list is empty for any other model.
     features : DataFrame
-        A row for each feature that the model needs, the weightiest first. docs/predicting.md
-        describes the columns.
+        The gene table, which ``vbgp describe --out`` writes. It has a row for each feature that the
+        model needs, with the largest share first. Columns that do not apply are left out.
+
+        feature
+            The feature's name. With several blocks, it has the form ``rna:TP53``.
+        role
+            Either "measurement" or "covariate".
+        share
+            The feature's share of the model's importance. The shares add up to 1. A gene that a
+            filter dropped has a share of 0, but new tables must still contain it.
+        weight_<class>
+            How much the score of that class rises when the prepared value rises by 1. The stacked
+            model is curved, so its weights are average slopes.
+        low, high
+            For a panel, the limits of the value that enters the formula. A value beyond a limit is
+            replaced by that limit.
+        relative_to
+            For a panel of counts, the reference gene. Subtract its prepared value from this gene's
+            prepared value, and then apply the limits.
+        prepared_as
+            For a panel, how a raw value x is transformed, such as ``log2(x + 1)``.
+        if_missing
+            For a panel, the prepared value that is used when the raw value is missing.
+        training_mean, training_sd
+            The mean and standard deviation in the training samples. They describe the values as
+            these enter the score, which is after the preparation.
     """
 
     facts: dict[str, str]
@@ -38,7 +66,17 @@ class Card:
 
 
 def describe_model(model: Any) -> Card:
-    """The card of a fitted classifier or Pipeline, as ``vbgp describe`` prints it."""
+    """Describe a fitted model, as ``vbgp describe`` does.
+
+    Parameters
+    ----------
+    model : fitted classifier or Pipeline
+
+    Returns
+    -------
+    Card
+        The model's training data, preparation and threshold in words, and its gene table.
+    """
     fitted = Fitted.of(model)
     features = _gene_table(fitted)
     n_covariates = int(np.sum(features["role"] == "covariate"))

@@ -12,19 +12,22 @@ _SMALLEST_PROBABILITY, _SMALLEST_SCORE = 1e-300, 1e-9
 
 
 class Explanation(NamedTuple):
-    """For each sample, `baseline + effects.sum(axis=1)` is the `log_odds`.
+    """Why each sample got its call. `explain` returns it.
+
+    For each sample, the baseline and the effects of all the features add up to the log odds.
 
     Attributes
     ----------
     toward, against : Series of labels
-        The two classes whose odds these are. Of two, the first is the positive class. Of more, they
-        are the class that was called and the likeliest other.
+        The two classes that are compared. With two classes, `toward` is the positive class. With
+        more, it is the class that was called, and `against` is the likeliest of the others.
     log_odds : Series
-        log(p_toward / p_against), from the model's own probabilities.
+        The natural logarithm of the probability of `toward` divided by that of `against`.
     baseline : Series
-        What does not come from the sample's departures from the average training sample.
+        The part of the log odds that does not come from how this sample differs from the average
+        training sample.
     effects : DataFrame, samples x features
-        A positive effect speaks for `toward`.
+        How much each feature added to the log odds. A positive effect speaks for `toward`.
     """
 
     toward: pd.Series
@@ -35,15 +38,29 @@ class Explanation(NamedTuple):
 
 
 def explain(model: Any, X: ArrayLike, *, fill_missing: bool = False) -> Explanation:
-    """How much each feature moved each sample's call.
+    """Find how much each feature moved each sample's call.
 
-    It works for the linear models, panels and the stacked model, and not for forests, the SVM or
-    the paper's classifier with a nonlinear kernel.
+    For a panel or a linear model, an effect is the feature's weight times its distance from its
+    training mean. The stacked model also has a curved part. That part is shared among the features
+    by how much each changes the sample's distances from the training samples.
+
+    `SpikeSlabClassifier` and `VBGPClassifier` score on the probit scale. All of a sample's terms
+    are then multiplied by one factor, which turns their sum into log odds.
 
     Parameters
     ----------
     model, X, fill_missing
         As for `predict_samples`.
+
+    Returns
+    -------
+    Explanation
+
+    Raises
+    ------
+    ValueError
+        For a forest, the SVM, or `VBGPClassifier` with a nonlinear kernel. Their scores are not a
+        sum over the features.
     """
     fitted = Fitted.of(model)
     return explain_prepared(fitted, fitted.prepare(X, fill_missing=fill_missing), sample_index(X))

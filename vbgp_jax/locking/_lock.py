@@ -40,27 +40,33 @@ def lock_model(
 ) -> Any:
     """Fit a copy of a model to all the training samples, as ``vbgp fit`` does.
 
-    The copy remembers enough of them for `validate` and `predict_samples` to notice overlap, shift
-    and strange samples. If it is a panel, it needs only its own features.
+    The copy keeps a summary of those samples. With it, `validate` and `predict_samples` can notice
+    a training sample, a shifted cohort or a strange sample. A panel is cut down, so that new tables
+    need only the panel's own features.
 
     Parameters
     ----------
     model : classifier or Pipeline
+        The model to fit. It is not changed.
     X, y : as for `cross_validate`
-        Or a Dataset as `X`, which also brings its groups, its checksums and how it was read.
+        `X` may also be a `Dataset`. Its labels and groups are then used, and the model remembers
+        the checksums of its files and how they were read.
     groups, sample_weight, positive
         As for `cross_validate`.
     specificity, sensitivity : float in (0, 1) or None
-        Call the positive class at the threshold that meets this rate in ten inner folds.
+        Give one of these to choose a threshold that reaches that rate. The threshold comes from a
+        ten-fold cross-validation of the training samples.
     prevalence : float in (0, 1) or None
-        Give the probabilities for a population with this share of the positive class.
+        The share of the positive class where the test will be used. The probabilities are adjusted
+        to it. It cannot be combined with weights.
     random_state : int
-        Seeds the inner folds, and any part of the model that has no seed of its own.
+        Seeds those folds, and any part of the model that has no seed of its own.
 
     Returns
     -------
     classifier or Pipeline
-        With any of those three, its last step is a `ThresholdedClassifier`.
+        The fitted copy. If you gave a specificity, a sensitivity or a prevalence, its classifier is
+        wrapped in a `~vbgp_jax.locking.ThresholdedClassifier`.
     """
     data = X if isinstance(X, Dataset) else None
     if data is not None:

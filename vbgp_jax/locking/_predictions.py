@@ -22,26 +22,56 @@ def predict_samples(
     abstain: float | None = None,
     fill_missing: bool = False,
 ) -> pd.DataFrame:
-    """A row for each sample, with its call and whether it is unlike the training samples.
+    """Call the class of each new sample, as ``vbgp predict`` does.
 
     Parameters
     ----------
     model : fitted classifier or Pipeline
     X : array or DataFrame, samples x features
-        A DataFrame's features are matched by name.
+        The values before any transform, in the training table's units. A DataFrame's features are
+        matched by name.
     explain : int
-        Add this many features that moved each call most, and their effects on the log odds.
+        For each sample, name this many of the features that moved its call most.
     abstain : float in (0, 1) or None
-        Give "no call" where the called class has a lower probability. With a threshold, the odds
-        are first rescaled so that the threshold is at one half.
+        Give "no call" if the called class has a probability below this. If the model has a
+        threshold, the odds are first rescaled so that the threshold is at one half.
     fill_missing : bool
-        Let typical training values stand in for the features that `X` lacks, with a warning.
+        If `X` lacks some of the model's features, warn and use their typical training values.
+        Otherwise that is an error.
 
     Returns
     -------
     DataFrame
-        sample, predicted, p_<class> if the model gives probabilities, and unlike_training if it has
-        a record of ten or more training samples. docs/predicting.md describes the others.
+        A row for each sample. The columns from ``toward`` on are there only with ``explain``.
+
+        sample
+            The sample's ID, from the index of `X`.
+        predicted
+            The class that was called, or "no call".
+        p_<class>
+            The probability of each class. The SVM has none.
+        unlike_training
+            True if the sample does not resemble the training samples, so that its call should not
+            be trusted. The column is absent if the model has no record of its training samples, or
+            had fewer than ten.
+        toward, against
+            The two classes that are compared. With two classes, ``toward`` is the positive class.
+            With more, it is the class that was called, and ``against`` is the likeliest other one.
+        log_odds
+            The natural logarithm of the probability of ``toward`` divided by that of ``against``.
+            It is the sum of the baseline and all the effects.
+        baseline
+            The part of the log odds that does not come from how this sample differs from the
+            average training sample.
+        feature_1, effect_1, feature_2, effect_2, ...
+            The features with the largest effects on the log odds, and those effects. A positive
+            effect speaks for ``toward``.
+        other_effects
+            The sum of the effects of all the other features. In a model of thousands of genes, this
+            is often the largest part.
+
+        ``vbgp predict`` adds the column ``lacking`` if any sample lacks a whole block. It names
+        those blocks.
     """
     check_count("explain", explain, 0)
     fitted = Fitted.of(model)

@@ -19,22 +19,26 @@ def _has_probabilities(model: "ThresholdedClassifier") -> bool:
 
 
 class ThresholdedClassifier(ClassifierMixin, BaseEstimator):
-    """The last step of a model that `lock_model` gave a threshold or a prevalence.
+    """A fitted classifier together with its threshold or prevalence.
+
+    `~vbgp_jax.lock_model` makes it, as the last step of the model that it returns.
 
     Attributes
     ----------
     classifier : fitted classifier
+        The classifier itself, without the threshold or the prevalence.
     positive : int
         The place of the positive class in `classes_`.
     cutoff : float or None
-        That class is called if the classifier's own log odds of it, or else its decision value, is
-        higher. None calls the most probable class.
+        The positive class is called if the classifier's own log odds of it are above this. For a
+        classifier without probabilities, its decision value is used. None means that the most
+        probable class is called.
     shift : float
-        What the prevalence adds to those log odds in `predict_proba`.
+        What `predict_proba` adds to those log odds, to allow for the prevalence.
     basis : dict
-        The `specificity`, `sensitivity` and `prevalence` that were asked for. With a cutoff, also
-        the `low` and `high` ends of that rate's interval, and `held_out_sensitivity` and
-        `held_out_specificity` in the training data.
+        The "specificity", "sensitivity" and "prevalence" that were asked for. With a cutoff, "low"
+        and "high" give the 95% range of the chosen rate in new samples. "held_out_sensitivity" and
+        "held_out_specificity" are the rates that cross-validation found in the training samples.
     """
 
     def __init__(
@@ -80,12 +84,12 @@ class ThresholdedClassifier(ClassifierMixin, BaseEstimator):
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """At the prevalence, if one was given."""
+        """Each class's probability, adjusted to the prevalence if one was given."""
         return with_shifted_odds(self.classifier.predict_proba(X), self.positive, self.shift)
 
     @available_if(lambda self: not _has_probabilities(self))
     def decision_function(self, X: ArrayLike) -> np.ndarray:
-        """The classifier's own, if it has no probabilities. The threshold does not move them."""
+        """The scores of a classifier without probabilities. The threshold does not move them."""
         return self.classifier.decision_function(X)
 
     def predict(self, X: ArrayLike) -> np.ndarray:

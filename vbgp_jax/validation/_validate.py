@@ -35,24 +35,36 @@ def validate(
 ) -> Validation:
     """Score a fitted model on new samples. Nothing is fitted, and no threshold is moved.
 
+    The cohort is checked for training samples and for a shift, if the model has a record of its
+    training. A model from `lock_model` has one, and so has any Gaussian process or panel.
+
     Parameters
     ----------
     model : fitted classifier or Pipeline
     X : array or DataFrame, samples x features
         A DataFrame's features are matched by name, so a panel needs only its own.
     y : array of class labels
+        The true classes.
     groups : array or None
-        Samples that share a value, such as a patient, are not counted as independent.
+        Each sample's patient, if some gave several samples. The intervals then allow for that.
     batches : array or None
-        Each sample's site, for the scores by site.
+        Each sample's site. The verdict then compares samples within a site, and the report gives
+        the scores of each site.
     positive : label or None
-        None is the model's own, or else the later of two.
+        The class that sensitivity refers to. The default is the one that the model was locked with,
+        or else the later of two classes in sorted order.
     prevalence : float in (0, 1) or None
-        Where PPV, NPV and the decision curves apply. None is the model's own, or else the cohort's.
+        The share of the positive class that PPV, NPV and the precision-recall and decision curves
+        are for. It changes no call and no probability. The default is the one that the model was
+        locked with, or else the cohort's own.
     fill_missing : bool
         As for `predict_samples`.
     name : str or None
-        What the tables call the model. None is its class.
+        What the tables call the model. The default is the name of its Python class.
+
+    Returns
+    -------
+    Validation
 
     Raises
     ------

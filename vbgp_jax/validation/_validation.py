@@ -19,22 +19,42 @@ if TYPE_CHECKING:
 
 
 class Validation:
-    """What `validate` returns. The plots of `vbgp_jax.report` that need no folds accept it.
+    """The scores of one fixed model on a labelled cohort. `validate` returns it.
+
+    The plots of `vbgp_jax.report` that need no folds accept it in place of a `Results`.
 
     Attributes
     ----------
     models : list of str
         The one model's name.
     card : Card
+        The model's description, as `describe_model` gives it.
     classes : ndarray
+        The classes that the model knows.
     positive : label or None
+        The class that sensitivity refers to. It is None if there are more than two classes and none
+        was named.
     samples : DataFrame
-        Each sample's label, and any group and batch. If the model has a record of its training,
-        also `unlike_training` and `in_training`, which is "same values", "same ID" or empty.
+        A row for each sample, with its ``label`` and any ``group`` and ``batch``. It also has
+        ``unlike_training`` and ``in_training``, as in `predictions`.
     shift : DataFrame or None
-        A row for each feature that enters the score. Its `shift` is in training standard
-        deviations, within the classes, and `chance` is the usual size of that without any shift.
+        How far each feature has moved from training, which ``vbgp validate`` writes as shift.csv.
+        It is None if the model has no record of its training. There is a row for each feature that
+        enters the score, with the largest share first. All values are after the preparation.
+
+        feature, share
+            The feature's name, and its share of the model's importance.
+        training_mean, training_sd
+            Its mean and standard deviation in the training samples.
+        cohort_mean
+            Its mean in this cohort.
+        shift
+            How far the cohort's values lie above the training values on average, in training
+            standard deviations. Each sample is compared with the training mean of its own class.
+        chance
+            The usual size of ``shift`` if the cohort comes from the same population.
     details : dict
+        What the report needs besides, such as the warnings of overlap and the software versions.
     """
 
     def __init__(
@@ -61,7 +81,24 @@ class Validation:
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
-        """A row for each sample: model, sample, true, predicted, p_<class>, and more `samples`."""
+        """A row for each sample, which ``vbgp validate`` writes as predictions.csv.
+
+        model, sample
+            The model's name, and the sample's ID.
+        true, predicted
+            The sample's true class, and the class that was called.
+        p_<class>
+            The probability of each class.
+        batch
+            The sample's site, if sites were given.
+        unlike_training
+            True if the sample does not resemble the training samples, as in `predict_samples`.
+        in_training
+            "same values" if a training sample had these values. "same ID" if one had this ID but
+            other values. Otherwise it is empty.
+
+        The last two columns are absent if the model has no record of its training.
+        """
         answers = self._scorer.answers
         columns = zip(self.classes, answers.probabilities.T, strict=True)
         others = self.samples.drop(columns=["label", "group"], errors="ignore")
@@ -78,12 +115,56 @@ class Validation:
 
     @cached_property
     def thresholds(self) -> pd.DataFrame:
-        """As in `Results`: one row if the model has a threshold, and otherwise none."""
+        """The columns of `Results.thresholds`, with one row if the model has a threshold."""
         rows = [(self.models[0], 0, *own) for own in filter(None, [self.details["threshold"]])]
         return pd.DataFrame(rows, columns=["model", "split", "positive", "threshold"])
 
     def summary(self) -> pd.DataFrame:
-        """One row, with the columns of `Results.summary` and more. See docs/validation.md."""
+        """The model's scores in one row, which ``vbgp validate`` writes as summary.csv.
+
+        A score that needs a positive class is NaN if there is none. `by_class` then gives it for
+        each class.
+
+        Returns
+        -------
+        DataFrame
+            One row, with these columns.
+
+            error
+                The share of samples that were called wrongly.
+            balanced_error
+                The mean of the classes' error rates.
+            auc
+                The chance that a positive sample scores higher than another sample. With more than
+                two classes, it is the mean over each class against the rest.
+            log_loss, brier
+                How poor the probabilities are, as in `Results.summary`. Lower is better.
+            sensitivity, specificity
+                The share of positive samples that were called positive, and the share of the other
+                samples that were not.
+            positive
+                The positive class.
+            majority_error
+                The error of always calling the cohort's largest class.
+            ppv, npv, prevalence
+                The share of positive calls that are right, and the share of the other calls that
+                are right, where the positive class has this prevalence.
+            calibration_slope
+                It should be 1. Below 1, the probabilities are too sure. It is NaN if the classes'
+                scores do not overlap.
+            calibration_intercept
+                It should be 0, and is found with the slope held at 1. Above 0, the model
+                understates the probability of the positive class.
+            <score>_low, <score>_high
+                The 95% interval of a score, for this one model in samples like the cohort's.
+            samples
+                The number of samples.
+            true_positives, false_positives, true_negatives, false_negatives
+                The numbers of right and wrong positive calls, and of right and wrong other calls.
+            splits, auc_splits, failed_fits
+                These are 1, 1 and 0, except that ``auc_splits`` is 0 if there is no AUC. They are
+                there so that the row has the columns of `Results.summary`.
+        """
         scorer, true = self._scorer, self._scorer.answers.true
         row = {
             **scorer.overall,
@@ -101,14 +182,30 @@ class Validation:
         return pd.DataFrame([row], pd.Index(self.models, name="model"))
 
     def confusion(self) -> pd.DataFrame:
-        """How many samples of each true class, a row, were called each class, a column."""
+        """Count the calls, with a row for each true class and a column for each called class.
+
+        ``vbgp validate`` writes this as confusion.csv, and names its columns ``called_<class>``.
+        """
         counts = np.zeros((len(self.classes),) * 2, int)
         np.add.at(counts, (self._scorer.answers.true, self._scorer.answers.predicted), 1)
         classes = pd.Index(self.classes)
         return pd.DataFrame(counts, classes.rename("true"), classes.rename("predicted"))
 
     def by_class(self) -> pd.DataFrame:
-        """A row for each class against the rest, at the cohort's own mix of classes."""
+        """Score each class against all the others. ``vbgp validate`` writes this as classes.csv.
+
+        Returns
+        -------
+        DataFrame
+            A row for each class, which counts as the positive class in that row.
+
+            class, samples
+                The class, and its number of samples.
+            prevalence
+                Its share of this cohort. PPV and NPV are always for that share here.
+            auc, sensitivity, specificity, ppv, npv, calibration_slope, calibration_intercept
+                As in `summary`, each with its ``_low`` and ``_high``.
+        """
         rows = []
         for number, label in enumerate(self.classes):
             scorer = replace(self._scorer, positive=number)
@@ -120,7 +217,28 @@ class Validation:
         return pd.DataFrame(rows)
 
     def scores_by(self, column: ArrayLike) -> pd.DataFrame:
-        """A row for each value of a column, such as `samples["batch"]`, as in `Results`."""
+        """Score each part of the cohort by itself, such as each site or each sex.
+
+        With ``--batch``, ``vbgp validate`` writes this for the sites as sites.csv.
+
+        Parameters
+        ----------
+        column : array or Series
+            A value for each sample, such as ``samples["batch"]``.
+
+        Returns
+        -------
+        DataFrame
+            A row for each value.
+
+            model, value, samples
+                The model's name, the value, and the number of samples that have it. In sites.csv,
+                ``value`` is named ``site``.
+            error, balanced_error, auc, log_loss, brier, sensitivity, specificity
+                As in `summary`, each with its ``_low`` and ``_high``.
+            calibration_slope, calibration_intercept
+                Likewise.
+        """
         if np.shape(column) != (len(self.samples),):
             raise ValueError(
                 f"column must have a value for each of the {len(self.samples)} samples."
@@ -142,7 +260,7 @@ class Validation:
         return self._scorer.answers
 
     def permutation_test(self) -> ChanceTest:
-        """The AUC against shuffles of the labels, within any batches. It is exact here."""
+        """Test the AUC against chance, by shuffling the labels within any batches."""
         answers, groups = self._scorer.answers, self._scorer.groups
         batches = pd.factorize(self.samples["batch"])[0] if "batch" in self.samples else None
         by_model = {self.models[0]: answers}
