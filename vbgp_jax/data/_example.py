@@ -100,7 +100,7 @@ def _simulate_files() -> dict[str, str]:
 def _patients(rng: np.random.RandomState, sites: dict[str, tuple[int, int]]) -> pd.DataFrame:
     pairs = [(site, c) for site, sizes in sites.items() for c in _CLASSES.repeat(sizes)]
     site, diagnosis = rng.permutation(pairs).T
-    age = rng.normal(58 + 4 * (diagnosis == _CLASSES[1]), 10).round().astype(int)
+    age = rng.normal(58 + 7 * (diagnosis == _CLASSES[1]), 10).round().astype(int)
     sex = rng.choice(["F", "M"], len(pairs))
     return pd.DataFrame({"diagnosis": diagnosis, "age": age, "sex": sex, "site": site})
 

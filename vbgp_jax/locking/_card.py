@@ -142,7 +142,7 @@ def _gene_table(fitted: Fitted) -> pd.DataFrame:
     classifier, inputs = fitted.classifier, fitted.inputs
     table = pd.DataFrame(index=inputs)
     if hasattr(classifier, "feature_importances_"):
-        table["share"] = fitted.shares.to_numpy()
+        table["share"] = fitted.shares.to_numpy().round(12)  # A reference has a token share.
     if isinstance(coef := getattr(classifier, "coef_", None), np.ndarray):
         signs, labels = _directions(fitted)
         for label, weights in zip(labels, signs * np.atleast_2d(coef), strict=False):

@@ -46,7 +46,7 @@ def added_value_in_words(results: Scored) -> list[str]:
                 claim = f"make{ending} the model worse"
             else:
                 claim = f"add{ending} nothing clear to {rest}"
-            sentences.append(f"{subject} {claim}: {gain:.3f} ({low:.3f} to {high:.3f}).")
+            sentences.append(f"{subject} {claim}: {gain:z.3f} ({low:z.3f} to {high:z.3f}).")
         if design(results).origin == "site":
             sentences.append(f"These intervals rest on only {len(results.splits)} sites.")
         paragraphs.append(" ".join(sentences))

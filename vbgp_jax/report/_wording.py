@@ -26,7 +26,7 @@ def percent(share: float, digits: int = 1) -> str:
 
 
 def decimal(value: float, digits: int = 3) -> str:
-    return _ABSENT if math.isnan(value) else f"{value:.{digits}f}"
+    return _ABSENT if math.isnan(value) else f"{value:z.{digits}f}"
 
 
 def span(scores: Any, name: str) -> str:

@@ -96,7 +96,7 @@ def unify(cells: pd.Series, noun: str, notes: Notes) -> pd.Series:
             "If they are not, rename them."
         )
     _warn_of_gaps(cells, noun, notes)
-    return cells.groupby(cells.str.casefold()).transform("first")
+    return cells.groupby(cells.str.casefold().to_numpy()).transform("first")
 
 
 def categories(name: str, cells: pd.Series, sheet: Table, notes: Notes) -> list[str]:
