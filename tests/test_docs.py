@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 import typer
-
 from manual import PAGES, ROOT, assert_shown, blocks, commands
+
 from vbgp_jax.cli import main
 from vbgp_jax.cli._app import app
 from vbgp_jax.data import write_example
