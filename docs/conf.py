@@ -19,6 +19,8 @@ exclude_patterns = ["_build", "reference/generated/commands.md"]
 
 html_theme = "furo"
 html_title = f"vbgp_jax {release}"
+html_static_path = ["_static"]
+html_css_files = ["manual.css"]
 html_show_copyright = False
 html_copy_source = False
 myst_heading_anchors = 3
@@ -26,6 +28,7 @@ smartquotes = False  # They would turn the -- of a flag into a dash.
 
 default_role = "py:obj"
 autodoc_typehints = "none"  # The docstrings give the types, in plainer words.
+autodoc_member_order = "bysource"
 napoleon_google_docstring = False
 napoleon_use_param = napoleon_use_rtype = False  # Shapes such as (classes,) are no classes to link.
 napoleon_custom_sections = [("Attributes", "params_style")]
@@ -54,7 +57,12 @@ def write_reference(*_):
         lines += [f"   {name}" for name in names]
         (GENERATED / f"{title}.rst").write_text("\n".join(lines) + "\n", "utf-8")
     command = [sys.executable, "-m", "typer", "vbgp_jax.cli._app", "utils", "docs"]
-    subprocess.run([*command, "--name", "vbgp", "--output", GENERATED / "commands.md"], check=True)
+    page = GENERATED / "commands.md"
+    subprocess.run(
+        [*command, "--name=vbgp", f"--output={page}"], check=True, stdout=subprocess.PIPE
+    )
+    text = page.read_text("utf-8")
+    page.write_text(text[text.index("\n## ") :], "utf-8")  # Our own title and summary come first.
 
 
 def is_not_ours(app, kind, name, member, skip, options):
@@ -65,6 +73,13 @@ def is_not_ours(app, kind, name, member, skip, options):
     return None if is_ours or isinstance(member, property | cached_property) else True
 
 
+def drop_docstring_of_type(app, kind, name, value, options, lines):
+    """A constant would be described by the docstring of `tuple`."""
+    if kind == "data":
+        lines.clear()
+
+
 def setup(app):
+    app.connect("autodoc-process-docstring", drop_docstring_of_type)
     app.connect("autodoc-skip-member", is_not_ours)
     app.connect("config-inited", write_reference)

@@ -96,7 +96,7 @@ def _are_alike(a: Column, b: Column) -> bool:
 
 def _mirrors_classes(column: Column, design: Labelling) -> bool:
     """Chance or not, nothing can then tell its effect from the classes'."""
-    return np.bincount(design.labels).min() > 1 and same_split(column.codes, design.labels)
+    return int(np.bincount(design.labels).min()) > 1 and same_split(column.codes, design.labels)
 
 
 def _finding(tested: ColumnTest, aliases: list, variation: Variation, design: Labelling) -> Finding:

@@ -147,7 +147,7 @@ def _near_twins(
 ) -> list[tuple[int, int]]:
     """Pairs far closer than either is to a stranger, and than strangers usually are."""
     # In a tiny study, the stranger must still be a classmate.
-    rank = min(_STRANGER, np.bincount(labels).max() - 1)
+    rank = min(_STRANGER, int(np.bincount(labels).max()) - 1)
     if rank < 2 or points.shape[1] < _FEWEST_FEATURES:
         return []
     reach, strangers = neighbours.distances[:, rank - 1], neighbours.rows[:, rank - 1]

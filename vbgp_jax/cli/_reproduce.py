@@ -61,7 +61,11 @@ def reproduce(
     device: Annotated[str | None, typer.Option(help="cpu, gpu or, for example, gpu:1.")] = None,
     no_cache: options.NoCache = False,
 ) -> None:
-    """Run an experiment of Ahdesmaki and Strimmer's paper."""
+    """Run an experiment of Ahdesmaki and Strimmer's paper.
+
+    Prints each model's error beside what the paper says, and writes the errors as a CSV file and a
+    box plot.
+    """
     if literal and experiment is not Experiment.simulation:
         raise ValueError("--literal is for the simulation only.")
     if raw and experiment is not Experiment.colon:

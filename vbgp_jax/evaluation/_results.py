@@ -76,7 +76,7 @@ class Results:
 
     @cached_property
     def samples(self) -> pd.DataFrame:
-        """A row for each sample: its ``label``, and any ``group`` number, ``batch`` and ``site``.
+        """A row for each sample, with its ``label`` and any ``group``, ``batch`` and ``site``.
 
         ``has_copy`` marks the samples that are identical to one outside their group.
         """
@@ -93,7 +93,7 @@ class Results:
 
     @cached_property
     def splits(self) -> pd.DataFrame:
-        """A row for each split of the observed labels: split, repeat and fold."""
+        """A row for each split of the observed labels, with its split, repeat and fold."""
         columns = "split", "repeat", "fold"
         return pd.DataFrame({name: getattr(self._observed, name) for name in columns})
 
@@ -121,7 +121,7 @@ class Results:
 
     @cached_property
     def fold_scores(self) -> pd.DataFrame:
-        """A row for each split and model: error, balanced_error, auc, log_loss and brier."""
+        """The error, balanced_error, auc, log_loss and brier of each model in each split."""
         n_splits = len(self._observed)
         done = np.array([outcomes.done[:n_splits] for outcomes in self._outcomes.values()])
         model, fold = np.nonzero(done)
@@ -147,7 +147,7 @@ class Results:
 
     @cached_property
     def failures(self) -> pd.DataFrame:
-        """A row for each fit without a result: model, permutation (0 is observed), split, cause."""
+        """The model, permutation (0 is observed), split and cause of each fit that failed."""
         causes = np.array([outcomes.causes for outcomes in self._outcomes.values()])
         model, fold = np.nonzero(causes != "")
         return pd.DataFrame(

@@ -48,7 +48,7 @@ def inner_folds(plan: Plan, n_folds: int = _N_IN_A_SWEEP) -> Folds:
             np.unique(column[rows], return_inverse=True)[1] for column in (units, outer.labels[0])
         )
         rng = np.random.RandomState([plan.details["random_state"], INNER_STREAM, split])
-        (homes,) = deal_groups(labels, members, min(n_folds, members.max() + 1), 1, rng)
+        (homes,) = deal_groups(labels, members, min(n_folds, int(members.max()) + 1), 1, rng)
         own = [*(rows[homes != home] for home in np.unique(homes)), rows]
         trains += own
         splits += [split] * len(own)

@@ -58,7 +58,7 @@ class ChanceTest(NamedTuple):
 
     @property
     def is_in_doubt(self) -> bool:
-        """For an approximate test: whether an exact one could well decide otherwise."""
+        """Whether an exact test could well decide otherwise than this approximate one."""
         lowest = _BEYOND_DOUBT if self.n_effective < _TRUSTED_SAMPLES else LEVEL
         return lowest < self.p_value <= _NEAR
 

@@ -48,7 +48,7 @@ def read_h5ad(path: Path, notes: Notes) -> Table:
         ) from None
 
     with blaming(path.name, "an h5ad"):
-        data = anndata.read_h5ad(path, backed="r")
+        data: Any = anndata.read_h5ad(path, backed="r")
     with closing(data.file):
         check_shape(path.name, *data.shape)
         if "X" not in data.file:
