@@ -94,9 +94,10 @@ def test_the_printed_formula_gives_the_probabilities():
     genes = card.features.set_index("feature")
     odds = float(card.formula[0].rpartition(" = ")[2])
     for line in card.formula[1:-1]:
-        sign, weight, _, name = line.split()
-        gene = genes.loc[name.strip("[]")]
-        odds += float(sign + weight) * X_NEW[gene.name].clip(gene["low"], gene["high"])
+        sign, weight, _, name, _, _, low, _, high = line.rstrip("]").split()
+        gene, limits = genes.loc[name.strip("[,")], (float(low), float(high))
+        assert limits == pytest.approx((gene["low"], gene["high"]), rel=1e-5)
+        odds += float(sign + weight) * X_NEW[gene.name].clip(*limits)
     assert len(genes) == 6
     assert_allclose(locked.predict_proba(X_NEW)[:, 0], expit(odds), atol=1e-4)
 

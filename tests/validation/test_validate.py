@@ -57,6 +57,24 @@ def test_the_summary_has_the_columns_of_a_sweep_and_the_counts():
     assert (result.verdict().answer, result.verdict().cautions) == ("yes", [])
 
 
+@pytest.mark.parametrize(("shift", "fallen"), [(-1.3, "sensitivity"), (1.3, "specificity")])
+def test_a_threshold_that_fails_at_a_shifted_site_is_in_the_headline(shift, fallen):
+    model = lock_model(ShrinkageDA(), *draw(160, effect=2), specificity=0.9)
+    new, y = draw(200, seed=1, effect=2)
+    same = validate(model, new, y).verdict()
+    assert (same.headline, same.cautions) == (
+        "The model tells the classes apart in this cohort.",
+        [],
+    )
+
+    new.iloc[:, :4] += shift * np.array([1, 1, -1, -1])
+    result = validate(model, new, y)
+    verdict, scores = result.verdict(), result.summary().iloc[0]
+    assert scores["auc"] > 0.95
+    assert verdict.headline.endswith(f"but has a lower {fallen} than expected.")
+    assert f"and is {scores[fallen]:.0%} here" in verdict.cautions[0]
+
+
 def test_classes_that_do_not_overlap_still_leave_doubt():
     row = told([0.1, 0.2, 0.3, 0.7, 0.8, 0.9], [0, 0, 0, 1, 1, 1]).summary().iloc[0]
     assert row["auc"] == 1 > row["auc_low"]

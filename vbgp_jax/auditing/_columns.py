@@ -129,7 +129,7 @@ def _effect(tested: ColumnTest, variation: Variation, design: Labelling) -> tupl
     p_values = np.array([test(basis) for test in tests for basis in bases])
     if (p_values <= _MOVES_THE_DATA).any():
         if min(tested.variation, tested.variation_in_class) < 0.01:
-            return "Some measurements go with it within the classes too.", True
+            return "Even within a class, some measurements are linked to it.", True
         within = f"{tested.variation_in_class:.0%} of the variation within classes"
         return f"It explains {tested.variation:.0%} of the data's variation, and {within}.", True
     is_close = any(overlaps(basis, design.labels)[0] > _CONFOUNDED for basis in bases)

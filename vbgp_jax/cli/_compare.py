@@ -24,21 +24,31 @@ _CONNECT_SECONDS = 10
 def compare(
     table: options.Table = None,
     *,
-    out: Annotated[Path, option("FOLDER", "For the report, the tables and the finished fits.")],
+    out: Annotated[Path, option("FOLDER", "Where to write the report, the tables and the fits.")],
     block: options.Blocks = None,
     roles: options.RoleOptions,
     leave_out: Annotated[
-        str | None, option("COLUMN", "Test on each site in turn, in place of folds and repeats.")
+        str | None,
+        option(
+            "COLUMN",
+            "The column of sites. Each is tested by a model of the others, in place of folds.",
+        ),
     ] = None,
     positive: Annotated[
-        str | None, option("CLASS", "The class for sensitivity.  [default: the later of two]")
+        str | None,
+        option(
+            "CLASS",
+            "The class to detect, such as the disease.  [default: of two, the later in "
+            "alphabetical order]",
+        ),
     ] = None,
     operating: options.Operating,
     reading: options.Reading,
     preparing: options.Preparing,
     weighing: options.Weighing,
     models: Annotated[
-        list[str] | None, option("LIST", f"Of {', '.join(MODEL_NAMES)}.  [default: all]")
+        list[str] | None,
+        option("LIST", f"The models to try, of {', '.join(MODEL_NAMES)}.  [default: all]"),
     ] = None,
     panel: Annotated[
         list[str] | None, option("LIST", "Also try panels of these sizes, such as 5,10,20.")
@@ -65,7 +75,8 @@ def compare(
     seed: options.Seed = 0,
     device: options.Device = None,
     scheduler: Annotated[
-        str | None, option("ADDRESS", "Fit on a Dask cluster, such as tcp://host:8786.")
+        str | None,
+        option("ADDRESS", "Fit on the Dask cluster at this address, such as tcp://host:8786."),
     ] = None,
     no_cache: options.NoCache = False,
 ) -> None:

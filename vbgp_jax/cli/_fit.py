@@ -19,7 +19,12 @@ def fit(
     block: options.Blocks = None,
     roles: options.RoleOptions,
     positive: Annotated[
-        str | None, option("CLASS", "The class that a threshold and validate refer to.")
+        str | None,
+        option(
+            "CLASS",
+            "The class to detect, such as the disease.  [default: of two, the later in "
+            "alphabetical order]",
+        ),
     ] = None,
     operating: options.Operating,
     reading: options.Reading,

@@ -79,13 +79,20 @@ class RoleOptions:
 
     label: Label = None
     group: Annotated[
-        str | None, option("NAME", "The column of patients or pairs that splits keep together.")
+        str | None,
+        option("NAME", "The column of patients or pairs. Their samples are never split up."),
     ] = None
     batch: Annotated[
-        str | None, option("COLUMN", "The batch or site. A verdict then looks beyond it.")
+        str | None,
+        option(
+            "COLUMN",
+            "The column of batches or sites. compare then tests for a signal within them. It "
+            "corrects no values, and does not change a fitted model.",
+        ),
     ] = None
     covariates: Annotated[
-        list[str] | None, option("LIST", "Columns of numbers or categories to add as features.")
+        list[str] | None,
+        option("LIST", "Clinical columns of the sheet to use as well, such as age,sex."),
     ] = None
     classes: Classes = None
 
@@ -95,11 +102,12 @@ class Operating:
     """Where the positive class is called. Each field is the argument of that name in Python."""
 
     specificity: Annotated[
-        float | None, share("SHARE", "Choose the threshold for this specificity, such as 0.9.")
+        float | None,
+        share("SHARE", "Set the threshold to clear this share of controls, such as 0.9."),
     ] = None
-    sensitivity: Annotated[float | None, share("SHARE", "Or choose it for this sensitivity.")] = (
-        None
-    )
+    sensitivity: Annotated[
+        float | None, share("SHARE", "Or set it to find this share of the cases.")
+    ] = None
     prevalence: Annotated[
         float | None, share("SHARE", "The positive class's share where the test will be used.")
     ] = None
@@ -129,10 +137,15 @@ class Reading:
         Path | None, option("FILE", "A sample sheet, with a row for each sample, or a CLS file.")
     ] = None
     matched_only: Annotated[
-        bool, typer.Option("--matched-only", help="Leave out the samples that a table lacks.")
+        bool,
+        typer.Option("--matched-only", help="Leave out the sheet's samples that a table lacks."),
     ] = False
     id: Annotated[
-        str | None, option("COLUMN", "The sample IDs or, if features are rows, their names.")
+        str | None,
+        option(
+            "COLUMN",
+            "The table's column of sample IDs or, if its rows are features, of their names.",
+        ),
     ] = None
     drop: Annotated[
         list[str] | None, option("LIST", "Columns, features or samples to leave out.")
@@ -151,13 +164,16 @@ class Reading:
         str | None,
         option("SAMPLE,FEATURE,VALUE", "The columns of a table with a row for each value."),
     ] = None
-    orientation: Annotated[str | None, option("WAY", "samples-in-rows or samples-in-columns.")] = (
-        None
-    )
+    orientation: Annotated[
+        str | None, option("WAY", "samples-in-rows or samples-in-columns, if the guess is wrong.")
+    ] = None
     sep: Annotated[str | None, option("CHARACTER", "The separator, such as ';' or tab.")] = None
     decimal: Annotated[str | None, option("MARK", "The decimal mark, '.' or ','.")] = None
     encoding: Annotated[
-        str | None, option("NAME", "Such as cp1250.  [default: Unicode, or else cp1252]")
+        str | None,
+        option(
+            "NAME", "The text files' encoding, such as cp1250.  [default: Unicode, or else cp1252]"
+        ),
     ] = None
 
     def arguments(self) -> dict[str, Any]:
@@ -176,9 +192,17 @@ class Preparing:
     ceiling: Annotated[float | None, option("VALUE", "Lower higher values to this first.")] = None
     detected: Annotated[
         float | None,
-        option("SHARE", "Keep the features detected in this share of samples.", min=0, max=1),
+        option(
+            "SHARE",
+            "Keep the features that are detected in at least this share of samples.",
+            min=0,
+            max=1,
+        ),
     ] = None
-    impute: Annotated[Imputation, typer.Option(help="What fills a gap.")] = Imputation.MEDIAN
+    impute: Annotated[
+        Imputation,
+        typer.Option(help="What fills a gap. Use half-min for values too low to detect."),
+    ] = Imputation.MEDIAN
     top: Annotated[int | None, option("N", "Keep the N features of highest variance.", min=1)] = (
         None
     )
@@ -188,7 +212,8 @@ Table = Annotated[
     str | None,
     typer.Argument(
         metavar="TABLE",
-        help="CSV, TSV, xlsx, Parquet, rds, GCT, GEO, h5ad, or a public set's name.",
+        help="The measurements, as CSV, TSV, xlsx, Parquet, rds, GCT, GEO or h5ad. Or the name "
+        "of a public set, such as colon.",
         show_default=False,
     ),
 ]
@@ -218,7 +243,7 @@ FillMissing = Annotated[
     ),
 ]
 Seed = Annotated[
-    int, option("N", "Seeds the splits, the shuffles and the sampler.", min=0, max=2**32 - 1)
+    int, option("N", "The seed of all random choices, such as the folds.", min=0, max=2**32 - 1)
 ]
 Device = Annotated[
     str | None, option("NAME", "Where the GPs and panels are fitted: cpu, gpu, gpu:1, ...")

@@ -114,7 +114,8 @@ def _score_columns(table: pd.DataFrame) -> dict[str, pd.Series]:
 
 
 def _as_text(columns: dict[str, pd.Series], title: str) -> str:
-    return pd.DataFrame(columns).rename_axis(index=None, columns=title).to_string()
+    widths = {name: len(name) + 1 for name in columns}  # Otherwise the titles run together.
+    return pd.DataFrame(columns).rename_axis(index=None, columns=title).to_string(col_space=widths)
 
 
 def _formatted(scores: pd.Series, pattern: str) -> pd.Series:

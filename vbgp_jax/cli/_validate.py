@@ -19,7 +19,7 @@ def validate(
     model_file: options.Model,
     table: options.NewTable = None,
     *,
-    out: Annotated[Path, option("FOLDER", "For the report and the tables.")],
+    out: Annotated[Path, option("FOLDER", "Where to write the report and the tables.")],
     block: options.NewBlocks = None,
     label: options.Label = None,
     group: Annotated[
@@ -28,11 +28,15 @@ def validate(
     batch: Annotated[str | None, option("COLUMN", "The column of sites, to score each.")] = None,
     classes: options.Classes = None,
     positive: Annotated[
-        str | None, option("CLASS", "The class for sensitivity.  [default: as given to fit]")
+        str | None, option("CLASS", "The class to detect.  [default: as given to fit]")
     ] = None,
     prevalence: Annotated[
         float | None,
-        options.share("SHARE", "For PPV and NPV.  [default: as given to fit, or the cohort's]"),
+        options.share(
+            "SHARE",
+            "How common the positive class is in the clinic, for PPV and NPV.  [default: as "
+            "given to fit, or the cohort's]",
+        ),
     ] = None,
     fill_missing: options.FillMissing = False,
     reading: options.Reading,

@@ -183,7 +183,8 @@ def load_results(store: str | Path, *, sweep: int = -1) -> Results:
     plans = folder.plans()
     if not plans:
         raise FileNotFoundError(
-            f"{store} holds no sweep. Give the store= of a cross_validate call."
+            f"{store} holds no sweep. Give the folder named store that vbgp compare wrote, or the "
+            "store= of a cross_validate call. A validation has none: call validate again."
         )
     if not -len(plans) <= sweep < len(plans):
         raise ValueError(f"{store} holds sweeps 0 to {len(plans) - 1}, and no sweep {sweep}.")

@@ -35,8 +35,9 @@ class Card:
         role
             Either "measurement" or "covariate".
         share
-            The feature's share of the model's importance. The shares add up to 1. A gene that a
-            filter dropped has a share of 0, but new tables must still contain it.
+            How much of the model rests on the feature, from its ``feature_importances_``. In a
+            panel, that is the size of its weight times its spread. The shares add up to 1. A gene
+            that a filter dropped has a share of 0, but new tables must still contain it.
         weight_<class>
             How much the score of that class rises when the prepared value rises by 1. The stacked
             model is curved, so its weights are average slopes.
@@ -215,7 +216,10 @@ def _formula(fitted: Fitted) -> list[str]:
         for j in order:
             reference = panel.references_[j]
             value = names[j] if reference < 0 else f"{names[j]} - {names[reference]}"
-            lines.append(f"    {'-' if weights[j] < 0 else '+'} {abs(weights[j]):.6g} x [{value}]")
+            low, high = panel.clip_range_[:, j]
+            limits = f", kept from {low:.6g} to {high:.6g}" * bool(np.isfinite([low, high]).any())
+            term = f"{'-' if weights[j] < 0 else '+'} {abs(weights[j]):.6g} x [{value}{limits}]"
+            lines.append(f"    {term}")
     link = (
         "1 / (1 + exp(-log odds))"
         if len(labels) == 1
@@ -223,6 +227,6 @@ def _formula(fitted: Fitted) -> list[str]:
     )
     return [
         *lines,
-        "Each [value] is taken after the preparation, and is kept between its low and high in the "
-        f"gene table. The probability is {link}.",
+        "Each [value] is taken after the preparation, which the gene table gives. A value beyond a "
+        f"limit is replaced by that limit. The probability is {link}.",
     ]

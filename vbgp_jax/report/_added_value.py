@@ -47,6 +47,11 @@ def added_value_in_words(results: Scored) -> list[str]:
             else:
                 claim = f"add{ending} nothing clear to {rest}"
             sentences.append(f"{subject} {claim}: {gain:z.3f} ({low:z.3f} to {high:z.3f}).")
+        if np.sum(~table["input"].isin(_SUBJECTS) & (table["low"] <= 0)) > 1:
+            sentences.append(
+                "Blocks that carry the same information add little to each other, so see also how "
+                "each does alone."
+            )
         if design(results).origin == "site":
             sentences.append(f"These intervals rest on only {len(results.splits)} sites.")
         paragraphs.append(" ".join(sentences))

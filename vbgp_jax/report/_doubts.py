@@ -32,7 +32,7 @@ def _bearing(results: Scored, finding: Finding, result: ChanceTest) -> tuple[str
     if finding.strata is None and finding.suspects is None:
         return "", False
     test = results.approximate_test(within=finding.strata, without=finding.suspects)
-    where = "Without those samples" if finding.strata is None else "Among samples alike in that"
+    where = "Without those samples" if finding.strata is None else "Once that is allowed for"
     if test is None or not test.n_effective:
         return f"{where}, nothing is left to compare, so it could explain the result.", True
     # A result that took permutations to show must not fall to a finding that changes nothing.

@@ -67,7 +67,8 @@ def panels_in_words(results: Scored, *, is_real: bool) -> list[str]:
     if len(good):
         text = f"The smallest panel that is as good as the full model, {full}, is {subject}."
     else:
-        text = f"No panel is as good as the full model, {full}. The nearest is {subject}."
+        text = f"No panel was shown to be as good as the full model, {full}."
+        text += f" The nearest is {subject}."
     score, whole = judged_by(results), ranking(results).loc[full]
     if score == "auc":
         text += f" Its AUC is {row[score]:.1%}, against {whole[score]:.1%}."

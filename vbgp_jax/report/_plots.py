@@ -74,7 +74,7 @@ def plot_roc(
     )
     table = with_score(results, models, "auc", lack)
     ax = draw.prepare(ax, (4.6, 4.2))
-    draw.unit_square(ax, "False positive rate", "True positive rate")
+    draw.unit_square(ax, "1 − specificity", "Sensitivity")
     lines: list[Any] = []
     for name, (colour, dashes) in zip(table.index, cycle(draw.SERIES)):
         lines += ax.plot(*measures.mean_roc(results, name), color=colour, linestyle=dashes)

@@ -118,10 +118,9 @@ def next_site(results: Scored) -> list[str]:
             f"{percent(errors.max(), 0)} at site {errors.idxmax()}."
         )
     return [
-        f"Those figures are for these sites. How well {name} will work at the next rests on "
-        f"{count(len(errors), 'site')}, not {count(len(results.samples), 'sample')}. {spread} With "
-        f"the sites as the units, the 95% interval of its mean is {percent(low, 0)} to "
-        f"{percent(high, 0)}."
+        f"Those figures are for these sites. How well {name} works at another must be judged from "
+        f"only {count(len(errors), 'site')}, however many samples they sent. {spread} At other "
+        f"sites, the mean error could be {percent(low, 0)} to {percent(high, 0)} (95% interval)."
     ]
 
 

@@ -22,6 +22,8 @@ from vbgp_jax.report._wording import listing, p_value, percent, span
 from vbgp_jax.scoring.internal import LEVEL
 
 _MOST_GENES = 25
+# The rates in training are estimates too, so a cohort must be clearly below them by this much.
+_LEEWAY = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +43,12 @@ def judge_validation(results: Validated, data: Cohort | Dataset | None) -> Judge
         shift.words if shift and not shift.is_large else "",
     ]
     cautions = [*results.details["overlap"], *positive_caution(results)]
+    cautions += [
+        f"The threshold did not carry over. The {rate} was expected to be {percent(expected, 0)}, "
+        f"and is {percent(scores[rate], 0)} here. A threshold that you choose on this cohort needs "
+        "another cohort to validate it."
+        for rate, expected in _fallen_rates(results, scores).items()
+    ]
     if shift is None:
         cautions.append(
             "This model has no record of its training samples, so nothing checked that these are "
@@ -49,7 +57,8 @@ def judge_validation(results: Validated, data: Cohort | Dataset | None) -> Judge
     elif shift.is_large:
         cautions.append(
             f"This cohort has shifted from the training samples. {shift.words} Check the units and "
-            "the normalisation."
+            "the normalisation. If those are the same, the sites or batches differ. The ranking "
+            "often survives that, while the threshold and the probabilities do not."
         )
     if filled := results.details["filled"]:
         cautions.append(f"Typical training values stood in for the absent features {filled}")
@@ -106,6 +115,9 @@ def _answer(results: Validated) -> tuple[Answer, str, str]:
                 headline = (
                     "The model ranks these samples, but its calls do not clearly beat guessing."
                 )
+            elif fallen := _fallen_rates(results, scores):
+                rates = " and ".join(fallen)
+                headline = f"The model ranks these samples, but has a lower {rates} than expected."
         elif not test.n_effective and within:
             answer, headline = "confounded", "This cohort cannot tell the classes from the sites."
         elif test.is_small:
@@ -121,6 +133,16 @@ def _answer(results: Validated) -> tuple[Answer, str, str]:
             "This is no independent validation: the model was trained on some of these samples."
         )
     return answer, headline, evidence
+
+
+def _fallen_rates(results: Validated, scores: pd.Series) -> dict[str, float]:
+    """What was expected of each rate at the threshold, if the cohort's is clearly lower."""
+    basis = results.details["operating_point"]
+    expected = {
+        rate: basis.get(rate) or basis.get(f"held_out_{rate}")
+        for rate in ("sensitivity", "specificity")
+    }
+    return {r: e for r, e in expected.items() if e and scores[f"{r}_high"] < e - _LEEWAY}
 
 
 def _aim(results: Validated, scores: pd.Series) -> list[str]:
