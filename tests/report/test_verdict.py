@@ -266,7 +266,7 @@ def test_a_ranking_that_carries_over_without_its_threshold():
 def test_two_sites_that_agree_promise_little_for_the_next():
     results = sweep(GaussianNB(), *make_data(9, (100, 100)), None, leave_out=np.arange(200) % 2)
     assert results.summary()["error_high"].item() < 0.02
-    assert "the 95% interval of its mean is 0% to 45%" in results.verdict().explanation
+    assert "the mean error could be 0% to 45% (95% interval)" in results.verdict().explanation
 
 
 def four_sites(shift):
