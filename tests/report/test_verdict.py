@@ -280,7 +280,7 @@ def test_a_left_out_site_counts_its_samples():
     X, y, sites = four_sites(1)
     found = sweep(GaussianNB(), X, y, None, leave_out=sites).verdict()
     assert found.headline == f"{CAN} at a site that was left out."
-    assert "rests on 4 sites, not 80 samples" in found.explanation
+    assert "must be judged from only 4 sites" in found.explanation
     as_groups = sweep(GaussianNB(), X, y, LeaveOneGroupOut(), groups=sites).verdict()
     assert as_groups.headline == f"{CAN}, if the samples within a group are independent."
     assert sweep(GaussianNB(), *four_sites(0)[:2], None, leave_out=sites).verdict().answer == "no"
