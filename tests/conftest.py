@@ -1,5 +1,4 @@
 import os
-import tempfile
 from pathlib import Path
 
 import pytest
@@ -7,14 +6,14 @@ from hypothesis import settings
 
 # Otherwise the first of the suite's processes would take most of a GPU.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-# No command, in this process or in a child, may write to the real cache.
-os.environ["VBGP_NO_CACHE"] = "1"
-# Compiling is most of the suite's time, so its processes share their programs, for this run only.
-if "PYTEST_XDIST_WORKER" not in os.environ:
-    _compiled = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-    os.environ["JAX_COMPILATION_CACHE_DIR"] = _compiled.name
-    os.environ["JAX_COMPILATION_CACHE_MAX_SIZE"] = str(2**30)  # which makes JAX lock its files
-    os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.3"
+# Compiling is most of the suite's time, so its processes and its later runs share their programs.
+# The commands use this folder too, and so leave the user's own cache alone.
+os.environ.setdefault(
+    "JAX_COMPILATION_CACHE_DIR", str(Path(__file__).parents[1] / ".pytest_cache" / "compiled")
+)
+os.environ["JAX_COMPILATION_CACHE_MAX_SIZE"] = str(2**30)  # which makes JAX lock its files
+os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.1"
+os.environ["JAX_PERSISTENT_CACHE_ENABLE_XLA_CACHES"] = "none"  # They would outgrow that size.
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")

@@ -32,7 +32,7 @@ def jax_settings(**settings):
 def folder(tmp_path, monkeypatch):
     """The cache's folder, not yet made, for a user who has set nothing."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("VBGP_NO_CACHE")
+    monkeypatch.delenv("VBGP_NO_CACHE", raising=False)
     for name in _cache._SETTINGS:
         monkeypatch.delenv(name.upper(), raising=False)
     monkeypatch.setattr(pooch, "os_cache", lambda project: tmp_path / project)
