@@ -90,10 +90,9 @@ def compare(
 
     from vbgp_jax.cli import _outcome as outcome
     from vbgp_jax.cli._files import check_outputs
+    from vbgp_jax.cli._pipelines import join, make_preparation
     from vbgp_jax.cli._training import (
         check_panels,
-        join,
-        make_preparation,
         read_training,
         sheet_column,
     )

@@ -51,10 +51,9 @@ def fit(
     comma-separated.
     """
     from vbgp_jax.cli._files import check_outputs
+    from vbgp_jax.cli._pipelines import join, make_preparation
     from vbgp_jax.cli._training import (
         check_panels,
-        join,
-        make_preparation,
         read_training,
         warn_of_default_positive,
     )

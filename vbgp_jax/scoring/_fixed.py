@@ -14,7 +14,8 @@ from vbgp_jax.scoring._calibration import calibration
 from vbgp_jax.scoring._inference import NORMAL_QUANTILE, variance_of_sum, wilson
 from vbgp_jax.scoring._metrics import HeldOut, losses
 from vbgp_jax.scoring._operating import positive_keys
-from vbgp_jax.scoring._scorer import Scorer, positive_number
+from vbgp_jax.scoring._positive import positive_number
+from vbgp_jax.scoring._scorer import Scorer
 
 Interval = tuple[float, float]
 _UNKNOWN = np.nan, np.nan

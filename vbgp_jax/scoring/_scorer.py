@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -98,12 +97,3 @@ class Scorer:
             rates = means(is_right, 2 * pools + is_positive, 2 * n_pools).reshape(n_pools, 2)
         class_rates = {"sensitivity": rates[:, 1], "specificity": rates[:, 0]}
         return measure(self.answers, pools, n_pools) | class_rates
-
-
-def positive_number(positive: Any, classes: np.ndarray) -> int | None:
-    """The place of the positive class. By default it is the second of two, and none of more."""
-    if positive is None:
-        return 1 if len(classes) == 2 else None
-    if positive not in classes.tolist():
-        raise ValueError(f"The positive class {positive!r} is not one of {classes.tolist()}.")
-    return classes.tolist().index(positive)

@@ -27,7 +27,8 @@ from vbgp_jax.scoring._operating import (
     require_positive,
     with_shifted_odds,
 )
-from vbgp_jax.scoring._scorer import CLASS_RATES, SCORES, Scorer, positive_number
+from vbgp_jax.scoring._positive import positive_number, stated_positive
+from vbgp_jax.scoring._scorer import CLASS_RATES, SCORES, Scorer
 from vbgp_jax.scoring._shuffling import (
     Pool,
     combine,
@@ -70,6 +71,7 @@ __all__ = [
     "require_positive",
     "shuffle_labels",
     "sign_flip_p_value",
+    "stated_positive",
     "variance_inflation",
     "with_shifted_odds",
     "within_stratum_aucs",
