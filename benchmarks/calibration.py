@@ -2,8 +2,8 @@
 
     python benchmarks/calibration.py [--sets 200] [--jobs 1] [--only verdict]
 
-Every figure is a share of simulated data sets. The models are cheap stand-ins, since the
-statistics see nothing of a model but its predictions.
+Every figure is a share of simulated data sets. The verdict is that of the default model. The
+intervals and the permutation test have a cheap stand-in, as they see only its predictions.
 """
 
 import argparse
@@ -18,7 +18,7 @@ from joblib import Parallel, delayed
 from scipy.stats import norm
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.model_selection import LeaveOneOut
-from verdict_rates import STUDIES, verdict
+from verdict_rates import CHOICES, STUDIES, choice, verdict
 
 from vbgp_jax import cross_validate
 from vbgp_jax.evaluation import RepeatedStratifiedGroupKFold
@@ -164,7 +164,7 @@ def permutation(design, repeat):
 
 
 def main():
-    studies = {intervals: DESIGNS, permutation: NOISE, verdict: STUDIES}
+    studies = {intervals: DESIGNS, permutation: NOISE, verdict: STUDIES, choice: CHOICES}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--sets", type=int, default=200, help="data sets for each design")
     parser.add_argument("--jobs", type=int, default=1, help="processes")

@@ -3,7 +3,8 @@
 import re
 from typing import Any
 
-STACKED = "stacked-gp"  # the one that knows of blocks, covariates, groups and weights
+STACKED = "stacked-gp"  # the primary model, and the one that knows of blocks and weights
+DEFAULT_MODELS = (STACKED, "spike-slab", "elastic-net", "ridge", "slda")
 MODEL_NAMES = (
     "vbgp",
     "spike-slab",

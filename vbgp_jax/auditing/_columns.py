@@ -44,7 +44,7 @@ def measure(columns: list[Column], variation: Variation, design: Labelling) -> l
         # The ways are in order of simplicity, and the later ones include the gaps.
         way = next(way for way in own if strengths[way] >= 0.9 * strengths[best])
         total, in_class = (
-            np.fmax.reduce([share(basis) for basis in column.bases.values()])
+            float(np.fmax.reduce([share(basis) for basis in column.bases.values()]))
             for share in (variation.share, variation.share_in_class)
         )
         tested.append(ColumnTest(column, way, strengths[best], own[best], total, in_class))

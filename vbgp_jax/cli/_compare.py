@@ -10,10 +10,18 @@ from typing import Annotated, Any
 
 import typer
 
-from vbgp_jax.catalogue import MODEL_NAMES, QUICK_MODELS, STACKED, check_device, make_model
+from vbgp_jax.catalogue import (
+    DEFAULT_MODELS,
+    MODEL_NAMES,
+    QUICK_MODELS,
+    STACKED,
+    check_device,
+    make_model,
+)
 from vbgp_jax.cli import _options as options
 from vbgp_jax.cli._blocks import parse_tables
 from vbgp_jax.cli._cache import compilation_cache, needs_jax
+from vbgp_jax.cli._next_step import fit_command
 from vbgp_jax.cli._options import option
 from vbgp_jax.cli._terminal import say
 
@@ -22,6 +30,7 @@ _CONNECT_SECONDS = 10
 
 
 def compare(
+    context: typer.Context,
     table: options.Table = None,
     *,
     out: Annotated[Path, option("FOLDER", "Where to write the report, the tables and the fits.")],
@@ -38,8 +47,7 @@ def compare(
         str | None,
         option(
             "CLASS",
-            "The class to detect, such as the disease.  [default: of two, the later in "
-            "alphabetical order]",
+            "The class to detect, such as the disease. A threshold or a prevalence needs it.",
         ),
     ] = None,
     operating: options.Operating,
@@ -48,7 +56,11 @@ def compare(
     weighing: options.Weighing,
     models: Annotated[
         list[str] | None,
-        option("LIST", f"The models to try, of {', '.join(MODEL_NAMES)}.  [default: all]"),
+        option(
+            "LIST",
+            f"Choose the best of these: {', '.join(MODEL_NAMES)}. Or all, to run them all beside "
+            f"{STACKED}.  [default: {STACKED}, with {', '.join(DEFAULT_MODELS[1:])} beside it]",
+        ),
     ] = None,
     panel: Annotated[
         list[str] | None, option("LIST", "Also try panels of these sizes, such as 5,10,20.")
@@ -108,7 +120,8 @@ def compare(
         if folds or repeats:
             say("Note: --leave-out tests each site once, so --folds and --repeats are not used.")
     tables = parse_tables(table, block)
-    names = [*(options.split(models) or models or MODEL_NAMES), *_panel_names(panel)]
+    names, primary = _model_names(models)
+    names += _panel_names(panel)
     classifiers = {name: make_model(name, device=device) for name in names}
     out = out.expanduser()
     check_outputs([out / name for name in outcome.FILES], [*tables.files.values(), reading.samples])
@@ -133,16 +146,14 @@ def compare(
         pipelines = {name: join(preparation, model) for name, model in classifiers.items()}
         # This fit only refuses or warns, once and for all samples. Each fold then learns its own.
         clone(preparation).fit(data.X)
-        audit = outcome.audit_aloud(data, preparation, positive)
+        audit = outcome.audit_aloud(data, preparation)
         quick = [name for name in classifiers if name in QUICK_MODELS or name.startswith("panel-")]
         with warnings.catch_warnings(action="ignore", category=ScaleWarning):
             results = cross_validate(
                 pipelines,
-                data.X,
-                data.y,
+                data,
+                primary=primary,
                 cv=cv,
-                groups=data.groups,
-                batches=None if read_as.batch == leave_out else data.batches,
                 leave_out=sites,
                 sample_weight=weights,
                 parts=True,
@@ -157,9 +168,22 @@ def compare(
             )
 
     written = outcome.write_files(results, data, audit, out)
-    outcome.show_outcome(results, results.verdict(data=data, audit=audit))
+    outcome.show_outcome(results, results.verdict(audit=audit))
     say(f"Wrote {', '.join(written)} in {out}.")
     say(f"Note: {SELECTION_BIAS}")
+    if results.headline is not None:
+        say(f"To fit {results.headline.model} to all the samples and save it, run:")
+        say(fit_command(context, results.headline.model, out / "model.vbgp"))
+
+
+def _model_names(lists: list[str] | None) -> tuple[list[str], str | None]:
+    """The models to run, and the primary one unless the best is to be chosen."""
+    names = list(dict.fromkeys(options.split(lists) or lists or []))
+    if not names:
+        return list(DEFAULT_MODELS), STACKED
+    if "all" in names:
+        return [*MODEL_NAMES, *(name for name in names if name != "all")], STACKED
+    return names, names[0] if len(names) == 1 else None
 
 
 def _panel_names(sizes: list[str] | None) -> list[str]:

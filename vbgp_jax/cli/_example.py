@@ -23,6 +23,5 @@ def example(
     counts, sheet = (shlex.quote(str(files[name])) for name in ("counts.tsv", "sheet.csv"))
     say(f"Wrote a simulated study in {folder}. Its README.txt describes the files. Next, try:")
     say(
-        f"vbgp compare {counts} --samples {sheet} --label diagnosis --positive cancer "
-        "--transform tmm --models stacked-gp,elastic-net --out results"
+        f"vbgp compare {counts} --samples {sheet} --label diagnosis --positive cancer --out results"
     )

@@ -10,7 +10,6 @@ from vbgp_jax import auditing
 from vbgp_jax.auditing import Audit
 from vbgp_jax.cli._files import replacing_together, write_csv
 from vbgp_jax.cli._terminal import say, show, show_paragraph
-from vbgp_jax.cli._training import warn_of_default_positive
 from vbgp_jax.data import Dataset
 from vbgp_jax.evaluation import Results
 from vbgp_jax.report import Verdict, feature_table, panel_table
@@ -19,25 +18,22 @@ from vbgp_jax.report.internal import (
     Tested,
     added_value_table,
     design,
+    look_alike_table,
     ranking,
     scores_by_origin,
 )
 
 FILES = (
     "summary.csv", "predictions.csv", "features.csv", "features-read-me.txt", "added_value.csv",
-    "panels.csv", "thresholds.csv", "learning_curve.csv", "report.html",
+    "panels.csv", "thresholds.csv", "learning_curve.csv", "look_alikes.csv", "report.html",
 )  # fmt: skip
 
 
-def audit_aloud(data: Dataset, preparation: Any, positive: str | None) -> Audit:
+def audit_aloud(data: Dataset, preparation: Any) -> Audit:
     """Before the fits, so that a user can stop and mend the study."""
-    if positive is None:
-        warn_of_default_positive(data)
     found = auditing.audit(data, preparation=preparation)
     for finding in found.findings:
         say(f"Warning: {finding.message} {finding.advice}")
-    if not found.findings:
-        say("The audit of the samples and their sheet found nothing.")
     return found
 
 
@@ -56,6 +52,8 @@ def write_files(results: Results, data: Dataset, audit: Audit, out: Path) -> lis
         tables["thresholds.csv"] = results.thresholds
     if "learning_curve" in results.details:
         tables["learning_curve.csv"] = results.learning_curve()
+    if results.look_alikes is not None:
+        tables["look_alikes.csv"] = look_alike_table(results).reset_index()
     with replacing_together(out, FILES) as place:
         (place / "features-read-me.txt").write_text(textwrap.fill(SELECTION_BIAS, 80) + "\n")
         for name, table in tables.items():
@@ -66,6 +64,8 @@ def write_files(results: Results, data: Dataset, audit: Audit, out: Path) -> lis
 
 def show_outcome(results: Results, verdict: Verdict) -> None:
     show_verdict(verdict)
+    if not verdict.cautions:
+        show("\nThe audit of the samples and their sheet found nothing.")
     show(f"\n{_summary_table(results.summary(), design(results).statistic)}\n")
     show_origins(results)
 

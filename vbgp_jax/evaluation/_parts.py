@@ -11,6 +11,7 @@ from vbgp_jax.internal.messages import quoted
 from vbgp_jax.internal.protocol import ALL_BLOCKS, COVARIATES, Parts, inherited_traits
 
 _COLUMNS = ["model", "input", "alone", "without", "gain", "low", "high", "p_value"]
+_SCORES = ["score_whole", "score_alone", "score_without"]
 
 
 def with_parts(models: Mapping[str, Any]) -> tuple[dict[str, Any], Parts]:
@@ -51,11 +52,14 @@ def _name_parts(
     }
 
 
-def added_value(parts: Parts, gain: Callable[[str, str], tuple[float, ...]]) -> pd.DataFrame:
+def added_value(
+    parts: Parts, gain: Callable[[str, str], tuple[float, ...]], score: Callable[[str], float]
+) -> pd.DataFrame:
     """`gain` gives a model's lead over another, with its interval and p-value."""
-    rows = [
-        (model, name, fits["alone"], fits["without"], *gain(model, fits["without"]))
-        for model, inputs in parts.items()
-        for name, fits in inputs.items()
-    ]
-    return pd.DataFrame(rows, columns=_COLUMNS)
+    rows = []
+    for model, inputs in parts.items():
+        for name, fits in inputs.items():
+            alone, without = fits["alone"], fits["without"]
+            scores = map(score, (model, alone, without))
+            rows.append((model, name, alone, without, *gain(model, without), *scores))
+    return pd.DataFrame(rows, columns=_COLUMNS + _SCORES)

@@ -1,9 +1,10 @@
 """Every fold of a sweep, settled before the first fit."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -11,12 +12,21 @@ import pandas as pd
 from vbgp_jax.evaluation import _rows
 from vbgp_jax.evaluation._problem import Problem
 from vbgp_jax.evaluation._splits import Splits, draw_splits
-from vbgp_jax.internal.protocol import Shape
+from vbgp_jax.internal.protocol import Shape, part_names
 from vbgp_jax.scoring import ChanceTest, HeldOut
-from vbgp_jax.scoring.internal import Aim, Pool, Scorer, combine, exchangeable_pools, shuffle_labels
+from vbgp_jax.scoring.internal import (
+    Aim,
+    Pool,
+    Scorer,
+    approximate_test,
+    combine,
+    exchangeable_pools,
+    shuffle_labels,
+    variance_inflation,
+)
 
 # Keep the sweep seed's uses apart.
-_SHUFFLE_STREAM, _FIT_STREAM, INNER_STREAM, SMALLER_STREAM = 1, 2, 3, 4
+_SHUFFLE_STREAM, _FIT_STREAM, INNER_STREAM, SMALLER_STREAM, LOOK_ALIKE_STREAM = 1, 2, 3, 4, 5
 ASIDE = -1
 
 
@@ -63,12 +73,27 @@ class Folds:
         return np.array([hashlib.sha256(content).hexdigest()[:32] for content in contents])
 
 
+class LookAlikes(NamedTuple):
+    """Samples that may be replicates, and the test of the result that keeps them together.
+
+    Attributes
+    ----------
+    sets : (samples,) int
+        Look-alikes share a number, as do the samples of one group.
+    test : ChanceTest or None
+        It is None if no fit succeeded.
+    """
+
+    sets: np.ndarray
+    test: ChanceTest | None
+
+
 @dataclass(frozen=True, eq=False)
 class Plan:
     """All that the results of a sweep are read against. It holds no measurements.
 
     `folds` starts with those of the observed labels. `details` describes the sweep to people.
-    `short_test` is the outcome of a sweep of its own, which was run to settle this one's verdict.
+    `short_test` and `look_alikes` come from further fits, which were made to settle the verdict.
     The `asides` are further folds within the observed splits' training rows, by what they are for.
     """
 
@@ -83,6 +108,7 @@ class Plan:
     sites: np.ndarray | None
     identical_rows: list[int]
     short_test: ChanceTest | None = None
+    look_alikes: LookAlikes | None = None
     asides: dict[str, Folds] = field(default_factory=dict)
 
     @cached_property
@@ -104,6 +130,28 @@ class Plan:
         """Of answers in the observed splits, or in so many of them."""
         design = n_folds or len(self.observed), self.test_to_train, self.sites is not None
         return Scorer(answers, self.positive, self.groups, *design)
+
+    def contenders(self, finished: list[str]) -> list[str]:
+        """Those of the models that the verdict may rest on. A part is no model that one can fit."""
+        if self.details.get("primary") in finished:
+            return [self.details["primary"]]
+        parts = part_names(self.details.get("parts", {}))
+        return [name for name in finished if name not in parts] or finished
+
+    def approximate_test(
+        self, answers: Mapping[str, HeldOut], within: np.ndarray | None = None
+    ) -> ChanceTest:
+        """Of answers for the same rows, with labels shuffled `within` these further strata."""
+        tested = self.observed.test[self.observed.test >= 0]
+        is_cross_validated = np.isin(tested, self.observed.train).any()
+        return approximate_test(
+            answers,
+            self.observed.labels[0],
+            self.groups,
+            combine(self.strata, within),
+            inflation=variance_inflation(self.test_to_train) if is_cross_validated else 1,
+            by_ranking=self.aim is not None,
+        )
 
     def aside(self, name: str) -> Self:
         return replace(self, folds=self.asides[name], asides={})

@@ -10,7 +10,8 @@ import pandas as pd
 from scipy.sparse import issparse
 from sklearn.utils.multiclass import check_classification_targets
 
-from vbgp_jax.internal.checks import check_weights
+from vbgp_jax.data import Dataset
+from vbgp_jax.internal.checks import check_choice, check_weights
 from vbgp_jax.internal.columns import column_names
 from vbgp_jax.internal.protocol import FEWEST_TELLING_VALUES
 
@@ -30,6 +31,24 @@ class Problem:
     batches: np.ndarray | None
     sites: np.ndarray | None
     weights: np.ndarray | None
+
+    @classmethod
+    def of(cls, X: Any, y: Any, groups: Any, batches: Any, sites: Any, weights: Any) -> Self:
+        """As `from_input`, but X may be a Dataset, which fills in what is not given."""
+        if not isinstance(X, Dataset):
+            if y is None:
+                raise ValueError("There are no labels. Pass y, or a Dataset in place of X.")
+            return cls.from_input(X, y, groups, batches, sites, weights)
+        if isinstance(sites, str):
+            check_choice("leave_out", sites, list(X.samples.columns))
+            sites = X.samples[sites]
+        are_sites = sites is not None and np.array_equal(
+            np.asarray(X.batches), np.asarray(sites, str)
+        )
+        if batches is None and not are_sites:
+            batches = X.batches
+        y, groups = X.y if y is None else y, X.groups if groups is None else groups
+        return cls.from_input(X.X, y, groups, batches, sites, weights)
 
     @classmethod
     def from_input(

@@ -1,7 +1,7 @@
 """The tables that a sweep's outcomes are read through."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,11 +11,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from vbgp_jax.data import Dataset
+from vbgp_jax.evaluation._headline import Headline, choose_headline
 from vbgp_jax.evaluation._learning import learning_curve
 from vbgp_jax.evaluation._operating import OperatingPoints
 from vbgp_jax.evaluation._outcomes import N_RANKED, Outcomes
 from vbgp_jax.evaluation._parts import added_value
-from vbgp_jax.evaluation._plan import Plan
+from vbgp_jax.evaluation._plan import LookAlikes, Plan
 from vbgp_jax.evaluation._runs import TESTED, Runs
 from vbgp_jax.evaluation._thresholds import INNER
 from vbgp_jax.internal.checks import check_choice, check_count
@@ -26,12 +27,11 @@ from vbgp_jax.scoring.internal import (
     SCORES,
     SIGNS,
     Scorer,
-    approximate_test,
     batch_alone,
     combine,
     holm,
     paired_test,
-    variance_inflation,
+    within_batches,
 )
 
 if TYPE_CHECKING:
@@ -50,15 +50,20 @@ class Results:
     classes : ndarray
     features : Index
     positive : label or None
-        The class that sensitivity refers to. Of more than two, it is None unless one was named.
+        The class that sensitivity refers to in the tables. Unless one was named, it is the later of
+        two in sorted order, and None of more.
     details : dict
         The models' settings, the splitter, the seed, the data's digest and package versions.
     """
 
     def __init__(
-        self, plan: Plan, outcomes: dict[str, Outcomes], asides: dict[str, dict[str, Outcomes]]
+        self,
+        plan: Plan,
+        outcomes: dict[str, Outcomes],
+        asides: dict[str, dict[str, Outcomes]],
+        data: Dataset | None = None,
     ) -> None:
-        self._plan, self._observed, self._asides = plan, plan.observed, asides
+        self._plan, self._observed, self._asides, self._data = plan, plan.observed, asides, data
         self._runs = Runs(plan, outcomes)  # The permutations have no operating point.
         self._points = OperatingPoints(plan, outcomes, asides.get(INNER, {}))
         self._outcomes = {name: self._points.applied(name) for name in outcomes}
@@ -90,6 +95,19 @@ class Results:
             },
             index=plan.samples,
         )
+
+    @cached_property
+    def headline(self) -> Headline | None:
+        """The model that the verdict is about, with its scores. None if no model finished."""
+        if not self._finished:
+            return None
+        scorers = {name: self._scorers[name] for name in self._finished}
+        return choose_headline(self._plan, self._summary, scorers, self._runs.statistic)
+
+    @property
+    def look_alikes(self) -> LookAlikes | None:
+        """Possible replicates, and the second test. Only a positive result has them sought."""
+        return self._plan.look_alikes
 
     @cached_property
     def splits(self) -> pd.DataFrame:
@@ -189,14 +207,15 @@ class Results:
           batches or sites, and either a class is three times as large as another or the sweep has a
           specificity, sensitivity or prevalence.
         - ``<score>_p_value``: with permutations, the p-value of each kind of error and AUC.
-        - ``<score>_p_adjusted``: the same, allowing for the number of models. Quote this one.
+        - ``<score>_p_adjusted``: the same, allowing for the number of models, which the primary
+          model need not. Quote this one.
 
         A model that failed in any split of the true labels has NaN scores, since the other splits
-        could flatter it.
+        could flatter it. So could choosing the best row: quote that model's scores from `headline`.
         """
         return self._summary.copy()
 
-    def compare(self, *, metric: str = "error") -> pd.DataFrame:
+    def compare(self, *, metric: str = "error", against: str | None = None) -> pd.DataFrame:
         """A row for each pair of models, from the differences of their scores split by split.
 
         - ``model_a``, ``model_b``: the pair.
@@ -211,12 +230,16 @@ class Results:
         Parameters
         ----------
         metric : {"error", "balanced_error", "auc", "log_loss", "brier"}
+        against : name or None
+            Compare only this model, as ``model_a``, with each other that is no part of a model.
+            Fewer pairs need less adjustment.
         """
-        test = self._paired_test(metric)
-        records = [
-            (a, b, *test(a, b), test(a, b, one_pass=True)[-1])
-            for a, b in itertools.combinations(self.models, 2)
-        ]
+        test = self._paired_test(metric, self._scorers)
+        pairs = list(itertools.combinations(self.models, 2))
+        if against is not None:
+            skipped = {self._known(against), *part_names(self.details.get("parts", {}))}
+            pairs = [(against, name) for name in self.models if name not in skipped]
+        records = [(a, b, *test(a, b), test(a, b, one_pass=True)[-1]) for a, b in pairs]
         columns = ["model_a", "model_b", "difference", "low", "high", "p_value", "one_pass"]
         table = pd.DataFrame(records, columns=columns)
         return table.drop(columns="one_pass").assign(
@@ -224,7 +247,9 @@ class Results:
             p_conservative=holm(table["one_pass"].to_numpy(float)),
         )
 
-    def added_value(self, *, metric: str = "log_loss") -> pd.DataFrame:
+    def added_value(
+        self, *, metric: str = "log_loss", within: ArrayLike | None = None
+    ) -> pd.DataFrame:
         """What each block and the covariates add to the rest, if the sweep had ``parts=True``.
 
         - ``model``, ``input``: the whole model, and a block, the covariates or all blocks together.
@@ -232,14 +257,29 @@ class Results:
         - ``gain``: how much better the whole model scores than the one without the input. Positive
           is better for every metric.
         - ``low``, ``high``, ``p_value``: as in `compare`, but with all repeats counted as one.
+        - ``score_whole``, ``score_alone``, ``score_without``: the three models' own scores.
+
+        With batches, every model is first told each sample's batch. An input then gains nothing by
+        betraying it.
 
         Parameters
         ----------
         metric : {"log_loss", "brier", "error", "balanced_error", "auc"}
+        within : a value for each sample, or None
+            Allow for this too, as for the batch.
         """
-        test = partial(self._paired_test(metric), one_pass=True)
+        parts, scorers = self.details.get("parts", {}), dict(self._scorers)
+        given = None if within is None else self._per_sample(within, "within")
+        if (batches := combine(self._plan.batches, given)) is not None:
+            for name in {*parts, *part_names(parts)}.intersection(self._finished):
+                scorers[name] = self._plan.scorer(within_batches(self.held_out(name), batches))
+
+        def score(name: str) -> float:
+            return scorers[name].overall[metric] if name in self._finished else np.nan
+
+        test = partial(self._paired_test(metric, scorers), one_pass=True)
         gain = test if metric == "auc" else lambda whole, without: test(without, whole)
-        return added_value(self.details.get("parts", {}), gain)
+        return added_value(parts, gain, score)
 
     def stability(self, *, top: int = 20) -> pd.DataFrame:
         """The share of splits in which each feature is among a model's ``top``, at most 200.
@@ -325,7 +365,11 @@ class Results:
         return self._plan.short_test
 
     def approximate_test(
-        self, *, within: ArrayLike | None = None, without: ArrayLike | None = None
+        self,
+        *,
+        model: str | None = None,
+        within: ArrayLike | None = None,
+        without: ArrayLike | None = None,
     ) -> ChanceTest | None:
         """A test that shuffles the labels against the predictions, and so needs no further fits.
 
@@ -333,28 +377,20 @@ class Results:
 
         Parameters
         ----------
+        model : name or None
+            None is the primary model, or else the best of all that are no part of another.
         within : a value for each sample, or None
             Compare only samples that share it, as well as their batch and site.
         without : a flag for each sample, or None
             Leave these samples' predictions out.
         """
-        strata, is_kept = self._plan.strata, np.ones(len(self._labels), bool)
-        if within is not None:
-            strata = combine(strata, self._per_sample(within, "within"))
+        names = self._plan.contenders(self._finished) if model is None else [self._known(model)]
+        is_kept = np.ones(len(self._blank.row), bool)
         if without is not None:
-            is_kept = ~self._per_sample(without, "without").astype(bool)
-        is_kept = is_kept[self._blank.row]
-        if not self._finished or not is_kept.any():
-            return None
-        is_cross_validated = np.isin(self._blank.row, self._observed.train).any()
-        return approximate_test(
-            {name: self.held_out(name).take(is_kept) for name in self._finished},
-            self._labels,
-            self._plan.groups,
-            strata,
-            inflation=variance_inflation(self._plan.test_to_train) if is_cross_validated else 1,
-            by_ranking=self._plan.aim is not None,
-        )
+            is_kept = ~self._per_sample(without, "without").astype(bool)[self._blank.row]
+        answers = {n: self.held_out(n).take(is_kept) for n in names if n in self._finished}
+        strata = None if within is None else self._per_sample(within, "within")
+        return self._plan.approximate_test(answers, strata) if answers and is_kept.any() else None
 
     def verdict(self, *, data: Dataset | None = None, audit: "Audit | None" = None) -> "Verdict":
         """Whether the classes can be told apart, in the words of the report's top.
@@ -363,7 +399,7 @@ class Results:
         """
         from vbgp_jax.report.internal import judge  # only now, since the plots need matplotlib
 
-        return judge(self, data, audit).verdict
+        return judge(self, data or self._data, audit).verdict
 
     def report(
         self, path: str | Path, *, data: Dataset | None = None, audit: "Audit | None" = None
@@ -375,13 +411,14 @@ class Results:
         path : file name
         data : Dataset or None
             The set that was cross-validated. It is audited, and gives the page its name, its PCA,
-            the features' effects, and the notes and checksums.
+            the features' effects, and the notes and checksums. None is the Dataset that
+            `cross_validate` was given, if it was given one.
         audit : Audit or None
             The audit of `data`, if you have made one.
         """
         from vbgp_jax.report.internal import judge, write_page
 
-        return write_page(judge(self, data, audit), Path(path).expanduser())
+        return write_page(judge(self, data or self._data, audit), Path(path).expanduser())
 
     @property
     def _labels(self) -> np.ndarray:
@@ -401,11 +438,13 @@ class Results:
         true = self._labels[row]
         return HeldOut(fold, row, true, np.full_like(true, -1), scores, np.zeros(len(row), bool))
 
-    def _paired_test(self, metric: str) -> Callable[..., tuple[float, float, float, float]]:
+    def _paired_test(
+        self, metric: str, scorers: Mapping[str, Scorer]
+    ) -> Callable[..., tuple[float, float, float, float]]:
         """A function of two models' names, for the first's score minus the second's."""
         check_choice("metric", metric, SCORES)
         values = {name: np.full(len(self._observed), np.nan) for name in self.models}
-        values |= {name: self._scorers[name].fold_values(metric) for name in self._finished}
+        values |= {name: scorers[name].fold_values(metric) for name in self._finished}
         design = self._plan.test_to_train, self._plan.scorer(self._blank).n_units()
         return lambda a, b, **options: paired_test(values[a] - values[b], *design, **options)
 

@@ -18,6 +18,7 @@ from vbgp_jax.scoring.internal import (
     effective_size,
     exchangeable_pools,
     fold_aucs,
+    keep_units_whole,
     means_of_known,
     measure,
     permutation_p_value,
@@ -53,7 +54,7 @@ class Runs:
 
     def p_values(self, signs: Mapping[str, int]) -> pd.DataFrame:
         """A row for each model, and no columns if there are no permutations."""
-        table = pd.DataFrame(index=list(self.outcomes))
+        table, primary = pd.DataFrame(index=list(self.outcomes)), self.plan.details.get("primary")
         for score, sign in signs.items() if len(self._labellings) > 1 else ():
             losses, null = sign * self.observed(score), sign * self._scores[score].iloc[1:]
             # Against the best model of each permutation, which allows for having tried several.
@@ -61,14 +62,21 @@ class Runs:
             table[f"{score}_p_value"] = [
                 permutation_p_value(loss, null[name].to_numpy()) for name, loss in losses.items()
             ]
-            table[f"{score}_p_adjusted"] = [permutation_p_value(loss, best) for loss in losses]
+            table[f"{score}_p_adjusted"] = [
+                permutation_p_value(loss, null[name].to_numpy() if name == primary else best)
+                for name, loss in losses.items()
+            ]
         return table
 
     def test(self) -> ChanceTest | None:
-        """Of the models that finished every observed split, if any did."""
+        """Of the contenders that finished every observed split, if any did."""
         plan, statistic, n_splits = self.plan, self.statistic, len(self.plan.observed)
-        models = [name for name, own in self.outcomes.items() if own.done[:n_splits].all()]
-        if not models:
+        models = plan.contenders(
+            [name for name, own in self.outcomes.items() if own.done[:n_splits].all()]
+        )
+        # A store may hold shuffles that parted a group's replicates, and so flatter the result.
+        units = exchangeable_pools(self._labellings[0], plan.groups, plan.strata)
+        if not models or not keep_units_whole(self._labellings, units):
             return None
         losses = SIGNS[statistic] * self._scores[statistic][models]
         best = SIGNS[statistic] * losses.min(axis=1, skipna=False).to_numpy()

@@ -14,12 +14,11 @@ from vbgp_jax.evaluation._runs import Runs
 from vbgp_jax.internal.checks import require
 from vbgp_jax.internal.messages import listing
 from vbgp_jax.scoring import ChanceTest
-from vbgp_jax.scoring.internal import mixed_groups
 
 # Noise passes 2 times in 50. That leaves room for the approximate test's own false alarms.
 _N_PERMUTATIONS = 49
-# Splits of one repeat x samples x features. It is no time limit, so every machine decides alike.
-_LARGEST_CHEAP = 2_500_000
+# Models x splits of one repeat x samples x features. It is no time, so every machine decides alike.
+_LARGEST_CHEAP = 25_000_000
 
 
 def choose_settlers(models: Mapping[str, Any], settle: bool | Collection[str]) -> dict[str, Any]:
@@ -32,12 +31,9 @@ def choose_settlers(models: Mapping[str, Any], settle: bool | Collection[str]) -
     return {name: model for name, model in models.items() if name in settle}
 
 
-def is_worth_settling(results: Results, plan: Plan) -> bool:
-    n_splits = np.count_nonzero(results.splits["repeat"] == 0)
-    if n_splits * len(plan.samples) * len(plan.features) > _LARGEST_CHEAP:
-        return False
-    # A permutation would part such replicates, and so count them as independent.
-    if mixed_groups(plan.folds.labels[0], plan.groups) == "replicates":
+def is_worth_settling(results: Results, plan: Plan, n_models: int) -> bool:
+    n_fits = n_models * np.count_nonzero(results.splits["repeat"] == 0)
+    if not 0 < n_fits * len(plan.samples) * len(plan.features) <= _LARGEST_CHEAP:
         return False
     test = results.approximate_test()
     return test is not None and test.is_in_doubt

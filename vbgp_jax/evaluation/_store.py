@@ -15,12 +15,12 @@ import pandas as pd
 
 from vbgp_jax.evaluation import _rows
 from vbgp_jax.evaluation._outcomes import Outcomes
-from vbgp_jax.evaluation._plan import Folds, Plan
+from vbgp_jax.evaluation._plan import Folds, LookAlikes, Plan
 from vbgp_jax.internal.archive import DamagedFileError, read_archive, write_archive
 from vbgp_jax.internal.versions import __version__
 from vbgp_jax.scoring import ChanceTest
 
-_PLAN_VERSION, _PIECE_VERSION = 2, 1
+_PLAN_VERSION, _PIECE_VERSION = 3, 1
 _PLAN, _PIECE = "vbgp_jax sweep plan", "vbgp_jax sweep piece"
 # Folds are held padded to the longest. No real sweep's padding comes near these limits.
 _MOST_PADDING, _ALWAYS_ALLOWED_CELLS = 20, 2**26
@@ -52,7 +52,13 @@ class Store:
             arrays |= _as_arrays(aside, f"{name}_")
         content = json.dumps([header, folds.digests.tolist()], default=str)
         digest = hashlib.sha256(content.encode()).hexdigest()[:16]
-        if plan.short_test is not None:  # It is no part of the digest, so this is the same sweep.
+        # These two are no part of the digest, so with them this is the same sweep.
+        if plan.look_alikes is not None:
+            arrays["look_alike_sets"], test = plan.look_alikes
+            if test is not None:
+                header["look_alike_test"] = test._asdict()
+                arrays["look_alike_null"] = header["look_alike_test"].pop("null")
+        if plan.short_test is not None:
             header["short_test"] = plan.short_test._asdict()
             arrays["null"] = header["short_test"].pop("null")
         repeated = list(self.folder.glob(f"plans/*-{digest}.npz"))
@@ -172,7 +178,12 @@ def _as_folds(arrays: dict[str, np.ndarray], prefix: str) -> Folds:
 
 
 def _as_plan(header: dict, arrays: dict[str, np.ndarray]) -> Plan:
-    short = header.get("short_test")
+    def read_test(name: str, null: str) -> ChanceTest | None:
+        return ChanceTest(**header[name], null=arrays[null]) if name in header else None
+
+    look_alikes = None
+    if (sets := arrays.get("look_alike_sets")) is not None:
+        look_alikes = LookAlikes(sets, read_test("look_alike_test", "look_alike_null"))
     return Plan(
         _as_folds(arrays, ""),
         samples=_as_index(header["samples"]),
@@ -185,7 +196,8 @@ def _as_plan(header: dict, arrays: dict[str, np.ndarray]) -> Plan:
         batches=_as_array(header.get("batches")),
         sites=_as_array(header.get("sites")),
         identical_rows=header.get("identical_rows", []),
-        short_test=ChanceTest(**short, null=arrays["null"]) if short else None,
+        short_test=read_test("short_test", "null"),
+        look_alikes=look_alikes,
         asides={name: _as_folds(arrays, f"{name}_") for name in header.get("asides", [])},
     )
 

@@ -13,7 +13,9 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import FitFailedWarning
 from sklearn.pipeline import Pipeline
 
+from vbgp_jax.data import Dataset
 from vbgp_jax.evaluation import _learning, _operating
+from vbgp_jax.evaluation._look_alikes import model_to_retest, retest
 from vbgp_jax.evaluation._models import name_models, panel_size, takes_weights, weighs_classes
 from vbgp_jax.evaluation._outcomes import Outcomes
 from vbgp_jax.evaluation._parts import with_parts
@@ -29,14 +31,15 @@ from vbgp_jax.internal.checks import LARGEST_SEED, check_count, require
 from vbgp_jax.internal.messages import listing
 from vbgp_jax.internal.versions import versions
 from vbgp_jax.preparation.internal import in_words
-from vbgp_jax.scoring.internal import Aim, positive_number
+from vbgp_jax.scoring.internal import Aim, positive_number, stated_positive
 
 
 def cross_validate(
     models: BaseEstimator | Mapping[str, BaseEstimator],
-    X: ArrayLike,
-    y: ArrayLike,
+    X: ArrayLike | Dataset,
+    y: ArrayLike | None = None,
     *,
+    primary: str | None = None,
     cv: Any = None,
     groups: ArrayLike | None = None,
     batches: ArrayLike | None = None,
@@ -63,19 +66,23 @@ def cross_validate(
     ----------
     models : classifier, or dict of them by name
         Any scikit-learn classifiers, pipelines or searches. See also `grid`.
-    X : array or DataFrame, samples x features
-    y : array of class labels
+    X : Dataset, or array or DataFrame of samples x features
+        A `Dataset` brings its labels, groups and batches, and the verdict then audits it.
+    y : array of class labels, or None for a Dataset's
+    primary : name or None
+        The model that the verdict rests on, chosen before you see any result. None takes the best,
+        and corrects the verdict's test and scores for that choice.
     cv : splitter, (train, test) pairs, int or None
         None is 10 repeats of 5 folds, and an int is one repeat of that many folds. Both give each
         fold the same mix of classes, and keep any `groups` whole. A splitter that shuffles without
         a seed is copied and seeded. Pairs hold row numbers or masks.
     groups : array or None
-        Samples that share a value are never on both sides of a split. `StackedGPClassifier` also
-        holds them out together within its training samples.
+        Samples that share a value are never on both sides of a split. This package's models
+        also hold them out together within their training samples.
     batches : array or None
         Each sample's batch. Labels are shuffled only within a batch, so the verdict asks whether
         the classes differ beyond it. The splits and the fits stay the same.
-    leave_out : array or None
+    leave_out : array, name of a Dataset's column, or None
         Each sample's site. In place of `cv`, each site is tested once, by a model of the others.
     sample_weight : array or None
         For the fit of each model whose last step takes weights. A warning names the other models.
@@ -84,7 +91,8 @@ def cross_validate(
         For each model that has blocks or covariates, also fit each of those alone, and all but each
         of them. `Results.added_value` then says what each adds.
     positive : label or None
-        The class that sensitivity refers to. None is the later of two in sorted order.
+        The class to detect. The next three need it, unless the labels are 0/1 or true/false.
+        Without it, the verdict gives rates by each class's name.
     specificity, sensitivity : float in (0, 1) or None
         Call the positive class at a threshold that meets this rate. Each split chooses its own,
         by five inner folds of its training samples, which takes six more fits.
@@ -98,8 +106,9 @@ def cross_validate(
     permutations : int
         How often to run the whole sweep again on shuffled labels, for p-values.
     settle : bool, or list of model names
-        Allow a short test of 49 permutations of one repeat, with all the models or with these. It
-        runs only if there are no `permutations`, the verdict is in doubt and the study is small.
+        Allow a short test of 49 permutations of one repeat, with those of the models, or of these,
+        that the verdict may rest on. It runs only if there are no `permutations`, the verdict is in
+        doubt and the study is small.
     store : folder or None
         Keep each batch of fits there as it finishes, and reuse what it holds.
     client : dask.distributed.Client or None
@@ -130,7 +139,10 @@ def cross_validate(
     """
     named = name_models(models)
     named, families = with_parts(named) if parts else (named, {})
-    problem = Problem.from_input(X, y, groups, batches, leave_out, sample_weight)
+    is_known = primary is None or primary in named
+    require("primary", primary, is_known, f"one of the models ({listing(named)})")
+    data = X if isinstance(X, Dataset) else None
+    problem = Problem.of(X, y, groups, batches, leave_out, sample_weight)
     seed = secrets.randbits(32) if random_state is None else random_state
     check_count("random_state", seed, 0, LARGEST_SEED, or_bool=True)
     check_count("permutations", permutations, 0, or_bool=True)
@@ -140,6 +152,10 @@ def cross_validate(
     settlers = choose_settlers(named, settle)
     cv = resolve_cv(cv, problem, int(seed))
     plan = _make_plan(problem, named, cv, positive, permutations, int(seed))
+    if primary is not None:
+        plan.details["primary"] = primary
+    if data is not None and data.covariates:
+        plan.details["has_covariates"] = True
     if families:
         plan.details["parts"] = families
     if sample_weight is not None:
@@ -148,7 +164,9 @@ def cross_validate(
         plan.details["panels"] = sizes
     is_weighted = sample_weight is not None or any(map(weighs_classes, named.values()))
     shares = specificity, sensitivity, prevalence
-    if aim := Aim.of(plan.classes, plan.positive, *shares, is_weighted=is_weighted):
+    if aim := Aim.of(
+        plan.classes, stated_positive(positive, plan.classes), *shares, is_weighted=is_weighted
+    ):
         _operating.add_to_plan(plan, aim, named)
     _learning.add_to_plan(plan, learning_curve)
     runner = Runner(store, client, batch_size, n_jobs, progress)
@@ -161,13 +179,19 @@ def cross_validate(
         name: runner.fit_aside(named, problem, plan.aside(name), _purpose(name))
         for name in plan.asides
     }
-    results = Results(plan, outcomes, asides)
     _warn_about(_describe_failures(asides.get(INNER, {}), "fits for thresholds"))
-    if settlers and not permutations and is_worth_settling(results, plan):
+
+    results = Results(plan, outcomes, asides, data)
+    settlers = {name: settlers[name] for name in plan.contenders(list(named)) if name in settlers}
+    if not permutations and is_worth_settling(results, plan, len(settlers)):
         plan = replace(plan, short_test=short_test(settlers, problem, plan, cv, runner))
+        results = Results(plan, outcomes, asides, data)
+    if name := model_to_retest(results):
+        found = retest({name: named[name]}, data, problem, plan, runner)
+        plan = replace(plan, look_alikes=found)
+    if plan.short_test or plan.look_alikes:
         runner.record(named, plan)
-        results = Results(plan, outcomes, asides)
-    return results
+    return Results(plan, outcomes, asides, data)
 
 
 def load_results(store: str | Path, *, sweep: int = -1) -> Results:
@@ -213,7 +237,7 @@ def _make_plan(
         "models": {name: _one_line(model) for name, model in models.items()},
         "preparation": {name: _preparation_in_words(model) for name, model in models.items()},
         "cv": _describe_splits(cv, problem),
-        "positive_was_named": positive is not None,
+        "positive_was_named": stated_positive(positive, problem.classes) is not None,
         "random_state": seed,
         "data_sha256": problem.digest(),
         "versions": versions(),

@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from vbgp_jax.auditing import Audit
 from vbgp_jax.internal.protocol import ALL_BLOCKS, COVARIATES, LONE_BLOCK
 from vbgp_jax.report import _drawing as draw
 from vbgp_jax.report._design import Scored, design
-from vbgp_jax.report._wording import label
+from vbgp_jax.report._wording import label, listing
 
 METRICS = ("log_loss", "balanced_error", "auc")
 # The inputs that are no named block, and what each is added to.
@@ -19,28 +20,42 @@ _SUBJECTS = {
 
 
 def added_value_table(results: Scored) -> pd.DataFrame:
-    """`Results.added_value` for each of `METRICS`, with the scores of the three models."""
-    summary, tables = results.summary(), []
-    for metric in METRICS:
-        table = results.added_value(metric=metric)
-        fits = {"whole": table["model"], "alone": table["alone"], "without": table["without"]}
-        scores = {f"score_{k}": summary.loc[names, metric].to_numpy() for k, names in fits.items()}
+    """`Results.added_value` for each of `METRICS`."""
+    tables = [results.added_value(metric=metric) for metric in METRICS]
+    for metric, table in zip(METRICS, tables, strict=True):
         table.insert(2, "metric", metric)
-        tables.append(table.assign(**scores))
     return pd.concat(tables, ignore_index=True)
 
 
-def added_value_in_words(results: Scored) -> list[str]:
-    """A paragraph for each model that has parts. The log loss decides, as it is the steadiest."""
-    paragraphs = []
+def added_value_in_words(results: Scored, audit: Audit | None, causes: list[str]) -> list[str]:
+    """A paragraph for each model that has parts. The log loss decides, as it is the steadiest.
+
+    A gain must outlast each finding of the audit, and the `causes` that could explain the verdict.
+    """
+    if "parts" not in results.details:
+        return []
+    lows = {
+        finding.subject: results.added_value(within=finding.strata)["low"]
+        for finding in (audit.findings if audit else ())
+        if finding.strata is not None
+    }
+    causes = [cause for cause in causes if cause not in (*lows, "the covariates")]
+    paragraphs, beyond = [], " beyond the batch" * ("batch" in results.samples)
     for model, table in results.added_value().dropna().groupby("model", sort=False):
-        sentences = [f"What each input adds to {model}, as a fall in log loss with a 95% interval."]
-        for name, gain, low, high in table[["input", "gain", "low", "high"]].to_numpy():
+        sentences = [
+            f"What each input adds to {model}{beyond}, as a fall in log loss with a 95% interval."
+        ]
+        for row, name, gain, low, high in table[["input", "gain", "low", "high"]].itertuples():
             subject, rest = _SUBJECTS.get(name, (f"Block {name}", "the rest"))
             if len(table) == 2 and name != COVARIATES and COVARIATES in set(table["input"]):
                 rest = "the covariates"
             ending = "" if name in _SUBJECTS else "s"
-            if low > 0:
+            doubts = causes + [cause for cause, bounds in lows.items() if bounds[row] <= 0]
+            if low > 0 and doubts:
+                claim = (
+                    f"seem{ending} to add to {rest}, but {listing(doubts, 'or')} could explain it"
+                )
+            elif low > 0:
                 claim = f"clearly add{ending} to {rest}"
             elif high < 0:
                 claim = f"make{ending} the model worse"

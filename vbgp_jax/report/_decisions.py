@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from sklearn.metrics import precision_recall_curve
 
 from vbgp_jax.report import _drawing as draw
-from vbgp_jax.report._design import Tested, design, ranking
+from vbgp_jax.report._design import Tested, design, has_stated_positive, headline_scores
 from vbgp_jax.report._plots import with_score
 from vbgp_jax.report._wording import PREVALENCE_ALONE, label, model_labels, percent, span
 from vbgp_jax.scoring.internal import confidences
@@ -29,11 +29,14 @@ def plot_precision_recall(
     results : Results or Validation
     ax : Axes or None
     models : list of names or None
-        None is the four with the lowest balanced error, among those that give probabilities.
+        None is the verdict's model and the three best others, among those that give probabilities.
     """
     table, prevalence = _for_positive_class(results, models, "precision-recall curve")
     ax = draw.prepare(ax, (4.6, 4.2))
-    draw.percent_axes(ax, "Sensitivity (recall)", "PPV (precision)")
+    titles, subject = ("Sensitivity (recall)", "PPV (precision)"), label(results.positive, 20)
+    if not has_stated_positive(results):
+        titles = f"Share of {subject} that is found", f"Share of calls of {subject} that are right"
+    draw.percent_axes(ax, *titles)
     ax.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
     positive, lines = design(results).positive, list[Any]()
     for name, (colour, dashes) in zip(table.index, cycle(draw.SERIES)):
@@ -113,7 +116,7 @@ def abstaining(results: Tested, model: str) -> pd.DataFrame:
 
 def operating_point_in_words(results: Tested) -> list[str]:
     """How the calls were made, if not by the likeliest class, and what they then predict."""
-    aim, best = results.details.get("operating_point") or {}, ranking(results).iloc[0]
+    aim, best = results.details.get("operating_point") or {}, headline_scores(results)
     sentences = [
         f"Each split chose its threshold for a {rate} of {100 * aim[rate]:g}%, from held-out "
         "predictions of its own training samples."

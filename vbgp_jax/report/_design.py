@@ -1,13 +1,13 @@
 """What a report asks of its results, and the outline of the study that it reads from them."""
 
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from vbgp_jax.scoring import ChanceTest, HeldOut
-from vbgp_jax.scoring.internal import choose_statistic, combine
+from vbgp_jax.scoring.internal import choose_statistic, combine, stated_positive
 
 # Always naming the larger class cannot win by it, however unequal the classes.
 STATISTIC = "balanced_error"
@@ -40,14 +40,24 @@ class Scored(Tested, Protocol):
 
     @property
     def failures(self) -> pd.DataFrame: ...
-    def compare(self, *, metric: str) -> pd.DataFrame: ...
-    def added_value(self, *, metric: str = ...) -> pd.DataFrame: ...
+    @property
+    def headline(self) -> Any: ...
+    @property
+    def look_alikes(self) -> Any: ...
+    def compare(self, *, metric: str, against: str | None = None) -> pd.DataFrame: ...
+    def added_value(
+        self, *, metric: str = ..., within: ArrayLike | None = None
+    ) -> pd.DataFrame: ...
     def learning_curve(self, *, metric: str = ...) -> pd.DataFrame: ...
     def stability(self, *, top: int) -> pd.DataFrame: ...
     def selections(self, model: str) -> pd.DataFrame: ...
     def permutation_test(self) -> ChanceTest | None: ...
     def approximate_test(
-        self, *, within: ArrayLike | None = None, without: ArrayLike | None = None
+        self,
+        *,
+        model: str | None = None,
+        within: ArrayLike | None = None,
+        without: ArrayLike | None = None,
     ) -> ChanceTest | None: ...
 
 
@@ -93,10 +103,32 @@ def design(results: Tested) -> Outline:
     )
 
 
+def has_stated_positive(results: Tested) -> bool:
+    """Whether sensitivity and the like mean anything. Otherwise rates go by each class's name."""
+    is_evident = stated_positive(None, results.classes) is not None
+    return is_evident or results.details.get("positive_was_named", False)
+
+
+def other_class(results: Tested) -> str:
+    """What to call the samples that are not of the positive class."""
+    others = [name for name in results.classes.tolist() if name != results.positive]
+    return str(others[0]) if len(others) == 1 else "other"
+
+
 def ranking(results: Tested) -> pd.DataFrame:
-    """The summary of the models that finished every observed fold, the best first."""
-    finished = results.summary().dropna(subset=STATISTIC)
-    return finished.sort_values([STATISTIC, "auc"], ascending=[True, False], kind="stable")
+    """The summary of the models that finished every split: the verdict's, then the best first."""
+    table = results.summary().dropna(subset=STATISTIC)
+    table = table.sort_values([STATISTIC, "auc"], ascending=[True, False], kind="stable")
+    if len(table) < 2:
+        return table
+    return table.iloc[np.argsort(table.index != headline_scores(results).name, kind="stable")]
+
+
+def headline_scores(results: Tested) -> pd.Series:
+    """Those to quote for the model that the verdict is about, under its name."""
+    if len(results.models) == 1:
+        return results.summary().iloc[0]
+    return cast(Scored, results).headline.scores
 
 
 def chance(results: Tested) -> float:

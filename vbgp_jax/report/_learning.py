@@ -64,7 +64,7 @@ def plot_learning_curve(
         Of a sweep with a `learning_curve`.
     ax : Axes or None
     models : list of names or None
-        None is the four with the lowest balanced error.
+        None is the verdict's model and the three best others.
     """
     curves = results.learning_curve()
     first, *others = with_score(results, models, STATISTIC, "").index

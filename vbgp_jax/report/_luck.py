@@ -9,7 +9,7 @@ from vbgp_jax.internal.messages import count
 from vbgp_jax.report._design import STATISTIC, Scored, chance, design, ranking
 from vbgp_jax.report._wording import listing, p_value
 from vbgp_jax.scoring import ChanceTest
-from vbgp_jax.scoring.internal import LEVEL, mixed_groups
+from vbgp_jax.scoring.internal import LEVEL
 
 _ENOUGH_PERMUTATIONS = round(1 / LEVEL) - 1
 # Overlapping training sets about double a score's variance (Nadeau and Bengio 2003).
@@ -24,18 +24,12 @@ class Luck(NamedTuple):
 
 def weigh_luck(results: Scored, approximate: ChanceTest) -> Luck:
     """A permutation test decides if it is fit to; otherwise the approximate test does."""
-    exact, layout = results.permutation_test(), design(results)
-    has_replicates = mixed_groups(layout.labels, layout.groups) == "replicates"
-    is_clear = approximate.p_value <= LEVEL
+    exact, is_clear = results.permutation_test(), approximate.p_value <= LEVEL
     if exact is None:
-        aside = "No permutation test was made."
-        if not has_replicates and (is_clear or approximate.is_in_doubt):
+        aside = ""
+        if is_clear or approximate.is_in_doubt:
             aim = "For an exact p-value" if is_clear else "An exact test finds more. To settle it"
-            aside += f" {aim}, run --permutations 99 (permutations=99 in Python)."
-    elif has_replicates:
-        aside = (
-            "The permutation test is set aside, as it counts a group's replicates as independent."
-        )
+            aside = f"{aim}, run --permutations 99 (permutations=99 in Python)."
     elif (1 + _n_lost(exact)) / (1 + len(exact.null)) > LEVEL:
         is_clear = is_clear and _n_as_good(exact) == 0
         lack = (
@@ -63,7 +57,7 @@ def weigh_luck(results: Scored, approximate: ChanceTest) -> Luck:
     finding = "is unlikely to be luck" if is_clear else "could be luck"
     p = "p < 0.001" if approximate.p_value < 0.001 else f"p = {p_value(approximate.p_value)}"
     words = f"By an approximate test, the score {finding} ({p}{_allowing(approximate)}). {aside}"
-    return Luck(is_clear, False, words)
+    return Luck(is_clear, False, words.rstrip())
 
 
 def lead(results: Scored, test: ChanceTest) -> list[str]:
@@ -73,10 +67,10 @@ def lead(results: Scored, test: ChanceTest) -> list[str]:
     if areas.empty or test.statistic != "balanced_error" or not test.n_effective:
         return []
     variance = _OVERLAP / (3 * test.n_effective)  # Mann and Whitney's
-    if len(test.models) * stats.norm.sf((areas.max() - 0.5) / np.sqrt(variance)) > LEVEL:
+    if len(table) * stats.norm.sf((areas.max() - 0.5) / np.sqrt(variance)) > LEVEL:
         return []
     return [
-        f"One lead: {areas.idxmax()} ranks the samples well (AUC {areas.max():.2f}), so its "
+        f"One lead: {areas.idxmax()} ranks the samples well, so its "
         "decision threshold may be at fault, as often happens with unequal classes."
     ]
 

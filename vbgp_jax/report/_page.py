@@ -14,7 +14,14 @@ from vbgp_jax.data import Dataset
 from vbgp_jax.internal.archive import atomic_write
 from vbgp_jax.internal.messages import count
 from vbgp_jax.report import _wording as wording
-from vbgp_jax.report._design import STATISTIC, Scored, design, ranking
+from vbgp_jax.report._design import (
+    STATISTIC,
+    Scored,
+    design,
+    has_stated_positive,
+    other_class,
+    ranking,
+)
 from vbgp_jax.report._sections import CROSS_VALIDATION, WITHOUT_SCORES, Judged, Section, Shown
 from vbgp_jax.report._study import match_study
 from vbgp_jax.report._verdict import reach_verdict
@@ -33,6 +40,7 @@ def write_page(judged: Judged, path: Path) -> Path:
         CROSS_VALIDATION if len(judged.models) else WITHOUT_SCORES,
         is_validation=False,
         test=results.permutation_test(),
+        n_tried=len(results.headline.chosen_from) if results.headline else 0,
         is_short=f"{STATISTIC}_p_value" not in results.summary(),
         selection_bias=wording.SELECTION_BIAS,
     )
@@ -64,6 +72,8 @@ def render(judged: Shown, sections: Sequence[Section], **own_names: Any) -> str:
         data=judged.data,
         verdict=judged.verdict,
         design=layout,
+        has_positive=has_stated_positive(results),
+        other_class=other_class(results),
         n_groups=0 if layout.groups is None else len(np.unique(layout.groups)),
         class_sizes=list(zip(results.classes, sizes, strict=True)),
         scores=scores,

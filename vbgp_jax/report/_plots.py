@@ -13,7 +13,15 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from vbgp_jax.internal.checks import check_choice
 from vbgp_jax.report import _drawing as draw
 from vbgp_jax.report import _measures as measures
-from vbgp_jax.report._design import Scored, Tested, chance, design, ranking
+from vbgp_jax.report._design import (
+    Scored,
+    Tested,
+    chance,
+    design,
+    has_stated_positive,
+    other_class,
+    ranking,
+)
 from vbgp_jax.report._drawing import LITERAL, NothingToPlotError
 from vbgp_jax.report._wording import breadth, decimal, label, model_labels, percent
 
@@ -66,7 +74,7 @@ def plot_roc(
     results : Results
     ax : Axes or None
     models : list of names or None
-        None is the four with the lowest balanced error, among those that have an AUC.
+        None is the verdict's model and the three best others, among those that have an AUC.
     """
     lack = (
         "There is no ROC curve. It needs a model that scores its predictions, and test folds "
@@ -74,7 +82,11 @@ def plot_roc(
     )
     table = with_score(results, models, "auc", lack)
     ax = draw.prepare(ax, (4.6, 4.2))
-    draw.unit_square(ax, "1 − specificity", "Sensitivity")
+    titles = "1 − specificity", "Sensitivity"
+    if results.positive is not None and not has_stated_positive(results):
+        own, other = label(results.positive, 16), label(other_class(results), 16)
+        titles = f"Share of {other} called {own}", f"Share of {own} called {own}"
+    draw.unit_square(ax, *titles)
     lines: list[Any] = []
     for name, (colour, dashes) in zip(table.index, cycle(draw.SERIES)):
         lines += ax.plot(*measures.mean_roc(results, name), color=colour, linestyle=dashes)
@@ -97,7 +109,7 @@ def plot_calibration(
     results : Results
     ax : Axes or None
     models : list of names or None
-        None is the four with the lowest balanced error, among those that give probabilities.
+        None is the verdict's model and the three best others, among those that give probabilities.
     """
     lack = "There is no calibration plot. It needs a model that gives probabilities."
     table = with_score(results, models, "log_loss", lack)
@@ -122,7 +134,7 @@ def plot_confusion(results: Tested, ax: Axes | None = None, *, model: str | None
     results : Results
     ax : Axes or None
     model : name or None
-        None is the one with the lowest balanced error.
+        None is the verdict's model.
     """
     counts = measures.confusion(results, finished(results, model).index[0])
     totals = counts.sum(axis=1, keepdims=True)
@@ -158,7 +170,7 @@ def plot_stability(
     results : Results
     ax : Axes or None
     model : name or None
-        None is the one with the lowest balanced error, among those that rank features.
+        None is the verdict's model or, if that ranks no features, the best that does.
     top : int or None
         As in `Results.stability`. None is 20, or a quarter of the features if that is fewer.
     """
@@ -177,7 +189,7 @@ def plot_stability(
 
 
 def plot_permutations(results: Scored, ax: Axes | None = None) -> Axes:
-    """The best model's balanced error, against the best of each run on shuffled labels.
+    """The balanced error that the verdict tests, against that of each run on shuffled labels.
 
     With batches, sites or very unequal classes, the score is the AUC that the verdict rests on.
 
@@ -197,19 +209,21 @@ def plot_permutations(results: Scored, ax: Axes | None = None) -> Axes:
     if not null.size:
         raise NothingToPlotError("No run on shuffled labels has a score, so there is none to show.")
     ax = draw.prepare(ax, (4.6, 2.7))
+    model = label(test.models[0], 24) if len(test.models) == 1 else "the best model"
     if test.statistic == "balanced_error":
         span = 0.0, min(1.0, max(test.observed, null.max(), chance(results)) + 0.05)
-        title, observed = "Balanced error of the best model", percent(test.observed)
+        title, observed = f"Balanced error of {model}", percent(test.observed)
         ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     else:
         span = max(0.0, min(test.observed, null.min(), 0.5) - 0.05), 1.0
         stratum = design(results).stratum
-        title = f"AUC{f' within a {stratum},' * bool(stratum)} of the best model"
+        title = f"AUC within a {stratum}, of {model}" if stratum else f"Pooled AUC of {model}"
         observed = decimal(test.observed, 2)
     bars = ax.hist(null, bins=36, range=span, color=draw.PALE, edgecolor="white", linewidth=0.5)[2]
     line = ax.axvline(test.observed, color=draw.BLUE, linewidth=2)
     ax.yaxis.set_major_locator(MaxNLocator(5, integer=True))
-    ax.set(xlabel=title, ylabel="Runs")
+    ax.set_xlabel(title, **LITERAL)
+    ax.set_ylabel("Runs")
     handles: list[Any] = [line, bars]
     draw.legend_above(ax, handles, [f"True labels, {observed}", "Shuffled labels"])
     return ax
@@ -246,7 +260,7 @@ def plot_history(fit: Any, ax: Axes | None = None, *, column: str | None = None)
 
 
 def finished(results: Tested, models: str | Sequence[str] | None = None) -> pd.DataFrame:
-    """The summary's rows for `models`; by default for all that have scores, the best first."""
+    """The summary's rows for `models`; by default for all that have scores, in `ranking`."""
     table = ranking(results)
     if table.empty:
         raise NothingToPlotError("No model finished every split. See results.failures.")

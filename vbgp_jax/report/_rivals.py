@@ -1,39 +1,56 @@
-"""Which models did clearly worse than the best."""
+"""Which models did clearly better or worse than the one that the verdict is about."""
+
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from vbgp_jax.report._design import STATISTIC, Scored, design
+from vbgp_jax.report._design import STATISTIC, Scored, design, ranking
 from vbgp_jax.report._wording import listing
 from vbgp_jax.scoring.internal import LEVEL, holm, sign_flip_p_value
 
-_MOST_NAMED = 3
+_MOST_NAMED = 4
 
 
-def rivals(results: Scored, models: list[str]) -> list[str]:
-    """Those of `models`, the best first, that cannot be told from the best."""
-    best, *others = models
-    pairs = results.compare(metric=STATISTIC)
-    by_pair = {frozenset((p.model_a, p.model_b)): p.p_conservative for p in pairs.itertuples()}
-    over_folds = [by_pair[frozenset((best, name))] for name in others]
-    over_samples = holm(np.array([_over_samples(results, best, name) for name in others]))
-    p_values = np.fmin(over_folds, over_samples)
-    return [name for name, p in zip(others, p_values, strict=True) if p > LEVEL]
+class Standing(NamedTuple):
+    """The other models, the best first."""
+
+    better: list[str]
+    rivals: list[str]
+    worse: list[str]
 
 
-def choice_in_words(models: list[str], rivals: list[str]) -> str:
-    best = models[0]
-    text = "The best score of several is optimistic, since the same samples chose the model."
-    if not rivals:
-        return f"{text} Even so, {best} did clearly better than every other model."
-    if len(rivals) <= _MOST_NAMED:
-        return f"{text} These data cannot separate {best} from {listing(rivals)}."
-    if len(rivals) == len(models) - 1:
-        return f"{text} These data cannot separate it from any of the other {len(rivals)} models."
-    return (
-        f"{text} These data cannot separate it from {len(rivals)} of the other "
-        f"{len(models) - 1} models, of which {rivals[0]} comes closest."
-    )
+def compare_with_headline(results: Scored) -> Standing:
+    table = ranking(results)
+    model, own = table.index[0], table.iloc[0]
+    pairs = results.compare(metric=STATISTIC, against=model).set_index("model_b")
+    others = table[table.index.isin(pairs.index)]
+    over_samples = holm(np.array([_over_samples(results, model, name) for name in others.index]))
+    is_apart = np.fmin(pairs.loc[others.index, "p_conservative"], over_samples) <= LEVEL
+    # Few folds blunt the t test. Intervals that do not even touch are evidence enough.
+    low, high = f"{STATISTIC}_low", f"{STATISTIC}_high"
+    is_apart |= (others[low] > own[high]) | (others[high] < own[low])
+    is_better = others[STATISTIC] < own[STATISTIC]
+    kinds = is_apart & is_better, ~is_apart, is_apart & ~is_better
+    return Standing(*(others.index[kind].tolist() for kind in kinds))
+
+
+def standing_in_words(model: str, standing: Standing, *, is_real: bool) -> list[str]:
+    """Without a signal, only a model that does better is worth a word."""
+    (better, rivals, worse), sentences = standing, []
+    if better:
+        sentences.append(f"{_some(better, 'Model')} had a clearly lower error than {model}.")
+    if rivals and is_real:
+        sentences.append(f"These data cannot separate {model} from {_some(rivals, 'model')}.")
+    if worse and is_real:
+        sentences.append(f"{_some(worse, 'Model')} did clearly worse.")
+    return [" ".join(sentences)] if sentences else []
+
+
+def _some(names: list[str], noun: str) -> str:
+    if len(names) > _MOST_NAMED:
+        names = [*names[: _MOST_NAMED - 1], f"{len(names) - _MOST_NAMED + 1} more"]
+    return f"{noun}{'s' * (len(names) > 1)} {listing(names)}"
 
 
 def _over_samples(results: Scored, first: str, second: str) -> float:

@@ -1,4 +1,4 @@
-"""The best model's scores, as sentences."""
+"""The headline model's scores, as sentences."""
 
 from itertools import combinations
 
@@ -6,33 +6,47 @@ import numpy as np
 import pandas as pd
 
 from vbgp_jax.internal.messages import count
-from vbgp_jax.report._design import STATISTIC, Outline, Scored, Tested, chance, design, ranking
+from vbgp_jax.report._design import (
+    STATISTIC,
+    Outline,
+    Scored,
+    Tested,
+    chance,
+    design,
+    has_stated_positive,
+    headline_scores,
+    other_class,
+)
 from vbgp_jax.report._measures import scores_by_origin
 from vbgp_jax.report._wording import decimal, listing, percent, span
 from vbgp_jax.scoring import ChanceTest, HeldOut
-from vbgp_jax.scoring.internal import interval_over_sites, within_stratum_aucs
+from vbgp_jax.scoring.internal import CLASS_RATES, interval_over_sites, within_stratum_aucs
 
 # With fewer groups than this, an interval that counts each as one sample needs explaining.
 _FEW_GROUPS = 10
 
 
 def best_score(results: Scored, *, is_real: bool) -> str:
-    table, guess = ranking(results), chance(results)
-    name, best = table.index[0], table.iloc[0]
-    subject = f"Model {name}" if len(table) == 1 else f"The best of {len(table)} models, {name},"
+    best, guess = headline_scores(results), chance(results)
+    name, n_tried = results.headline.model, len(results.headline.chosen_from)
+    subject = f"Model {name}" if n_tried == 1 else f"The best of {n_tried} models, {name},"
     origin = design(results).origin
     tested = "the sites that it had not seen" if origin == "site" else "held-out samples"
     text = (
         f"{subject} has a balanced error of {percent(best[STATISTIC])} on {tested} "
         f"(95% interval {span(best, STATISTIC)}), where guessing gives {percent(guess, 0)}."
     )
+    if n_tried > 1:
+        text += " Its scores here are corrected for that choice."
+        if (raw := percent(results.summary().loc[name, STATISTIC])) != percent(best[STATISTIC]):
+            text += f" Uncorrected, as in the tables, that error is {raw}."
     if best[f"{STATISTIC}_low"] > guess:
         return (
             f"{text} Without signal, cross-validation can do worse than guessing, since holding a "
             "sample out tilts the rest against its class."
         )
     if not is_real:
-        return text + " Being the best of several makes that optimistic." * (len(table) > 1)
+        return text
     if best[f"{STATISTIC}_high"] >= guess:
         text += f" {_why_so_wide(results)}"
     # Beating chance on average can hide a class that is never found.
@@ -44,46 +58,57 @@ def best_score(results: Scored, *, is_real: bool) -> str:
     return text
 
 
-def class_rates(results: Tested) -> list[str]:
-    """Sensitivity, specificity and AUC, as far as the best model has them."""
-    best, parts = ranking(results).iloc[0], []
-    for name in "sensitivity", "specificity":
-        if not np.isnan(best[name]):
-            parts.append(f"a {name} of {percent(best[name], 0)} ({span(best, name)})")
-    if not np.isnan(best["auc"]):
+def class_rates(results: Tested, *, with_auc: bool = True) -> list[str]:
+    """How often the headline model is right about each class, and its AUC if it has one."""
+    best, positive = headline_scores(results), results.positive
+    rates = {
+        name: f"{percent(best[name], 0)} ({span(best, name)})"
+        for name in CLASS_RATES
+        if not np.isnan(best[name])
+    }
+    area = []
+    if with_auc and not np.isnan(best["auc"]):
         low, high = decimal(best["auc_low"], 2), decimal(best["auc_high"], 2)
-        parts.append(f"an AUC of {decimal(best['auc'], 2)} ({low} to {high})")
-    if not parts:
+        area = [f"an AUC of {decimal(best['auc'], 2)} ({low} to {high})"]
+    if not (rates or area):
         return []
-    if results.positive is None:
-        return [f"For each class against the rest, {best.name} has {listing(parts)} on average."]
-    return [f"With {results.positive} as the positive class, {best.name} has {listing(parts)}."]
+    if positive is None:
+        return [f"For each class against the rest, {best.name} has {area[0]} on average."]
+    if has_stated_positive(results):
+        parts = [f"a {name} of {rate}" for name, rate in rates.items()] + area
+        return [f"With {positive} as the positive class, {best.name} has {listing(parts)}."]
+    owners = dict(zip(CLASS_RATES, [positive, other_class(results)], strict=True))
+    parts = [f"{rate} of the {owners[name]} samples" for name, rate in rates.items()]
+    return [
+        f"Model {best.name} is right about {listing(parts)}{''.join(f', with {a}' for a in area)}."
+    ]
 
 
 def ranking_score(results: Scored, test: ChanceTest) -> list[str]:
-    """If the verdict rests on an AUC: that, and what the batch alone achieves."""
-    best, stratum, sentences = ranking(results).iloc[0], design(results).stratum, []
+    """If the verdict rests on the ranking: why, and what the batch alone achieves."""
+    best, stratum, sentences = headline_scores(results), design(results).stratum, []
     if stratum == "batch":
         level = best[f"batch_alone_{STATISTIC}"]
         sentences.append("The batch alone, with no measurements, does no better than guessing.")
         if level < chance(results):
             sentences = [
                 f"The batch alone, with no measurements, has a balanced error of {percent(level)}.",
-                "That is the level to beat." if best[STATISTIC] < level else "No model beats that.",
+                "That is the level to beat."
+                if best[STATISTIC] < level
+                else "The model does not beat that.",
             ]
     if test.statistic != STATISTIC and test.n_effective:
-        where = f"Among samples of the same {stratum}"
-        if stratum is None and "operating_point" in results.details:
-            where = "An operating point moves the calls, but not the ranking. Over all the folds"
-        elif stratum is None:
-            where = (
-                "Such unequal classes push a model's calls toward the larger. Over all the folds"
+        if stratum is not None:
+            sentences.append(
+                f"Among samples of the same {stratum}, {best.name} ranks the classes with an AUC "
+                f"of {decimal(best[test.statistic], 2)}, where chance gives 0.5. The verdict rests "
+                "on that score."
             )
-        sentences.append(
-            f"{where}, {test.models[0]} ranks the classes "
-            f"{'best, ' * (len(test.models) > 1)}with an AUC of {decimal(test.observed, 2)}, where "
-            "chance gives 0.5. The verdict rests on that score."
-        )
+        else:
+            cause = "Such unequal classes push a model's calls toward the larger"
+            if "operating_point" in results.details:
+                cause = "An operating point moves the calls"
+            sentences.append(f"{cause}, so the verdict rests on how well the samples are ranked.")
     return [" ".join(sentences)] if sentences else []
 
 
@@ -91,7 +116,7 @@ def closest_pair(results: Scored) -> list[str]:
     """Of more than two classes, one that stands out is enough to beat guessing."""
     if len(results.classes) == 2:
         return []
-    name, layout = ranking(results).index[0], design(results)
+    name, layout = results.headline.model, design(results)
     answers = results.held_out(name)
     pairs = combinations(np.unique(answers.true).tolist(), 2)
     areas = pd.Series({pair: _pair_auc(answers, pair, layout) for pair in pairs}).dropna()
@@ -108,7 +133,7 @@ def closest_pair(results: Scored) -> list[str]:
 def next_site(results: Scored) -> list[str]:
     if design(results).origin != "site":
         return []
-    name = ranking(results).index[0]
+    name = results.headline.model
     errors = scores_by_origin(results, name)["error"]
     low, high = interval_over_sites(errors.to_numpy(), len(results.samples))
     spread = f"The error is {percent(errors.min(), 0)} at each."

@@ -14,7 +14,7 @@ from vbgp_jax.report import _measures as measures
 from vbgp_jax.report import _plots as plots
 from vbgp_jax.report import _study_plots as study_plots
 from vbgp_jax.report._added_value import added_value_table, plot_added_value
-from vbgp_jax.report._design import Scored, Tested, design, ranking
+from vbgp_jax.report._design import Scored, Tested, design, has_stated_positive, ranking
 from vbgp_jax.report._features import describe_features
 from vbgp_jax.report._learning import plot_learning_curve
 from vbgp_jax.report._panels import choices, describe_choices, judged_by, plot_panel_sizes
@@ -37,7 +37,7 @@ class Shown:
 
     @cached_property
     def models(self) -> pd.Index:
-        """Those that finished, the best first."""
+        """Those that finished, the verdict's first."""
         return ranking(self.results).index
 
 
@@ -57,6 +57,7 @@ def errors(judged: Judged) -> Contents:
     return {
         "balanced": picture(plots.plot_errors, results, balanced=True),
         "plain": picture(plots.plot_errors, results),
+        "headline": results.headline,
         "failed": [name for name in results.models if name not in judged.models],
     }
 
@@ -93,6 +94,8 @@ def curves(judged: Shown) -> Contents:
 
 def decisions(judged: Shown) -> Contents:
     results = judged.results
+    if not has_stated_positive(results):
+        return {}
     table = results.thresholds[results.thresholds["positive"] == results.positive]
     thresholds = table.groupby("model")["threshold"].agg(["median", "min", "max"]).to_dict("index")
     given = results.details.get("operating_point", {}).get("prevalence")

@@ -11,16 +11,15 @@ from vbgp_jax.internal.messages import count
 from vbgp_jax.report import _scores_in_words as words
 from vbgp_jax.report._added_value import added_value_in_words
 from vbgp_jax.report._decisions import operating_point_in_words
-from vbgp_jax.report._design import STATISTIC, Scored, chance, design, ranking
-from vbgp_jax.report._doubts import weigh_findings
+from vbgp_jax.report._design import STATISTIC, Scored, chance, design, headline_scores
+from vbgp_jax.report._doubts import weigh_doubts
 from vbgp_jax.report._learning import learning_in_words
 from vbgp_jax.report._luck import lead, weigh_luck
 from vbgp_jax.report._panels import panels_in_words
-from vbgp_jax.report._positive import positive_caution
-from vbgp_jax.report._rivals import choice_in_words, rivals
+from vbgp_jax.report._rivals import compare_with_headline, standing_in_words
 from vbgp_jax.report._wording import listing
 from vbgp_jax.scoring import ChanceTest
-from vbgp_jax.scoring.internal import effective_size, independent_pools, mixed_groups
+from vbgp_jax.scoring.internal import effective_size, exchangeable_pools
 
 Answer = Literal["yes", "no", "too few", "confounded", "unknown"]
 
@@ -36,17 +35,19 @@ class Verdict:
     Attributes
     ----------
     answer : {"yes", "no", "too few", "confounded", "unknown"}
-        It is "confounded" if the batches or a finding of the audit could explain the result, and
-        "unknown" if no model finished.
+        It is "confounded" if the batches, the covariates, look-alike samples or a finding of the
+        audit could explain the result, and "unknown" if no model finished.
     headline : str
     paragraphs : list of str
         The scores and the test behind the headline.
     cautions : list of str
         The audit's findings, each with its bearing on the result, and any other warning.
     rivals : list of str
-        The models that cannot be told from the best.
+        The models that cannot be told from the one that the verdict is about.
     is_exact : bool
         Whether a permutation test decided, and not the approximate test.
+    better, worse : list of str
+        The models whose balanced error is clearly lower, or higher, than that one's.
     """
 
     answer: Answer
@@ -55,6 +56,8 @@ class Verdict:
     cautions: list[str] = field(default_factory=list)
     rivals: list[str] = field(default_factory=list)
     is_exact: bool = False
+    better: list[str] = field(default_factory=list)
+    worse: list[str] = field(default_factory=list)
 
     @property
     def explanation(self) -> str:
@@ -65,58 +68,59 @@ class Verdict:
 
 
 def reach_verdict(results: Scored, audit: Audit | None) -> Verdict:
-    """Judge the best model, allowing for how many were tried and for what the audit found."""
+    """Judge the headline model, allowing for its choice and for what else could explain it."""
     test = results.approximate_test()
     if test is None:
         return Verdict("unknown", "No verdict: no model finished every split.", _failures(results))
-    models = ranking(results).index.tolist()
     is_real, is_exact, evidence = weigh_luck(results, test)
     is_error = test.statistic == STATISTIC
     if is_real and not (test.observed < chance(results) if is_error else test.observed > 0.5):
         is_real, evidence = False, f"{evidence} Yet that is no better than guessing."
-    doubts = weigh_findings(results, audit, test if is_real else None)
-    alike = rivals(results, models)
+    doubts = weigh_doubts(results, audit, is_real=is_real)
+    causes = [doubt.subject for doubt in doubts if doubt.could_explain]
+    standing = compare_with_headline(results)
 
     answer: Answer
     if not is_real:
         answer, headline, reason = _why_not(results, test)
         ending = [reason, *lead(results, test)]
-    elif causes := [doubt.subject for doubt in doubts if doubt.could_explain]:
+    elif causes:
         answer, ending = "confounded", []
         named = causes[:_MOST_IN_HEADLINE] + ["other findings"] * (len(causes) > _MOST_IN_HEADLINE)
         headline = f"The classes look different, but {listing(named, 'or')} could explain it."
         evidence += " No such test allows for the findings below."
     else:
-        answer, headline = "yes", _claim(results)
-        ending = [choice_in_words(models, alike)] * (len(models) > 1)
+        answer, headline, ending = "yes", _claim(results), words.closest_pair(results)
+        evidence = " ".join([evidence, *(d.words for d in doubts if not d.is_caution)])
 
     paragraphs = [
         words.best_score(results, is_real=is_real),
         *words.ranking_score(results, test),
         *[evidence] * bool(test.n_effective),
         *words.next_site(results),
-        *words.class_rates(results),
+        *words.class_rates(results, with_auc=test.statistic != "within_batch_auc"),
         *operating_point_in_words(results),
-        *(words.closest_pair(results) if answer == "yes" else []),
         *ending,
-        *(added_value_in_words(results) if "parts" in results.details else []),
-        *panels_in_words(results, is_real=is_real),
-        *learning_in_words(results, is_real=is_real),
+        *standing_in_words(results.headline.model, standing, is_real=answer == "yes"),
+        *added_value_in_words(results, audit, causes),
+        *panels_in_words(results, is_real=answer == "yes"),
+        *learning_in_words(results, is_real=answer == "yes"),
         *_failures(results),
     ]
-    cautions = [*_design_cautions(results), *(d.words for d in doubts), *positive_caution(results)]
-    return Verdict(answer, headline, paragraphs, cautions, alike, is_exact)
+    cautions = [*_design_cautions(results, test), *(d.words for d in doubts if d.is_caution)]
+    better, rivals, worse = standing
+    return Verdict(answer, headline, paragraphs, cautions, rivals, is_exact, better, worse)
 
 
 def _claim(results: Scored) -> str:
     layout = design(results)
     subject = "Some classes" if len(_never_compared(results)) else "The classes"
     claim = f"{subject} can be told apart{_SCOPES[layout.origin]}"
-    if mixed_groups(layout.labels, layout.groups) == "sites":
-        return f"{claim}, if the samples within a group are independent."
-    is_guessing = ranking(results)[f"{STATISTIC}_high"].iloc[0] >= chance(results)
+    if results.details.get("has_covariates") and results.headline.measurements_only is None:
+        claim += " by the measurements and the covariates together"
+    is_guessing = headline_scores(results)[f"{STATISTIC}_high"] >= chance(results)
     if layout.statistic != STATISTIC and is_guessing:
-        return f"{claim}, but no model's calls clearly beat guessing."
+        return f"{claim}, but the model's calls do not clearly beat guessing."
     return f"{claim}."
 
 
@@ -129,21 +133,21 @@ def _never_compared(results: Scored) -> np.ndarray:
     return results.classes[~is_present[is_present.sum(axis=1) > 1].any().to_numpy()]
 
 
-def _design_cautions(results: Scored) -> list[str]:
+def _design_cautions(results: Scored, test: ChanceTest) -> list[str]:
     layout, cautions = design(results), []
     if 0 < len(lone := _never_compared(results)) < len(results.classes):
         cautions.append(
             f"No {layout.stratum} holds {listing(lone, 'or')} together with another class. The "
             f"scores for {listing(lone)} may come from the {layout.stratum} alone."
         )
-    if (kind := mixed_groups(layout.labels, layout.groups)) is not None:
-        reading = "were counted as independent. If they are replicates, average them first."
-        if kind == "replicates":
-            reading = "were counted as one, like a patient's replicates."
-        cautions.append(
-            f"A group's samples of one class {reading} If the groups are sites, give them as "
-            "--leave-out or --batch instead (leave_out= or batches= in Python)."
-        )
+    if test.is_small and layout.groups is not None:
+        cells = pd.crosstab(layout.groups, layout.labels)
+        if ((cells > 0).sum(axis=1).gt(1) & cells.max(axis=1).gt(1)).any():
+            cautions.append(
+                "A group's samples of one class were counted as one, like a patient's replicates. "
+                "If the groups are sites, give them as --leave-out or --batch instead (leave_out= "
+                "or batches= in Python)."
+            )
     return cautions
 
 
@@ -183,7 +187,7 @@ def _is_confounded(results: Scored, test: ChanceTest) -> bool:
     """Whether it is the batches that leave the test so little."""
     labels, _, groups, *_ = design(results)
     unbatched = test._replace(
-        n_effective=effective_size(labels, independent_pools(labels, groups, None))
+        n_effective=effective_size(labels, exchangeable_pools(labels, groups, None))
     )
     return not test.n_effective or (
         not unbatched.is_small and test.n_effective < 0.75 * unbatched.n_effective

@@ -2,8 +2,14 @@
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import minimize
+from scipy.special import log_softmax
 
 from vbgp_jax.scoring._metrics import HeldOut
+
+# The prior SD of a batch's shift of the log odds. It keeps that of a one-class batch finite.
+_SHIFT_SD = 5.0
+_SMALLEST_PROBABILITY = 1e-12
 
 
 def batch_alone(
@@ -27,3 +33,31 @@ def batch_alone(
         scores=scores,
         has_probabilities=np.zeros(len(scores), bool),
     )
+
+
+def within_batches(answers: HeldOut, batches: np.ndarray) -> HeldOut:
+    """The answers of a model that is also told the batch, so that betraying it earns nothing.
+
+    The log odds get one gain, and a shift for each batch and class, by logistic regression.
+    """
+    batch = pd.factorize(batches[answers.row], use_na_sentinel=False)[0]
+    odds = np.log(np.maximum(answers.probabilities, _SMALLEST_PROBABILITY))
+    truth = np.eye(odds.shape[1])[answers.true]
+    weights = 1 / np.bincount(answers.row)[answers.row, None]  # Repeats are no new evidence.
+    shape = batch.max() + 1, odds.shape[1]
+
+    def log_probabilities(point: np.ndarray) -> np.ndarray:
+        return log_softmax(point[0] * odds + point[1:].reshape(shape)[batch], axis=1)
+
+    def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
+        logs, departures = log_probabilities(point), (point - start) / _SHIFT_SD
+        residuals, by_batch = weights * (np.exp(logs) - truth), np.zeros(shape)
+        np.add.at(by_batch, batch, residuals)
+        gradient = np.append(np.sum(residuals * odds), by_batch) + departures / _SHIFT_SD
+        return departures @ departures / 2 - np.sum(weights * truth * logs), gradient
+
+    start = np.append(1.0, np.zeros(shape))
+    # On noise, held-out scores run against the truth. A negative gain would profit from that.
+    bounds = [(0, None)] + [(None, None)] * (len(start) - 1)
+    scores = np.exp(log_probabilities(minimize(loss, start, jac=True, bounds=bounds).x))
+    return answers._replace(predicted=scores.argmax(axis=1), scores=scores)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from vbgp_jax.scoring._inference import LEVEL, permutation_p_value
 from vbgp_jax.scoring._metrics import HeldOut
-from vbgp_jax.scoring._shuffling import effective_size, independent_pools, shuffle_labels
+from vbgp_jax.scoring._shuffling import effective_size, exchangeable_pools, shuffle_labels
 
 # The statistics that a verdict can rest on, with the sign that makes each a loss.
 SIGNS = {"balanced_error": 1, "pooled_auc": -1, "within_batch_auc": -1}
@@ -57,6 +57,11 @@ class ChanceTest(NamedTuple):
         return self.n_effective < _ENOUGH_SAMPLES
 
     @property
+    def is_beyond_doubt(self) -> bool:
+        """Whether the p-value is so low that no better test would be likely to overturn it."""
+        return self.p_value <= _BEYOND_DOUBT
+
+    @property
     def is_in_doubt(self) -> bool:
         """Whether an exact test could well decide otherwise than this approximate one."""
         lowest = _BEYOND_DOUBT if self.n_effective < _TRUSTED_SAMPLES else LEVEL
@@ -88,7 +93,7 @@ def approximate_test(
     """
     rows = np.unique(next(iter(answers.values())).row)
     own = [None if column is None else column[rows] for column in (groups, strata)]
-    pools = independent_pools(labels[rows], *own)
+    pools = exchangeable_pools(labels[rows], *own)
     labellings = np.tile(labels.astype(np.int16), (1 + _N_SHUFFLES, 1))
     labellings[1:, rows] = shuffle_labels(labellings[1:, rows], pools, np.random.default_rng(0))
 
@@ -148,17 +153,24 @@ def within_stratum_aucs(
     sizes = np.bincount(stratum)
     n_tests = np.zeros((n_samples, len(sizes)))
     np.add.at(n_tests, (row, stratum), 1)
-    ranks = [pd.DataFrame(_keys(a)).groupby(stratum).rank().to_numpy() for a in answers]
-    size = sizes[stratum]
+    ranks = [centred_ranks(own, strata) for own in answers]
 
     excess, n_pairs = np.zeros((len(labellings), len(answers))), np.zeros(len(labellings))
     for label in np.unique(labellings[0, row]):
-        centred = [(own[:, label] - (size + 1) / 2) / size for own in ranks]
+        sums = [np.bincount(row, own[:, label], n_samples) for own in ranks]
         members = (labellings == label).astype(float)
-        excess += members @ np.transpose([np.bincount(row, own, n_samples) for own in centred])
+        excess += members @ np.transpose(sums)
         n_own = members @ n_tests
         n_pairs += np.sum(n_own * (sizes - n_own) / sizes, axis=1)
     return 0.5 + excess / np.where(n_pairs > 0, n_pairs, np.nan)[:, None]
+
+
+def centred_ranks(answers: HeldOut, strata: np.ndarray | None) -> np.ndarray:
+    """(rows, classes): where each score stands in its stratum, between -1/2 and 1/2."""
+    stratum = np.zeros_like(answers.row) if strata is None else pd.factorize(strata[answers.row])[0]
+    size = np.bincount(stratum)[stratum, None]
+    ranks = pd.DataFrame(_keys(answers)).groupby(stratum).rank().to_numpy()
+    return (ranks - (size + 1) / 2) / size
 
 
 def count_unshuffled(labellings: np.ndarray) -> int:

@@ -1,5 +1,6 @@
 """The one scorer: from a model's answers to its scores and their intervals."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -47,9 +48,12 @@ class Scorer:
 
     @cached_property
     def intervals(self) -> dict[str, float]:
+        return self.intervals_around(self.overall)
+
+    def intervals_around(self, scores: Mapping[str, float]) -> dict[str, float]:
         bounds = {}
         for name in WITH_INTERVALS:
-            rate = self.overall[name]
+            rate = scores[name]
             values = np.array([]) if self.are_folds_sites else self.fold_values(name)
             interval = (np.nan, np.nan)
             if not np.isnan(rate):

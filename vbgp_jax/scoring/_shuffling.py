@@ -1,13 +1,10 @@
 """Shuffling labels so that, without signal, each shuffle is as likely as the observed labels."""
 
 from collections import defaultdict
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-
-# Fewer mixed groups than this, with more samples a class than this, are sites and not patients.
-_FEW_GROUPS, _MOST_REPLICATES = 10, 6
 
 
 class Pool(NamedTuple):
@@ -24,7 +21,9 @@ def exchangeable_pools(
     strata: np.ndarray | None = None,
     sides: np.ndarray | None = None,
 ) -> list[Pool]:
-    """Groups with one label trade whole; the rows of any other group trade among themselves.
+    """Groups with one label trade whole; in any other group, the classes trade among themselves.
+
+    A group's samples of one class are replicates, and always keep one label.
 
     Only units of the same `strata` may trade. Fixed splits are given as `sides`, a row of flags for
     each sample. Then units must also be of one size and always lie on the same side, which keeps
@@ -38,11 +37,10 @@ def exchangeable_pools(
     pools = defaultdict(list)
     for group in np.unique(groups):
         rows = np.flatnonzero(groups == group)
-        if len(set(labels[rows])) == 1:
-            pools[None, frozenset(strata[rows]), sides[rows].tobytes()].append(rows)
-        else:
-            for row in rows:
-                pools[group, frozenset([strata[row]]), sides[row].tobytes()].append(np.array([row]))
+        classes = np.unique(labels[rows])
+        owner = group if len(classes) > 1 else None
+        for unit in (rows[labels[rows] == label] for label in classes):
+            pools[owner, frozenset(strata[unit]), sides[unit].tobytes()].append(unit)
     return [
         Pool(
             np.concatenate(units),
@@ -54,29 +52,12 @@ def exchangeable_pools(
     ]
 
 
-def independent_pools(
-    labels: np.ndarray, groups: np.ndarray | None, strata: np.ndarray | None
-) -> list[Pool]:
-    """As `exchangeable_pools`, but a patient's replicates of one class trade together."""
-    if groups is None or mixed_groups(labels, groups) != "replicates":
-        return exchangeable_pools(labels, groups, strata)
-    groups = groups if strata is None else _part_by_strata(labels, groups, strata)
-    patients = np.where(_is_mixed(labels, groups), groups, -1)
-    return exchangeable_pools(labels, combine(groups, labels), combine(patients, strata))
-
-
-def mixed_groups(
-    labels: np.ndarray, groups: np.ndarray | None
-) -> Literal["replicates", "sites"] | None:
-    """What groups probably are that mix classes and hold several samples of one, if any do."""
-    if groups is None:
-        return None
-    cells = pd.crosstab(groups, labels).to_numpy()
-    mixed = cells[np.count_nonzero(cells, axis=1) > 1]
-    if not mixed.size or mixed.max() == 1:
-        return None
-    are_sites = len(mixed) < _FEW_GROUPS and mixed[mixed > 0].mean() > _MOST_REPLICATES
-    return "sites" if are_sites else "replicates"
+def keep_units_whole(labellings: np.ndarray, pools: list[Pool]) -> bool:
+    """Whether each of these labellings could have come from `shuffle_labels`."""
+    return all(
+        np.array_equal(labellings[:, rows], labellings[:, first_rows[unit_of_row]])
+        for rows, unit_of_row, first_rows in pools
+    )
 
 
 def shuffle_labels(labels: np.ndarray, pools: list[Pool], rng: np.random.Generator) -> np.ndarray:

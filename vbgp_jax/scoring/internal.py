@@ -1,6 +1,6 @@
 """What other packages may use of `scoring`, beyond its public names. Users may not."""
 
-from vbgp_jax.scoring._batches import batch_alone
+from vbgp_jax.scoring._batches import batch_alone, within_batches
 from vbgp_jax.scoring._chance import (
     SIGNS,
     approximate_test,
@@ -9,6 +9,7 @@ from vbgp_jax.scoring._chance import (
     variance_inflation,
     within_stratum_aucs,
 )
+from vbgp_jax.scoring._choice import without_optimism
 from vbgp_jax.scoring._fixed import FixedScorer
 from vbgp_jax.scoring._inference import (
     LEVEL,
@@ -28,14 +29,14 @@ from vbgp_jax.scoring._operating import (
     with_shifted_odds,
 )
 from vbgp_jax.scoring._positive import positive_number, stated_positive
+from vbgp_jax.scoring._predictive import predictive_values
 from vbgp_jax.scoring._scorer import CLASS_RATES, SCORES, Scorer
 from vbgp_jax.scoring._shuffling import (
     Pool,
     combine,
     effective_size,
     exchangeable_pools,
-    independent_pools,
-    mixed_groups,
+    keep_units_whole,
     shuffle_labels,
 )
 
@@ -59,20 +60,22 @@ __all__ = [
     "exchangeable_pools",
     "fold_aucs",
     "holm",
-    "independent_pools",
     "interval_over_sites",
+    "keep_units_whole",
     "means_of_known",
     "measure",
-    "mixed_groups",
     "paired_test",
     "permutation_p_value",
     "positive_keys",
     "positive_number",
+    "predictive_values",
     "require_positive",
     "shuffle_labels",
     "sign_flip_p_value",
     "stated_positive",
     "variance_inflation",
     "with_shifted_odds",
+    "within_batches",
     "within_stratum_aucs",
+    "without_optimism",
 ]

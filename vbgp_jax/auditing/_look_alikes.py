@@ -1,0 +1,98 @@
+"""Classmates that resemble each other more than the rest do, as a patient's replicates would.
+
+Subtypes and hidden batches look the same, so a set is no fault in itself. It only tells which
+samples a cautious test must keep on one side of a split.
+"""
+
+import numpy as np
+import pandas as pd
+from scipy.stats import norm
+
+from vbgp_jax.auditing._design import Labelling
+from vbgp_jax.auditing._neighbours import spaced
+from vbgp_jax.auditing._scale import scale_blocks
+from vbgp_jax.data import Dataset
+
+_FEWEST_FEATURES, _FEWEST_PAIRS = 20, 12
+_LARGEST_DEVIATION = 4
+# Partial correlations discount what many samples share. Less shrinkage would hide large sets.
+_RIDGE = 1.0
+# The evidence weighs "this many SDs above other pairs" against "like other pairs".
+_SHIFT = 3.5
+# No one pair may drag in a stranger, and no set may swallow a whole subtype.
+_LARGEST_SCORE, _LARGEST_SET = 8, 8
+# The log odds, for each unit, that the sets must have in all. Independent samples give less.
+_LEAST_EVIDENCE = 0.5
+
+
+def find_look_alikes(data: Dataset) -> np.ndarray | None:
+    """A number for each sample, which it shares with its look-alikes and its group. Or None."""
+    design = Labelling.of(data)
+    residuals = _residuals(data, design.labels)
+    if residuals.shape[1] < _FEWEST_FEATURES:
+        return None
+    # A declared group's samples of one class count as one.
+    cells = pd.DataFrame(residuals).groupby([design.groups, design.labels]).mean()
+    groups, labels = (cells.index.get_level_values(level).to_numpy() for level in (0, 1))
+    are_classmates = np.equal.outer(labels, labels) & ~np.eye(len(labels), dtype=bool)
+    if are_classmates.sum() < 2 * _FEWEST_PAIRS:
+        return None
+    scores = _standard_scores(_partial_correlations(cells.to_numpy()), labels, are_classmates)
+    log_ratios = _SHIFT * np.minimum(scores, _LARGEST_SCORE) - _SHIFT**2 / 2
+
+    def by_group(pairs: np.ndarray) -> np.ndarray:
+        return pd.DataFrame(pairs).groupby(groups).sum().T.groupby(groups).sum().to_numpy()
+
+    are_compared = by_group(are_classmates) > 0
+    evidence = np.where(are_compared, by_group(log_ratios * are_classmates), -np.inf)
+    sets, total = _agglomerate(evidence, np.log(max(are_compared.sum(axis=1).mean(), 1)))
+    return sets[design.groups] if total > _LEAST_EVIDENCE * len(sets) else None
+
+
+def _residuals(data: Dataset, labels: np.ndarray) -> np.ndarray:
+    """Standardised departures from the sample's batch and class. A gap departs from nothing."""
+    parts = [np.empty((len(labels), 0))]
+    for block in scale_blocks(data, None):
+        columns = spaced(np.arange(len(block.kept))) if block.kept.size else block.kept
+        values = pd.DataFrame(block.values[:, columns])
+        values = values.mask(np.isnan(block.raw[:, block.kept[columns]]))
+        for trait in filter(lambda trait: trait is not None, [data.batches, labels]):
+            values -= values.groupby(trait).transform("mean")
+        spreads = values.std()
+        parts.append((values / spreads).loc[:, spreads > 0].fillna(0).to_numpy())
+    return np.hstack(parts).clip(-_LARGEST_DEVIATION, _LARGEST_DEVIATION)
+
+
+def _partial_correlations(points: np.ndarray) -> np.ndarray:
+    points = points - points.mean(axis=1, keepdims=True)
+    points /= np.maximum(np.linalg.norm(points, axis=1, keepdims=True), np.finfo(float).tiny)
+    precision = np.linalg.inv(points @ points.T + _RIDGE * np.eye(len(points)))
+    roots = np.sqrt(precision.diagonal())
+    return -precision / np.outer(roots, roots)
+
+
+def _standard_scores(likeness: np.ndarray, labels: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """Look-alikes fill the upper tail, so the spread is taken from the lower."""
+    for label in np.unique(labels):
+        if (own := pairs & (labels == label)).any():
+            likeness[own] -= np.median(likeness[own])
+    spread = -np.quantile(likeness[pairs], norm.cdf(-1))
+    return likeness / spread if spread > 0 else np.zeros_like(likeness)
+
+
+def _agglomerate(evidence: np.ndarray, cost: float) -> tuple[np.ndarray, float]:
+    """Join the two sets whose pairs have the most evidence, for as long as it exceeds the cost."""
+    sets, sizes = np.arange(len(evidence)), np.ones(len(evidence), int)
+    bounds, total = evidence.max(axis=1), 0.0
+    while bounds[a := bounds.argmax()] > cost:
+        offers = np.where(sizes + sizes[a] > _LARGEST_SET, -np.inf, evidence[a])
+        if offers[b := offers.argmax()] < bounds[a]:  # An earlier join has spoiled a's best offer.
+            bounds[a] = offers[b]
+            continue
+        total += offers[b] - cost
+        evidence[a] = evidence[:, a] = evidence[a] + evidence[b]
+        evidence[b] = evidence[:, b] = -np.inf
+        bounds[[a, b]] = evidence[a].max(), -np.inf
+        sizes[a] += sizes[b]
+        sets[sets == b] = a
+    return np.unique(sets, return_inverse=True)[1], total

@@ -1,0 +1,101 @@
+"""A second test of a result, in splits that keep look-alike samples together."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from vbgp_jax.auditing.internal import find_look_alikes
+from vbgp_jax.data import Dataset
+from vbgp_jax.evaluation import _rows
+from vbgp_jax.evaluation._plan import ASIDE, LOOK_ALIKE_STREAM, Folds, LookAlikes, Plan
+from vbgp_jax.evaluation._problem import Problem
+from vbgp_jax.evaluation._results import Results
+from vbgp_jax.evaluation._runner import Runner
+from vbgp_jax.scoring.internal import LEVEL
+
+# One repeat settles a clear result. More steady a marginal one.
+_REPEATS = 1, 10
+
+
+def model_to_retest(results: Results) -> str | None:
+    """Only a result that some test would claim needs a second one."""
+    tests = results.approximate_test(), results.permutation_test()
+    if not any(test is not None and test.p_value <= LEVEL for test in tests):
+        return None
+    assert results.headline is not None
+    return results.headline.measurements_only or results.headline.model
+
+
+def retest(
+    model: dict[str, Any], data: Dataset | None, problem: Problem, plan: Plan, runner: Runner
+) -> LookAlikes | None:
+    """Of one named model. None if no samples look alike."""
+    if (sets := find_look_alikes(_as_swept(data, problem, plan))) is None:
+        return None
+    for n_repeats in sorted({min(n, plan.observed.repeat[-1] + 1) for n in _REPEATS}):
+        folds = _keeping_together(plan, sets, n_repeats)
+        aside = replace(plan, folds=folds, asides={})
+        outcomes = runner.fit_aside(model, problem, aside, "Keeping look-alikes together")
+        answers = {name: own.held_out(folds) for name, own in outcomes.items() if own.done.any()}
+        test = replace(plan, groups=sets).approximate_test(answers) if answers else None
+        if test is None or test.is_beyond_doubt:
+            break
+    return LookAlikes(sets, test)
+
+
+def _as_swept(data: Dataset | None, problem: Problem, plan: Plan) -> Dataset:
+    """The table's numbers, with the design that the sweep had."""
+    X = pd.DataFrame(problem.X).infer_objects().select_dtypes(["number", "bool"])
+    return Dataset(
+        X,
+        problem.labels,
+        problem.groups,
+        samples=pd.DataFrame({"stratum": plan.strata}, X.index),
+        features=pd.DataFrame() if data is None else data.features,
+        batch=None if plan.strata is None else "stratum",
+    )
+
+
+def _keeping_together(plan: Plan, sets: np.ndarray, n_repeats: int) -> Folds:
+    """The observed splits, changed no more than it takes."""
+    folds = plan.observed[plan.observed.repeat < n_repeats]
+    train, test = (_rows.to_members(side, len(sets)) for side in (folds.train, folds.test))
+    is_used = train | test
+    for repeat in range(n_repeats):
+        own = folds.repeat == repeat
+        rng = np.random.default_rng([plan.details["random_state"], LOOK_ALIKE_STREAM, repeat])
+        # The last home is for the samples that no split tests.
+        homes = np.vstack([test[own], np.ones(len(sets), bool)]).argmax(axis=0)
+        homes = _reunite(homes, sets, folds.labels[0], rng)
+        is_home = homes == np.arange(own.sum())[:, None]
+        # No wider than the observed splits, they share those folds' compiled program.
+        train[own] = _at_most(is_used[own] & ~is_home, folds.train.shape[1], rng)
+        test[own] = _at_most(is_used[own] & is_home, folds.test.shape[1], rng)
+    sides = {
+        name: _rows.widened(_rows.from_members(members), getattr(folds, name).shape[1])
+        for name, members in {"train": train, "test": test}.items()
+    }
+    moved = replace(folds, permutation=folds.permutation + ASIDE, **sides)
+    return moved[train.any(axis=1) & test.any(axis=1)]
+
+
+def _reunite(
+    homes: np.ndarray, sets: np.ndarray, labels: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Each set that is parted moves to the home that has lost the most of its classes."""
+    members = [np.flatnonzero(sets == number) for number in rng.permutation(sets.max() + 1)]
+    parted = sorted((rows for rows in members if np.ptp(homes[rows])), key=len, reverse=True)
+    homes, vacancies = homes.copy(), np.zeros((homes.max() + 1, labels.max() + 1), int)
+    for rows in parted:
+        np.add.at(vacancies, (homes[rows], labels[rows]), 1)
+    for rows in parted:
+        homes[rows] = vacancies[:, labels[rows]].sum(axis=1).argmax()
+        np.subtract.at(vacancies, (homes[rows], labels[rows]), 1)
+    return homes
+
+
+def _at_most(members: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
+    order = rng.permutation(members.shape[1])
+    return members & (members[:, order].cumsum(axis=1) <= size)[:, np.argsort(order)]
