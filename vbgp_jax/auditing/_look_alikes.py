@@ -19,10 +19,12 @@ _LARGEST_DEVIATION = 4
 _RIDGE = 1.0
 # The evidence weighs "this many SDs above other pairs" against "like other pairs".
 _SHIFT = 3.5
+# The quantile of the pairs from different classes that shows how alike strangers can be.
+_TAIL = 0.995
 # No one pair may drag in a stranger, and no set may swallow a whole subtype.
 _LARGEST_SCORE, _LARGEST_SET = 8, 8
 # The log odds, for each unit, that the sets must have in all. Independent samples give less.
-_LEAST_EVIDENCE = 0.5
+_LEAST_EVIDENCE = 1.0
 
 
 def find_look_alikes(data: Dataset) -> np.ndarray | None:
@@ -37,7 +39,9 @@ def find_look_alikes(data: Dataset) -> np.ndarray | None:
     are_classmates = np.equal.outer(labels, labels) & ~np.eye(len(labels), dtype=bool)
     if are_classmates.sum() < 2 * _FEWEST_PAIRS:
         return None
-    scores = _standard_scores(_partial_correlations(cells.to_numpy()), labels, are_classmates)
+    likeness = _partial_correlations(cells.to_numpy())
+    strangers = likeness[np.not_equal.outer(labels, labels) & np.not_equal.outer(groups, groups)]
+    scores = _standard_scores(likeness, labels, are_classmates, strangers)
     log_ratios = _SHIFT * np.minimum(scores, _LARGEST_SCORE) - _SHIFT**2 / 2
 
     def by_group(pairs: np.ndarray) -> np.ndarray:
@@ -71,12 +75,18 @@ def _partial_correlations(points: np.ndarray) -> np.ndarray:
     return -precision / np.outer(roots, roots)
 
 
-def _standard_scores(likeness: np.ndarray, labels: np.ndarray, pairs: np.ndarray) -> np.ndarray:
-    """Look-alikes fill the upper tail, so the spread is taken from the lower."""
+def _standard_scores(
+    likeness: np.ndarray, labels: np.ndarray, pairs: np.ndarray, strangers: np.ndarray
+) -> np.ndarray:
+    """Look-alikes fill the upper tail of the `pairs`, so their spread is taken from the lower.
+
+    Real samples have a long upper tail anyway. The `strangers` show how long.
+    """
     for label in np.unique(labels):
         if (own := pairs & (labels == label)).any():
             likeness[own] -= np.median(likeness[own])
-    spread = -np.quantile(likeness[pairs], norm.cdf(-1))
+    tail = np.ptp(np.quantile(strangers, [0.5, _TAIL])) / norm.ppf(_TAIL)
+    spread = max(-np.quantile(likeness[pairs], norm.cdf(-1)), tail)
     return likeness / spread if spread > 0 else np.zeros_like(likeness)
 
 

@@ -97,8 +97,8 @@ def runs(numbers: np.ndarray, length: int = _RUN_LENGTH) -> np.ndarray:
     """Strata of about `length` neighbouring samples. Ties share one, and so do the gaps."""
     values, codes, sizes = np.unique(numbers, return_inverse=True, return_counts=True)
     strata, stratum, filled = np.empty(len(values), int), 0, 0
-    n_left = np.count_nonzero(~np.isnan(numbers))
-    for position, size in enumerate(sizes):
+    n_left = int(np.count_nonzero(~np.isnan(numbers)))
+    for position, size in enumerate(sizes.tolist()):
         is_full = filled >= length or filled + size > length + 1
         if filled and (np.isnan(values[position]) or (is_full and n_left > length // 2)):
             stratum, filled = stratum + 1, 0

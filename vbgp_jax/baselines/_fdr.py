@@ -96,7 +96,7 @@ def _cutoff(sizes: np.ndarray, pilot_sd: float) -> float:
     pilot_share = np.quantile(np.minimum(1, tails / (1 - levels)), 0.1)
 
     def non_null_share(cutoff: float) -> float:
-        below = np.mean(sizes < cutoff)
+        below = float(np.mean(sizes < cutoff))
         return max(0, 1 - pilot_share * _half_normal_cdf(cutoff, pilot_sd) / below) if below else 0
 
     cutoff = np.quantile(sizes, min(pilot_share, 0.99))
