@@ -2,7 +2,7 @@
 
 import itertools
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -21,9 +21,10 @@ from vbgp_jax.core._ep_members import (
     fit_members,
     history_of,
 )
-from vbgp_jax.core._held_out import Samples
+from vbgp_jax.core._held_out import Samples, same_group
 from vbgp_jax.core._likelihoods import log_cdf_and_ratio
 from vbgp_jax.core._linalg import matmul
+from vbgp_jax.core._replicates import independence
 from vbgp_jax.core._vb import Prediction
 
 SPIKE_SLAB_MEMBERS = Recipe("sparse"), Recipe("screened"), Recipe("dense")
@@ -65,7 +66,11 @@ class SpikeSlabPosterior(NamedTuple):
 
 @partial(jax.jit, static_argnames="settings")
 def fit_spike_slab(
-    features: Array, labels: Array, mask: Array, settings: SpikeSlabSettings
+    features: Array,
+    labels: Array,
+    mask: Array,
+    settings: SpikeSlabSettings,
+    groups: Array | None = None,
 ) -> tuple[SpikeSlabPosterior, SpikeSlabHistory]:
     """Fit one training set, in the dtype of its features.
 
@@ -78,6 +83,8 @@ def fit_spike_slab(
     mask : (N,) bool
         False for padding, which may hold any values.
     settings : SpikeSlabSettings
+    groups : (N,) int or None
+        Samples that share a number are held out together, and count for less if they are alike.
 
     Returns
     -------
@@ -87,14 +94,20 @@ def fit_spike_slab(
     varies = jnp.any(features != 0, axis=0).astype(features.dtype)
     budget = Budget(varies / jnp.maximum(jnp.sum(varies), 1))
     is_class = (labels == jnp.arange(settings.n_classes, dtype=labels.dtype)[:, None]) & mask
+    together = same_group(groups, mask)
+    worth = None if together is None else independence(features, varies, is_class, together)
+    samples = Samples(mask, worth, together)
     members = fit_members(
-        SPIKE_SLAB_MEMBERS, {"values": features}, is_class, Samples(mask), budget, settings
+        SPIKE_SLAB_MEMBERS, {"values": features}, is_class, samples, budget, settings
     )
 
-    member_weights, gain, base = _calibrate(members, is_class, mask)
+    counts = mask.astype(features.dtype) * (1 if worth is None else worth)
+    member_weights, gain, spread = _calibrate(members, is_class, counts)
+    # Replicates count for less as evidence, but the odds are those of the samples' mix of classes.
+    fitted_base, base = (spread * _base_scores(is_class, own) for own in (counts, mask.astype(counts.dtype)))
     posterior = SpikeSlabPosterior(
         weights=gain * matmul(member_weights, members.weights),
-        intercept=base + gain * (matmul(members.intercept, member_weights) - base),
+        intercept=base + gain * (matmul(members.intercept, member_weights) - fitted_base),
         inclusion=members.inclusion[:, 0],
         member_weights=member_weights,
         gain=gain,
@@ -108,10 +121,18 @@ def fit_spike_slab(
 
 @partial(jax.jit, static_argnames="settings")
 def fit_spike_slab_folds(
-    features: Array, labels: Array, mask: Array, settings: SpikeSlabSettings
+    features: Array,
+    labels: Array,
+    mask: Array,
+    settings: SpikeSlabSettings,
+    groups: Array | None = None,
 ) -> tuple[SpikeSlabPosterior, SpikeSlabHistory]:
     """`fit_spike_slab` for a stack: every input and output has a leading axis of folds."""
-    return over_folds(partial(fit_spike_slab, settings=settings), features, labels, mask)
+
+    def fit(features: Array, labels: Array, mask: Array, groups: Array | None) -> Any:
+        return fit_spike_slab(features, labels, mask, settings, groups)
+
+    return over_folds(fit, features, labels, mask, groups)
 
 
 @jax.jit
@@ -138,15 +159,20 @@ def _log_probabilities(scores: Array) -> Array:
     return jax.nn.log_softmax(yes - no, axis=-2)
 
 
-def _calibrate(members: Member, is_class: Array, mask: Array) -> tuple[Array, Array, Array]:
+def _base_scores(is_class: Array, counts: Array) -> Array:
+    """The K scores that predict the classes' shares of the `counts`, (N,)."""
+    scores = ndtri(matmul(is_class.astype(counts.dtype), counts / counts.sum()))
+    return scores[1:] if len(scores) == 2 else scores
+
+
+def _calibrate(members: Member, is_class: Array, counts: Array) -> tuple[Array, Array, Array]:
     """The members' weights and the gain: posterior means, given the held-out predictions.
 
-    The gain acts about the third result, (K,), the latent value that predicts the base rate.
+    The gain acts about the base rate. The third result, (K,), takes a score to a latent value.
     """
     dtype = members.weights.dtype
     mixtures, log_gains = jnp.asarray(_MIXTURES, dtype), jnp.asarray(_LOG_GAINS, dtype)
-    share = mask.astype(dtype) / jnp.sum(mask, dtype=dtype)
-    base_score = ndtri(matmul(is_class.astype(dtype), share))[-len(members.weights) :]
+    share, base_score = counts / counts.sum(), _base_scores(is_class, counts)
 
     def log_likelihoods(mixture: Array) -> Array:
         mean = matmul(mixture, members.held_out_mean)
@@ -156,12 +182,12 @@ def _calibrate(members: Member, is_class: Array, mask: Array) -> tuple[Array, Ar
         )
         if len(base_score) == 1:  # Only each sample's own class is needed.
             own = log_cdf_and_ratio(jnp.where(is_class[1], scores, -scores))[0]
-            return jnp.sum(own * mask.astype(dtype), axis=(1, 2))
-        return jnp.sum(jnp.where(is_class, _log_probabilities(scores), 0), axis=(1, 2))
+            return jnp.sum(own * counts, axis=(1, 2))
+        return jnp.sum(jnp.where(is_class, _log_probabilities(scores), 0) * counts, axis=(1, 2))
 
     log_prior = jnp.asarray(-0.5 * _DEVIATES**2, dtype)
     belief = jax.nn.softmax(jax.vmap(log_likelihoods)(mixtures) + log_prior, axis=(0, 1))
     member_weights = matmul(belief.sum(axis=1), mixtures)
     typical_variance = matmul(matmul(member_weights, members.held_out_variance), share)
     gain = jnp.exp(matmul(belief.sum(axis=0), log_gains))
-    return member_weights, gain, base_score * jnp.sqrt(1 + typical_variance)
+    return member_weights, gain, jnp.sqrt(1 + typical_variance)

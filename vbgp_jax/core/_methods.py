@@ -175,10 +175,11 @@ class SpikeSlab:
     dtype: str = "float32"
 
     def fit(self, training: Training) -> Fit:
-        values, labels, mask, *_ = training
+        values, labels, mask, _, _, design = training
+        groups = None if design is None else design.groups
         scaling, features = scale_each(values, mask, self.clip)
         posterior, history = fit_spike_slab(
-            features.astype(self.dtype), labels, mask, self.settings
+            features.astype(self.dtype), labels, mask, self.settings, groups
         )
 
         spread = jnp.sqrt(jnp.sum(posterior.features**2, axis=0))

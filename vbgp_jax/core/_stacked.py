@@ -23,6 +23,7 @@ from vbgp_jax.core._held_out import Samples, same_group
 from vbgp_jax.core._linalg import matmul, weighted_sum
 from vbgp_jax.core._missing_blocks import fill_kernel, learn_doubt, move_dual
 from vbgp_jax.core._regression import linear, radial, regress_at_any_noise
+from vbgp_jax.core._replicates import independence
 from vbgp_jax.core._scaling import Scaling
 from vbgp_jax.core._stacked_posterior import StackedPosterior, mean_slopes
 
@@ -91,12 +92,21 @@ def fit_stacked(
     scaling, features = learn_features(values, mask, parts, dtype)
     is_class = (labels == jnp.arange(settings.n_classes, dtype=labels.dtype)[:, None]) & mask
     weights, log_class_weights = _split_weights(design.weights, is_class, dtype)
-    samples, counts = Samples(mask, weights, same_group(design.groups, mask)), weights * mask
+    variances, budget = _share_prior(features, parts)
+    together, counts = same_group(design.groups, mask), weights * mask
+    # Unequal weights are worth fewer samples than they add up to.
+    worth = counts * (counts.sum() / jnp.sum(counts**2))
+    if together is not None:
+        own = independence(features.ranks, budget.measured + budget.covariates, is_class, together)
+        # The odds are still those of the samples' mix of classes.
+        flags = is_class.astype(dtype)
+        log_class_weights += jnp.log(matmul(flags, counts) / matmul(flags, counts * own))
+        weights, counts, worth = weights * own, counts * own, worth * own
+    samples = Samples(mask, weights, together)
     base_rates = matmul(is_class.astype(dtype), counts) / counts.sum()
     prior_odds = stacking.log_odds(jnp.log(base_rates))
     rates = base_rates[-len(prior_odds) :, None]
 
-    variances, budget = _share_prior(features, parts)
     views = {"values": features.scaled, "ranks": features.ranks}
     members = fit_members(RECIPES, views, is_class, samples, budget, settings)
     products = parts.products(features.ranks, features.ranks, features.shares)
@@ -112,7 +122,7 @@ def fit_stacked(
         stacking.probit_scores(members, rates, counts),
         stacking.regression_scores(regressions, targets, rates, counts),
     )
-    member_weights = stacking.stack_weights(scores.held_out, prior_odds, is_class, counts)
+    member_weights = stacking.stack_weights(scores.held_out, prior_odds, is_class, worth)
     joined = [
         weighted_sum(member_weights, own)
         for own in (scores.held_out, scores.by_part, scores.offset)

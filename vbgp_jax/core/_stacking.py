@@ -88,10 +88,10 @@ def probabilities(odds: Array) -> Array:
     return jax.nn.softmax(class_scores(odds), axis=0).T
 
 
-def stack_weights(scores: Array, offset: Array, is_class: Array, counts: Array) -> Array:
+def stack_weights(scores: Array, offset: Array, is_class: Array, worth: Array) -> Array:
     """The posterior mean of the w for which `offset + w @ scores` are the log odds.
 
-    Held-out `scores` are (members, K, N), `offset` is (K,), and `counts`, (N,), weigh the samples.
+    Held-out `scores` are (members, K, N), `offset` is (K,), and `worth`, (N,), weighs the samples.
     """
     draws = jnp.asarray(_prior_draws(len(scores)), scores.dtype)
     odds = offset[:, None] + weighted_sum(draws, scores)
@@ -99,8 +99,6 @@ def stack_weights(scores: Array, offset: Array, is_class: Array, counts: Array) 
         own = jax.nn.log_sigmoid(jnp.where(is_class[1], odds[:, 0], -odds[:, 0]))
     else:
         own = jnp.sum(odds * is_class, axis=1) - jax.nn.logsumexp(odds, axis=1)
-    # Unequal weights are worth fewer samples than they add up to.
-    worth = counts * (counts.sum() / jnp.sum(counts**2))
     return matmul(jax.nn.softmax(matmul(own, worth)), draws)
 
 

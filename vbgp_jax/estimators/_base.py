@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import jax
 import numpy as np
@@ -19,7 +19,7 @@ from vbgp_jax.internal.absurd import largest_size, warn_if_absurd
 from vbgp_jax.internal.checks import require
 from vbgp_jax.internal.messages import quoted
 from vbgp_jax.internal.protocol import Shape, Stack, SweepTable
-from vbgp_jax.internal.record import TrainingRecord, sample_ids
+from vbgp_jax.internal.record import TrainingRecord
 
 # New rows are padded to one of these sizes, so that prediction compiles a few times at most.
 _CHUNK_SIZES = (16, 64, 256)
@@ -204,22 +204,7 @@ class JaxClassifier(ClassifierMixin, BaseEstimator, ABC):
 
 
 class ProbitClassifier(JaxClassifier):
-    """One that is fitted to X and y alone, and has a latent function with a probit link."""
-
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Fit the model.
-
-        Parameters
-        ----------
-        X : array or DataFrame, samples x features
-        y : array of class labels
-        """
-        device = self._checked_devices()[0]
-        values, targets = self._validate_training(X, y)
-        labels = self._learn_classes(targets)
-        self._fit(device, values, labels)
-        self._remember(values, labels, sample_ids(X), None)
-        return self
+    """One that has a latent function with a probit link."""
 
     def predict_latent(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         """The mean and variance of the latent function, without the probit's unit noise.

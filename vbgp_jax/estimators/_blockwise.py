@@ -13,6 +13,7 @@ from vbgp_jax.estimators._base import JaxClassifier
 from vbgp_jax.estimators._convergence import warn_unless_converged
 from vbgp_jax.estimators._inputs import UNUSED, Inputs
 from vbgp_jax.internal.checks import check_count, check_positive, check_weights
+from vbgp_jax.internal.groups import number_groups
 from vbgp_jax.internal.protocol import Stack, SweepTable
 from vbgp_jax.internal.record import sample_ids
 
@@ -68,7 +69,7 @@ class BlockwiseClassifier(JaxClassifier):
             weighing.number_rows(values[np.ix_(rows, roles != UNUSED)]), labels, weights[rows]
         )
         weights = weighing.weigh_classes(self.class_weight, self.classes_, labels[firsts], weights)
-        numbers = None if groups is None else weighing.number_groups(groups, n_samples)[rows]
+        numbers = None if groups is None else number_groups(groups, n_samples)[rows]
         if numbers is not None:
             weighing.warn_of_lone_groups(self.classes_, labels[firsts], numbers[firsts])
         fields: tuple[Any, ...] = roles, weights, None if numbers is None else numbers[firsts]

@@ -1,15 +1,21 @@
 """The spike-and-slab classifier as a scikit-learn estimator."""
 
+from typing import Any, ClassVar, Self
+
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from vbgp_jax import core
-from vbgp_jax.core.internal import SPIKE_SLAB_MEMBERS, EPHealth, Scaling, SpikeSlab, widen
+from vbgp_jax.core.internal import SPIKE_SLAB_MEMBERS, Design, EPHealth, Scaling, SpikeSlab, widen
 from vbgp_jax.estimators._base import ProbitClassifier
 from vbgp_jax.estimators._convergence import has_converged, warn_unless_converged
 from vbgp_jax.estimators._stacker import JaxStacker
+from vbgp_jax.estimators._weighing import warn_of_lone_groups
 from vbgp_jax.internal.checks import check_count, check_positive
-from vbgp_jax.internal.protocol import SweepTraits
+from vbgp_jax.internal.groups import number_groups
+from vbgp_jax.internal.protocol import Stack, SweepTable, SweepTraits
+from vbgp_jax.internal.record import sample_ids
 
 
 class SpikeSlabClassifier(ProbitClassifier):
@@ -71,7 +77,8 @@ class SpikeSlabClassifier(ProbitClassifier):
         As in scikit-learn.
     """
 
-    __sweep__ = SweepTraits(revision=1, stacker=JaxStacker)
+    __sweep__ = SweepTraits(revision=2, stacker=JaxStacker)
+    __metadata_request__fit: ClassVar = {"groups": True}
 
     def __init__(
         self,
@@ -89,6 +96,29 @@ class SpikeSlabClassifier(ProbitClassifier):
         self.tol = tol
         self.dtype = dtype
         self.device = device
+
+    def fit(self, X: ArrayLike, y: ArrayLike, *, groups: ArrayLike | None = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array or DataFrame, samples x features
+        y : array of class labels
+        groups : array or None
+            As for `StackedGPClassifier.fit`.
+        """
+        device = self._checked_devices()[0]
+        values, targets = self._validate_training(X, y)
+        labels = self._learn_classes(targets)
+        numbers = None if groups is None else number_groups(groups, len(labels))
+        if numbers is not None:
+            warn_of_lone_groups(self.classes_, labels, numbers)
+        self._fit(device, values, labels, _design(numbers))
+        self._remember(values, labels, sample_ids(X), numbers)
+        return self
+
+    def _design_stack(self, table: SweepTable, stack: Stack, n_kept: np.ndarray) -> Design | None:
+        return _design(stack.groups)
 
     def _check_settings(self) -> None:
         check_positive("n_relevant", self.n_relevant)
@@ -142,3 +172,11 @@ class SpikeSlabClassifier(ProbitClassifier):
         centred = values.clip(*np.asarray(self.clip_range_)) - self._centre
         terms = centred[:, None] * self.coef_ * factors[..., None]
         return self._posterior.intercept * factors, terms
+
+
+def _design(groups: np.ndarray | None) -> Design | None:
+    """Of one fit or of a stack. This model knows of no blocks and no weights."""
+    if groups is None:
+        return None
+    fields: tuple[Any, ...] = np.empty((*groups.shape[:-1], 0)), np.ones(groups.shape), groups
+    return Design(*fields)

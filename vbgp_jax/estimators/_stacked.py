@@ -94,7 +94,7 @@ class StackedGPClassifier(BlockwiseClassifier):
     """
 
     __sweep__ = SweepTraits(
-        revision=1, stacker=JaxStacker, inputs=lambda model: Inputs.of(model).used
+        revision=2, stacker=JaxStacker, inputs=lambda model: Inputs.of(model).used
     )
 
     def __init__(

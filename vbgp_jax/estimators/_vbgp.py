@@ -2,10 +2,11 @@
 
 import warnings
 from numbers import Integral
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
@@ -22,6 +23,7 @@ from vbgp_jax.internal.checks import (
     require,
 )
 from vbgp_jax.internal.protocol import SweepTraits
+from vbgp_jax.internal.record import sample_ids
 
 _KERNELS: dict[str, Any] = {
     "linear": core.Linear(),
@@ -118,6 +120,21 @@ class VBGPClassifier(ProbitClassifier):
         self.dtype = dtype
         self.device = device
         self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array or DataFrame, samples x features
+        y : array of class labels
+        """
+        device = self._checked_devices()[0]
+        values, targets = self._validate_training(X, y)
+        labels = self._learn_classes(targets)
+        self._fit(device, values, labels)
+        self._remember(values, labels, sample_ids(X), None)
+        return self
 
     def _check_settings(self) -> None:
         check_choice("kernel", self.kernel, list(_KERNELS))

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.utils.class_weight import compute_class_weight
 
 from vbgp_jax.internal.checks import check_positive, require
@@ -35,16 +34,6 @@ def weigh_classes(
         totals = np.bincount(labels, weights)
         factors = 1 / np.where(totals > 0, totals, 1)
     return weights * factors[labels]
-
-
-def number_groups(groups: Any, n_samples: int) -> np.ndarray:
-    column = np.asarray(groups, object)
-    if column.shape != (n_samples,) or pd.isna(column).any():
-        raise ValueError(
-            f"groups must hold a value for each of the {n_samples} samples, with none missing. "
-            "Give a sample that has no replicate a group of its own."
-        )
-    return pd.factorize(column)[0]
 
 
 def warn_of_lone_groups(classes: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> None:

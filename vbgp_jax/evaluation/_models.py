@@ -120,10 +120,10 @@ def weighs_classes(model: Any) -> bool:
 def fit_arguments(
     model: Any, groups: np.ndarray | None, weights: np.ndarray | None
 ) -> dict[str, np.ndarray]:
-    """Those that the classifier takes. Groups go only to one that declares that it does."""
+    """Those that the classifier takes."""
     prefix, classifier = last_step(model)
-    traits, arguments = inherited_traits(classifier), {}
-    if groups is not None and traits and traits.inputs and has_fit_parameter(classifier, "groups"):
+    arguments = {}
+    if groups is not None and _takes_groups(classifier):
         arguments["groups"] = groups
     if weights is not None and takes_weights(model):
         arguments["sample_weight"] = weights
@@ -177,6 +177,11 @@ def keeps_leave_one_out(model: Any) -> bool:
     if type(model) is Pipeline:
         return any(keeps_leave_one_out(step) for _, step in model.steps)
     return _leaves_one_out(model) and type(model).__module__.startswith("sklearn.")
+
+
+def _takes_groups(model: Any) -> bool:
+    """Another library's `groups` can mean something else, such as groups of features."""
+    return inherited_traits(model) is not None and has_fit_parameter(model, "groups")
 
 
 def _leaves_one_out(model: Any) -> bool:

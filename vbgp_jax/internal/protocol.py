@@ -154,7 +154,7 @@ class SweepTraits(NamedTuple):
         The settings added since the first release, each with the value that changes no result.
         At that value it stays out of a store's key, so that older stores remain valid.
     inputs : function of a classifier, or None
-        The blocks and covariates that its setting `without` can leave out. Its `fit` takes groups.
+        The blocks and covariates that its setting `without` can leave out.
     size : str or None
         The setting that says how many features a panel has.
     """
