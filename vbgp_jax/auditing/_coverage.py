@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from vbgp_jax.auditing._association import adjusted_p_values, describe_p, trend_basis
 from vbgp_jax.auditing._design import Labelling
@@ -11,18 +12,23 @@ from vbgp_jax.auditing._neighbours import spaced
 from vbgp_jax.auditing._results import Finding
 from vbgp_jax.auditing._scale import ScaledBlock
 from vbgp_jax.auditing._sheet import runs
+from vbgp_jax.preparation.internal import FEWEST_IN_LIBRARY
 
-# Real differences between classes move the totals and the gaps a little too.
+_SUBJECTS = {
+    "counts": "library size",
+    "intensities": "total intensity",
+    "signed intensities": "total intensity",
+}
+# Real differences between classes move the gaps a little too.
 _LEAST_FOLD = 1.4
-_LEAST_TYPICAL_FOLD = 1.2
 _LEAST_GAP_DIFFERENCE, _LARGE_GAP_DIFFERENCE = 0.02, 0.1
 
 
 class _Trait(NamedTuple):
     kind: str
     subject: str
-    measures: list[np.ndarray]  # Each must differ by class.
-    is_large: bool
+    measures: list[np.ndarray]  # Each must differ by class. The first gives the strata.
+    is_suspect: bool
     figures: str
     advice: str
 
@@ -35,7 +41,7 @@ def report(blocks: list[ScaledBlock], design: Labelling, level: float) -> Iterat
         for trait in measure(block, design)
     ]
     for trait in traits:
-        if not trait.is_large:
+        if not trait.is_suspect:
             continue
         bases = map(trend_basis, trait.measures)
         p_value = len(traits) * max(adjusted_p_values([basis], design)[0] for basis in bases)
@@ -46,18 +52,15 @@ def report(blocks: list[ScaledBlock], design: Labelling, level: float) -> Iterat
 
 
 def _library_size(block: ScaledBlock, design: Labelling) -> Iterator[_Trait]:
-    if block.assay not in ("counts", "intensities"):
+    if block.assay not in _SUBJECTS or block.raw.shape[1] < FEWEST_IN_LIBRARY:
         return
-    totals = block.totals
+    totals, some = block.totals, np.fmax(block.raw[:, spaced(np.arange(block.raw.shape[1]))], 0)
     medians = design.by_class(totals, "median")
-    depths = _typical_depths(block.raw)
-    typical = design.by_class(depths, "median")[medians.index]
     yield _Trait(
         "library-size",
-        ("library size" if block.assay == "counts" else "total intensity") + block.place,
-        [totals, depths],
-        medians.iloc[0] > _LEAST_FOLD * medians.iloc[-1]
-        and typical.iloc[0] > _LEAST_TYPICAL_FOLD * typical.iloc[-1],
+        _SUBJECTS[block.assay] + block.place,
+        [_typical_depths(some), totals],
+        _moves_most_features(some, totals, design.labels),
         f"the median is {_number(medians.iloc[0])} in {medians.index[0]} and "
         f"{_number(medians.iloc[-1])} in {medians.index[-1]}. Scaling by the total does not undo "
         "that, since weak features are lost where it is low.",
@@ -66,9 +69,19 @@ def _library_size(block: ScaledBlock, design: Labelling) -> Iterator[_Trait]:
     )
 
 
-def _typical_depths(raw: np.ndarray) -> np.ndarray:
+def _moves_most_features(values: np.ndarray, totals: np.ndarray, labels: np.ndarray) -> bool:
+    """Depth moves the median feature as far as the total. A real difference in a few does not."""
+    has_total = totals > 0
+    shares, labels = values[has_total] / totals[has_total, None], labels[has_total]
+    medians = pd.Series(totals[has_total]).groupby(labels).median()
+    high, low = (shares[labels == k].mean(axis=0) for k in (medians.idxmax(), medians.idxmin()))
+    if not (is_shared := (high > 0) & (low > 0)).any():
+        return False
+    return bool(np.median(low[is_shared] / high[is_shared]) ** 2 < medians.max() / medians.min())
+
+
+def _typical_depths(some: np.ndarray) -> np.ndarray:
     """Like the totals, but with equal weight for every feature: a few can move a total alone."""
-    some = np.fmax(raw[:, spaced(np.arange(raw.shape[1]))], 0)
     return np.sqrt(some / np.maximum(some.mean(axis=0), np.finfo(float).tiny)).mean(axis=1) ** 2
 
 

@@ -1,4 +1,4 @@
-"""Samples that are far from their class, and from every other sample."""
+"""Samples that are far from their class and from every other sample, or have hardly any reads."""
 
 from collections.abc import Iterator
 
@@ -10,27 +10,35 @@ from vbgp_jax.auditing._design import Labelling
 from vbgp_jax.auditing._neighbours import Neighbours, profiles
 from vbgp_jax.auditing._results import Finding
 from vbgp_jax.auditing._scale import ScaledBlock
-from vbgp_jax.internal.messages import count, listing
+from vbgp_jax.internal.messages import count, listing, quoted
 
 # With many features, distances are so even that a trifle would be significant.
 _FAR = 1.75
 # As many samples that lie together are a subtype.
 _SMALLEST_CLUSTER = 4
 _SMALLEST_CLASS = 3
+# Libraries of one study often differ tenfold.
+_SHALLOWER = 25
+_MOST_NAMED = 5
 # The median absolute deviation is as precise as the standard deviation of this share of samples.
 _MAD_EFFICIENCY = 0.37
 
 
 def report(blocks: list[ScaledBlock], design: Labelling, level: float) -> Iterator[Finding]:
     for block in blocks:
-        ratios = _outlying_ratios(block, design.labels, level / len(blocks))
+        is_shallow = (block.assay == "counts") & (
+            block.totals < np.median(block.totals) / _SHALLOWER
+        )
+        if is_shallow.any():
+            yield _shallow_libraries(block, design, is_shallow)
+        ratios = _outlying_ratios(block, design.labels, level / len(blocks)) * ~is_shallow
         rows = np.argsort(-ratios, kind="stable")[: np.count_nonzero(ratios)]
         if not rows.size:
             continue
         is_one = len(rows) == 1
         message = (
             f"{count(len(rows), 'sample')} {'lies' if is_one else 'lie'} far from the "
-            f"rest{block.place}: {listing(design.ids[rows], 5)}. "
+            f"rest{block.place}: {listing(design.ids[rows], _MOST_NAMED)}. "
             f"{'It' if is_one else 'The first'} is {ratios[rows[0]]:.1f} times as far from the "
             "centre of its class as is usual."
         )
@@ -40,6 +48,20 @@ def report(blocks: list[ScaledBlock], design: Labelling, level: float) -> Iterat
         )
         subject = "an outlying sample" if is_one else "outlying samples"
         yield Finding("outliers", subject + block.place, message, advice)
+
+
+def _shallow_libraries(block: ScaledBlock, design: Labelling, is_shallow: np.ndarray) -> Finding:
+    totals = block.totals
+    rows = np.argsort(totals, kind="stable")[: is_shallow.sum()]
+    named = [f"{quoted(design.ids[row])} has {totals[row]:,.0f}" for row in rows[:_MOST_NAMED]]
+    message = (
+        f"{count(len(rows), 'sample')} {'has' if len(rows) == 1 else 'have'} very few "
+        f"reads{block.place}: {', '.join(named)}{', ...' * (len(rows) > _MOST_NAMED)}. The median "
+        f"library has {np.median(totals):,.0f}, and the largest {totals.max():,.0f}."
+    )
+    advice = "No normalisation brings back reads. Leave out a failed library with --drop."
+    subject = "a shallow library" if len(rows) == 1 else "shallow libraries"
+    return Finding("outliers", subject + block.place, message, advice)
 
 
 def _outlying_ratios(block: ScaledBlock, labels: np.ndarray, level: float) -> np.ndarray:

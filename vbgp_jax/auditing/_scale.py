@@ -7,30 +7,30 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from vbgp_jax.data import Dataset
 from vbgp_jax.internal.messages import quoted
 from vbgp_jax.preparation import BlockPreparation, Preparation
-from vbgp_jax.preparation.internal import fill, glance, medians
+from vbgp_jax.preparation.internal import RELATIVE_METHODS, TREATMENTS, fill, medians, recognise
 
-# The total of fewer features is a measurement in itself, and no library size.
-_FEWEST_IN_LIBRARY = 20
-_LARGEST_LOGARITHM = 50
-_SMALLEST_TOP_COUNT = 10
-# The ratio of the 99th percentile to the median that marks an unlogged scale.
-_SKEWED = 20
 # Squares of larger values overflow.
 _LARGEST_VALUE = 1e100
-_METHODS = {"none": "as given", "log-cpm": "log-CPM", "tmm": "TMM log-CPM", "clr": "CLR"}
-_DEFAULTS = Preparation().get_params()
+_METHODS = {
+    "none": "as given",
+    "log-share": "log2 of counts at equal depth",
+    "log-cpm": "log-CPM",
+    "tmm": "TMM log-CPM",
+    "clr": "CLR",
+}
 
 
 class ScaledBlock(NamedTuple):
     """One assay. `raw` has every feature, and NaN for gaps. `values` has the columns `kept`."""
 
     name: str
-    assay: str  # "counts", "intensities", "amounts" (unlogged, with no useful total) or "other"
+    assay: str  # the kind of its values, as `Preparation` names them
     raw: np.ndarray
     values: np.ndarray
     kept: np.ndarray  # positions in `raw`
@@ -79,71 +79,38 @@ def _locate_blocks(
 
 
 def _scale_block(name: str, table: pd.DataFrame, step: Preparation) -> ScaledBlock:
-    raw = _with_gaps(table, step)
-    assay = _recognise(raw)
-    prepared = None
-    if step.method != "none" or (assay == "other" and step.get_params() != _DEFAULTS):
-        # What a preparation refuses, the fit will report. The audit goes on without it.
-        with suppress(ValueError):
-            prepared = _prepare(table, step)
-    values, kept, scale = prepared or _choose_scale(raw, assay, step)
+    raw = _with_gaps(table, step.missing)
+    assay = step.kind if step.kind not in (None, "other") else recognise(raw)
+    if implied := TREATMENTS[assay].missing:
+        raw = np.where(np.isin(raw, implied), np.nan, raw)
+    automatic = clone(step).set_params(method="auto", kind=assay)
+    values, kept, scale = _prepare(raw, [automatic] if step.method == "none" else [step, automatic])
     varies = values.max(axis=0) > values.min(axis=0)
     if not varies.all():
         values, kept = values.compress(varies, axis=1), kept[varies]
     return ScaledBlock(name, assay, raw, values, kept, table.columns[kept], scale)
 
 
-def _with_gaps(table: pd.DataFrame, step: Preparation) -> np.ndarray:
+def _with_gaps(table: pd.DataFrame, codes: ArrayLike) -> np.ndarray:
     """The table itself if it can be, since a copy may be large."""
     raw = table.to_numpy()
     raw = np.asarray(np.where(pd.isna(raw), np.nan, raw) if raw.dtype == object else raw, float)
-    is_gap = (raw > _LARGEST_VALUE) | (raw < -_LARGEST_VALUE) | np.isin(raw, step.missing)
-    # Far below the smallest intensity, as in MaxQuant's tables, 0 means "not seen".
-    if (positive := glance(raw)).size and np.quantile(positive, 0.001) > _LARGEST_LOGARITHM:
-        is_gap |= raw == 0
+    is_gap = (raw > _LARGEST_VALUE) | (raw < -_LARGEST_VALUE) | np.isin(raw, codes)
     return np.where(is_gap, np.nan, raw) if is_gap.any() else raw
 
 
-def _recognise(raw: np.ndarray) -> str:
-    positive = glance(raw)
-    if not positive.size:
-        return "other"
-    least, middle, high = np.quantile(positive, [0, 0.5, 0.99])
-    has_negatives, has_library = (raw < 0).any(), raw.shape[1] >= _FEWEST_IN_LIBRARY
-    are_counts = not has_negatives and least < _LARGEST_LOGARITHM and not (positive % 1).any()
-    if has_library and are_counts and high >= _SMALLEST_TOP_COUNT:
-        return "counts"
-    if high > _LARGEST_LOGARITHM and (not has_negatives or high > _SKEWED * middle):
-        return "intensities" if has_library else "amounts"
-    return "amounts" if not has_negatives and high > _SKEWED * middle else "other"
-
-
-def _prepare(table: pd.DataFrame, step: Preparation) -> tuple[np.ndarray, np.ndarray, str]:
-    own = clone(step)
-    with warnings.catch_warnings(action="ignore"):
-        values = np.asarray(own.fit_transform(table.to_numpy()))
-    return values, np.flatnonzero(own.support_), _METHODS.get(own.method, own.method)
-
-
-def _choose_scale(
-    raw: np.ndarray, assay: str, step: Preparation
-) -> tuple[np.ndarray, np.ndarray, str]:
-    values, scale = np.array(raw, order="C"), _METHODS["none"]
-    if step.floor is not None or step.ceiling is not None:
-        np.clip(values, step.floor, step.ceiling, out=values)
-    if assay != "other" and (positive := glance(values)).size:
-        np.maximum(values, 0, out=values)
-        if assay == "counts":
-            # Counts per million would set a shallow library's zeros far from its ones.
-            totals = np.maximum(values.sum(axis=1, where=values > 0, keepdims=True), 1)
-            values *= np.median(totals) / totals
-            values += 1
-            scale = "log2 of counts at equal depth"
-        else:
-            # The offset keeps zeros, and noise around them, from dominating.
-            values += np.quantile(positive, 0.05) if (values == 0).any() else 0
-            scale = "log2"
-        np.log2(values, out=values)
+def _prepare(raw: np.ndarray, steps: list[Preparation]) -> tuple[np.ndarray, np.ndarray, str]:
+    """By the first step that accepts the values. What one refuses, the fit will report."""
+    values, kept, method = np.array(raw, order="C"), np.arange(raw.shape[1]), "none"
+    for step in map(clone, steps):
+        is_relative = TREATMENTS[step.kind or "other"].method in RELATIVE_METHODS
+        rows = (raw > 0 if is_relative else ~np.isnan(raw)).any(axis=1)
+        with suppress(ValueError), warnings.catch_warnings(action="ignore"):
+            prepared = step.fit_transform(raw if rows.all() else raw[rows])
+            kept, method = np.flatnonzero(step.support_), step.method_
+            values = np.full((len(raw), len(kept)), np.nan)
+            values[rows] = prepared
+            break
     if np.isnan(values).any():
         fill(values, medians(values))
-    return values, np.arange(raw.shape[1]), scale
+    return values, kept, _METHODS.get(method, method)

@@ -13,8 +13,10 @@ import typer
 
 
 class Transform(StrEnum):
+    AUTO = "auto"
     NONE = "none"
     LOG2 = "log2"
+    LOG_SHARE = "log-share"
     LOG_CPM = "log-cpm"
     TMM = "tmm"
     CLR = "clr"
@@ -186,8 +188,12 @@ class Preparing:
 
     transform: Annotated[
         Transform,
-        typer.Option(help="log2 for intensities, log-cpm or tmm for counts, clr for microbiomes."),
-    ] = Transform.NONE
+        option(
+            "NAME",
+            "auto normalises counts, logs raw intensities, and leaves other values alone. Or "
+            f"choose one of {', '.join(list(Transform)[1:])}.",
+        ),
+    ] = Transform.AUTO
     floor: Annotated[float | None, option("VALUE", "Raise lower values to this first.")] = None
     ceiling: Annotated[float | None, option("VALUE", "Lower higher values to this first.")] = None
     detected: Annotated[

@@ -9,12 +9,20 @@ from sklearn.pipeline import Pipeline
 
 from vbgp_jax.cli._blocks import Tables
 from vbgp_jax.cli._options import Preparing, Reading, split
+from vbgp_jax.cli._terminal import say
 from vbgp_jax.data import Dataset
 from vbgp_jax.preparation import BlockPreparation, Preparation
-from vbgp_jax.preparation.internal import RELATIVE_METHODS
+from vbgp_jax.preparation.internal import RELATIVE_METHODS, choice_in_words, settled
 
 
 def make_preparation(data: Dataset, tables: Tables, preparing: Preparing, reading: Reading) -> Any:
+    """With "auto" settled for the whole study, and the choice told to the user."""
+    preparation = settled(_as_asked(data, tables, preparing, reading), data.X)
+    say(choice_in_words(preparation))
+    return preparation
+
+
+def _as_asked(data: Dataset, tables: Tables, preparing: Preparing, reading: Reading) -> Any:
     """The numbers in `missing` stay with the model: a new cohort's would pass for measurements."""
     codes = pd.to_numeric(pd.Series(split(reading.missing)), errors="coerce").dropna().tolist()
 
@@ -22,7 +30,8 @@ def make_preparation(data: Dataset, tables: Tables, preparing: Preparing, readin
         settings = vars(preparing) | tables.preparation(block)
         settings["missing"] = (*codes, *settings.get("missing", ()))
         method, impute = (str(settings.pop(name)) for name in ("transform", "impute"))
-        return Preparation(method=method, impute=impute, **settings)
+        kind = "other" if method == "none" else None  # It was asked for, so needs no warning.
+        return Preparation(method=method, impute=impute, kind=kind, **settings)
 
     if list(data.blocks) == [""] and not data.covariates:
         return prepare("")
@@ -52,12 +61,13 @@ def _for_panel(preparation: Any, panel: Any) -> Any:
     own = clone(preparation)
     blocks = own.blocks if isinstance(own, BlockPreparation) else {"": (own, ())}
     counted = [name for name, (step, _) in blocks.items() if step.method in RELATIVE_METHODS]
-    for name in counted:
-        warnings.warn(
-            f"A panel cannot use {blocks[name][0].method}, which needs every feature. It takes "
-            "log2 ratios to one steady feature instead, and that feature counts toward its size.",
-            stacklevel=1,
-        )
-        blocks[name][0].set_params(method="log2")
+    for step in (blocks[name][0] for name in counted):
+        if step.kind is None:  # The user named this transform.
+            warnings.warn(
+                f"A panel cannot use {step.method}, which needs every feature. It takes log2 "
+                "ratios to one steady feature instead, and that feature counts toward its size.",
+                stacklevel=1,
+            )
+        step.set_params(method="log2")
     panel.set_params(relative=counted if 0 < len(counted) < len(blocks) else bool(counted))
     return own

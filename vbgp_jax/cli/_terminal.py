@@ -12,7 +12,7 @@ from vbgp_jax.internal.messages import printable
 
 _WIDEST = 100
 
-_TRANSFORM = "If the values are raw intensities or counts, give a --transform."
+_TRANSFORM = "If the values are raw intensities or counts, use --transform auto."
 # The library's advice names Python's settings. Each pattern has what flags can do in its place.
 _ADVICE = {
     r"To use them all, set selection=None.*": "To use them all, choose the model slda-all.",
@@ -28,9 +28,10 @@ _ADVICE = {
     r"use the missing or ceiling option of Preparation": (
         "give it to --missing if it stands for no value"
     ),
+    r"fit with no transform": "use --transform none",
     r"the floor option, such as a floor of 20": "--floor, such as --floor 20",
     r"the (floor|ceiling|missing|detected) option": r"--\1",
-    r"([Uu]se|with|leave out) the (log2|log-cpm|tmm|clr) transform": r"\1 --transform \2",
+    r"([Uu]se|with|leave out) the (log2|log-share|log-cpm|tmm|clr) transform": r"\1 --transform \2",
     r"Block '.*--(transform|floor|ceiling|detected).*": (
         r"\g<0> For one block, write the setting after its file, as in NAME=FILE:log2,floor=20."
     ),

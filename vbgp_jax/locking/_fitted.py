@@ -92,6 +92,13 @@ class Fitted:
         weights = getattr(self.classifier, "feature_importances_", np.ones(len(self.inputs)))
         return pd.Series(weights / (weights.sum() or 1), self.inputs)
 
+    @cached_property
+    def units(self) -> np.ndarray:
+        """What 1 of each input is in the user's own unit. Only covariates were rescaled."""
+        if self.head and isinstance(last := self.head[-1], BlockPreparation):
+            return last._units()
+        return np.ones(len(self.inputs))
+
     @property
     def preparations(self) -> list[Preparation]:
         """Of each block, if the head begins with one of this package's."""

@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from vbgp_jax.preparation.internal import TREATMENTS
+
 Arrays = dict[str, np.ndarray]
 
 
@@ -19,8 +21,20 @@ def _add_assay_settings(step: dict, arrays: Arrays) -> None:
         step["settings"] |= {"floor": None, "ceiling": None, "detected": None, "impute": "median"}
 
 
+def _add_kinds_and_covariate_scales(step: dict, arrays: Arrays) -> None:
+    if step["class"] == "Preparation":
+        step["settings"]["kind"] = None
+    if step["class"] == "BlockPreparation":
+        key = f"scales_of_{(fills := step['state']['covariate_fills_']['array'])}"
+        arrays[key] = np.ones_like(arrays[fills])
+        step["state"]["covariate_scales_"] = {"array": key}
+
+
 # The first edits one step of a version 1 file, and the file's arrays, into version 2; and so on.
-UPGRADES: tuple[Callable[[dict, Arrays], None], ...] = (_add_assay_settings,)
+UPGRADES: tuple[Callable[[dict, Arrays], None], ...] = (
+    _add_assay_settings,
+    _add_kinds_and_covariate_scales,
+)
 FORMAT_VERSION = 1 + len(UPGRADES)
 
 
@@ -42,6 +56,15 @@ class _Kind(NamedTuple):
             "_record",
             *self.optional_state.split(),
         ]
+
+
+def _is_sound_preparation(state: dict[str, Any]) -> bool:
+    return "_choice" not in state or state["_choice"].kind in TREATMENTS
+
+
+def _are_sound_blocks(state: dict[str, Any]) -> bool:
+    scales = state["covariate_scales_"]
+    return bool(scales.shape == state["covariate_fills_"].shape and (scales > 0).all())
 
 
 def _is_sound_logistic(state: dict[str, Any]) -> bool:
@@ -83,11 +106,15 @@ KINDS = {
     "Preparation": _Kind(
         "preparation",
         "offset_ medians_ support_ _scale",
-        "detected_ half_minima_ reference_ factors_ _centring",
+        "detected_ half_minima_ reference_ factors_ _centring _choice",
         per_feature="support_",
+        is_sound=_is_sound_preparation,
     ),
     "BlockPreparation": _Kind(
-        "preparation", "covariate_fills_ support_ _owners", per_feature="support_"
+        "preparation",
+        "covariate_fills_ covariate_scales_ support_ _owners",
+        per_feature="support_",
+        is_sound=_are_sound_blocks,
     ),
     "VBGPClassifier": _Kind(
         "estimators", f"{_ITERATED} _fitted_kernel", "length_scale_ mixing_weights_"
@@ -131,6 +158,7 @@ KINDS = {
     ),
 }
 RECORD_MODULES = {
+    "Choice": "preparation.internal",
     "Scale": "preparation.internal",
     "TrainingSet": "core",
     "Posterior": "core",

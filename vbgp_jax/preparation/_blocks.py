@@ -1,6 +1,6 @@
 """Several assays and covariates in one table, each prepared in its own way."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from copy import copy
 from numbers import Integral
 from typing import Any, Self
@@ -35,7 +35,7 @@ _UNUSED = -2
 
 
 class BlockPreparation(TransformerMixin, BaseEstimator):
-    """Give each block of columns its own `Preparation`, and pass covariates through.
+    """Give each block of columns its own `Preparation`, and put covariates on the blocks' scale.
 
     The output keeps the order of the input's columns, and leaves out those that are in no block
     and are no covariate. After a fit to a DataFrame, a DataFrame's columns are matched by name.
@@ -46,9 +46,10 @@ class BlockPreparation(TransformerMixin, BaseEstimator):
     blocks : dict of name to (Preparation, columns)
         The columns are a list of a DataFrame's column names, or of an array's positions.
     covariates : list of columns
-        These keep their own units, and are never filtered. Only their gaps are filled. They take
-        no part in totals, `missing` codes, floors or checks of scale. Each one is checked for
-        absurd values on its own.
+        Their gaps are filled, and each is divided by a number that gives it the spread of the
+        median prepared feature. So no result depends on a covariate's unit. They are never
+        filtered, and take no part in totals, `missing` codes, floors or checks of scale. Each one
+        is checked for absurd values on its own.
     keep_absent : bool
         What to do with a sample that has NaN in a whole block. If True, it stays NaN, and that
         block learns nothing from it. `StackedGPClassifier` then predicts it from the other blocks.
@@ -61,6 +62,8 @@ class BlockPreparation(TransformerMixin, BaseEstimator):
     covariate_fills_ : (covariates,)
         What fills a gap, in the order of the input's columns: the training samples' median. In a
         column of 0s and 1s it is their mean, which is that category's share of the samples.
+    covariate_scales_ : (covariates,)
+        What each is divided by. A model's card multiplies it back in.
     support_ : (features,) bool
         The columns kept.
     n_features_in_, feature_names_in_
@@ -68,13 +71,13 @@ class BlockPreparation(TransformerMixin, BaseEstimator):
 
     Examples
     --------
-    >>> X = pd.DataFrame({"a": [0, 255, 63], "b": [7, 7, 7], "age": [30, None, 50]})
+    >>> X = pd.DataFrame({"a": [0, 15, 3], "b": [7, 7, 7], "age": [30, None, 50]})
     >>> blocks = {"rna": (Preparation(method="log2", top=1), ["a", "b"])}
-    >>> BlockPreparation(blocks, covariates=["age"]).fit_transform(X).tolist()
-    [[0.0, 30.0], [8.0, 40.0], [6.0, 50.0]]
+    >>> BlockPreparation(blocks, covariates=["age"]).fit_transform(X).round(6).tolist()
+    [[0.0, 6.0], [4.0, 8.0], [2.0, 10.0]]
     """
 
-    __sweep__ = SweepTraits(revision=1)
+    __sweep__ = SweepTraits(revision=2)
     _largest: np.ndarray  # of each covariate's training values
 
     def __init__(
@@ -104,7 +107,7 @@ class BlockPreparation(TransformerMixin, BaseEstimator):
         for number, (name, preparation) in enumerate(self.preparations_.items()):
             with naming_block(name):
                 parts[number] = self._prepare_block(preparation, table, number, reset=False)
-        parts[_COVARIATE] = self._prepare_covariates(table, reset=False)
+        parts[_COVARIATE] = self._read_covariates(table, reset=False) / self.covariate_scales_
         return self._join(parts)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
@@ -140,7 +143,9 @@ class BlockPreparation(TransformerMixin, BaseEstimator):
             with naming_block(name):
                 parts[number] = self._prepare_block(preparation, table, number, reset=True)
             support[self._owners == number] = preparation.support_
-        parts[_COVARIATE] = self._prepare_covariates(table, reset=True)
+        covariates = self._read_covariates(table, reset=True)
+        self.covariate_scales_ = _covariate_scales(covariates, parts.values())
+        parts[_COVARIATE] = covariates / self.covariate_scales_
         self.support_ = support
         return parts
 
@@ -161,6 +166,12 @@ class BlockPreparation(TransformerMixin, BaseEstimator):
         narrow.feature_names_in_ = self.feature_names_in_[is_kept]
         narrow.n_features_in_ = int(is_kept.sum())
         return narrow
+
+    def _units(self) -> np.ndarray:
+        """For each output, what 1 is in a covariate's own unit. It is 1 for a measurement."""
+        units = np.ones(self.n_features_in_)
+        units[self._owners == _COVARIATE] = self.covariate_scales_
+        return units[self.support_]
 
     def _check_settings(self) -> None:
         if not _is_well_formed(self.blocks):
@@ -232,7 +243,11 @@ class BlockPreparation(TransformerMixin, BaseEstimator):
     ) -> np.ndarray:
         part = self._part(table, number)
         prepare = preparation.fit_transform if reset else preparation.transform
-        if not self.keep_absent or (is_present := has_values(part, preparation)).all():
+        if not self.keep_absent:
+            return np.asarray(prepare(part))
+        # Whether zeros are missing values can depend on the automatic choice.
+        is_present = has_values(part, preparation._settled(part) if reset else preparation)
+        if is_present.all():
             return np.asarray(prepare(part))
         if reset and not is_present.any():
             raise ValueError("No training sample has any of its values. Leave the block out.")
@@ -241,7 +256,7 @@ class BlockPreparation(TransformerMixin, BaseEstimator):
         values[is_present] = present
         return values
 
-    def _prepare_covariates(self, table: pd.DataFrame, *, reset: bool) -> np.ndarray:
+    def _read_covariates(self, table: pd.DataFrame, *, reset: bool) -> np.ndarray:
         part = self._part(table, _COVARIATE)
         values = np.empty(part.shape)
         for number, name in enumerate(part.columns):
@@ -278,7 +293,7 @@ class _ColumnList(list):
 def has_values(block: pd.DataFrame, preparation: Preparation) -> np.ndarray:
     """Whether each sample has any value that is not missing."""
     values = as_floats(block, preparation)
-    return ~(np.isnan(values) | np.isin(values, preparation.missing)).all(axis=1)
+    return ~(np.isnan(values) | np.isin(values, preparation.missing_)).all(axis=1)
 
 
 def _is_well_formed(blocks: Any) -> bool:
@@ -302,6 +317,21 @@ def _check_covariate(column: np.ndarray, largest_trained: float | None, places: 
         found = find_absurd_in_new(column, REFUSED_GAP, largest_trained)
     if found is not None:
         raise ValueError(f"{describe_absurd(found, column, places)} {remedy}")
+
+
+def _covariate_scales(covariates: np.ndarray, blocks: Iterable[np.ndarray]) -> np.ndarray:
+    """A spread of 1 would let a covariate swamp features that vary little, as proportions do."""
+    if not covariates.size:
+        return np.empty(0)
+    spreads = np.concatenate([[], *(_spreads(b[~np.isnan(b[:, 0])]) for b in blocks)])
+    typical = np.median(spreads[spreads > 0]) if spreads.any() else 1
+    own = _spreads(covariates)
+    return np.where(own > 0, own / typical, 1)
+
+
+def _spreads(values: np.ndarray) -> np.ndarray:
+    """From the first row, so that a constant column has exactly 0."""
+    return (values - values[0]).std(axis=0)
 
 
 def _covariate_fills(values: np.ndarray) -> np.ndarray:

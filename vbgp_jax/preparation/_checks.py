@@ -10,10 +10,14 @@ import pandas as pd
 from vbgp_jax.internal.absurd import REFUSED_GAP, Absurd, find_absurd
 from vbgp_jax.internal.checks import check_choice, check_count, is_number, require
 from vbgp_jax.internal.messages import count, quoted
+from vbgp_jax.preparation._recognition import TREATMENTS
 
 # These divide each sample by its total.
-RELATIVE_METHODS = ("log-cpm", "tmm", "clr")
-_CHOICES = {"method": ("none", "log2", *RELATIVE_METHODS), "impute": ("median", "half-min")}
+RELATIVE_METHODS = ("log-share", "log-cpm", "tmm", "clr")
+_CHOICES = {
+    "method": ("auto", "none", "log2", *RELATIVE_METHODS),
+    "impute": ("median", "half-min"),
+}
 # Beyond this, one feature is a sample's whole total to the last digit.
 _SWAMPING_GAP = 1e15
 
@@ -37,6 +41,8 @@ class Places(NamedTuple):
 def check_settings(settings: Mapping[str, Any]) -> None:
     for name, choices in _CHOICES.items():
         check_choice(name, settings[name], choices)
+    if settings["kind"] is not None:
+        check_choice("kind", settings["kind"], tuple(TREATMENTS))
     check_count("top", settings["top"], or_none=True)
     missing, floor, ceiling = (settings[name] for name in ("missing", "floor", "ceiling"))
     are_numbers = np.asarray(missing).dtype.kind in "iuf"

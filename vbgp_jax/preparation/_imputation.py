@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vbgp_jax.preparation._scale import glance, look_logged
+from vbgp_jax.preparation._recognition import recognise
 
 
 def medians(values: np.ndarray) -> np.ndarray:
@@ -23,7 +23,7 @@ def half_minima(values: np.ndarray, floor: float | None) -> np.ndarray:
 def check_unlogged(values: np.ndarray) -> None:
     """Half of a logarithm is a square root, and the base that would mend that is unknown."""
     has_negatives = (values < 0).any()
-    if has_negatives or look_logged(glance(values)):
+    if has_negatives or recognise(values) == "logged":
         cause = "some of these are negative" if has_negatives else "these look like logarithms"
         raise ValueError(
             f"Imputing by half-min needs unlogged values, but {cause}. Give the values before the "

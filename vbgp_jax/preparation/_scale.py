@@ -9,12 +9,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from vbgp_jax.internal.messages import quoted
+from vbgp_jax.preparation._recognition import TREATMENTS, recognise
 
-# No instrument's log2 reaches this.
-_LARGEST_LOGARITHM = 50
-# Whole numbers below this could be genotypes or grades.
-_SMALLEST_TOP_COUNT = 10
-GLANCE_SIZE = 200_000
 # The least change in spread that is reported. Another base of logarithm makes it 1.44 or more.
 _SPREAD_RATIO = 1.25
 # Catching warnings to reword them would not be safe in a sweep's threads.
@@ -62,35 +58,15 @@ class Scale(NamedTuple):
         return (np.abs(centre - self.centre) > np.maximum(usual, self.negligible)).any(axis=-1)
 
 
-def glance(values: np.ndarray) -> np.ndarray:
-    """The positive values of evenly spaced features: enough to judge their size by."""
-    some = values[:, :: 1 + values.size // GLANCE_SIZE]
-    return some[some > 0]
-
-
-def look_logged(positive: np.ndarray) -> bool:
-    """Of a `glance`."""
-    if not positive.size or positive.max() >= _LARGEST_LOGARITHM or _are_whole(positive):
-        return False
-    return bool(np.median(positive) > 1)
-
-
 def warn_if_unsuited(values: np.ndarray, method: str) -> None:
     """The messages hold no figures, so that a sweep's folds all give the same one."""
-    positive = glance(values)
-    if method == "none" and _look_raw(positive):
+    kind = recognise(values)
+    if method == "none" and TREATMENTS[kind].method != "none":
         _warn(
-            "The values look like raw intensities or counts, and most classifiers do better "
-            "on their logarithms. "
-            + (
-                "Raise the negative ones with the floor option, such as a floor of 20, and use "
-                "the log2 transform."
-                if (values < 0).any()
-                else "Use the log2 transform for intensities, log-cpm or tmm for counts, or clr "
-                "for microbiome tables."
-            )
+            "The values look like raw intensities or counts, and most classifiers do better on "
+            "their logarithms. Use method='auto', or keep them as they are with kind='other'."
         )
-    elif method != "none" and look_logged(positive) and not _are_percentages(values):
+    elif method != "none" and kind == "logged":
         _warn(
             f"The values look like logarithms already. If they are, leave out the {method} "
             "transform."
@@ -107,21 +83,6 @@ def naming_block(name: str) -> Iterator[None]:
         raise ValueError(f"{_prefix.get()}{error}") from error
     finally:
         _prefix.reset(token)
-
-
-def _look_raw(positive: np.ndarray) -> bool:
-    if not positive.size:
-        return False
-    high = np.quantile(positive, 0.99)
-    return high > _LARGEST_LOGARITHM or (_are_whole(positive) and high >= _SMALLEST_TOP_COUNT)
-
-
-def _are_whole(values: np.ndarray) -> bool:
-    return bool((values == np.floor(values)).all())
-
-
-def _are_percentages(values: np.ndarray) -> bool:
-    return np.allclose(np.nansum(values, axis=1), 100, atol=1)
 
 
 def _profiles(values: np.ndarray) -> np.ndarray:

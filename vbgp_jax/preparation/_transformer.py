@@ -21,10 +21,11 @@ from vbgp_jax.internal.columns import (
 )
 from vbgp_jax.internal.protocol import FoldSteps, SweepTraits
 from vbgp_jax.preparation import _checks, _imputation, _tmm
-from vbgp_jax.preparation._scale import GLANCE_SIZE, Scale, glance, warn_if_unsuited
+from vbgp_jax.preparation._recognition import GLANCE_SIZE, TREATMENTS, Choice, choose, glance
+from vbgp_jax.preparation._scale import Scale, warn_if_unsuited
 
 # The settings that release 0.1.0 lacked, at the values that behave as it did.
-_LATER_SETTINGS = {"floor": None, "ceiling": None, "detected": None, "impute": "median"}
+_LATER_SETTINGS = dict.fromkeys(["floor", "ceiling", "detected", "kind"]) | {"impute": "median"}
 # A smaller share of a sample's total is rounding error, and counts as zero.
 _SMALLEST_SHARE = 1e-15
 # More than any instrument reports.
@@ -44,11 +45,14 @@ class Preparation(TransformerMixin, BaseEstimator):
 
     Parameters
     ----------
-    method : {"none", "log2", "log-cpm", "tmm", "clr"}
+    method : {"auto", "none", "log2", "log-share", "log-cpm", "tmm", "clr"}
         The transform. The notes below give the details.
 
+        - "auto" recognises the kind of the training values, and prepares them as that kind needs.
+          It is the commands' default.
         - "none" leaves the values as they are.
         - "log2" is log2(x + `offset_`).
+        - "log-share" is log2(x / the sample's total + `offset_`).
         - "log-cpm" is log2(1 + counts per million).
         - "tmm" is the same, with each sample's total multiplied by its TMM factor.
         - "clr" is the natural logarithm of each proportion, less the sample's mean logarithm.
@@ -68,13 +72,19 @@ class Preparation(TransformerMixin, BaseEstimator):
         smallest positive training value, but no less than the floor. A feature with no positive
         training value gets its median. With no transform, "half-min" refuses values that are
         negative or look logged.
+    kind : str or None
+        What the values are, if you know: one of the kinds in the notes. "auto" then follows it.
+        With another method it changes no value, but there is no warning that the two do not suit.
 
     Attributes
     ----------
+    kind_, method_, missing_, floor_
+        The settings in use. They differ from the parameters only under "auto".
     offset_ : float
         What is added before the logarithm, which is usually 1. Under "log2" it is the lower
         quartile of the positive training values if that is less, because adding 1 would flatten
-        such small values. Under "clr" it is what replaces a proportion of 0.
+        such small values. Under "log-share" it is the lower quartile of the positive shares.
+        Under "clr" it is what replaces a proportion of 0.
     reference_, factors_ : (features,), (training samples,)
         Under "tmm", the counts of the reference sample, and the training samples' factors.
     half_minima_ : (features,)
@@ -94,16 +104,22 @@ class Preparation(TransformerMixin, BaseEstimator):
     ScaleWarning
         In three cases:
 
-        - There is no transform, but the training values look raw. That means that more than 1% of
-          the positive values are above 50. If all are whole numbers, it is enough that 1% reach 10.
-        - There is a transform, but the training values look logged already. That means that all are
-          below 50, and most of the positive ones are above 1. Tables of whole numbers or of
-          percentages do not get this warning.
+        - There is no transform, but "auto" would take logarithms of the training values.
+        - There is a transform, but the training values look logged already.
         - After the transform, the median new sample has a mean or a spread unlike the training
           samples'. A small cohort is allowed a larger difference.
 
     Notes
     -----
+    **Kinds.** "auto" chooses in `fit`, and new samples get that choice whatever they look like.
+    A compiled sweep chooses once for all its folds, from the values alone.
+
+    - "counts", whole or estimated, get "log-share".
+    - "abundances", such as TPM or relative abundances, get "log2".
+    - "intensities" get "log2", and 0 is a missing value.
+    - "signed intensities" get "log2", and a floor at the power of ten nearest to their noise.
+    - "logged", "proportions", "categories" and "other" values get no transform.
+
     **Totals.** A sample's total, or library size, is its sum over all the features that `fit` was
     given. It includes those that `detected` and `top` later drop. It leaves out missing values,
     and any extra genes in a new cohort.
@@ -131,6 +147,7 @@ class Preparation(TransformerMixin, BaseEstimator):
 
     reference_: np.ndarray
     _centring: float
+    _choice: Choice | None = None  # that "auto" made
     _scale: Scale | None  # A panel's few features have none.
     _largest: float | None = None  # of the training values; release 0.1.0 did not keep it
 
@@ -144,6 +161,7 @@ class Preparation(TransformerMixin, BaseEstimator):
         ceiling: float | None = None,
         detected: float | None = None,
         impute: str = "median",
+        kind: str | None = None,
     ) -> None:
         self.method = method
         self.top = top
@@ -152,6 +170,24 @@ class Preparation(TransformerMixin, BaseEstimator):
         self.ceiling = ceiling
         self.detected = detected
         self.impute = impute
+        self.kind = kind
+
+    @property
+    def kind_(self) -> str | None:
+        return self.kind if self._choice is None else self._choice.kind
+
+    @property
+    def method_(self) -> str:
+        return self.method if self._choice is None else TREATMENTS[self._choice.kind].method
+
+    @property
+    def missing_(self) -> tuple[float, ...]:
+        implied = () if self._choice is None else TREATMENTS[self._choice.kind].missing
+        return tuple(dict.fromkeys([*np.ravel(self.missing).tolist(), *implied]))
+
+    @property
+    def floor_(self) -> float | None:
+        return self.floor if self._choice is None else self._choice.floor
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Learn from `X`, samples x features. The labels `y` are never used."""
@@ -180,7 +216,7 @@ class Preparation(TransformerMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
-        tags.input_tags.positive_only = self.method != "none"
+        tags.input_tags.positive_only = self.method not in ("none", "auto")
         return tags
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -195,10 +231,8 @@ class Preparation(TransformerMixin, BaseEstimator):
         if self.detected is not None:
             self.detected_ = self._detect(values, self.detected)
         if self.impute == "half-min":
-            self.half_minima_ = _imputation.half_minima(values, self.floor)
-        self.offset_ = 1.0
-        if self.method == "log2" and (positive := glance(values)).size:
-            self.offset_ = min(1.0, float(np.quantile(positive, 0.25)))
+            self.half_minima_ = _imputation.half_minima(values, self.floor_)
+        self.offset_ = self._learn_offset(values)
         self._rescale(values, reset=True)
         self.medians_ = _imputation.medians(values)
         _imputation.fill(values, self.medians_)
@@ -212,9 +246,25 @@ class Preparation(TransformerMixin, BaseEstimator):
         self.support_[order[: self.top]] = True
         return values
 
+    def _learn_offset(self, values: np.ndarray) -> float:
+        """Among shares it is a few reads at a usual depth, which keeps 0 reads close to 1."""
+        if self.method_ not in ("log2", "log-share"):
+            return 1.0
+        positive = glance(values / _totals(values) if self.method_ == "log-share" else values)
+        return min(1.0, float(np.quantile(positive, 0.25))) if positive.size else 1.0
+
+    def _settled(self, X: ArrayLike) -> Self:
+        """An unfitted copy, with what "auto" chooses for `X` as its settings."""
+        if self.method != "auto":
+            return clone(self)
+        own = clone(self)
+        own._choose(as_floats(pd.DataFrame(X), self))
+        chosen = {"method": own.method_, "kind": own.kind_, "floor": own.floor_}
+        return clone(self).set_params(missing=own.missing_, **chosen)
+
     def _narrowed(self, outputs: np.ndarray) -> Self | None:
         """A copy that reads only what the outputs of this mask need. None if that is everything."""
-        if self.method in _checks.RELATIVE_METHODS:
+        if self.method_ in _checks.RELATIVE_METHODS:
             return None
         kept, narrow = np.flatnonzero(self.support_)[outputs], copy(self)
         by_column = "feature_names_in_", "support_", "medians_", "half_minima_", "detected_"
@@ -224,9 +274,10 @@ class Preparation(TransformerMixin, BaseEstimator):
 
     def _library_shares(self) -> pd.Series:
         """Each feature's typical share of a sample's total, if the method divides by that."""
-        if self.method not in _checks.RELATIVE_METHODS:
+        if self.method_ not in _checks.RELATIVE_METHODS:
             return pd.Series(dtype=float)
-        sizes = np.exp(self.medians_) if self.method == "clr" else np.exp2(self.medians_) - 1
+        unlogged = np.maximum(np.exp2(self.medians_) - self.offset_, 0)
+        sizes = np.exp(self.medians_) if self.method_ == "clr" else unlogged
         return pd.Series(np.nan_to_num(sizes) / (np.nansum(sizes) or 1), self.feature_names_in_)
 
     def _can_tabulate(self) -> bool:
@@ -238,7 +289,9 @@ class Preparation(TransformerMixin, BaseEstimator):
         """The steps that take each sample alone. `core._preparation` does the rest in each fold."""
         own = clone(self)
         values = own._read_training(X)
-        learns_offset = self.method == "log2" and ((values > 0) & (values < 1)).any()
+        if is_share := own.method_ == "log-share":
+            values /= _totals(values)
+        learns_offset = is_share or (own.method_ == "log2" and ((values > 0) & (values < 1)).any())
         if not learns_offset:
             own.offset_ = 1.0
             own._rescale(values, reset=False)
@@ -256,10 +309,11 @@ class Preparation(TransformerMixin, BaseEstimator):
     def _read_training(self, X: ArrayLike) -> np.ndarray:
         _checks.check_settings(vars(self))
         values = self._read(X, reset=True)
-        _checks.check_limits(values, self.floor, self.ceiling)
-        if self.impute == "half-min" and self.method == "none":
+        _checks.check_limits(values, self.floor_, self.ceiling)
+        if self.impute == "half-min" and self.method_ == "none":
             _imputation.check_unlogged(values)
-        warn_if_unsuited(values, self.method)
+        if self.kind_ is None:
+            warn_if_unsuited(values, self.method_)
         return values
 
     def _read(self, X: Any, *, reset: bool) -> np.ndarray:
@@ -273,20 +327,22 @@ class Preparation(TransformerMixin, BaseEstimator):
             values = as_floats(X, self)
         else:
             values = validate_data(self, X, reset=reset, **AS_OWN_FLOATS)
-        for code in np.ravel(self.missing):
+        if reset:
+            self._choose(values)
+        for code in self.missing_:
             values[values == code] = np.nan
-        if self.floor is not None:
-            np.maximum(values, self.floor, out=values)
+        if self.floor_ is not None:
+            np.maximum(values, self.floor_, out=values)
         if self.ceiling is not None:
             np.minimum(values, self.ceiling, out=values)
 
         samples = X.index if isinstance(X, pd.DataFrame) else None
         places = _checks.Places(samples, getattr(self, "feature_names_in_", None))
         _checks.check_values(
-            values, self.method, places, is_panel=not reset and self._scale is None
+            values, self.method_, places, is_panel=not reset and self._scale is None
         )
         if reset:
-            absurd = _checks.find_absurd_in_training(values, self.method)
+            absurd = _checks.find_absurd_in_training(values, self.method_)
         else:
             absurd = find_absurd_in_new(values, REFUSED_GAP, self._largest_trained())
         if absurd is not None:
@@ -297,14 +353,20 @@ class Preparation(TransformerMixin, BaseEstimator):
             )
         return values
 
+    def _choose(self, values: np.ndarray) -> None:
+        self.__dict__.pop("_choice", None)
+        if self.method == "auto":
+            measured = np.where(np.isin(values, self.missing), np.nan, values)
+            self._choice = choose(measured, self.kind, self.floor)
+
     def _largest_trained(self) -> float:
         if self._largest is not None:
             return self._largest
-        typical = np.exp2(self.medians_) if self.method == "log2" else self.medians_
+        typical = np.exp2(self.medians_) if self.method_ == "log2" else self.medians_
         return max(largest_size(typical), _LARGEST_MEASUREMENT)
 
     def _detect(self, values: np.ndarray, share: float) -> np.ndarray:
-        is_present = (values != 0) & (values > (-np.inf if self.floor is None else self.floor))
+        is_present = (values != 0) & (values > (-np.inf if self.floor_ is None else self.floor_))
         shares = is_present.mean(axis=0)
         if shares.max() < share:
             raise ValueError(
@@ -317,12 +379,14 @@ class Preparation(TransformerMixin, BaseEstimator):
         """In place, from the units of the input to those of the output."""
         if self.impute == "half-min":
             np.copyto(values, self.half_minima_, where=np.isnan(values))
-        if self.method == "clr":
+        if self.method_ == "clr":
             self._take_log_ratios(values, reset=reset)
-        elif self.method != "none":
-            if self.method == "log-cpm":
+        elif self.method_ != "none":
+            if self.method_ == "log-share":
+                values /= _totals(values)
+            elif self.method_ == "log-cpm":
                 values /= _totals(values) / 1e6
-            elif self.method == "tmm":
+            elif self.method_ == "tmm":
                 values /= _totals(values) * self._tmm_factors(values, reset=reset)[:, None] / 1e6
             values += self.offset_
             np.log2(values, out=values)

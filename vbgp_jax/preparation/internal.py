@@ -3,7 +3,22 @@
 from vbgp_jax.preparation._blocks import has_values
 from vbgp_jax.preparation._checks import RELATIVE_METHODS
 from vbgp_jax.preparation._imputation import fill, medians
-from vbgp_jax.preparation._scale import Scale, glance
-from vbgp_jax.preparation._words import in_words
+from vbgp_jax.preparation._recognition import FEWEST_IN_LIBRARY, TREATMENTS, Choice, recognise
+from vbgp_jax.preparation._scale import Scale
+from vbgp_jax.preparation._settling import settled
+from vbgp_jax.preparation._words import choice_in_words, in_words
 
-__all__ = ["RELATIVE_METHODS", "Scale", "fill", "glance", "has_values", "in_words", "medians"]
+__all__ = [
+    "FEWEST_IN_LIBRARY",
+    "RELATIVE_METHODS",
+    "TREATMENTS",
+    "Choice",
+    "Scale",
+    "choice_in_words",
+    "fill",
+    "has_values",
+    "in_words",
+    "medians",
+    "recognise",
+    "settled",
+]
