@@ -2,7 +2,6 @@
 
 python benchmarks/locked.py thresholds                    # about ten minutes on two cores
 python benchmarks/locked.py strangers --files sets/*.npz  # without --files, the nine public sets
-python benchmarks/locked.py intervals
 """
 
 import argparse
@@ -12,14 +11,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from accuracy import load
-from scipy.special import expit
-from scipy.stats import norm
 from sklearn.model_selection import check_cv
 
 from vbgp_jax import lock_model, predict_samples
 from vbgp_jax.catalogue import make_model
 from vbgp_jax.data import PUBLIC_DATASETS
-from vbgp_jax.scoring import score
 
 
 def thresholds(n_studies: int) -> pd.DataFrame:
@@ -62,29 +58,9 @@ def strangers(sources: list) -> pd.DataFrame:
     return table
 
 
-def intervals(n_studies: int) -> pd.DataFrame:
-    """How often a 95% interval holds the truth, for a calibrated model and equal classes."""
-    rng, rows = np.random.default_rng(0), {}
-    for gap in 1.0, 2.5:
-
-        def scores(n: int, gap: float = gap) -> pd.Series:
-            y = np.arange(n) % 2
-            p = expit(gap * (rng.normal(size=n) + gap * (y - 0.5)))
-            return score(y, (p > 0.5).astype(int), np.column_stack([1 - p, p]))
-
-        truth = scores(10**6)[["error", "balanced_error", "auc", "log_loss", "brier"]]
-        for n in 30, 100, 300:
-            found = pd.DataFrame([scores(n) for _ in range(20 * n_studies)])
-            rows[f"AUC {norm.cdf(gap / np.sqrt(2)):.2f}", n] = {
-                name: np.mean((found[f"{name}_low"] <= value) & (value <= found[f"{name}_high"]))
-                for name, value in truth.items()
-            }
-    return pd.DataFrame(rows).T
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("question", choices=["thresholds", "strangers", "intervals"])
+    parser.add_argument("question", choices=["thresholds", "strangers"])
     parser.add_argument("--studies", type=int, default=100)
     parser.add_argument("--files", nargs="+", type=Path, help="in place of the public sets")
     arguments = parser.parse_args()
@@ -92,9 +68,7 @@ def main() -> None:
     if arguments.question == "strangers":
         table = strangers(arguments.files or list(PUBLIC_DATASETS))
     else:
-        table = {"thresholds": thresholds, "intervals": intervals}[arguments.question](
-            arguments.studies
-        )
+        table = thresholds(arguments.studies)
     print(table.round(3).to_string())
 
 

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 
+from vbgp_jax import validate
+
 N_GENES = 60
 GENES = [f"g{number}" for number in range(N_GENES)]
 
@@ -33,3 +35,9 @@ class Told(ClassifierMixin, BaseEstimator):
 
     def predict(self, X):
         return self.classes_[(np.asarray(X)[:, 0] > 0.5).astype(int)]
+
+
+def told(p, y, classes=(0, 1), **options):
+    """The validation of a model that gave these probabilities of the second class."""
+    p = np.asarray(p)[:, None]
+    return validate(Told().fit(p, list(classes)), p, y, **options)

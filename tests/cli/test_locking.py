@@ -11,7 +11,7 @@ from reports import Page
 from sklearn.pipeline import make_pipeline
 
 from cli.test_commands import read
-from vbgp_jax import Preparation, load_model, lock_model, validate
+from vbgp_jax import Preparation, StackedGPClassifier, load_model, lock_model, validate
 from vbgp_jax.baselines import ShrinkageDA
 
 X, Y = draw(80)
@@ -103,6 +103,12 @@ def test_absent_genes(vbgp, model):
     )
 
 
+@pytest.mark.slow
+def test_the_default_model_is_the_stacked_one(vbgp):
+    vbgp(f"fit {TRAIN} --out model.vbgp")
+    assert isinstance(load_model("model.vbgp")[-1], StackedGPClassifier)
+
+
 def test_describe(vbgp, model):
     card = " ".join(vbgp("describe model.vbgp --out genes.csv").out.split())
     for words in "80 samples (a: 40, b: 40)", "train.csv (SHA-256", "specificity of 80%", "jax 0.":
@@ -112,8 +118,8 @@ def test_describe(vbgp, model):
 
 @pytest.mark.slow
 def test_compare_writes_the_operating_point_the_curve_and_the_warning(vbgp):
-    flags = "--models slda-all --repeats 1 --specificity 0.9 --learning-curve --out results"
-    run = vbgp(f"compare {TRAIN} {flags}")
+    flags = "--models slda-all --repeats 1 --positive b --specificity 0.9 --learning-curve"
+    run = vbgp(f"compare {TRAIN} {flags} --out results")
     assert read("results/summary.csv")["specificity"].item() >= 0.85
     assert (len(read("results/thresholds.csv")), len(read("results/learning_curve.csv"))) == (5, 5)
     beside = " ".join(Path("results/features-read-me.txt").read_text().split())
@@ -129,7 +135,8 @@ def test_compare_writes_the_operating_point_the_curve_and_the_warning(vbgp):
         ("compare --panel 0", 1, "no panel of 0"),
         ("compare --specificity 90", 2, "between 0 and 1"),
         ("fit --panel 5 --model pam", 1, "Leave out --model or --panel"),
-        ("fit --sensitivity 0.99", 1, "at least 99 independent samples"),
+        ("fit --positive b --sensitivity 0.99", 1, "at least 99 independent samples"),
+        ("fit --specificity 0.9", 1, "one of 'a', 'b', as --positive"),
     ],
 )
 def test_flags_that_cannot_be_met(vbgp, command, status, message):

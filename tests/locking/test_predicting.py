@@ -74,6 +74,7 @@ def test_the_effects_point_at_the_markers(model):
     model, new = model.fit(X, Y), X_NEW[:60].copy()
     if isinstance(model, StackedGPClassifier):
         new.iloc[:5, 20:59] = new.iloc[5:10, :20] = np.nan
+        assert describe_model(model).features["feature"].iloc[-1] == "g59"
     effects = assert_adds_up(model, new).effects
     baseline, terms = model._terms(new.to_numpy())
     assert_allclose(
@@ -115,6 +116,39 @@ def test_shuffling_shows_even_if_all_features_have_one_range():
     typicality = Typicality.of(train, None)
     assert typicality.is_unlike(np.random.default_rng(0).permuted(test, axis=1)).mean() > 0.9
     assert typicality.is_unlike(test).mean() < 0.08
+
+
+def varied(n, seed):
+    """Like copy numbers: features of one range, in samples that differ much in level and spread."""
+    pattern, rng = np.random.default_rng(99).normal(0, 0.3, 300), np.random.default_rng(seed)
+    level, spread = rng.normal(size=(n, 1)), rng.lognormal(0, 0.5, (n, 1))
+    return level + spread * (pattern + rng.normal(size=(n, 300)))
+
+
+def test_shuffling_shows_in_samples_of_varied_level_and_spread():
+    typicality, new = Typicality.of(varied(150, 0), None), varied(1000, 1)
+    shuffled = np.random.default_rng(0).permuted(new, axis=1)
+    assert typicality._replace(order=None).is_unlike(shuffled).mean() < 0.2
+    assert typicality.is_unlike(shuffled).mean() > 0.97
+    assert typicality.is_unlike(new).mean() < 0.05
+    new[:, :200] = np.nan
+    assert typicality.is_unlike(new).mean() < 0.05
+
+
+def test_where_a_shuffle_changes_nothing_the_order_is_not_judged():
+    noise = np.random.default_rng(0).normal(size=(1060, 100))
+    assert Typicality.of(noise[:60], None).is_unlike(noise[60:]).mean() < 0.06
+
+
+@pytest.mark.parametrize("name", ["panel/breast_gravier", "panel-modern/mic_crohn_ileum"])
+def test_shuffled_samples_of_the_two_hardest_public_sets_are_marked(name, test_data):
+    data, rng, marks = np.load(test_data / f"{name}.npz"), np.random.default_rng(0), []
+    for is_new in data["folds"][0] == np.arange(5)[:, None]:
+        typicality, new = Typicality.of(data["X"][~is_new].astype(float), None), data["X"][is_new]
+        marks.append([typicality.is_unlike(own) for own in (new, rng.permuted(new, axis=1))])
+    ordinary, shuffled = np.hstack(marks).mean(axis=1)
+    assert ordinary < 0.03
+    assert shuffled > 0.97
 
 
 @given(st.floats(1e-200, 1e200), st.floats(-1e6, 1e6))

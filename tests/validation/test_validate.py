@@ -1,11 +1,11 @@
 """One fixed model on a new cohort."""
 
-from pathlib import Path
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
-from cohorts import Told, draw
+from cohorts import draw, told
 from numpy.testing import assert_allclose
 from reports import Page, sweep
 from sklearn import metrics
@@ -13,33 +13,16 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from vbgp_jax import Preparation, lock_model, validate
+from vbgp_jax import Preparation, describe_model, lock_model, validate
 from vbgp_jax.baselines import DefaultSVM, ShrinkageDA
+from vbgp_jax.data import read_dataset
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
-FROM_R = Path(__file__).parents[1] / "fixtures" / "intervals"
+CLINICAL_WORDS = re.compile("sensitivity|specificity|PPV|NPV|positive class", re.IGNORECASE)
 X, Y = draw(80)
 X_NEW, Y_NEW = draw(120, seed=1)
 MODEL = lock_model(make_pipeline(Preparation(), ShrinkageDA()), X, Y)
-
-
-def told(p, y, **options):
-    p = np.asarray(p)[:, None]
-    return validate(Told().fit(p, [0, 1]), p, y, **options)
-
-
-@pytest.mark.parametrize("cohort", ["balanced", "rare", "tied", "strong"])
-def test_scores_and_intervals_are_those_of_proc_and_r(cohort):
-    given, expected = (
-        pd.read_csv(FROM_R / f"{name}.csv", index_col="cohort").loc[cohort]
-        for name in ("cohorts", "expected")
-    )
-    found = told(given["p"], given["y"].to_numpy()).summary().iloc[0]
-    for name, *values in expected.to_numpy():
-        assert found[[name, f"{name}_low", f"{name}_high"]].tolist() == pytest.approx(
-            values, abs=1e-6
-        )
 
 
 def test_the_summary_has_the_columns_of_a_sweep_and_the_counts():
@@ -59,7 +42,7 @@ def test_the_summary_has_the_columns_of_a_sweep_and_the_counts():
 
 @pytest.mark.parametrize(("shift", "fallen"), [(-1.3, "sensitivity"), (1.3, "specificity")])
 def test_a_threshold_that_fails_at_a_shifted_site_is_in_the_headline(shift, fallen):
-    model = lock_model(ShrinkageDA(), *draw(160, effect=2), specificity=0.9)
+    model = lock_model(ShrinkageDA(), *draw(160, 2, effect=2), positive="b", specificity=0.9)
     new, y = draw(200, seed=1, effect=2)
     same = validate(model, new, y).verdict()
     assert (same.headline, same.cautions) == (
@@ -71,8 +54,53 @@ def test_a_threshold_that_fails_at_a_shifted_site_is_in_the_headline(shift, fall
     result = validate(model, new, y)
     verdict, scores = result.verdict(), result.summary().iloc[0]
     assert scores["auc"] > 0.95
-    assert verdict.headline.endswith(f"but has a lower {fallen} than expected.")
+    assert (same.answer, verdict.answer) == ("yes", "missed")
+    assert fallen in verdict.headline
     assert f"and is {scores[fallen]:.0%} here" in verdict.cautions[0]
+    # To look for the other class swaps the rates' names, and hides no miss.
+    other = validate(model, new, y, positive="a").verdict()
+    assert other.answer == "missed"
+    assert fallen not in other.headline
+
+
+@pytest.mark.parametrize(("cleared", "answer"), [(90, "yes"), (89, "partly"), (82, "missed")])
+def test_only_a_target_that_is_met_is_a_success(cleared, answer):
+    y, rng = np.arange(200) % 2, np.random.default_rng(0)
+    model = lock_model(ShrinkageDA(), (rng.normal(size=200) + 2 * y)[:, None], y, specificity=0.9)
+    values = np.r_[np.where(np.arange(100) < cleared, -1.0, 2.5), np.full(100, 3.0)]
+    result = validate(model, values[:, None], np.repeat([0, 1], 100))
+    assert result.summary()["specificity"].item() == cleared / 100
+    assert result.verdict().answer == answer
+
+
+def test_without_a_positive_class_rates_go_by_name():
+    y = np.repeat(["AD", "CN"], [29, 31])
+    p = np.repeat([0.2, 0.6, 0.4, 0.9], [10, 19, 1, 30])
+    unnamed, named = (told(p, y, ["AD", "CN"], positive=own) for own in (None, "AD"))
+    assert [own.details["positive_was_named"] for own in (unnamed, named)] == [False, True]
+    assert "10 of 29 AD samples" in str(unnamed.verdict())
+    assert not CLINICAL_WORDS.search(str(unnamed.verdict()))
+    assert "sensitivity of 34%" in str(named.verdict())
+    assert unnamed.verdict().answer == named.verdict().answer == "partly"
+    assert told(p, y == "CN", [False, True]).details["positive_was_named"]
+    with pytest.raises(ValueError, match=r"'AD', 'CN'.*--positive"):
+        told(p, y, ["AD", "CN"], prevalence=0.1)
+
+
+@pytest.mark.parametrize("aim", ["specificity", "sensitivity", "prevalence"])
+def test_a_threshold_or_a_prevalence_needs_a_positive_class(aim):
+    with pytest.raises(ValueError, match=r"'a', 'b'.*--positive"):
+        lock_model(ShrinkageDA(), X, Y, **{aim: 0.8})
+    assert lock_model(ShrinkageDA(), X, Y == "a", **{aim: 0.8}).positive == 1
+
+
+def test_a_class_that_an_earlier_release_guessed_is_not_taken_as_named():
+    model = lock_model(ShrinkageDA(), X, Y, positive="b", specificity=0.8)
+    model.classifier._record = model.classifier._record._replace(positive=None)
+    result = validate(model, X_NEW, Y_NEW)
+    assert not result.details["positive_was_named"]
+    assert not CLINICAL_WORDS.search(f"{result.verdict()} {describe_model(model)}")
+    assert "success rate in a of 80%" in str(result.verdict())
 
 
 def test_classes_that_do_not_overlap_still_leave_doubt():
@@ -86,6 +114,37 @@ def test_replicates_do_not_narrow_the_intervals():
     once = validate(MODEL, X_NEW, Y_NEW, groups=np.arange(120)).summary()
     thrice = validate(MODEL, X_NEW.iloc[rows], Y_NEW[rows], groups=rows).summary()
     assert_allclose(thrice.filter(regex="_(low|high)$"), once.filter(regex="_(low|high)$"))
+
+
+def test_a_cohort_brings_its_groups_and_its_patients_are_checked(tmp_path):
+    def study(values, y, first_patient):
+        rows = np.arange(len(y))
+        sheet = {"dx": y, "who": [f"p{first_patient + row // 4}" for row in rows]}
+        values.assign(**sheet).to_csv(tmp_path / "table.csv")
+        return read_dataset(tmp_path / "table.csv", label="dx", group="who")
+
+    model, new = lock_model(ShrinkageDA(), study(X, Y, 0)), study(X_NEW, Y_NEW, 18)
+    with pytest.warns(UserWarning, match="8 of the 120 samples are in a group"):
+        result = validate(model, new)
+    assert result.predictions["in_training"].tolist() == ["same group"] * 8 + [""] * 112
+    apart = validate(model, new.X, new.y, groups=np.arange(120) // 4)
+    pd.testing.assert_frame_equal(result.summary(), apart.summary())
+
+
+def test_replicates_raise_no_false_alarm_of_a_shift():
+    def fives(n, seed):
+        values, y = draw(n, seed)
+        rows = np.arange(n).repeat(5)
+        return values.to_numpy()[rows], y[rows], rows
+
+    *training, patients = fives(30, 2)
+    model, alarms = lock_model(ShrinkageDA(), *training, groups=patients), 0
+    for seed in range(3, 9):
+        *cohort, patients = fives(12, seed)
+        result = validate(model, *cohort, groups=patients)
+        alarms += any("shifted" in caution for caution in result.verdict().cautions)
+    assert_allclose(result.shift["chance"], np.sqrt(1 / 12 + 1 / 30))
+    assert alarms == 0
 
 
 def test_samples_of_the_training_set_are_noticed_under_any_name():
@@ -151,7 +210,7 @@ def test_scores_by_site_and_the_page(tmp_path):
     assert len(page.pictures) == 8
     for words in (
         "Scores by site",
-        "the 80% that the threshold",
+        "specificity of 80%",
         "Calibration slope",
         "is called above",
     ):
@@ -185,7 +244,11 @@ def test_three_classes(tmp_path):
 
 
 def test_models_without_probabilities_or_without_a_record():
-    svm = validate(lock_model(DefaultSVM(), X, Y, specificity=0.8), X_NEW, Y_NEW).summary().iloc[0]
+    svm = (
+        validate(lock_model(DefaultSVM(), X, Y, positive="b", specificity=0.8), X_NEW, Y_NEW)
+        .summary()
+        .iloc[0]
+    )
     assert svm["auc"] > 0.7
     assert np.isnan(svm["log_loss"])
     foreign = make_pipeline(StandardScaler(), LogisticRegression()).fit(X, Y == "b")

@@ -10,7 +10,8 @@ from vbgp_jax.cli._options import Reading, split
 from vbgp_jax.cli._terminal import read_aloud, say
 from vbgp_jax.data import Cohort, read_features
 from vbgp_jax.data.internal import MissingFeaturesError
-from vbgp_jax.locking.internal import Fitted
+from vbgp_jax.internal.messages import quoted
+from vbgp_jax.locking.internal import Fitted, stated_at_fit
 from vbgp_jax.persistence import load_model
 
 
@@ -21,7 +22,14 @@ def open_model(path: Path) -> Fitted:
             f"{path} holds no classifier with feature names. Make one with vbgp fit, or fit one to "
             "a DataFrame."
         )
-    return Fitted.of(model)
+    fitted = Fitted.of(model)
+    if fitted.point is not None and stated_at_fit(fitted) is None:
+        say(
+            f"Warning: An earlier release took {quoted(fitted.classes[fitted.point.positive])} as "
+            "the class to detect, for this model's threshold or prevalence. If that is wrong, fit "
+            "again with --positive."
+        )
+    return fitted
 
 
 def allows_absent_blocks(fitted: Fitted, tables: Tables) -> bool:

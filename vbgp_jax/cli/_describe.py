@@ -36,10 +36,10 @@ def describe(
     if card.formula:
         show("\n" + "\n".join(card.formula[:-1]))
         show_paragraph(card.formula[-1])
-    shown = card.features.head(_MOST_ROWS)
+    shown = card.features.groupby("role").head(_MOST_ROWS)
     show("\n" + shown.to_string(index=False, na_rep="", float_format="{:.6g}".format))
     if len(shown) < len(card.features):
-        show(f"These are the first {len(shown)} of {len(card.features):,}. --out writes them all.")
+        show(f"These are {len(shown)} of {len(card.features):,}. --out writes them all.")
     if out is not None:
         write_csv(card.features, out)
         say(f"Wrote the gene table to {out}.")

@@ -22,8 +22,8 @@ def fit(
         str | None,
         option(
             "CLASS",
-            "The class to detect, such as the disease.  [default: of two, the later in "
-            "alphabetical order]",
+            "The class to detect, such as the disease. A threshold or a prevalence needs it, "
+            "unless the labels are 0/1 or true/false.",
         ),
     ] = None,
     operating: options.Operating,
@@ -32,11 +32,7 @@ def fit(
     weighing: options.Weighing,
     model: Annotated[
         str | None,
-        option(
-            "NAME",
-            f"One of {', '.join(MODEL_NAMES)}.  [default: spike-slab, or {STACKED} with --block or "
-            "--covariates]",
-        ),
+        option("NAME", f"One of {', '.join(MODEL_NAMES)}.  [default: {STACKED}]"),
     ] = None,
     panel: Annotated[
         int | None, option("N", "In place of --model, a formula that needs only N features.", min=1)
@@ -52,11 +48,7 @@ def fit(
     """
     from vbgp_jax.cli._files import check_outputs
     from vbgp_jax.cli._pipelines import join, make_preparation
-    from vbgp_jax.cli._training import (
-        check_panels,
-        read_training,
-        warn_of_default_positive,
-    )
+    from vbgp_jax.cli._training import check_panels, read_training
     from vbgp_jax.cli._weights import apply_weights
     from vbgp_jax.evaluation.internal import each_warning_once, naming_model
     from vbgp_jax.locking import describe_model, lock_model
@@ -71,7 +63,7 @@ def fit(
             )
         model = f"panel-{panel}"
     elif model is None:
-        model = STACKED if block or options.split(roles.covariates) else "spike-slab"
+        model = STACKED
     classifier = make_model(model, device=device)
     if "random_state" in classifier.get_params():
         classifier.set_params(random_state=seed)
@@ -80,8 +72,6 @@ def fit(
     check_outputs([out], [*tables.files.values(), reading.samples])
     data = read_training(tables, roles, reading, positive)
     check_panels([classifier], data)
-    if positive is None and any(vars(operating).values()):
-        warn_of_default_positive(data)
     weights = apply_weights(weighing, {model: classifier}, data)
     pipeline = join(make_preparation(data, tables, preparing, reading), classifier)
     with (

@@ -28,7 +28,11 @@ def validate(
     batch: Annotated[str | None, option("COLUMN", "The column of sites, to score each.")] = None,
     classes: options.Classes = None,
     positive: Annotated[
-        str | None, option("CLASS", "The class to detect.  [default: as given to fit]")
+        str | None,
+        option(
+            "CLASS",
+            "The class to detect, for sensitivity and the like.  [default: as given to fit]",
+        ),
     ] = None,
     prevalence: Annotated[
         float | None,
@@ -66,10 +70,7 @@ def validate(
     with compilation_cache(needed=needs_jax(fitted.classifier), off=no_cache):
         result = validation.validate(
             fitted.model,
-            cohort.X,
-            cohort.y,
-            groups=cohort.groups,
-            batches=cohort.batches,
+            cohort,
             positive=positive,
             prevalence=prevalence,
             fill_missing=fill_missing,

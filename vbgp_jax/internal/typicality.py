@@ -1,17 +1,22 @@
 """Whether a sample is like the training samples, judged by their principal components.
 
-A sample is unlike them if it lies too far away, or if too little of it lies along the components.
-The second notices values in the wrong order even where all features have the same range.
+A sample is unlike them if it lies too far away, if too little of it lies along the components, or
+if the order of its values fits theirs no better than a shuffle would.
 """
 
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.stats import rankdata
 
 _MOST_FEATURES, _MOST_COMPONENTS = 1000, 10
 _N_FOLDS, _FEWEST_SAMPLES = 5, 10
 # Each of the two limits is passed by about 1.5% of ordinary samples.
-_N_DEVIATIONS = 2.2
+_N_DEVIATIONS = 2.25
+_N_SHUFFLES, _SHUFFLES_MISSED = 400, 0.005
+_MOST_FALSE_ALARMS = 0.01
+# The order is judged only where it tells: with enough features, and most shuffles caught.
+_FEWEST_RANKED, _FEWEST_CAUGHT = 30, 0.5
 _SOFTENING, _LARGEST_DEVIATE, _TINY = 0.2, 10, 1e-9
 
 
@@ -25,6 +30,8 @@ class Typicality(NamedTuple):
         The last variance is that of every other direction.
     limits : (2,)
         Of the two `measures`.
+    order : Typicality or None
+        The same for the ranks within each sample, with a limit where shuffled samples begin.
     """
 
     centre: np.ndarray
@@ -32,6 +39,7 @@ class Typicality(NamedTuple):
     axes: np.ndarray
     variances: np.ndarray
     limits: np.ndarray
+    order: "Typicality | None" = None
 
     @classmethod
     def of(cls, values: np.ndarray, groups: np.ndarray | None) -> Self | None:
@@ -44,23 +52,62 @@ class Typicality(NamedTuple):
         folds = np.unique(units, return_inverse=True)[1] % _N_FOLDS
         some = np.ascontiguousarray(_spaced(values))
         n_axes = min(_MOST_COMPONENTS, len(np.unique(units)) // 4, some.shape[1] // 2)
-        held_out = np.vstack(
-            [cls._fit(some[folds != f], n_axes)._measures(some[folds == f]) for f in set(folds)]
-        )
+        held_out = cls._held_out(some, folds, n_axes, is_scaled=True)
         middle = np.median(held_out, axis=0)
         # The upper half alone, since very typical samples say nothing about the strange ones.
         spread = np.sqrt(2 * np.mean(np.maximum(held_out - middle, 0) ** 2, axis=0))
         reach = _N_DEVIATIONS * (1 + 2 / len(values)) * spread + _TINY
-        return cls._fit(some, n_axes)._replace(limits=middle + reach)
+        whole = cls._fit(some, n_axes, is_scaled=True)._replace(limits=middle + reach)
+        if some.shape[1] < _FEWEST_RANKED:
+            return whole
+        is_ordinary = np.all(held_out <= whole.limits, axis=1)
+        return whole._replace(order=cls._of_ranks(whole._ranks(some), folds, n_axes, is_ordinary))
 
     def is_unlike(self, values: np.ndarray) -> np.ndarray:
-        return np.any(self._measures(_spaced(values)) > self.limits, axis=1)
+        some = _spaced(values)
+        is_unlike = np.any(self._measures(some) > self.limits, axis=1)
+        if self.order is not None:
+            is_unlike |= self.order.is_unlike(self._ranks(some))
+        return is_unlike
 
     @classmethod
-    def _fit(cls, values: np.ndarray, n_axes: int) -> Self:
+    def _of_ranks(
+        cls, ranks: np.ndarray, folds: np.ndarray, n_axes: int, is_ordinary: np.ndarray
+    ) -> Self | None:
+        """Ranks lose a sample's level and spread, whose variety can hide a shuffle."""
+        order = cls._fit(ranks, n_axes, is_scaled=False)
+        rng = np.random.default_rng(0)
+        shuffled = rng.permuted(rng.choice(ranks, _N_SHUFFLES), axis=1)
+        strange = order._measures(shuffled)[:, 0]
+        usual = cls._held_out(ranks, folds, n_axes, is_scaled=False)[is_ordinary, 0]
+        limit = max(
+            np.quantile(strange, _SHUFFLES_MISSED), np.quantile(usual, 1 - _MOST_FALSE_ALARMS)
+        )
+        if np.mean(strange > limit) < _FEWEST_CAUGHT:
+            return None
+        return order._replace(limits=np.array([limit, np.inf]))
+
+    def _ranks(self, values: np.ndarray) -> np.ndarray:
+        """Standardised within each sample. A gap takes its feature's usual place."""
+        ranks = rankdata(np.where(np.isnan(values), self.centre, values), axis=1)
+        ranks -= ranks.mean(axis=1, keepdims=True)
+        return ranks / np.maximum(ranks.std(axis=1, keepdims=True), _TINY)
+
+    @classmethod
+    def _held_out(
+        cls, values: np.ndarray, folds: np.ndarray, n_axes: int, *, is_scaled: bool
+    ) -> np.ndarray:
+        measures = np.empty((len(values), 2))
+        for fold in np.unique(folds):
+            others = cls._fit(values[folds != fold], n_axes, is_scaled=is_scaled)
+            measures[folds == fold] = others._measures(values[folds == fold])
+        return measures
+
+    @classmethod
+    def _fit(cls, values: np.ndarray, n_axes: int, *, is_scaled: bool) -> Self:
         centre, sd = moments(values)
         softening = _SOFTENING * np.median(sd[sd > 0]) if sd.any() else 0
-        scale = np.where(sd > 0, sd + softening, np.inf)
+        scale = np.where(sd > 0, sd + softening, np.inf) if is_scaled else np.ones(len(sd))
         scaled = _scaled(values, centre, scale)
         is_wide = scaled.shape[1] > len(scaled)
         squares, vectors = np.linalg.eigh(scaled @ scaled.T if is_wide else scaled.T @ scaled)

@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from vbgp_jax.internal.messages import count, quoted
+from vbgp_jax.internal.rounding import rounded
 from vbgp_jax.locking._fitted import Fitted
+from vbgp_jax.locking._positive import stated_at_fit
 from vbgp_jax.preparation.internal import RELATIVE_METHODS, in_words
 
 _NO_RECORD = "Not recorded. A model from vbgp fit or lock_model has this, unless 0.1.0 made it."
@@ -28,7 +30,8 @@ class Card:
         The lines of a panel's formula. The list is empty for any other model.
     features : DataFrame
         The gene table, which ``vbgp describe --out`` writes. It has a row for each feature that the
-        model needs, with the largest share first. Columns that do not apply are left out.
+        model needs, with the largest share first. Any covariates follow the measurements. Columns
+        that do not apply are left out.
 
         feature
             The feature's name. With several blocks, it has the form ``rna:TP53``.
@@ -87,7 +90,7 @@ def describe_model(model: Any) -> Card:
         "Model": " ".join(repr(fitted.classifier).split()),
         "Needs": needs + f" and {count(n_covariates, 'covariate column')}" * bool(n_covariates),
         "Classes": ", ".join(
-            quoted(label) + " (positive)" * (number == fitted.positive)
+            quoted(label) + " (positive)" * (number == stated_at_fit(fitted))
             for number, label in enumerate(fitted.classes)
         ),
         **_training(fitted),
@@ -114,20 +117,34 @@ def _threshold(fitted: Fitted) -> str:
         return "None. The most likely class is called."
     basis, rate = point.basis, "specificity" if point.basis["specificity"] else "sensitivity"
     scale = "probability" if hasattr(point, "predict_proba") else "decision value"
+    label = quoted(fitted.classes[point.positive])
+    names = {"sensitivity": "sensitivity", "specificity": "specificity"}
+    if stated_at_fit(fitted) is None:  # Only of two classes could one be guessed.
+        other = quoted(fitted.classes[1 - point.positive])
+        names = {
+            "sensitivity": f"success rate in {label}",
+            "specificity": f"success rate in {other}",
+        }
+
+    def shown(key: str) -> str:
+        return rounded(basis[key] or 0, 0, "%")
+
+    held_out = " and ".join(
+        f"a {name} of {shown(f'held_out_{key}')}" for key, name in names.items()
+    )
     return (
-        f"{quoted(fitted.classes[point.positive])} is called above a {scale} of "
-        f"{point.threshold_:.6g}. That was chosen for a {rate} of {100 * (basis[rate] or 0):g}%, "
-        f"which in new samples should be {basis['low']:.0%} to {basis['high']:.0%}. Held-out "
-        f"training samples had a sensitivity of {basis['held_out_sensitivity']:.0%} and a "
-        f"specificity of {basis['held_out_specificity']:.0%} there."
+        f"{label} is called above a {scale} of {point.threshold_:.6g}. That was chosen for "
+        f"a {names[rate]} of {100 * (basis[rate] or 0):g}%, which in new samples should be "
+        f"{shown('low')} to {shown('high')}. Held-out training samples had {held_out} there."
     )
 
 
 def _probabilities(fitted: Fitted) -> str:
     if not hasattr(fitted.last, "predict_proba"):
         return "This model gives none."
-    if fitted.prevalence is not None:
-        return f"They are for a prevalence of {100 * fitted.prevalence:g}%."
+    if fitted.point is not None and fitted.prevalence is not None:
+        label = quoted(fitted.classes[fitted.point.positive])
+        return f"They are for a prevalence of {100 * fitted.prevalence:g}% of {label}."
     if getattr(fitted.classifier, "class_weight", None) is not None:
         return "They are for the training samples' mix of classes, times the class weights."
     return "They are for the training samples' mix of classes."
@@ -166,9 +183,9 @@ def _gene_table(fitted: Fitted) -> pd.DataFrame:
         0, "role", np.where(fitted.features.isin(_covariates(fitted)), "covariate", "measurement")
     )
     table = table.rename_axis("feature").reset_index()
-    if "share" not in table:
-        return table
-    return table.sort_values("share", ascending=False, kind="stable", ignore_index=True)
+    # "measurement" sorts after "covariate".
+    keys = [key for key in ("role", "share") if key in table]
+    return table.sort_values(keys, ascending=False, kind="stable", ignore_index=True)
 
 
 def _steps_by_feature(fitted: Fitted) -> pd.DataFrame:

@@ -19,8 +19,9 @@ class Explanation(NamedTuple):
     Attributes
     ----------
     toward, against : Series of labels
-        The two classes that are compared. With two classes, `toward` is the positive class. With
-        more, it is the class that was called, and `against` is the likeliest of the others.
+        The two classes that are compared. With two classes, `toward` is the positive class, or the
+        second if none was named. With more, it is the class that was called, and `against` is the
+        likeliest of the others.
     log_odds : Series
         The natural logarithm of the probability of `toward` divided by that of `against`.
     baseline : Series

@@ -18,11 +18,11 @@ from vbgp_jax.evaluation.internal import (
     weighs_classes,
 )
 from vbgp_jax.internal.columns import with_text_names
-from vbgp_jax.internal.record import TrainingRecord, sample_ids
+from vbgp_jax.internal.record import TrainingRecord, group_ids, sample_ids
 from vbgp_jax.locking._fitted import Fitted
 from vbgp_jax.locking._narrowing import narrowed
 from vbgp_jax.locking._thresholded import at_operating_point
-from vbgp_jax.scoring.internal import Aim, positive_number
+from vbgp_jax.scoring.internal import Aim, stated_positive
 
 
 def lock_model(
@@ -51,8 +51,11 @@ def lock_model(
     X, y : as for `cross_validate`
         `X` may also be a `Dataset`. Its labels and groups are then used, and the model remembers
         the checksums of its files and how they were read.
-    groups, sample_weight, positive
+    groups, sample_weight
         As for `cross_validate`.
+    positive : label or None
+        The class that the test is meant to find. A threshold or a prevalence needs it, unless the
+        labels are 0 and 1, or false and true.
     specificity, sensitivity : float in (0, 1) or None
         Give one of these to choose a threshold that reaches that rate. The threshold comes from a
         ten-fold cross-validation of the training samples.
@@ -74,7 +77,7 @@ def lock_model(
         groups = data.groups if groups is None else groups
     problem = Problem.from_input(with_text_names(X), y, groups, None, None, sample_weight)
     model = seeded_copy(model, random_state)
-    number = positive_number(positive, problem.classes)
+    number = stated_positive(positive, problem.classes)
     is_weighted = sample_weight is not None or weighs_classes(model)
     shares = specificity, sensitivity, prevalence
     aim = Aim.of(problem.classes, number, *shares, is_weighted=is_weighted)
@@ -87,7 +90,7 @@ def lock_model(
     fitted = _fit(model, problem)
     if data is not None and data._schema is not None:
         fitted._schema = data._schema
-    _keep_record(fitted, problem, None if positive is None else number, data)
+    _keep_record(fitted, problem, number, data, group_ids(groups))
     locked = narrowed(fitted)
     if locked is fitted and panel_size(model) and hasattr(fitted, "feature_names_in_"):
         warnings.warn(
@@ -108,7 +111,9 @@ def _fit(model: Any, problem: Problem) -> Any:
     return model.fit(problem.X, y, **arguments)
 
 
-def _keep_record(model: Any, problem: Problem, positive: int | None, data: Dataset | None) -> None:
+def _keep_record(
+    model: Any, problem: Problem, positive: int | None, data: Dataset | None, patients: list[str]
+) -> None:
     fitted = Fitted(model)
     with warnings.catch_warnings(action="ignore"):  # The fit has given them.
         values = fitted.scored(fitted.prepare(problem.X))[1]
@@ -119,7 +124,9 @@ def _keep_record(model: Any, problem: Problem, positive: int | None, data: Datas
     groups = None if problem.groups is None else problem.groups[kept]
     record = TrainingRecord.of(values[kept], labels, sample_ids(problem.X, kept), groups)
     sources = {} if data is None else dict(data.checksums) or dict.fromkeys([data.name], "")
-    fitted.classifier._record = record._replace(positive=positive, sources=sources)
+    fitted.classifier._record = record.with_groups(patients)._replace(
+        positive=positive, sources=sources
+    )
 
 
 def _operating_point(

@@ -55,8 +55,9 @@ def predict_samples(
             be trusted. The column is absent if the model has no record of its training samples, or
             had fewer than ten.
         toward, against
-            The two classes that are compared. With two classes, ``toward`` is the positive class.
-            With more, it is the class that was called, and ``against`` is the likeliest other one.
+            The two classes that are compared. With two classes, ``toward`` is the positive class,
+            or the second if none was named. With more, it is the class that was called, and
+            ``against`` is the likeliest other one.
         log_odds
             The natural logarithm of the probability of ``toward`` divided by that of ``against``.
             It is the sum of the baseline and all the effects.

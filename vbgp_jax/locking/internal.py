@@ -1,6 +1,7 @@
 """What other packages may use of `locking`, beyond its public names. Users may not."""
 
 from vbgp_jax.locking._fitted import Fitted, sample_index
+from vbgp_jax.locking._positive import stated_at_fit
 from vbgp_jax.locking._thresholded import at_operating_point
 
-__all__ = ["Fitted", "at_operating_point", "sample_index"]
+__all__ = ["Fitted", "at_operating_point", "sample_index", "stated_at_fit"]

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from scipy import stats
 
 from vbgp_jax.internal.messages import count
+from vbgp_jax.internal.record import typical_size
 from vbgp_jax.report import _drawing as draw
 from vbgp_jax.report._design import Validated
 from vbgp_jax.report._plots import N_FEATURES_SHOWN
@@ -35,7 +36,11 @@ def shift_in_words(results: Validated) -> Shift | None:
     )
     if "unlike_training" in samples:
         n_unlike = int(samples["unlike_training"].sum())
-        is_large |= bool(stats.binom.sf(n_unlike - 1, len(samples), _ORDINARY_RATE) < _SURPRISING)
+        # A patient's replicates tend to be marked together.
+        marked, tried = np.round(
+            np.array([n_unlike, len(samples)]) / typical_size(samples.get("group"))
+        )
+        is_large |= bool(stats.binom.sf(marked - 1, tried, _ORDINARY_RATE) < _SURPRISING)
         words += (
             f" Of the {count(len(samples), 'sample')}, {f'{n_unlike:,}' if n_unlike else 'none'} "
             f"{'is' if n_unlike <= 1 else 'are'} unlike the training samples, where about "

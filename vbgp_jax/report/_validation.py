@@ -13,17 +13,14 @@ from vbgp_jax.report._decisions import predictive_in_words
 from vbgp_jax.report._design import STATISTIC, Validated, chance
 from vbgp_jax.report._page import render, write_html
 from vbgp_jax.report._pictures import picture
-from vbgp_jax.report._positive import positive_caution
-from vbgp_jax.report._scores_in_words import class_rates
 from vbgp_jax.report._sections import Contents, Shown
 from vbgp_jax.report._shift import plot_shift, shift_in_words
+from vbgp_jax.report._targets import Expectation, expectations
 from vbgp_jax.report._verdict import Answer, Verdict
-from vbgp_jax.report._wording import listing, p_value, percent, span
-from vbgp_jax.scoring.internal import LEVEL
+from vbgp_jax.report._wording import decimal, listing, p_value, percent, span
+from vbgp_jax.scoring.internal import CLASS_RATES, LEVEL
 
 _MOST_GENES = 25
-# The rates in training are estimates too, so a cohort must be clearly below them by this much.
-_LEEWAY = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,21 +30,25 @@ class JudgedValidation(Shown):
 
 def judge_validation(results: Validated, data: Cohort | Dataset | None) -> JudgedValidation:
     scores, shift = results.summary().iloc[0], shift_in_words(results)
-    answer, headline, evidence = _answer(results)
+    expected = expectations(results)
+    answer, headline, evidence = _answer(results, expected)
     paragraphs = [
         f"Model {results.models[0]} got {round(scores['error'] * scores['samples']):,} of "
         f"{count(scores['samples'], 'sample')} wrong: an error of {percent(scores['error'])} (95% "
         f"interval {span(scores, 'error')}). {evidence}",
-        " ".join([*class_rates(results), *_aim(results, scores), *predictive_in_words(scores)]),
+        " ".join(
+            [*_rates(results, scores), *(own.in_words() for own in expected if own.is_target)]
+        ),
         _calibration(results, scores),
         shift.words if shift and not shift.is_large else "",
     ]
-    cautions = [*results.details["overlap"], *positive_caution(results)]
+    cautions = list(results.details["overlap"])
     cautions += [
-        f"The threshold did not carry over. The {rate} was expected to be {percent(expected, 0)}, "
-        f"and is {percent(scores[rate], 0)} here. A threshold that you choose on this cohort needs "
-        "another cohort to validate it."
-        for rate, expected in _fallen_rates(results, scores).items()
+        f"The threshold did not carry over. The {own.name} was expected to be {own.wanted}, and is "
+        f"{percent(own.found, 0)} here. A threshold that you choose on this cohort needs another "
+        "cohort to validate it."
+        for own in expected
+        if own.is_missed
     ]
     if shift is None:
         cautions.append(
@@ -77,8 +78,7 @@ def write_validation(judged: JudgedValidation, path: Path) -> Path:
 
 
 def fixed_scores(judged: JudgedValidation) -> Contents:
-    is_many = len(judged.results.classes) > 2
-    return {"by_class": judged.results.by_class().to_dict("records") if is_many else []}
+    return {"by_class": judged.results.by_class().to_dict("records")}
 
 
 def shift(judged: JudgedValidation) -> Contents:
@@ -87,10 +87,11 @@ def shift(judged: JudgedValidation) -> Contents:
 
 def card(judged: JudgedValidation) -> Contents:
     own = judged.results.card
-    return {"card": own, "genes": own.features.head(_MOST_GENES).dropna(axis=1, how="all")}
+    genes = own.features.groupby("role").head(_MOST_GENES)
+    return {"card": own, "genes": genes.dropna(axis=1, how="all")}
 
 
-def _answer(results: Validated) -> tuple[Answer, str, str]:
+def _answer(results: Validated, expected: list[Expectation]) -> tuple[Answer, str, str]:
     samples, scores = results.samples, results.summary().iloc[0]
     if len(present := np.unique(samples["label"])) == 1:
         answer: Answer = "too few"
@@ -102,22 +103,16 @@ def _answer(results: Validated) -> tuple[Answer, str, str]:
         is_real, within = test.p_value <= LEVEL, " within the sites" * ("batch" in samples)
         evidence = (
             f"Its balanced error is {percent(scores[STATISTIC])} ({span(scores, STATISTIC)}), "
-            f"where guessing gives {percent(chance(results), 0)}. Its ranking of the samples"
-            f"{within} {'is unlikely to be' if is_real else 'could be'} luck ({p})."
+            f"where guessing gives {percent(chance(results), 0)}. {_area(results, scores)}"
+            f"Its ranking of the samples{within} "
+            f"{'is unlikely to be' if is_real else 'could be'} luck ({p})."
         )
         if scores["auc_high"] < 0.5:
             evidence += (
                 " It ranks them the wrong way round, so check that the labels are not swapped."
             )
         if is_real:
-            answer, headline = "yes", "The model tells the classes apart in this cohort."
-            if scores[f"{STATISTIC}_high"] >= chance(results):
-                headline = (
-                    "The model ranks these samples, but its calls do not clearly beat guessing."
-                )
-            elif fallen := _fallen_rates(results, scores):
-                rates = " and ".join(fallen)
-                headline = f"The model ranks these samples, but has a lower {rates} than expected."
+            answer, headline = _judge_calls(results, scores, expected)
         elif not test.n_effective and within:
             answer, headline = "confounded", "This cohort cannot tell the classes from the sites."
         elif test.is_small:
@@ -135,28 +130,55 @@ def _answer(results: Validated) -> tuple[Answer, str, str]:
     return answer, headline, evidence
 
 
-def _fallen_rates(results: Validated, scores: pd.Series) -> dict[str, float]:
-    """What was expected of each rate at the threshold, if the cohort's is clearly lower."""
-    basis = results.details["operating_point"]
-    expected = {
-        rate: basis.get(rate) or basis.get(f"held_out_{rate}")
-        for rate in ("sensitivity", "specificity")
-    }
-    return {r: e for r, e in expected.items() if e and scores[f"{r}_high"] < e - _LEEWAY}
+def _judge_calls(
+    results: Validated, scores: pd.Series, expected: list[Expectation]
+) -> tuple[Answer, str]:
+    """A model that ranks the samples is a success only if its calls are one too."""
+    ranks, tells = "The model ranks these samples, but", "The model tells the classes apart"
+    if missed := [own for own in expected if own.is_missed]:
+        faults = [
+            f"missed its target {own.name} of {own.wanted}"
+            if own.is_target
+            else f"has a lower {own.name} than expected"
+            for own in missed
+        ]
+        return "missed", f"{ranks} {listing(faults)}."
+    if scores[f"{STATISTIC}_high"] >= chance(results):
+        return "partly", f"{ranks} its calls do not clearly beat guessing."
+    for own in expected:
+        if own.is_short:
+            return "partly", f"{tells}, but its {own.name} is below the target of {own.wanted}."
+    # A threshold may give up most of one class on purpose.
+    if not expected and len(lost := results.by_class().query("sensitivity < 0.5")):
+        return "partly", f"{ranks} misses most {listing(lost['class'])} samples."
+    return "yes", f"{tells} in this cohort."
 
 
-def _aim(results: Validated, scores: pd.Series) -> list[str]:
-    sentences = []
-    for rate in "specificity", "sensitivity":
-        if (target := results.details["operating_point"].get(rate)) and not np.isnan(scores[rate]):
-            outcome = (
-                "falls clearly short of" if scores[f"{rate}_high"] < target else "is in line with"
-            )
-            outcome = "meets" if scores[rate] >= target else outcome
-            sentences.append(
-                f"That {rate} {outcome} the {100 * target:g}% that the threshold was chosen for."
-            )
-    return sentences
+def _area(results: Validated, scores: pd.Series) -> str:
+    if np.isnan(scores["auc"]):
+        return ""
+    area, low, high = (decimal(scores[f"auc{end}"], 2) for end in ("", "_low", "_high"))
+    mean = ", as the mean of each class against the rest" * (len(results.classes) > 2)
+    return f"Its AUC is {area} ({low} to {high}){mean}. "
+
+
+def _rates(results: Validated, scores: pd.Series) -> list[str]:
+    """Without a stated positive class, nothing tells sensitivity from specificity."""
+    if not results.details["positive_was_named"]:
+        found = [
+            f"{round(own['sensitivity'] * own['samples']):,} of {own['samples']:,} {own['class']} "
+            f"samples ({percent(own['sensitivity'], 0)}; {span(own, 'sensitivity')})"
+            for own in results.by_class().to_dict("records")
+            if own["samples"]
+        ]
+        return [f"It found {listing(found)}."]
+    rates = [
+        f"a {name} of {percent(scores[name], 0)} ({span(scores, name)})"
+        for name in CLASS_RATES
+        if not np.isnan(scores[name])
+    ]
+    opening = f"With {results.positive} as the positive class, it has {listing(rates)}."
+    return [opening, *predictive_in_words(scores)]
 
 
 def _calibration(results: Validated, scores: pd.Series) -> str:

@@ -7,6 +7,8 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
+from vbgp_jax.internal.rounding import rounded
+
 _ABSENT = "–"
 
 PREVALENCE_ALONE = (
@@ -22,11 +24,13 @@ SELECTION_BIAS = (
 
 
 def percent(share: float, digits: int = 1) -> str:
-    return _ABSENT if math.isnan(share) else f"{share:.{digits}%}"
+    """Only exactly 0 and 1 are shown as 0% and 100%."""
+    return _ABSENT if math.isnan(share) else rounded(share, digits, "%")
 
 
 def decimal(value: float, digits: int = 3) -> str:
-    return _ABSENT if math.isnan(value) else f"{value:z.{digits}f}"
+    """Nothing between 0 and 1, such as an AUC, is shown as either."""
+    return _ABSENT if math.isnan(value) else rounded(value, digits, "f")
 
 
 def span(scores: Any, name: str) -> str:

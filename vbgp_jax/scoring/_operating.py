@@ -10,6 +10,7 @@ from scipy.special import logit
 
 from vbgp_jax.internal.checks import check_share
 from vbgp_jax.internal.messages import listing, quoted
+from vbgp_jax.internal.rounding import rounded
 from vbgp_jax.scoring._inference import LEVEL
 
 _TINY = np.finfo(float).tiny
@@ -34,7 +35,7 @@ class Aim(NamedTuple):
     def of(
         cls, classes: np.ndarray, positive: int | None, *shares: Any, is_weighted: bool = False
     ) -> Self | None:
-        """From the three fields as they were given. None if none was."""
+        """From the stated `positive` class, and the three fields as given. None if none was."""
         for name, share in zip(cls._fields, shares, strict=True):
             if share is not None:
                 check_share(name, share)
@@ -77,7 +78,7 @@ class Aim(NamedTuple):
         if n_deciding + 1 - self._rank(n_deciding) <= _FEW_BEYOND:
             warnings.warn(
                 f"{goal} rests on few samples {kind}: {have}. In new samples it could be as low "
-                f"as {self.interval(n_deciding)[0]:.0%}.",
+                f"as {rounded(self.interval(n_deciding)[0], 0, '%')}.",
                 stacklevel=4,
             )
 
@@ -105,8 +106,8 @@ class Aim(NamedTuple):
 def require_positive(classes: np.ndarray, positive: int | None) -> None:
     if positive is None:
         raise ValueError(
-            "A threshold or a prevalence is for one class against the rest, and there are "
-            f"{len(classes)}. Name one of {listing(classes, 20)} as --positive (positive= in "
+            "A threshold or a prevalence is for one class against the rest. Name the class that "
+            f"the test should find, one of {listing(classes, 20)}, as --positive (positive= in "
             "Python)."
         )
 

@@ -11,7 +11,7 @@ from vbgp_jax.locking.internal import Fitted
 
 
 def measure_shift(
-    fitted: Fitted, prepared: Any, true: np.ndarray, absent: Collection[str]
+    fitted: Fitted, prepared: Any, true: np.ndarray, absent: Collection[str], replicates: float
 ) -> pd.DataFrame | None:
     """Each sample is held against its own class, so that another mix of classes is no shift."""
     if (record := fitted.record) is None:
@@ -19,6 +19,7 @@ def measure_shift(
     columns, values = fitted.scored(prepared)
     n_known = np.isfinite(values).sum(axis=0)
     mix = np.bincount(true, minlength=len(record.class_sizes)) / len(true)
+    in_training = record.replicates * np.sum(mix**2 / record.class_sizes)
     with np.errstate(divide="ignore", invalid="ignore"):
         table = pd.DataFrame(
             {
@@ -28,7 +29,7 @@ def measure_shift(
                 "training_sd": record.spread,
                 "cohort_mean": moments(values)[0],
                 "shift": moments(values - record.class_means[true])[0] / record.spread,
-                "chance": np.sqrt(1 / n_known + np.sum(mix**2 / record.class_sizes)),
+                "chance": np.sqrt(replicates / n_known + in_training),
             }
         )
     table = table[(record.spread > 0) & (n_known > 0) & ~table["feature"].isin(absent)]

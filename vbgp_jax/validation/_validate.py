@@ -7,24 +7,25 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from vbgp_jax.data import Cohort, Dataset
 from vbgp_jax.evaluation.internal import as_column, as_table, evaluate
 from vbgp_jax.internal.checks import check_share
 from vbgp_jax.internal.columns import column_names
 from vbgp_jax.internal.messages import count, listing, near_match
-from vbgp_jax.internal.record import sample_ids
+from vbgp_jax.internal.record import group_ids, sample_ids, typical_size
 from vbgp_jax.internal.versions import versions
 from vbgp_jax.locking import describe_model
-from vbgp_jax.locking.internal import Fitted, sample_index
+from vbgp_jax.locking.internal import Fitted, sample_index, stated_at_fit
 from vbgp_jax.scoring import HeldOut
-from vbgp_jax.scoring.internal import positive_number, require_positive
+from vbgp_jax.scoring.internal import positive_number, require_positive, stated_positive
 from vbgp_jax.validation._shift import measure_shift
 from vbgp_jax.validation._validation import Validation
 
 
 def validate(
     model: Any,
-    X: ArrayLike,
-    y: ArrayLike,
+    X: ArrayLike | Cohort | Dataset,
+    y: ArrayLike | None = None,
     *,
     groups: ArrayLike | None = None,
     batches: ArrayLike | None = None,
@@ -41,9 +42,10 @@ def validate(
     Parameters
     ----------
     model : fitted classifier or Pipeline
-    X : array or DataFrame, samples x features
-        A DataFrame's features are matched by name, so a panel needs only its own.
-    y : array of class labels
+    X : Cohort, Dataset, array or DataFrame, samples x features
+        Features are matched by name, so a panel needs only its own. A `Cohort` or a `Dataset`
+        brings its classes, groups and batches.
+    y : array of class labels or None
         The true classes.
     groups : array or None
         Each sample's patient, if some gave several samples. The intervals then allow for that.
@@ -52,11 +54,12 @@ def validate(
         the scores of each site.
     positive : label or None
         The class that sensitivity refers to. The default is the one that the model was locked with,
-        or else the later of two classes in sorted order.
+        or the 1 of 0/1, or the true of true/false. Without one, the verdict and the report give
+        rates by each class's name.
     prevalence : float in (0, 1) or None
         The share of the positive class that PPV, NPV and the precision-recall and decision curves
         are for. It changes no call and no probability. The default is the one that the model was
-        locked with, or else the cohort's own.
+        locked with, or else the cohort's own. It needs a positive class.
     fill_missing : bool
         As for `predict_samples`.
     name : str or None
@@ -74,14 +77,23 @@ def validate(
     Warns
     -----
     UserWarning
-        If samples have the values or the IDs of training samples.
+        If samples have the values, the IDs or the groups of training samples.
     """
+    if isinstance(X, Cohort | Dataset):
+        groups, batches = (
+            X.groups if groups is None else groups,
+            X.batches if batches is None else batches,
+        )
+        X, y = X.X, X.y if y is None else y
+    if y is None:
+        raise ValueError("Give each sample's true class as y, or read the cohort with a label.")
     fitted, table = Fitted.of(model), as_table(X)
     true = _class_numbers(as_column(y, "y", table), fitted.classes)
-    number = _positive(fitted, positive)
+    stated = _stated(fitted, positive)
+    number = positive_number(None, fitted.classes) if stated is None else stated
     if prevalence is not None:
         check_share("prevalence", prevalence)
-        require_positive(fitted.classes, number)
+        require_positive(fitted.classes, stated)
     samples = pd.DataFrame({"label": fitted.classes[true]}, sample_index(table))
     if groups is not None:
         samples["group"] = pd.factorize(as_column(groups, "groups", table))[0]
@@ -94,22 +106,21 @@ def validate(
     answers = HeldOut(np.zeros_like(rows), rows, true, predicted, scores, flags)
     if (is_unlike := fitted.is_unlike_training(prepared)) is not None:
         samples["unlike_training"] = is_unlike
-    overlap = _mark_overlap(samples, fitted, prepared, sample_ids(table))
+    overlap = _mark_overlap(samples, fitted, prepared, sample_ids(table), group_ids(groups))
     for message in overlap:
         warnings.warn(message, stacklevel=2)
     names = column_names(table)
     absent = [] if names is None or not fill_missing else fitted.features.difference(names)
-    is_own = fitted.point is not None and number == fitted.point.positive
     details = {
         "overlap": overlap,
         "filled": f"{listing(absent, 5)}. {fitted.share_in_words(absent)}" if len(absent) else "",
-        "operating_point": dict(fitted.point.basis) if fitted.point and is_own else {},
+        "operating_point": dict(fitted.point.basis) if fitted.point else {},
         "threshold": _threshold(fitted),
-        "prevalence": prevalence or (fitted.prevalence if is_own else None),
-        "positive_was_named": positive is not None or fitted.positive is not None,
+        "prevalence": prevalence or _prevalence(fitted, number),
+        "positive_was_named": stated is not None,
         "versions": versions(),
     }
-    shift = measure_shift(fitted, prepared, true, absent)
+    shift = measure_shift(fitted, prepared, true, absent, typical_size(samples.get("group")))
     name = name or type(fitted.classifier).__name__
     return Validation(
         name, describe_model(model), fitted.classes, number, samples, answers, shift, details
@@ -140,24 +151,33 @@ def _threshold(fitted: Fitted) -> tuple[Any, float] | None:
     return fitted.classes[point.positive], point.threshold_
 
 
-def _positive(fitted: Fitted, positive: Any) -> int | None:
-    if positive is None and fitted.positive is not None:
-        return fitted.positive
+def _prevalence(fitted: Fitted, positive: int | None) -> float | None:
+    """The one that the model was locked with, if it tells that of this class."""
+    if fitted.point is None or fitted.prevalence is None:
+        return None
+    if positive == fitted.point.positive:
+        return fitted.prevalence
+    return 1 - fitted.prevalence if len(fitted.classes) == 2 else None
+
+
+def _stated(fitted: Fitted, positive: Any) -> int | None:
+    if positive is None:
+        return stated_at_fit(fitted)
     by_text = {str(label): label for label in fitted.classes.tolist()}
-    return positive_number(
-        positive if positive is None else by_text.get(str(positive), positive), fitted.classes
-    )
+    return stated_positive(by_text.get(str(positive), positive), fitted.classes)
 
 
 def _mark_overlap(
-    samples: pd.DataFrame, fitted: Fitted, prepared: Any, ids: list[str]
+    samples: pd.DataFrame, fitted: Fitted, prepared: Any, ids: list[str], groups: list[str]
 ) -> list[str]:
     """Add the column `in_training` if the model can tell, and say what was found."""
     if (record := fitted.record) is None:
         return []
     by_values = record.knows_values(fitted.scored(prepared)[1], ids)
     by_id = record.knows_ids(ids) & ~by_values if ids else np.zeros_like(by_values)
-    samples["in_training"] = np.select([by_values, by_id], ["same values", "same ID"], "")
+    by_group = (record.knows_groups(groups) if groups else False) & ~(by_values | by_id)
+    kinds = {"same values": by_values, "same ID": by_id, "same group": by_group}
+    samples["in_training"] = np.select(list(kinds.values()), list(kinds), "")
     messages = []
     if len(copies := samples.index[by_values]):
         messages.append(
@@ -170,5 +190,11 @@ def _mark_overlap(
             f"{len(namesakes):,} of the {count(len(samples), 'sample')} have the ID of a training "
             f"sample, but other values: {listing(namesakes, 5)}. If they are the same samples or "
             "patients, leave them out."
+        )
+    if len(kin := samples.index[by_group]):
+        messages.append(
+            f"{len(kin):,} of the {count(len(samples), 'sample')} are in a group with the name of "
+            f"a training group: {listing(kin, 5)}. If those are the same patients, the scores are "
+            "too good. Leave them out."
         )
     return messages

@@ -32,8 +32,8 @@ class Validation:
     classes : ndarray
         The classes that the model knows.
     positive : label or None
-        The class that sensitivity refers to. It is None if there are more than two classes and none
-        was named.
+        The class that the tables' sensitivity refers to. If none was stated, it is the later of two
+        classes, or None of more. ``details["positive_was_named"]`` is then false.
     samples : DataFrame
         A row for each sample, with its ``label`` and any ``group`` and ``batch``. It also has
         ``unlike_training`` and ``in_training``, as in `predictions`.
@@ -52,7 +52,8 @@ class Validation:
             How far the cohort's values lie above the training values on average, in training
             standard deviations. Each sample is compared with the training mean of its own class.
         chance
-            The usual size of ``shift`` if the cohort comes from the same population.
+            The usual size of ``shift`` if the cohort comes from the same population. A group's
+            samples count as one.
     details : dict
         What the report needs besides, such as the warnings of overlap and the software versions.
     """
@@ -95,7 +96,7 @@ class Validation:
             True if the sample does not resemble the training samples, as in `predict_samples`.
         in_training
             "same values" if a training sample had these values. "same ID" if one had this ID but
-            other values. Otherwise it is empty.
+            other values. "same group" if one had this group's name. Otherwise it is empty.
 
         The last two columns are absent if the model has no record of its training.
         """
