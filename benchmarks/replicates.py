@@ -48,6 +48,8 @@ DESIGNS = {
     "noise, 1 to 6 replicates": Design(sizes=(1, 2, 6), shared=0.7),
     "weak, 30 x 3": Design(0.5),
     "weak, 30 x 3 close replicates": Design(0.6, shared=0.9),
+    "moderate, 30 x 3": Design(0.7),
+    "moderate, 30 x 3 close replicates": Design(0.85, shared=0.9),
     "strong, 30 x 3": Design(0.9),
     "weak, 45 pairs": Design(0.5, (2,), is_mixed=True),
     "weak, 5 sites": Design(0.6, (18,), 0.05, is_mixed=True),
@@ -91,7 +93,9 @@ def main():
             title: score(name, DESIGNS[title], options.studies, options.one_each)
             for title in options.designs
         }
-        print(f"\n{name}\n{pd.DataFrame(rows).T.to_string(float_format='{:.3f}'.format)}", flush=True)
+        print(
+            f"\n{name}\n{pd.DataFrame(rows).T.to_string(float_format='{:.3f}'.format)}", flush=True
+        )
 
 
 if __name__ == "__main__":

@@ -1,9 +1,11 @@
 """The spike-and-slab classifier against a tuned elastic net, on many kinds of simulated signal.
 
 python benchmarks/signals.py --repeats 5
+python benchmarks/signals.py --repeats 100 --inclusion  # its inclusion probabilities instead
 """
 
 import argparse
+import itertools
 import warnings
 from dataclasses import dataclass
 
@@ -95,11 +97,37 @@ def split(name: str, seed: int) -> tuple:
     return X[:N_TRAIN], y[:N_TRAIN], X[N_TRAIN:], y[N_TRAIN:]
 
 
+def inclusion(n_samples: int, n_features: int, repeats: int) -> dict[str, float]:
+    """On noise, and with three markers. In every other study, blocks of five features correlate."""
+    y, markers = np.arange(n_samples) % 2, np.arange(3) * (n_features // 3)
+    noise, signal = [], []
+    for seed in range(repeats):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(n_samples, n_features))
+        if seed % 2:
+            X = (X + rng.normal(size=(n_samples, n_features // 5)).repeat(5, axis=1)) / np.sqrt(2)
+        noise.append(SpikeSlabClassifier().fit(X, y).inclusion_probabilities_)
+        X[:, markers] += 1.5 * y[:, None]
+        signal.append(SpikeSlabClassifier().fit(X, y).inclusion_probabilities_)
+    return {
+        "noise: any over 0.9, %": 100 * np.mean(np.max(noise, axis=1) > 0.9),
+        "noise: over 0.5": np.sum(np.array(noise) > 0.5) / repeats,
+        "markers over 0.5": np.sum(np.array(signal)[:, markers] > 0.5) / repeats,
+        "others over 0.5": np.sum(np.delete(signal, markers, axis=1) > 0.5) / repeats,
+    }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--models", nargs="+", choices=list(MODELS), default=list(MODELS))
+    parser.add_argument("--inclusion", action="store_true")
     arguments = parser.parse_args()
+    if arguments.inclusion:
+        shapes = itertools.product((24, 60, 150), (5, 30, 100, 1000))
+        table = pd.DataFrame({shape: inclusion(*shape, arguments.repeats) for shape in shapes}).T
+        print(table.rename_axis(["samples", "features"]).round(2).to_string())
+        return
     warnings.filterwarnings("ignore", category=ConvergenceWarning, module="sklearn")
 
     rows = []

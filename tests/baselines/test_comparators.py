@@ -156,8 +156,8 @@ def patients(monkeypatch):
     """For each tuning, the patients on both sides of an inner split. They are the first column."""
     shared = []
 
-    def watch(cv, X, *others):
-        splits = inner_splits(cv, X, *others)
+    def watch(cv, training, seed):
+        splits, X = inner_splits(cv, training, seed), training.X
         assert splits
         shared.append(
             {p for train, test in splits for p in np.intersect1d(X[train, 0], X[test, 0])}

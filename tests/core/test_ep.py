@@ -9,7 +9,15 @@ from numpy.testing import assert_allclose
 from scipy.special import ndtr
 
 from vbgp_jax import core
-from vbgp_jax.core._ep import INTERCEPT_VARIANCE, Prior, TwoClasses, latent_variance
+from vbgp_jax.core._ep import (
+    INTERCEPT_VARIANCE,
+    Prior,
+    TwoClasses,
+    latent_variance,
+    propagate,
+    tilt,
+    weight_cavity,
+)
 from vbgp_jax.core._ep_members import fit_member
 from vbgp_jax.core._ep_screening import sample_metric, screen
 from vbgp_jax.core._held_out import Samples, same_group
@@ -61,8 +69,11 @@ def test_ep_agrees_with_the_exact_posterior(seed, prior, tolerance):
 
     inclusion, exact = exact_posterior(problem, prior, rows)
     assert np.ptp(exact) > 0.5
-    assert_allclose(member.inclusion, inclusion, atol=0.05)
     assert_allclose(predicted, exact, atol=tolerance)
+    if prior.inclusion is not None:
+        sites, gaussian, _ = jax.jit(propagate, static_argnums=(2, 3))(problem, prior, 200, 1e-8)
+        cavity = weight_cavity(sites, gaussian.gradient, gaussian.curvature)
+        assert_allclose(tilt(prior, *cavity)[0], inclusion, atol=0.05)
 
 
 @jax.jit

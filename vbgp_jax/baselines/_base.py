@@ -1,6 +1,6 @@
 """Input checks for all the competitors, and prediction for the linear ones."""
 
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from vbgp_jax.internal.absurd import warn_if_absurd
+from vbgp_jax.internal.groups import number_groups
 
 # Fourth powers of the data must neither overflow nor vanish.
 _LARGEST = 1e60
@@ -22,6 +23,27 @@ class CheckedData(NamedTuple):
     X: np.ndarray  # samples x varying features
     codes: np.ndarray  # each sample's position in `classes_`
     varying: np.ndarray  # a mask over all the features
+    groups: np.ndarray | None  # numbered from 0
+
+    @classmethod
+    def of(cls, values: np.ndarray, codes: np.ndarray, groups: np.ndarray | None) -> Self:
+        low, high = values.min(axis=0), values.max(axis=0)
+        # A feature that varies only in its last bits would be pure noise once standardised.
+        varying = high - low > 4 * np.finfo(float).eps * np.maximum(-low, high) + _SMALLEST
+        X = values if varying.all() else values.compress(varying, axis=1)
+        return cls(X, codes, varying, groups)
+
+    @property
+    def has_replicates(self) -> bool:
+        """Whether any group has two samples of one class."""
+        if self.groups is None:
+            return False
+        return len(set(zip(self.groups, self.codes, strict=True))) < len(self.codes)
+
+    def take(self, rows: np.ndarray) -> Self:
+        """Some of the samples, as if `X` had been all the features."""
+        groups = None if self.groups is None else self.groups[rows]
+        return self.of(self.X[rows], self.codes[rows], groups)
 
     def expand(self, values: np.ndarray, fill: float = 0) -> np.ndarray:
         """Put the constant features back into the last axis of `values`."""
@@ -36,7 +58,7 @@ class Baseline(ClassifierMixin, BaseEstimator):
     _largest = np.inf  # of the training values; release 0.1.0 did not keep it
     _set_last = "intercept_"  # the attribute that shows that a fit is complete
 
-    def _check_training(self, X: ArrayLike, y: ArrayLike) -> CheckedData:
+    def _check_training(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None) -> CheckedData:
         # A refit that fails must not leave half of each model.
         self.__dict__.pop(self._set_last, None)
         values, labels = validate_data(self, X, y, dtype=np.float64, order="C")
@@ -53,22 +75,18 @@ class Baseline(ClassifierMixin, BaseEstimator):
             raise ValueError(
                 f"y holds one class only ({self.classes_[0]}). Give samples of at least two."
             )
-        low, high = values.min(axis=0), values.max(axis=0)
-        magnitude = np.maximum(-low, high)
         warn_if_absurd(values, getattr(self, "feature_names_in_", None))
-        self._largest = float(magnitude.max())
+        self._largest = float(max(-values.min(), values.max()))
         if self._largest > _LARGEST:
             raise ValueError(f"X has values beyond ±{_LARGEST:g}. Rescale it, or take logarithms.")
-        # A feature that varies only in its last bits would be pure noise once standardised.
-        varying = high - low > 4 * np.finfo(float).eps * magnitude + _SMALLEST
-        if not varying.any():
+        numbers = None if groups is None else number_groups(groups, len(codes))
+        training = CheckedData.of(values, codes, numbers)
+        if not training.varying.any():
             raise ValueError(
                 "Every feature is constant in the training samples, so nothing tells the classes "
                 "apart. Check that X holds the measurements, with samples in rows."
             )
-        if not varying.all():
-            values = values.compress(varying, axis=1)
-        return CheckedData(values, codes, varying)
+        return training
 
     def _check_new(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self, self._set_last)
@@ -80,8 +98,10 @@ class Baseline(ClassifierMixin, BaseEstimator):
 class LinearBaseline(Baseline):
     """A classifier whose posterior is the softmax of one linear function a class."""
 
-    def _check_training(self, X: ArrayLike, y: ArrayLike) -> CheckedData:
-        training = super()._check_training(X, y)
+    __metadata_request__fit: ClassVar = {"groups": True}
+
+    def _check_training(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None) -> CheckedData:
+        training = super()._check_training(X, y, groups)
         if len(training.codes) == len(self.classes_):
             raise ValueError(
                 "Every class has one sample, so the variance within classes is unknown. "

@@ -1,6 +1,6 @@
 """A random forest, tuned by cross-validation."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,8 +31,8 @@ class RandomForest(Baseline):
         and three times that, with 20 trees in each inner fold, and takes the one with the lower
         Brier score. Out-of-bag votes are not used, because they ignore groups.
     cv : int, splitter, (train, test) pairs or None
-        The inner splits. A number means stratified folds, and `None` means five. To keep groups
-        together give pairs, as `cross_validate` does when it has groups.
+        The inner splits. A number means stratified folds that keep the groups whole, and `None`
+        means five.
     random_state : int or None
         Seeds the trees and the stratified folds.
 
@@ -51,7 +51,8 @@ class RandomForest(Baseline):
         The nodes of all the trees, which split on the standardised varying features.
     """
 
-    __sweep__ = SweepTraits(revision=1)
+    __sweep__ = SweepTraits(revision=2)
+    __metadata_request__fit: ClassVar = {"groups": True}
     _set_last = "trees_"
 
     def __init__(
@@ -67,10 +68,13 @@ class RandomForest(Baseline):
         self.cv = cv
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Tune and fit on `X`, of shape (n_samples, n_features), and its class labels `y`."""
+    def fit(self, X: ArrayLike, y: ArrayLike, *, groups: ArrayLike | None = None) -> Self:
+        """Tune and fit on `X`, of shape (n_samples, n_features), and its class labels `y`.
+
+        Samples that share a value of `groups` stay in one inner fold.
+        """
         self._check_parameters()
-        training = self._check_training(X, y)
+        training = self._check_training(X, y, groups)
         self.varying_ = training.varying
         self.mean_, self.scale_ = training.X.mean(axis=0), training.X.std(axis=0)
         standardised, codes = self._standardise(training.X), training.codes
@@ -83,9 +87,7 @@ class RandomForest(Baseline):
         candidates = np.unique(np.minimum(wanted, n_features).astype(int))
         self.cv_max_features_ = self.cv_losses_ = None
         self.max_features_ = int(candidates[0])
-        if len(candidates) > 1 and (
-            splits := inner_splits(self.cv, training.X, codes, self.random_state)
-        ):
+        if len(candidates) > 1 and (splits := inner_splits(self.cv, training, self.random_state)):
             losses = _brier_scores(standardised, codes, candidates, splits, rng)
             self.cv_max_features_, self.cv_losses_ = candidates, losses
             self.max_features_ = int(candidates[losses.argmin()])

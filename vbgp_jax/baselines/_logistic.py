@@ -34,10 +34,13 @@ class _PenalisedLogistic(LinearBaseline, ABC):
     def _path(self, X: np.ndarray, codes: np.ndarray, penalties: np.ndarray) -> Iterator[Weights]:
         """A fit at each penalty, made only when it is asked for."""
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Tune and fit on `X`, of shape (n_samples, n_features), and its class labels `y`."""
+    def fit(self, X: ArrayLike, y: ArrayLike, *, groups: ArrayLike | None = None) -> Self:
+        """Tune and fit on `X`, of shape (n_samples, n_features), and its class labels `y`.
+
+        Samples that share a value of `groups` stay in one inner fold.
+        """
         self._check_parameters()
-        training = self._check_training(X, y)
+        training = self._check_training(X, y, groups)
         centre, scale = training.X.mean(axis=0), training.X.std(axis=0)
         standardised, codes = (training.X - centre) / scale, training.codes
 
@@ -47,7 +50,7 @@ class _PenalisedLogistic(LinearBaseline, ABC):
         with config_context(assume_finite=True, skip_parameter_validation=True):
             if self.penalty is not None:
                 self.penalty_ = float(self.penalty)
-            elif splits := inner_splits(self.cv, training.X, codes, self.random_state):
+            elif splits := inner_splits(self.cv, training, self.random_state):
                 self.cv_losses_ = self._cross_validate(standardised, codes, penalties, splits)
                 self.cv_penalties_ = penalties[: len(self.cv_losses_)]
                 self.penalty_ = float(penalties[self.cv_losses_.argmin()])
@@ -99,8 +102,8 @@ class LogisticElasticNet(_PenalisedLogistic):
     l1_ratio : float
         glmnet's alpha, above 0 and at most 1, which is the lasso.
     cv : int, splitter, (train, test) pairs or None
-        The inner splits. A number means stratified folds, and `None` means five. To keep groups
-        together give pairs, as `cross_validate` does when it has groups.
+        The inner splits. A number means stratified folds that keep the groups whole, and `None`
+        means five.
     random_state : int or None
         Seeds the stratified folds.
 
@@ -117,7 +120,7 @@ class LogisticElasticNet(_PenalisedLogistic):
         The penalties tried and their log losses.
     """
 
-    __sweep__ = SweepTraits(revision=1)
+    __sweep__ = SweepTraits(revision=2)
     _patience = 6
 
     def __init__(
@@ -162,8 +165,8 @@ class LogisticRidge(_PenalisedLogistic):
         Its strength. `None` takes the one with the lowest cross-validated log loss. The search
         tries up to eleven penalties over five factors of ten, and stops two past the best one.
     cv : int, splitter, (train, test) pairs or None
-        The inner splits. A number means stratified folds, and `None` means five. To keep groups
-        together give pairs, as `cross_validate` does when it has groups.
+        The inner splits. A number means stratified folds that keep the groups whole, and `None`
+        means five.
     random_state : int or None
         Seeds the stratified folds.
 
@@ -180,7 +183,7 @@ class LogisticRidge(_PenalisedLogistic):
         The penalties tried and their log losses.
     """
 
-    __sweep__ = SweepTraits(revision=1)
+    __sweep__ = SweepTraits(revision=2)
     _patience = 2
 
     def __init__(

@@ -1,12 +1,12 @@
 """Nearest shrunken centroids."""
 
 from functools import partial
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from vbgp_jax.baselines._base import LinearBaseline
+from vbgp_jax.baselines._base import CheckedData
+from vbgp_jax.baselines._discriminant import Discriminant
 from vbgp_jax.baselines._moments import class_moments
 from vbgp_jax.baselines._tuning import path_errors
 from vbgp_jax.internal.checks import check_positive
@@ -15,7 +15,7 @@ from vbgp_jax.internal.protocol import SweepTraits
 _N_THRESHOLDS = 30
 
 
-class PAM(LinearBaseline):
+class PAM(Discriminant):
     """Nearest shrunken centroids (Tibshirani, Hastie, Narasimhan and Chu 2002), as in R's pamr.
 
     Each class's distance from the overall mean, in standard errors, is soft-thresholded feature by
@@ -41,31 +41,30 @@ class PAM(LinearBaseline):
         The features that survive the threshold in some class.
     feature_importances_ : ndarray of shape (n_features,)
         By how many standard errors each feature passes the threshold, in its furthest class.
-    cv_thresholds_, cv_errors_ : ndarray of shape (30,), or None if `threshold` was given
+    cv_thresholds_, cv_errors_ : ndarray of shape (30,), or None if nothing was tuned
         The thresholds tried and their error rates.
     """
 
-    __sweep__ = SweepTraits(revision=1)
+    __sweep__ = SweepTraits(revision=2)
 
     def __init__(self, *, threshold: float | None = None, random_state: int | None = 0) -> None:
         self.threshold = threshold
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Fit to `X`, of shape (n_samples, n_features), and its class labels `y`."""
-        threshold = self.threshold
-        check_positive("threshold", threshold, or_zero=True, or_none=True, or_bool=True)
-        training = self._check_training(X, y)
-        centroids = _centroids(training.X, training.codes)
+    def _check_parameters(self, training: CheckedData) -> None:
+        check_positive("threshold", self.threshold, or_zero=True, or_none=True, or_bool=True)
+
+    def _fit(self, training: CheckedData) -> None:
+        threshold, centroids = self.threshold, _centroids(training.X, training.codes)
 
         self.cv_thresholds_ = self.cv_errors_ = None
         if threshold is None:
             path = np.linspace(0, np.abs(centroids.distances).max(), _N_THRESHOLDS)
-            errors = path_errors(
-                partial(_predict_path, path), training.X, training.codes, self.random_state
-            )
-            threshold = path[errors == errors.min()].max()
-            self.cv_thresholds_, self.cv_errors_ = path, errors
+            threshold = 0.0
+            errors = path_errors(partial(_predict_path, path), training, self.random_state)
+            if errors is not None:
+                threshold = path[errors == errors.min()].max()
+                self.cv_thresholds_, self.cv_errors_ = path, errors
         self.threshold_ = float(threshold)
 
         shrunken = _soft_threshold(centroids.distances, self.threshold_)
@@ -75,7 +74,6 @@ class PAM(LinearBaseline):
         coef = offsets / centroids.scale
         intercept = centroids.log_priors - coef @ centroids.centre - np.sum(offsets**2, axis=1) / 2
         self._set_discriminants(training, coef, intercept)
-        return self
 
 
 class _Centroids(NamedTuple):

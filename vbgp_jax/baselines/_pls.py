@@ -1,12 +1,11 @@
 """Partial least squares followed by linear discriminant analysis."""
 
 from functools import partial
-from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from vbgp_jax.baselines._base import LinearBaseline
+from vbgp_jax.baselines._base import CheckedData
+from vbgp_jax.baselines._discriminant import Discriminant
 from vbgp_jax.baselines._moments import (
     class_moments,
     intercepts,
@@ -18,7 +17,7 @@ from vbgp_jax.internal.checks import check_count
 from vbgp_jax.internal.protocol import SweepTraits
 
 
-class PLSLDA(LinearBaseline):
+class PLSLDA(Discriminant):
     """LDA on partial least squares components (Boulesteix 2004), as in R's plsgenomics.
 
     The components are those of SIMPLS, for the centred but unscaled features against the class
@@ -42,33 +41,35 @@ class PLSLDA(LinearBaseline):
         Fewer than were asked for if these leave no covariance with the classes.
     feature_importances_ : ndarray of shape (n_features,)
         The most that one standard deviation of each feature moves the log-odds of two classes.
-    cv_errors_ : ndarray, or None if `n_components` was given
+    cv_errors_ : ndarray, or None if nothing was tuned
         The error rates with 1, 2, ... components.
     """
 
-    __sweep__ = SweepTraits(revision=1)
+    __sweep__ = SweepTraits(revision=2)
 
     def __init__(self, *, n_components: int | None = None, random_state: int | None = 0) -> None:
         self.n_components = n_components
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Fit to `X`, of shape (n_samples, n_features), and its class labels `y`."""
-        training = self._check_training(X, y)
-        moments = class_moments(training.X, training.codes)
-        centred = training.X - moments.centre
-        limit = min(self.n_features_in_, len(centred) - len(self.classes_))
-
-        self.cv_errors_ = None
-        n_components = self.n_components
+    def _check_parameters(self, training: CheckedData) -> None:
         why = (
-            f"There are {self.n_features_in_} feature(s), and {len(centred)} samples in "
+            f"There are {self.n_features_in_} feature(s), and {len(training.X)} samples in "
             f"{len(self.classes_)} classes."
         )
-        check_count("n_components", n_components, 1, limit, or_none=True, or_bool=True, advice=why)
+        wanted, limit = self.n_components, self._most_components(training)
+        check_count("n_components", wanted, 1, limit, or_none=True, or_bool=True, advice=why)
+
+    def _most_components(self, training: CheckedData) -> int:
+        return max(min(self.n_features_in_, len(training.X) - len(self.classes_)), 1)
+
+    def _fit(self, training: CheckedData) -> None:
+        moments = class_moments(training.X, training.codes)
+        centred = training.X - moments.centre
+
+        self.cv_errors_, n_components = None, self.n_components
         if n_components is None:
-            self.cv_errors_ = self._cross_validate(centred, training.codes, limit)
-            n_components = int(self.cv_errors_.argmin()) + 1
+            self.cv_errors_ = self._cross_validate(training._replace(X=centred))
+            n_components = 1 if self.cv_errors_ is None else int(self.cv_errors_.argmin()) + 1
 
         directions = _simpls(centred, training.codes, n_components)
         weights, intercept = _lda(centred @ directions.T, training.codes)
@@ -76,13 +77,12 @@ class PLSLDA(LinearBaseline):
         self.n_components_ = len(directions)
         self.feature_importances_ = training.expand(standardised_weights(coef, moments))
         self._set_discriminants(training, coef, intercept - coef @ moments.centre)
-        return self
 
-    def _cross_validate(self, centred: np.ndarray, codes: np.ndarray, limit: int) -> np.ndarray:
-        longest = min(max(10, 2 * len(self.classes_)), limit)
+    def _cross_validate(self, centred: CheckedData) -> np.ndarray | None:
+        longest = min(max(10, 2 * len(self.classes_)), self._most_components(centred))
         # SIMPLS commutes with rotations, so the folds can share N coordinates in place of P.
-        coordinates = scatter_spectrum(centred).coordinates(centred)
-        return path_errors(partial(_predict_path, longest), coordinates, codes, self.random_state)
+        rotated = centred._replace(X=scatter_spectrum(centred.X).coordinates(centred.X))
+        return path_errors(partial(_predict_path, longest), rotated, self.random_state)
 
 
 def _simpls(centred: np.ndarray, codes: np.ndarray, n_components: int) -> np.ndarray:

@@ -1,10 +1,7 @@
 """LDA with the Moore-Penrose inverse of the covariance."""
 
-from typing import Self
-
-from numpy.typing import ArrayLike
-
-from vbgp_jax.baselines._base import LinearBaseline
+from vbgp_jax.baselines._base import CheckedData
+from vbgp_jax.baselines._discriminant import Discriminant
 from vbgp_jax.baselines._moments import (
     class_moments,
     intercepts,
@@ -14,7 +11,7 @@ from vbgp_jax.baselines._moments import (
 from vbgp_jax.internal.protocol import SweepTraits
 
 
-class PseudoInverseLDA(LinearBaseline):
+class PseudoInverseLDA(Discriminant):
     """Linear discriminant analysis with the pseudo-inverse of the pooled covariance.
 
     With at least as many samples as features and classes together, this is ordinary LDA. With
@@ -33,11 +30,9 @@ class PseudoInverseLDA(LinearBaseline):
         The most that one standard deviation of each feature moves the log-odds of two classes.
     """
 
-    __sweep__ = SweepTraits(revision=1)
+    __sweep__ = SweepTraits(revision=2)
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Fit to `X`, of shape (n_samples, n_features), and its class labels `y`."""
-        training = self._check_training(X, y)
+    def _fit(self, training: CheckedData) -> None:
         moments = class_moments(training.X, training.codes)
         scatter = scatter_spectrum(moments.residuals)
         precisions = moments.degrees_of_freedom / scatter.values
@@ -46,4 +41,3 @@ class PseudoInverseLDA(LinearBaseline):
         self.feature_importances_ = training.expand(standardised_weights(coef, moments))
         intercept = intercepts(coef, moments.means, moments.centre, moments.shares)
         self._set_discriminants(training, coef, intercept)
-        return self

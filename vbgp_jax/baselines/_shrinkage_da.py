@@ -1,23 +1,23 @@
 """Shrinkage discriminant analysis, with feature selection."""
 
-import warnings
-from typing import Literal, Self
+from typing import Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from vbgp_jax.baselines._base import LinearBaseline
+from vbgp_jax.baselines._base import CheckedData
+from vbgp_jax.baselines._discriminant import Discriminant
 from vbgp_jax.baselines._fdr import fit_null, higher_criticism, local_fdr, normalise_scores
 from vbgp_jax.baselines._shrinkage import fit_gaussians
 from vbgp_jax.internal.checks import is_count, require
 from vbgp_jax.internal.protocol import SweepTraits
 
 _FNDR_LIMIT = 0.8
-# Among thousands of features a short list is a finding. Among few, the best tenth forces it.
-_FEW_FEATURES, _FEW_SELECTED = 100, 5
+# Higher criticism takes most features to be irrelevant, and keeps at most a tenth. In a smaller
+# table than this, that would lose most of the signal.
+_FEWEST_TO_CRITICISE = 100
 
 
-class ShrinkageDA(LinearBaseline):
+class ShrinkageDA(Discriminant):
     """Shrinkage discriminant analysis (Ahdesmäki and Strimmer 2010), as in R's sda.
 
     Correlations are shrunk towards zero, variances towards their median and class priors towards
@@ -34,7 +34,7 @@ class ShrinkageDA(LinearBaseline):
         Rank the features by `scores_`, select some, and fit afresh on those.
 
         - "hc": as far as the peak of higher criticism among the best tenth, and at least one.
-          It warns if that leaves under 5 of under 100 features.
+          Unlike in R, a table of fewer than 100 features is kept whole.
         - "fndr": those with a local false discovery rate below 0.8, which controls the false
           non-discovery rate. If there are none, those that "hc" selects.
         - An integer: that many of the best. More than `X` has is an error.
@@ -69,7 +69,7 @@ class ShrinkageDA(LinearBaseline):
         `scores_` for the selected features, and 0 for the others.
     """
 
-    __sweep__ = SweepTraits(revision=1)
+    __sweep__ = SweepTraits(revision=2)
 
     def __init__(
         self, *, diagonal: bool = False, selection: Literal["fndr", "hc"] | int | None = None
@@ -77,10 +77,7 @@ class ShrinkageDA(LinearBaseline):
         self.diagonal = diagonal
         self.selection = selection
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Select and fit on `X`, of shape (n_samples, n_features), and its class labels `y`."""
-        training = self._check_training(X, y)
-        self._check_parameters()
+    def _fit(self, training: CheckedData) -> None:
         model = fit_gaussians(training.X, training.codes, diagonal=self.diagonal)
         cat_scores = model.cat_scores()
         scores = (1 - model.priors) @ cat_scores**2
@@ -100,9 +97,8 @@ class ShrinkageDA(LinearBaseline):
         self.variance_shrinkage_ = model.variance_intensity
         self.prior_shrinkage_ = model.prior_intensity
         self._set_discriminants(training, *model.discriminants())
-        return self
 
-    def _check_parameters(self) -> None:
+    def _check_parameters(self, training: CheckedData) -> None:
         require("diagonal", self.diagonal, self.diagonal in (True, False), "True or False")
         selection, most = self.selection, self.n_features_in_
         is_valid = is_count(selection, 1, most) or selection in (None, "fndr", "hc")
@@ -124,13 +120,8 @@ class ShrinkageDA(LinearBaseline):
         fdr = local_fdr(null)
         if self.selection == "fndr" and fdr.min() < _FNDR_LIMIT:
             return fdr < _FNDR_LIMIT, fdr
-        best_tenth = best_first[: max(1, len(scores) // 10)]
+        if len(scores) < _FEWEST_TO_CRITICISE:
+            return np.ones(len(scores), dtype=bool), fdr
+        best_tenth = best_first[: len(scores) // 10]
         n_selected = int(higher_criticism(null.p_values)[best_tenth].argmax()) + 1
-        if n_selected < min(_FEW_SELECTED, len(scores)) and len(scores) < _FEW_FEATURES:
-            warnings.warn(
-                f"Selection kept only {n_selected} of {len(scores)} features. It keeps at most a "
-                "tenth, which suits thousands of features, and can lose most of the signal in a "
-                "small table. To use them all, set selection=None, as the model slda-all does.",
-                stacklevel=3,
-            )
         return ranks < n_selected, fdr

@@ -37,7 +37,7 @@ class DefaultSVM(Baseline):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit to `X`, of shape (n_samples, n_features), and its class labels `y`."""
-        training = self._check_training(X, y)
+        training = self._check_training(X, y, None)
         self.varying_ = training.varying
         self.mean_ = training.X.mean(axis=0)
         self.scale_ = training.X.std(axis=0, ddof=1)

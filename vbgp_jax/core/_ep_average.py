@@ -11,13 +11,15 @@ from jax import Array, lax
 from jax.scipy.special import ndtri
 
 from vbgp_jax.core._batching import over_folds
-from vbgp_jax.core._ep import latent_variance
+from vbgp_jax.core._ep import TwoClasses, latent_variance
+from vbgp_jax.core._ep_inclusion import inclusion_probabilities
 from vbgp_jax.core._ep_members import (
     Budget,
     Member,
     Recipe,
     SpikeSlabHistory,
     SpikeSlabSettings,
+    against_rest,
     fit_members,
     history_of,
 )
@@ -44,7 +46,7 @@ class SpikeSlabPosterior(NamedTuple):
     weights, intercept : (K, P), (K,)
         The latent mean is `rows @ weights.T + intercept`.
     inclusion : (K, P)
-        Posterior inclusion probabilities under the sparse member's prior, which ignores the data.
+        The probability that a feature matters, under a prior that allows that none does.
     member_weights : (3,)
         Of the sparse, the screened and the dense member.
     gain : ()
@@ -104,11 +106,17 @@ def fit_spike_slab(
     counts = mask.astype(features.dtype) * (1 if worth is None else worth)
     member_weights, gain, spread = _calibrate(members, is_class, counts)
     # Replicates count for less as evidence, but the odds are those of the samples' mix of classes.
-    fitted_base, base = (spread * _base_scores(is_class, own) for own in (counts, mask.astype(counts.dtype)))
+    fitted_base, base = (
+        spread * _base_scores(is_class, own) for own in (counts, mask.astype(counts.dtype))
+    )
+    inclusion = lax.map(
+        lambda signs: inclusion_probabilities(TwoClasses(features, signs, mask, worth), settings),
+        against_rest(is_class, mask).astype(features.dtype),
+    )
     posterior = SpikeSlabPosterior(
         weights=gain * matmul(member_weights, members.weights),
         intercept=base + gain * (matmul(members.intercept, member_weights) - fitted_base),
-        inclusion=members.inclusion[:, 0],
+        inclusion=inclusion,
         member_weights=member_weights,
         gain=gain,
         features=features,

@@ -93,8 +93,8 @@ class Member(NamedTuple):
 
     Attributes
     ----------
-    weights, inclusion : (P,)
-        The posterior means of the weights, and their probabilities of lying in the slab.
+    weights : (P,)
+        The posterior means of the weights.
     intercept : ()
     site_variance : (P,)
     inverse_factor : (N, N)
@@ -107,7 +107,6 @@ class Member(NamedTuple):
     """
 
     weights: Array
-    inclusion: Array
     intercept: Array
     site_variance: Array
     inverse_factor: Array
@@ -127,7 +126,7 @@ def fit_members(
 ) -> Member:
     """Every recipe for each class against the rest, with the leading axes (K, recipes).
 
-    `views` are (N, P) and `is_class` is (classes, N). Of two classes only the second is fitted.
+    `views` are (N, P) and `is_class` is (classes, N).
     """
     mask, weights, together = samples
     sparse, dense = _priors(budget, settings.n_relevant)
@@ -149,9 +148,7 @@ def fit_members(
     others = [recipe for recipe in recipes if recipe.prior == "dense"]
     order = np.array([(selecting + others).index(recipe) for recipe in recipes])
 
-    def fit_against_rest(positive: Array) -> Member:
-        signs = (2 * positive.astype(flat.dtype) - 1) * mask.astype(flat.dtype)
-
+    def fit_against_rest(signs: Array) -> Member:
         def ingredients(recipe: Recipe) -> tuple[Array, Array, Array]:
             features = views[recipe.view]
             if recipe.prior == "screened":
@@ -173,7 +170,12 @@ def fit_members(
         return jax.tree.map(lambda *leaves: jnp.concatenate(leaves)[order], *members)
 
     # Classes take turns, so that memory holds the N x P work of only one.
-    return lax.map(fit_against_rest, is_class[1:] if len(is_class) == 2 else is_class)
+    return lax.map(fit_against_rest, against_rest(is_class, mask).astype(flat.dtype))
+
+
+def against_rest(is_class: Array, mask: Array) -> Array:
+    """The signs of each class against the rest, (K, N). Of two classes, only the second has any."""
+    return (2 * (is_class[1:] if len(is_class) == 2 else is_class) - 1) * mask
 
 
 def history_of(members: Member) -> SpikeSlabHistory:
@@ -221,9 +223,7 @@ def fit_member(
     unexplained = deletion.unexplained(solved)
     gradients = gaussian.gradient - deletion.group_sums(unexplained * dual)
     terms = features * (sites.weight_mean + sites.weight_variance * gradients)
-    inclusion = jnp.zeros_like(gaussian.gradient)
     if prior.inclusion is not None:
-        inclusion = tilt(prior, *weight_cavity(sites, gaussian.gradient, gaussian.curvature))[0]
         curvatures = jnp.maximum(gaussian.curvature - deletion.group_sums(unexplained * solved), 0)
         without = _site_mean(
             prior._replace(inclusion=held_out_inclusion), sites, gradients, curvatures
@@ -232,7 +232,6 @@ def fit_member(
         mean, terms = mean + jnp.sum(unexplained * moves, axis=1), terms + unexplained * moves
     return Member(
         weights=sites.weight_mean + sites.weight_variance * gaussian.gradient,
-        inclusion=inclusion,
         intercept=INTERCEPT_VARIANCE * jnp.sum(dual),
         site_variance=sites.weight_variance,
         inverse_factor=gaussian.inverse_factor,

@@ -150,23 +150,19 @@ def seeded_copy(model: Any, seed: int) -> Any:
 def group_inner_splits(model: Any, X: Any, y: np.ndarray, groups: np.ndarray) -> None:
     """Make the cross-validation inside a model, or inside its steps, respect the groups too.
 
-    Explicit splits reach even the estimators whose `fit` takes no groups. A splitter that ignores
-    groups is the user's choice, and stays.
+    Explicit splits reach the estimators that `fit_arguments` gives no groups. A splitter that
+    ignores groups is the user's choice, and stays.
     """
     if type(model) is Pipeline:
         for _, step in model.steps:
             group_inner_splits(step, X, y, groups)
-    if not hasattr(model, "get_params") or _leaves_one_out(model):
+    if not hasattr(model, "get_params") or _leaves_one_out(model) or _takes_groups(model):
         return
     cv = model.get_params(deep=False).get("cv", "absent")
-    # Only scikit-learn's estimators and ours are known to take splits in place of a number.
-    is_ours = inherited_traits(model) is not None
-    takes_splits = is_ours or type(model).__module__.startswith("sklearn.")
+    # Only scikit-learn's estimators are known to take splits in place of a number.
+    takes_splits = type(model).__module__.startswith("sklearn.")
     if takes_splits and (cv is None or isinstance(cv, Integral)):
         n_splits = min(int(cv or 5), len(set(groups)))
-        if is_ours and len(set(groups)) == 1:
-            model.set_params(cv=[])  # It then warns, and fits without tuning.
-            return
         cv = RepeatedStratifiedGroupKFold(n_splits=n_splits, n_repeats=1, random_state=0)
     if hasattr(cv, "get_n_splits") and uses_groups(cv):
         model.set_params(cv=list(cv.split(X, y, groups)))
