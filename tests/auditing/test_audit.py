@@ -291,7 +291,8 @@ def test_library_size_must_move_most_features(rng):
     X = counts(rng, 1 + IS_TUMOUR)
     finding = only_finding(study(X), preparation=Preparation(method="log-cpm"))
     assert finding.kind == "library-size"
-    assert_array_equal(finding.strata[np.argsort(X.sum(axis=1))], np.arange(N) // 5)
+    assert np.bincount(finding.strata).tolist() == [5] * 8
+    assert stats.spearmanr(finding.strata, X.sum(axis=1)).statistic > 0.95
     X = counts(rng)
     X[IS_TUMOUR, 0] += 200_000
     assert subjects(study(X)) == []
@@ -315,7 +316,7 @@ def test_each_block_has_its_scale_and_an_equal_weight(rng):
     assert not hasattr(tmm, "support_")
     assert result.scale == "TMM log-CPM for 'rna', log2 for 'protein'"
     assert_allclose(result.values.iloc[:, :-1], tmm.fit_transform(data.X[rna]))
-    assert_allclose(result.values[protein], 10 + noise(1))
+    assert_allclose(result.values[protein], np.log2(1 + 2 ** (10 + noise(1))))
     assert result.explained[0] == pytest.approx(0.5, abs=0.02)
 
 

@@ -57,7 +57,7 @@ def test_offset_medians_and_selection_are_the_transformers(n_train, n_features, 
     values[:n_train, 2], values[::4, 1] = np.nan, 0
     train, test = values[:n_train], values[n_train:]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("vbgp_jax.preparation._scale.GLANCE_SIZE", 100)
+        patch.setattr("vbgp_jax.preparation._recognition.GLANCE_SIZE", 100)
         expected = Preparation(method="log2", top=top).fit(train)
     found = prepare_padded(train, test, top, Steps(100, True, 8))
     np.testing.assert_array_equal(found.columns[:top], np.flatnonzero(expected.support_))
@@ -89,6 +89,19 @@ def test_a_commands_pipeline_runs_on_the_device_with_the_same_result(stacks, mon
     assert count_folds(stacks) == 6
     assert_same(found, expected)
     pd.testing.assert_frame_equal(found.stability(top=12), expected.stability(top=12))
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::vbgp_jax.preparation.ScaleWarning")
+@pytest.mark.parametrize("kind", ["counts", "intensities"])
+def test_the_automatic_choice_runs_on_the_device_with_the_same_result(kind, stacks, monkeypatch):
+    counts = np.random.default_rng(0).poisson(np.exp(X + 1.5))
+    table = counts if kind == "counts" else 1e6 * np.exp(X) * (counts > 0)
+    assert Preparation(method="auto").fit(table).kind_ == kind
+    expected = sweep(Preparation(method="auto"), table, Unstacked)
+    monkeypatch.setattr(Preparation, "_fit", lambda *_: pytest.fail("fitted on the host"))
+    assert_same(sweep(Preparation(method="auto"), table), expected)
+    assert count_folds(stacks) == 6
 
 
 @pytest.mark.filterwarnings("ignore::vbgp_jax.preparation.ScaleWarning")

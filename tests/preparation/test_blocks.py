@@ -4,8 +4,8 @@ import pytest
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
-from vbgp_jax import BlockPreparation, Preparation, cross_validate
-from vbgp_jax.baselines import ShrinkageDA
+from vbgp_jax import BlockPreparation, Preparation, VBGPClassifier, cross_validate
+from vbgp_jax.baselines import LogisticRidge, PseudoInverseLDA, ShrinkageDA
 from vbgp_jax.preparation import ScaleWarning
 
 RNA, PROTEIN = [f"rna:{n}" for n in range(8)], [f"protein:{n}" for n in range(5)]
@@ -43,6 +43,7 @@ def test_against_pandas():
         np.log2(1 + protein.fillna(protein[:20].min() / 2)),
         X[COVARIATES].fillna({"age": X["age"][:20].median(), "sex=M": X["sex=M"][:20].mean()}),
     ]
+    parts[2] *= pd.concat(parts[:2], axis=1)[:20].std().median() / parts[2][:20].std()
     expected = pd.concat(parts, axis=1)
     expected = expected[X.columns[X.columns.isin(expected.columns)]]
 
@@ -52,6 +53,32 @@ def test_against_pandas():
     pd.testing.assert_frame_equal(preparation.transform(shuffled), expected[20:])
     pd.testing.assert_frame_equal(X, make_table())
     assert not hasattr(preparation.blocks["rna"][0], "support_")
+
+
+@pytest.mark.parametrize(
+    "classifier",
+    [
+        PseudoInverseLDA(),
+        LogisticRidge(cv=2, random_state=0),
+        pytest.param(VBGPClassifier(n_draws=20, random_state=0), marks=pytest.mark.slow),
+    ],
+    ids=["lda", "ridge", "vbgp"],
+)
+@pytest.mark.parametrize("spread", [0.01, 1])
+def test_a_useless_covariate_does_no_harm_in_any_unit(classifier, spread):
+    rng, y = np.random.default_rng(0), np.arange(240) % 2
+    genes = spread * (rng.normal(size=(240, 100)) + np.outer(y, np.arange(100) < 20))
+    age = rng.normal(5, 1, 240)
+
+    def probabilities(table, covariates):
+        blocks = BlockPreparation({"genes": (Preparation(), range(100))}, covariates=covariates)
+        model = make_pipeline(blocks, clone(classifier)).fit(table[:40], y[:40])
+        return model.predict_proba(table[40:])[:, 1]
+
+    in_years, in_days = (probabilities(np.c_[genes, age * unit], [100]) for unit in (1, 365))
+    np.testing.assert_allclose(in_days, in_years, atol=1e-4)
+    errors = [np.mean((p > 0.5) != y[40:]) for p in (in_days, probabilities(genes, []))]
+    assert errors[0] < errors[1] + 0.03
 
 
 def test_an_arrays_columns_are_given_by_position():

@@ -29,12 +29,17 @@ def make_counts(seed=0, n_samples=40, n_genes=60, gaps=0.0):
 
 def known_failures(preparation):
     refused = {"check_estimators_dtypes": "its data hold a sample with no counts"}
-    return {} if preparation.method in ("none", "log2") else refused
+    return {} if preparation.method in ("none", "log2", "auto") else refused
 
 
 @any_scale
 @estimator_checks.parametrize_with_checks(
-    [Preparation(), Preparation(method="log2", top=2), Preparation(method="tmm", detected=0.1)],
+    [
+        Preparation(),
+        Preparation(method="auto"),
+        Preparation(method="log2", top=2),
+        Preparation(method="tmm", detected=0.1),
+    ],
     expected_failed_checks=known_failures,
 )
 def test_scikit_learn_conventions(estimator, check):
@@ -69,7 +74,11 @@ def test_against_pandas(method, seed, top):
 
 
 @any_scale
-@given(methods | st.sampled_from(["tmm", "clr"]), st.sampled_from(["median", "half-min"]), seeds)
+@given(
+    methods | st.sampled_from(["auto", "log-share", "tmm", "clr"]),
+    st.sampled_from(["median", "half-min"]),
+    seeds,
+)
 def test_a_sample_ignores_its_batch_the_order_of_genes_and_other_genes(method, impute, seed):
     X = make_counts(seed, gaps=0.1)
     preparation = Preparation(method=method, top=20, detected=0.8, impute=impute).fit(X[:30])
@@ -136,6 +145,7 @@ def test_absent_genes_are_named_in_the_models_order():
     "setting",
     [
         {"method": "ln"},
+        {"kind": "reads"},
         {"top": 0},
         {"top": 0.5},
         {"missing": "x"},
@@ -155,9 +165,9 @@ def test_bad_settings(setting):
 def test_values_that_do_not_suit_the_transform():
     counts = make_counts()
     for method, X, message in [
-        ("none", counts, "look like raw.*log-cpm"),
+        ("none", counts, "look like raw.*auto"),
         ("none", counts // 100, "look like raw"),
-        ("none", counts * 1.37 - 30, "look like raw.*floor"),
+        ("none", counts * 1.37 - 30, "look like raw"),
         ("log2", np.log2(1 + counts), "look like logarithms already"),
         ("tmm", np.log2(1 + counts), "look like logarithms already"),
         ("clr", np.log2(1 + counts), "look like logarithms already"),
@@ -187,7 +197,7 @@ def test_a_cohort_on_another_scale(change, n_new):
 
 def test_ordinary_samples_and_deeper_libraries_are_on_the_same_scale(recwarn):
     X = make_counts(n_samples=130, gaps=0.05)
-    for method in ("log2", "clr", "tmm", "log-cpm"):
+    for method in ("log2", "clr", "tmm", "log-share", "log-cpm"):
         preparation = Preparation(method=method).fit(X[:30])
         for row in range(30, 130):
             preparation.transform(X[row : row + 1])

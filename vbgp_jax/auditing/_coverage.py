@@ -22,6 +22,10 @@ _SUBJECTS = {
 # Real differences between classes move the gaps a little too.
 _LEAST_FOLD = 1.4
 _LEAST_GAP_DIFFERENCE, _LARGE_GAP_DIFFERENCE = 0.02, 0.1
+_PROCESSED_APART = (
+    "Check whether the classes were processed apart. If so, name the run with --batch COLUMN. "
+    "Leave out failed samples with --drop."
+)
 
 
 class _Trait(NamedTuple):
@@ -37,7 +41,7 @@ def report(blocks: list[ScaledBlock], design: Labelling, level: float) -> Iterat
     traits = [
         trait
         for block in blocks
-        for measure in (_library_size, _missingness)
+        for measure in (_library_size, _detection_limit, _missingness)
         for trait in measure(block, design)
     ]
     for trait in traits:
@@ -64,8 +68,7 @@ def _library_size(block: ScaledBlock, design: Labelling) -> Iterator[_Trait]:
         f"the median is {_number(medians.iloc[0])} in {medians.index[0]} and "
         f"{_number(medians.iloc[-1])} in {medians.index[-1]}. Scaling by the total does not undo "
         "that, since weak features are lost where it is low.",
-        "Check whether the classes were processed apart. If so, name the run with --batch COLUMN. "
-        "Leave out failed samples with --drop.",
+        _PROCESSED_APART,
     )
 
 
@@ -83,6 +86,29 @@ def _moves_most_features(values: np.ndarray, totals: np.ndarray, labels: np.ndar
 def _typical_depths(some: np.ndarray) -> np.ndarray:
     """Like the totals, but with equal weight for every feature: a few can move a total alone."""
     return np.sqrt(some / np.maximum(some.mean(axis=0), np.finfo(float).tiny)).mean(axis=1) ** 2
+
+
+def _detection_limit(block: ScaledBlock, design: Labelling) -> Iterator[_Trait]:
+    """Normalised counts hide their depth, but for the smallest value, which was a single read."""
+    raw = block.raw
+    if block.assay not in ("counts", "abundances") or raw.shape[1] < FEWEST_IN_LIBRARY:
+        return
+    lowest = np.fmin.reduce(raw, axis=1, where=raw > 0, initial=np.nan)
+    if not (raw == 0).any() or not np.nansum(lowest % 1):
+        return
+    limits, zeros = lowest / block.totals, np.mean(raw == 0, axis=1)
+    medians, means = design.by_class(limits, "median"), design.by_class(zeros, "mean")
+    shallow, deep = medians.index[[0, -1]]
+    yield _Trait(
+        "library-size",
+        f"detection limit{block.place}",
+        [limits, zeros],
+        means[shallow] > means[deep],
+        f"a sample's smallest value is typically {medians[shallow]:.2g} of its total in {shallow} "
+        f"and {medians[deep]:.2g} in {deep}, so {shallow} has more zeros. It may have been "
+        "sequenced less deeply.",
+        _PROCESSED_APART,
+    )
 
 
 def _missingness(block: ScaledBlock, design: Labelling) -> Iterator[_Trait]:
