@@ -16,7 +16,6 @@ from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
 from vbgp_jax import Dataset, audit, load_results, read_dataset
 from vbgp_jax.auditing import Finding
 from vbgp_jax.baselines import ShrinkageDA
-from vbgp_jax.report._positive import positive_warning
 
 CAN = "The classes can be told apart"
 EIGHT = {f"centroids {number}": NearestCentroid() for number in range(8)}

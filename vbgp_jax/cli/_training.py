@@ -39,13 +39,6 @@ def read_training(
     return data
 
 
-def warn_of_default_positive(data: Dataset) -> None:
-    from vbgp_jax.report.internal import positive_warning  # Its package needs matplotlib.
-
-    if warning := positive_warning(sorted(set(data.y.tolist()))):
-        say(f"Warning: {warning}")
-
-
 def _tally(sizes: pd.Series) -> str:
     return ", ".join(f"{name}: {size:,}" for name, size in sizes.items())
 
