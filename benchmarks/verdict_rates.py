@@ -69,7 +69,9 @@ class Study(NamedTuple):
             return cross_validate(models, data, n_jobs=1, progress=False, **options)
 
     def claims(self, shift, seed):
-        results = self.sweep(self.draw(shift, np.random.default_rng([seed, round(10 * shift)])), seed)
+        results = self.sweep(
+            self.draw(shift, np.random.default_rng([seed, round(10 * shift)])), seed
+        )
         claims = {"": results.verdict().answer == "yes"}
         if self.has_age:
             gains = results.added_value().set_index("input")

@@ -12,6 +12,7 @@ from vbgp_jax.cli._files import replacing_together, write_csv
 from vbgp_jax.cli._terminal import say, show, show_paragraph
 from vbgp_jax.data import Dataset
 from vbgp_jax.evaluation import Results
+from vbgp_jax.internal.rounding import rounded
 from vbgp_jax.report import Verdict, feature_table, panel_table
 from vbgp_jax.report.internal import (
     SELECTION_BIAS,
@@ -93,23 +94,20 @@ def _summary_table(summary: pd.DataFrame, statistic: str) -> str:
     """The main scores, within 80 columns."""
     columns = _score_columns(summary)
     columns["error"] = columns["error"].replace("-", "failed")
-    columns["log loss"] = _formatted(summary["log_loss"], "{:.3f}")
-    if f"{statistic}_p_adjusted" in summary:
-        columns["adjusted p"] = _formatted(summary[f"{statistic}_p_adjusted"], "{:.2g}")
+    columns["log loss"] = _formatted(summary["log_loss"], 3)
+    if (p_values := summary.get(f"{statistic}_p_adjusted")) is not None:
+        columns["adjusted p"] = p_values.map("{:.2g}".format).where(p_values.notna(), "-")
     majority = f"Always guessing the largest class: {summary['majority_error'].iloc[0]:.1%} error."
     return f"{_as_text(columns, 'model')}\n{majority}"
 
 
 def _score_columns(table: pd.DataFrame) -> dict[str, pd.Series]:
-    low, high = (
-        _formatted(table["error_low"], "{:.0%} to "),
-        _formatted(table["error_high"], "{:.0%}"),
-    )
+    low, high = (_formatted(table[f"error_{end}"], 0, "%") for end in ("low", "high"))
     return {
-        "error": _formatted(table["error"], "{:.1%}"),
-        "95% interval": (low + high).replace("--", "-"),
-        "balanced": _formatted(table["balanced_error"], "{:.1%}"),
-        "AUC": _formatted(table["auc"], "{:.3f}"),
+        "error": _formatted(table["error"], 1, "%"),
+        "95% interval": (low + " to " + high).replace("- to -", "-"),
+        "balanced": _formatted(table["balanced_error"], 1, "%"),
+        "AUC": _formatted(table["auc"], 3),
     }
 
 
@@ -118,5 +116,5 @@ def _as_text(columns: dict[str, pd.Series], title: str) -> str:
     return pd.DataFrame(columns).rename_axis(index=None, columns=title).to_string(col_space=widths)
 
 
-def _formatted(scores: pd.Series, pattern: str) -> pd.Series:
-    return scores.map(pattern.format).where(scores.notna(), "-")
+def _formatted(scores: pd.Series, digits: int, kind: str = "f") -> pd.Series:
+    return scores.map(lambda score: "-" if pd.isna(score) else rounded(score, digits, kind))

@@ -15,7 +15,6 @@ _WIDEST = 100
 _TRANSFORM = "If the values are raw intensities or counts, use --transform auto."
 # The library's advice names Python's settings. Each pattern has what flags can do in its place.
 _ADVICE = {
-    r"To use them all, set selection=None.*": "To use them all, choose the model slda-all.",
     r"Expectation propagation still moved .*": (
         f"The fit did not converge, so its probabilities are approximate. {_TRANSFORM} Otherwise "
         "keep fewer features with --top, or use another model."

@@ -98,10 +98,14 @@ def run_fold(table: Array, fold: Fold, program: Program) -> Answer:
 
 
 def rank(weights: Array, n_ranked: int) -> tuple[Array, Array]:
-    """The largest weights' places and ranks. Ties take their last rank, and a weight of 0 none."""
+    """The largest weights' places and ranks. Ties take their last rank, and a weight of 0 none.
+
+    A rank has its weight's sign.
+    """
     # One more shows whether a tie reaches past the last rank.
-    largest, places = lax.top_k(weights, min(n_ranked + 1, len(weights)))
+    largest, places = lax.top_k(jnp.abs(weights), min(n_ranked + 1, len(weights)))
     ends_tie = jnp.append(largest[:-1] != largest[1:], True)
     counts = jnp.arange(1, len(largest) + 1, dtype=jnp.int32)
     ranks = lax.cummin(jnp.where(ends_tie, counts, len(largest)), reverse=True)
-    return places, jnp.where((largest > 0) & (ranks <= n_ranked), ranks, 0)
+    signed = jnp.where(weights[places] < 0, -ranks, ranks)
+    return places, jnp.where((largest > 0) & (ranks <= n_ranked), signed, 0)

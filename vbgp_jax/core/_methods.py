@@ -57,6 +57,8 @@ class Training(NamedTuple):
 class Fit(NamedTuple):
     """`importances`, (P,), rank the features, and `health` is a few numbers about the `history`.
 
+    A negative importance marks a panel's reference.
+
     A method that fits S models at once has importances (S, P), and an axis of models after the rows
     of its predictions. A fit on tensor cores that is not `is_precise` must be done again without
     them.

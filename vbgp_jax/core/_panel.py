@@ -127,12 +127,12 @@ def predict_panels(scaling: Scaling, formulas: Formulas, rows: Array) -> Predict
 
 
 def panel_importances(formulas: Formulas) -> Array:
-    """(S, P). A reference has no weight of its own, so it gets a token one and ranks last."""
+    """(S, P). A reference has no weight of its own, so it gets a token, negative one."""
 
     def with_references(sizes: Array) -> Array:
         users = jnp.where(formulas.references < 0, 0, sizes)
         is_needed = jnp.zeros_like(sizes).at[formulas.references].add(users) > 0
-        return sizes + is_needed * _ROUNDING * jnp.min(sizes, where=sizes > 0, initial=1)
+        return sizes - is_needed * _ROUNDING * jnp.min(sizes, where=sizes > 0, initial=1)
 
     return jax.vmap(with_references)(jnp.linalg.norm(formulas.weights, axis=1))
 

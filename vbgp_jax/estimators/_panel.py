@@ -169,7 +169,7 @@ class PanelClassifier(BlockwiseClassifier):
 
     def _finish(self, scaling: Scaling, importances: np.ndarray, health: EPHealth) -> None:
         references, (weights,), (intercepts,) = self._posterior
-        importances = importances[0, : len(references)]
+        importances = np.abs(importances[0, : len(references)])
         self.support_ = (importances > 0) | (self._roles == len(self._relative_blocks()))
         # Nothing is kept of the features that were not chosen.
         is_weighed = weights.any(axis=0)

@@ -42,14 +42,27 @@ def rank_outputs(steps: list[Any], weights: np.ndarray, features: pd.Index) -> n
     return _rank(_follow_names(steps, features, lambda _: weights))
 
 
+def among_measurements(ranking: np.ndarray, is_covariate: np.ndarray) -> pd.DataFrame:
+    """The ranking of `Outcomes`, closed up where the covariates stood."""
+    split, feature, rank = ranking.T
+    role = np.where(rank < 0, "reference", "marker")
+    table = pd.DataFrame({"split": split, "feature": feature, "rank": np.abs(rank), "role": role})
+    pairs = table.reset_index().merge(
+        table[is_covariate[feature]], on="split", suffixes=("", "_of")
+    )
+    n_ahead = np.bincount(pairs["index"], pairs["rank_of"] <= pairs["rank"], len(table))
+    return table.assign(rank=table["rank"] - n_ahead.astype(int))[~is_covariate[feature]]
+
+
 def _rank(weights: np.ndarray | None) -> np.ndarray:
     if weights is None:
         return np.empty((0, 2), np.int32)
-    order = np.argsort(-weights)
+    sizes = np.abs(weights)
+    order = np.argsort(-sizes)
     best = order[:N_RANKED]
-    ranks = np.searchsorted(-weights[order], -weights[best], side="right")
-    is_ranked = (weights[best] > 0) & (ranks <= N_RANKED)
-    return np.column_stack([best, ranks])[is_ranked].astype(np.int32)
+    ranks = np.searchsorted(-sizes[order], -sizes[best], side="right")
+    is_ranked = (sizes[best] > 0) & (ranks <= N_RANKED)
+    return np.column_stack([best, np.copysign(ranks, weights[best])])[is_ranked].astype(np.int32)
 
 
 def _follow_names(
@@ -81,7 +94,8 @@ def _input_weights(model: Any, features: pd.Index) -> np.ndarray | None:
         weights = np.abs(np.atleast_2d(model.coef_)).max(axis=0)
     if weights is None or np.shape(weights) != features.shape:
         return None
-    return np.asarray(weights, float)
+    is_reference = np.isin(np.arange(len(features)), getattr(model, "references_", []))
+    return np.maximum(weights, 0) * np.where(is_reference, -1.0, 1.0)
 
 
 def _names_after(steps: list[Any], names: pd.Index) -> pd.Index:

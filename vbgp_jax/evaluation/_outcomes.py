@@ -26,6 +26,7 @@ class Outcomes:
         Why a fold has no result. It is empty for one that has.
     ranking : (R, 3)
         A row (fold, feature, rank) for each rank up to `N_RANKED`, in folds of the observed labels.
+        That of a panel's reference is negative.
     """
 
     predicted: np.ndarray

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from vbgp_jax.data import Dataset
 from vbgp_jax.evaluation._headline import Headline, choose_headline
+from vbgp_jax.evaluation._inspection import among_measurements
 from vbgp_jax.evaluation._learning import learning_curve
 from vbgp_jax.evaluation._operating import OperatingPoints
 from vbgp_jax.evaluation._outcomes import N_RANKED, Outcomes
@@ -286,7 +287,8 @@ class Results:
 
         There is a row for each feature, the most stable first, and a column for each model. The
         ``parts`` of a model have no column. Nor has a model that ranks no features, or that ranks
-        only mixtures such as principal components. A failed fit ranks nothing.
+        only mixtures such as principal components. A failed fit ranks nothing. Covariates are not
+        ranked, and nor is a panel's reference.
 
         Features are ranked by ``feature_importances_``, or else by the size of ``coef_``, which
         depends on their scale. A weight of zero has no rank, and tied features all get the worst of
@@ -299,21 +301,28 @@ class Results:
         parts = part_names(self.details.get("parts", {}))
         for name, outcomes in self._outcomes.items():
             if len(outcomes.ranking) and name not in parts:
-                _, feature, rank = outcomes.ranking.T
-                counts = np.bincount(feature[rank <= top], minlength=len(features))
+                ranked = self._ranked(name).query("role == 'marker' and rank <= @top")
+                counts = np.bincount(ranked["feature"], minlength=len(features))
                 shares[name] = counts / len(self._observed)
-        table = pd.DataFrame(shares, index=features)
+        table = pd.DataFrame(shares, index=features)[~self._is_covariate]
         return table.iloc[np.argsort(-table.sum(axis=1).to_numpy(), kind="stable")]
 
     def selections(self, model: str) -> pd.DataFrame:
-        """A row for each split and each feature that a model ranked in it: split, feature and rank.
+        """A row for each split and each feature that a model ranked in it, except covariates.
 
-        For a panel, those are the features that it chose.
+        For a panel, those are the features that it chose. The columns are ``split``, ``feature``,
+        ``rank`` and ``role``, which is "marker", or "reference" for a panel's steady reference.
         """
-        split, feature, rank = self._outcomes[self._known(model)].ranking.T
-        names = self.features.to_flat_index()[feature]
-        table = pd.DataFrame({"split": split, "feature": names, "rank": rank})
+        table = self._ranked(self._known(model))
+        table["feature"] = self.features.to_flat_index()[table["feature"]]
         return table.sort_values(["split", "rank"], ignore_index=True)
+
+    @cached_property
+    def _is_covariate(self) -> np.ndarray:
+        return self.features.to_flat_index().astype(str).isin(self.details.get("covariates", []))
+
+    def _ranked(self, model: str) -> pd.DataFrame:
+        return among_measurements(self._outcomes[model].ranking, self._is_covariate)
 
     def learning_curve(self, *, metric: str = "balanced_error") -> pd.DataFrame:
         """A row for each model and training size, if the sweep had a ``learning_curve``.

@@ -129,7 +129,7 @@ def _fit_behind_heads(
     for own, answers in zip(outcomes, stacker.run(table, stack, batch.width, lane), strict=True):
         rankings = [np.empty((0, 3), np.int32)]
         for fold in np.flatnonzero(folds.permutation == 0):
-            is_ranked = answers.ranks[fold] > 0
+            is_ranked = answers.ranks[fold] != 0
             weights = np.zeros(widths[fold])
             weights[answers.features[fold, is_ranked]] = 1 / answers.ranks[fold, is_ranked]
             ranking = rank_outputs(heads[fold], weights, problem.features)

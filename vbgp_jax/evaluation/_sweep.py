@@ -3,6 +3,7 @@
 import secrets
 import warnings
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
@@ -29,8 +30,9 @@ from vbgp_jax.evaluation._store import Store
 from vbgp_jax.evaluation._thresholds import INNER
 from vbgp_jax.internal.checks import LARGEST_SEED, check_count, require
 from vbgp_jax.internal.messages import listing
+from vbgp_jax.internal.protocol import inherited_traits
 from vbgp_jax.internal.versions import versions
-from vbgp_jax.preparation.internal import in_words
+from vbgp_jax.preparation.internal import choice_in_words, in_words, settled
 from vbgp_jax.scoring.internal import Aim, positive_number, stated_positive
 
 
@@ -154,8 +156,8 @@ def cross_validate(
     plan = _make_plan(problem, named, cv, positive, permutations, int(seed))
     if primary is not None:
         plan.details["primary"] = primary
-    if data is not None and data.covariates:
-        plan.details["has_covariates"] = True
+    if covariates := _covariates(data, named, problem):
+        plan.details["covariates"] = covariates
     if families:
         plan.details["parts"] = families
     if sample_weight is not None:
@@ -235,7 +237,7 @@ def _make_plan(
 ) -> Plan:
     details = {
         "models": {name: _one_line(model) for name, model in models.items()},
-        "preparation": {name: _preparation_in_words(model) for name, model in models.items()},
+        **_preparations_in_words(models, problem),
         "cv": _describe_splits(cv, problem),
         "positive_was_named": stated_positive(positive, problem.classes) is not None,
         "random_state": seed,
@@ -256,6 +258,16 @@ def _make_plan(
     )
 
 
+def _covariates(data: Dataset | None, models: dict[str, Any], problem: Problem) -> list[str]:
+    """The columns that the data or any model declares as such."""
+    declared = set(map(str, [] if data is None else data.covariates))
+    for model in models.values():
+        for step in filter(inherited_traits, _steps(model)):
+            if isinstance(columns := getattr(step, "covariates", None), list | tuple):
+                declared |= set(map(str, columns))
+    return [name for name in map(str, problem.features) if name in declared]
+
+
 def _weighted(models: dict[str, Any]) -> list[str]:
     """The names of those that take weights."""
     if others := [name for name, model in models.items() if not takes_weights(model)]:
@@ -272,9 +284,20 @@ def _describe_splits(cv: Any, problem: Problem) -> str:
     return f"{len(cv)} explicit splits" if problem.sites is None else "each site left out in turn"
 
 
-def _preparation_in_words(model: Any) -> str:
-    steps = [step for _, step in model.steps] if isinstance(model, Pipeline) else []
-    return " ".join(filter(None, map(in_words, steps)))
+def _steps(model: Any) -> list[Any]:
+    return [step for _, step in model.steps] if isinstance(model, Pipeline) else [model]
+
+
+def _preparations_in_words(models: dict[str, Any], problem: Problem) -> dict[str, dict[str, str]]:
+    """By model: the `choice` that heads the report, and the whole `preparation`."""
+    choices, preparations = {}, {}
+    for name, model in models.items():
+        first, *rest = _steps(model)
+        with suppress(ValueError, KeyError):  # The fits will say what is wrong.
+            first = settled(first, problem.X)
+        choices[name] = choice_in_words(first)
+        preparations[name] = " ".join(filter(None, map(in_words, [first, *rest])))
+    return {"choice": choices, "preparation": preparations}
 
 
 def _describe_failures(outcomes: Mapping[str, Outcomes], noun: str = "fits") -> list[str]:

@@ -1,4 +1,4 @@
-"""The groups that a classifier's `fit` is given."""
+"""Groups of samples, such as a patient's replicates."""
 
 from typing import Any
 
@@ -14,3 +14,11 @@ def number_groups(groups: Any, n_samples: int) -> np.ndarray:
             "Give a sample that has no replicate a group of its own."
         )
     return pd.factorize(column)[0]
+
+
+def typical_size(groups: Any) -> float:
+    """Of a random sample's group. Copies multiply the variance of a mean by that much."""
+    if groups is None:
+        return 1.0
+    sizes = np.unique(groups, return_counts=True)[1]
+    return float(sizes @ sizes / sizes.sum())

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
+from vbgp_jax.internal.groups import typical_size
 from vbgp_jax.internal.typicality import Typicality, moments
 from vbgp_jax.internal.versions import versions
 
@@ -29,8 +30,6 @@ class TrainingRecord(NamedTuple):
         The SHA-256 of each training file, by name.
     positive : int or None
         The class that the user stated.
-    group_digests : array of uint64 or None
-        Of the patients' names, if there were any.
     replicates : float
         The `typical_size` of the groups.
     """
@@ -44,7 +43,6 @@ class TrainingRecord(NamedTuple):
     versions: dict[str, str]
     sources: dict[str, str]
     positive: int | None
-    group_digests: np.ndarray | None = None
     replicates: float = 1.0
 
     @classmethod
@@ -66,9 +64,6 @@ class TrainingRecord(NamedTuple):
             replicates=typical_size(groups),
         )
 
-    def with_groups(self, names: list[str]) -> Self:
-        return self._replace(group_digests=np.unique(_id_digests(names)) if names else None)
-
     @property
     def means(self) -> np.ndarray:
         return self.class_sizes / self.class_sizes.sum() @ self.class_means
@@ -81,30 +76,12 @@ class TrainingRecord(NamedTuple):
     def knows_ids(self, ids: Iterable[str]) -> np.ndarray:
         return np.isin(_id_digests(ids), self.id_digests)
 
-    def knows_groups(self, names: Iterable[str]) -> np.ndarray:
-        return np.isin(_id_digests(names), [] if self.group_digests is None else self.group_digests)
-
 
 def sample_ids(X: Any, rows: Any = slice(None)) -> list[str]:
     """Empty unless the samples have names. Numbers are mostly those of the rows."""
     if not isinstance(X, pd.DataFrame) or pd.api.types.is_numeric_dtype(X.index):
         return []
     return list(map(str, X.index[rows]))
-
-
-def group_ids(groups: Any) -> list[str]:
-    """Empty unless the groups have names, as for `sample_ids`."""
-    if groups is None or np.asarray(groups).dtype.kind in "biuf":
-        return []
-    return list(map(str, np.ravel(groups)))
-
-
-def typical_size(groups: Any) -> float:
-    """Of a random sample's group. Copies multiply the variance of a mean by that much."""
-    if groups is None:
-        return 1.0
-    sizes = np.unique(groups, return_counts=True)[1]
-    return float(sizes @ sizes / sizes.sum())
 
 
 def _are_telling(values: np.ndarray) -> np.ndarray:

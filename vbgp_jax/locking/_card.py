@@ -43,7 +43,7 @@ class Card:
             that a filter dropped has a share of 0, but new tables must still contain it.
         weight_<class>
             How much the score of that class rises when the prepared value rises by 1. The stacked
-            model is curved, so its weights are average slopes.
+            model is curved, so its weights are average slopes. A covariate keeps its own unit.
         low, high
             For a panel, the limits of the value that enters the formula. A value beyond a limit is
             replaced by that limit.
@@ -164,10 +164,10 @@ def _gene_table(fitted: Fitted) -> pd.DataFrame:
     if isinstance(coef := getattr(classifier, "coef_", None), np.ndarray):
         signs, labels = _directions(fitted)
         for label, weights in zip(labels, signs * np.atleast_2d(coef), strict=False):
-            table[f"weight_{label}"] = weights + 0.0
+            table[f"weight_{label}"] = weights / fitted.units + 0.0
     if hasattr(classifier, "references_"):
         table["low"], table["high"] = np.where(
-            classifier.coef_.any(axis=0), classifier.clip_range_, np.nan
+            classifier.coef_.any(axis=0), classifier.clip_range_ * fitted.units, np.nan
         )
         if (classifier.references_ >= 0).any():
             table["relative_to"] = np.append(inputs, "")[classifier.references_]
@@ -176,7 +176,7 @@ def _gene_table(fitted: Fitted) -> pd.DataFrame:
     if (record := fitted.record) is not None:
         for name, values in {"training_mean": record.means, "training_sd": record.spread}.items():
             table[name] = np.nan
-            table.iloc[fitted.recorded, -1] = values
+            table.iloc[fitted.recorded, -1] = values * fitted.units[fitted.recorded]
     if not inputs.equals(fitted.features):  # A filter's leavings are needed, but carry nothing.
         table = table.reindex(fitted.features).fillna({"share": 0})
     table.insert(
@@ -192,10 +192,10 @@ def _steps_by_feature(fitted: Fitted) -> pd.DataFrame:
     """What a reader needs to prepare a value x by hand, and what a gap comes out as."""
     rows: dict[str, tuple[str, float]] = {}
     for step in fitted.preparations:
-        if step.method in RELATIVE_METHODS or not hasattr(step, "feature_names_in_"):
+        if step.method_ in RELATIVE_METHODS or not hasattr(step, "feature_names_in_"):
             continue
         words, gaps = "x", getattr(step, "half_minima_", np.full(step.n_features_in_, np.nan))
-        if step.method == "log2":
+        if step.method_ == "log2":
             words, gaps = f"log2(x + {step.offset_:.6g})", np.log2(gaps + step.offset_)
         gaps = np.where(np.isnan(gaps), step.medians_, gaps)
         rows |= {name: (words, gap) for name, gap in zip(step.feature_names_in_, gaps, strict=True)}
@@ -226,14 +226,14 @@ def _formula(fitted: Fitted) -> list[str]:
         shifts += fitted.point.shift * (labels == fitted.classes[fitted.point.positive])
     order = [j for j in np.argsort(-panel.feature_importances_) if panel.coef_[:, j].any()]
     for label, weights, intercept in zip(
-        labels, sign * panel.coef_, sign * panel.intercept_ + shifts, strict=True
+        labels, sign * panel.coef_ / fitted.units, sign * panel.intercept_ + shifts, strict=True
     ):
         subject = "Log odds" if len(labels) == 1 else "Score"
         lines.append(f"{subject} of {quoted(label)} = {intercept:.6g}")
         for j in order:
             reference = panel.references_[j]
             value = names[j] if reference < 0 else f"{names[j]} - {names[reference]}"
-            low, high = panel.clip_range_[:, j]
+            low, high = panel.clip_range_[:, j] * fitted.units[j]
             limits = f", kept from {low:.6g} to {high:.6g}" * bool(np.isfinite([low, high]).any())
             term = f"{'-' if weights[j] < 0 else '+'} {abs(weights[j]):.6g} x [{value}{limits}]"
             lines.append(f"    {term}")

@@ -18,7 +18,7 @@ from vbgp_jax.evaluation.internal import (
     weighs_classes,
 )
 from vbgp_jax.internal.columns import with_text_names
-from vbgp_jax.internal.record import TrainingRecord, group_ids, sample_ids
+from vbgp_jax.internal.record import TrainingRecord, sample_ids
 from vbgp_jax.locking._fitted import Fitted
 from vbgp_jax.locking._narrowing import narrowed
 from vbgp_jax.locking._thresholded import at_operating_point
@@ -90,7 +90,7 @@ def lock_model(
     fitted = _fit(model, problem)
     if data is not None and data._schema is not None:
         fitted._schema = data._schema
-    _keep_record(fitted, problem, number, data, group_ids(groups))
+    _keep_record(fitted, problem, number, data)
     locked = narrowed(fitted)
     if locked is fitted and panel_size(model) and hasattr(fitted, "feature_names_in_"):
         warnings.warn(
@@ -111,9 +111,7 @@ def _fit(model: Any, problem: Problem) -> Any:
     return model.fit(problem.X, y, **arguments)
 
 
-def _keep_record(
-    model: Any, problem: Problem, positive: int | None, data: Dataset | None, patients: list[str]
-) -> None:
+def _keep_record(model: Any, problem: Problem, positive: int | None, data: Dataset | None) -> None:
     fitted = Fitted(model)
     with warnings.catch_warnings(action="ignore"):  # The fit has given them.
         values = fitted.scored(fitted.prepare(problem.X))[1]
@@ -124,9 +122,7 @@ def _keep_record(
     groups = None if problem.groups is None else problem.groups[kept]
     record = TrainingRecord.of(values[kept], labels, sample_ids(problem.X, kept), groups)
     sources = {} if data is None else dict(data.checksums) or dict.fromkeys([data.name], "")
-    fitted.classifier._record = record.with_groups(patients)._replace(
-        positive=positive, sources=sources
-    )
+    fitted.classifier._record = record._replace(positive=positive, sources=sources)
 
 
 def _operating_point(

@@ -16,6 +16,7 @@ def settled(step: Any, X: Any) -> Any:
         return step._settled(X)
     if not isinstance(step, BlockPreparation):
         return step
+    step._check_settings()
     table, blocks = pd.DataFrame(X).rename(columns=str), {}
     for name, (own, columns) in step.blocks.items():
         with naming_block(name):

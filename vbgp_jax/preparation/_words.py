@@ -78,13 +78,15 @@ def _of_blocks(step: BlockPreparation) -> str:
     if n_covariates := len(step.covariates):
         columns = count(n_covariates, "column")
         sentences.append(
-            f"The covariates ({columns}) were not transformed, and units do not matter."
+            f"The covariates ({columns}) were scaled to the spread of a typical feature."
         )
     return " ".join(sentences)
 
 
 def _of_one(step: Preparation) -> str:
-    sentences = [f"A value of {code:g} was taken as missing." for code in step.missing_]
+    looks = TREATMENTS[step.kind_ or "other"].looks
+    sentences = [f"The values looked {looks}."] * bool(looks)
+    sentences += [f"A value of {code:g} was taken as missing." for code in step.missing_]
     if step.floor_ is not None:
         sentences.append(f"Values below {step.floor_:g} were raised to it.")
     if step.ceiling is not None:

@@ -77,6 +77,7 @@ def render(judged: Shown, sections: Sequence[Section], **own_names: Any) -> str:
         n_groups=0 if layout.groups is None else len(np.unique(layout.groups)),
         class_sizes=list(zip(results.classes, sizes, strict=True)),
         scores=scores,
+        choice=results.details.get("choice", {}).get([*judged.models, *results.models][0], ""),
         several=len(scores) > 1,
         level=LEVEL,
         count=count,

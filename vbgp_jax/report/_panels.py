@@ -118,6 +118,8 @@ def panel_table(results: Scored, data: Dataset, *, audit: Audit | None = None) -
     """A row for each feature that any panel chose. ``vbgp compare`` writes it as panels.csv.
 
     - A column for each panel: the share of splits in which that panel chose the feature.
+    - ``role``: "marker", or "reference" for a steady feature that counts are divided by. The
+      references come last, and have no direction.
     - ``symbol``, ``direction``: as in `feature_table`.
     - ``replacements``: up to three features of the same block whose correlation with this one is at
       least 0.7 in size, the closest first.
@@ -132,17 +134,17 @@ def panel_table(results: Scored, data: Dataset, *, audit: Audit | None = None) -
 
 
 def choices(results: Scored) -> pd.DataFrame:
-    """The share of splits in which each panel chose each feature, the most chosen first."""
+    """The share of splits in which each panel chose each feature, the most chosen marker first."""
     if "panels" not in results.details:
         raise ValueError("This sweep has no panels. Put a PanelClassifier among its models.")
-    counts = {
-        name: results.selections(name)
-        .drop_duplicates(["split", "feature"])["feature"]
-        .value_counts()
-        for name in results.details["panels"]
-    }
-    table = pd.DataFrame(counts).fillna(0).rename_axis("feature") / len(results.splits)
-    return table.iloc[np.argsort(-table.sum(axis=1).to_numpy(), kind="stable")]
+    names = list(results.details["panels"])
+    chosen = pd.concat([results.selections(name).assign(panel=name) for name in names])
+    chosen = chosen.drop_duplicates(["panel", "split", "feature"], ignore_index=True)
+    counts = pd.crosstab(chosen["feature"], chosen["panel"]).reindex(columns=names, fill_value=0)
+    is_reference = chosen["role"].eq("reference").groupby(chosen["feature"]).mean() >= 0.5
+    table = counts.rename_axis(columns=None) / len(results.splits)
+    table["role"] = is_reference.map({False: "marker", True: "reference"})
+    return table.iloc[np.lexsort([-counts.sum(axis=1), is_reference])]
 
 
 def describe_choices(results: Scored, study: Study, shares: pd.DataFrame) -> pd.DataFrame:
@@ -166,8 +168,10 @@ def describe_choices(results: Scored, study: Study, shares: pd.DataFrame) -> pd.
             for j in closest[sizes[closest] >= _LEAST_CORRELATION]
         )
 
-    return shares.loc[described.index].assign(
+    shares = shares.loc[described.index]
+    is_marker = shares["role"] == "marker"
+    return shares.assign(
         symbol=described["symbol"],
-        direction=described["direction"],
-        replacements=described["position"].map(replacements),
+        direction=described["direction"].where(is_marker, ""),
+        replacements=described["position"].where(is_marker, -1).map(replacements),
     )

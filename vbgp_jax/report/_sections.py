@@ -121,7 +121,7 @@ def panels(judged: Judged) -> Contents | None:
     results = judged.results
     if "panels" not in results.details:
         return None
-    chosen = choices(results).head(_MOST_CHOICES)
+    chosen = choices(results).groupby("role").head(_MOST_CHOICES)
     if judged.study is not None:
         chosen = describe_choices(results, judged.study, chosen)
     return {

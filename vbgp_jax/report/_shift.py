@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy import stats
 
+from vbgp_jax.internal.groups import typical_size
 from vbgp_jax.internal.messages import count
-from vbgp_jax.internal.record import typical_size
 from vbgp_jax.report import _drawing as draw
 from vbgp_jax.report._design import Validated
 from vbgp_jax.report._plots import N_FEATURES_SHOWN

@@ -21,7 +21,7 @@ from vbgp_jax.report._wording import listing
 from vbgp_jax.scoring import ChanceTest
 from vbgp_jax.scoring.internal import effective_size, exchangeable_pools
 
-Answer = Literal["yes", "no", "too few", "confounded", "unknown"]
+Answer = Literal["yes", "no", "too few", "confounded", "unknown", "partly", "missed"]
 
 _SCOPES = {None: "", "batch": " beyond the batch", "site": " at a site that was left out"}
 _PLURALS = {"batch": "batches", "site": "sites", "site and batch": "sites and batches"}
@@ -34,9 +34,11 @@ class Verdict:
 
     Attributes
     ----------
-    answer : {"yes", "no", "too few", "confounded", "unknown"}
+    answer : {"yes", "no", "too few", "confounded", "unknown", "partly", "missed"}
         It is "confounded" if the batches, the covariates, look-alike samples or a finding of the
-        audit could explain the result, and "unknown" if no model finished.
+        audit could explain the result, and "unknown" if no model finished. The last two are for a
+        validation whose model ranks the samples. It is "missed" if a rate at the threshold is
+        clearly too low, and "partly" if the calls fall short in a lesser way.
     headline : str
     paragraphs : list of str
         The scores and the test behind the headline.
@@ -116,7 +118,7 @@ def _claim(results: Scored) -> str:
     layout = design(results)
     subject = "Some classes" if len(_never_compared(results)) else "The classes"
     claim = f"{subject} can be told apart{_SCOPES[layout.origin]}"
-    if results.details.get("has_covariates") and results.headline.measurements_only is None:
+    if "covariates" in results.details and results.headline.measurements_only is None:
         claim += " by the measurements and the covariates together"
     is_guessing = headline_scores(results)[f"{STATISTIC}_high"] >= chance(results)
     if layout.statistic != STATISTIC and is_guessing:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from vbgp_jax.internal.groups import typical_size
 from vbgp_jax.scoring._inference import rate_interval
 from vbgp_jax.scoring._metrics import HeldOut, fold_aucs, means, means_of_known, measure
 from vbgp_jax.scoring._predictive import predictive_values
@@ -89,9 +90,9 @@ class Scorer:
         if name in CLASS_RATES:
             units = units[(true == self.positive) == (name == "sensitivity")]
         if name not in ("balanced_error", "auc"):
-            return len(np.unique(units))
-        sizes = np.array([len(np.unique(units[true == label])) for label in np.unique(true)])
-        return min(len(np.unique(units)), balanced_size(sizes))
+            return _worth(units)
+        sizes = np.array([_worth(units[true == label]) for label in np.unique(true)])
+        return min(_worth(units), balanced_size(sizes))
 
     def _measure(self, pools: np.ndarray, n_pools: int) -> dict[str, np.ndarray]:
         rates = np.full((n_pools, 2), np.nan)
@@ -101,3 +102,8 @@ class Scorer:
             rates = means(is_right, 2 * pools + is_positive, 2 * n_pools).reshape(n_pools, 2)
         class_rates = {"sensitivity": rates[:, 1], "specificity": rates[:, 0]}
         return measure(self.answers, pools, n_pools) | class_rates
+
+
+def _worth(units: np.ndarray) -> float:
+    """Their number if they are equal. Large ones sway a mean, so unequal ones are worth fewer."""
+    return len(units) / typical_size(units) if len(units) else 0

@@ -17,6 +17,7 @@ def measure_shift(
     if (record := fitted.record) is None:
         return None
     columns, values = fitted.scored(prepared)
+    units = fitted.units[columns]
     n_known = np.isfinite(values).sum(axis=0)
     mix = np.bincount(true, minlength=len(record.class_sizes)) / len(true)
     in_training = record.replicates * np.sum(mix**2 / record.class_sizes)
@@ -25,9 +26,9 @@ def measure_shift(
             {
                 "feature": fitted.inputs[columns],
                 "share": fitted.shares.to_numpy()[columns],
-                "training_mean": record.means,
-                "training_sd": record.spread,
-                "cohort_mean": moments(values)[0],
+                "training_mean": record.means * units,
+                "training_sd": record.spread * units,
+                "cohort_mean": moments(values)[0] * units,
                 "shift": moments(values - record.class_means[true])[0] / record.spread,
                 "chance": np.sqrt(replicates / n_known + in_training),
             }

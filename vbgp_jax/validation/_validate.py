@@ -11,11 +11,13 @@ from vbgp_jax.data import Cohort, Dataset
 from vbgp_jax.evaluation.internal import as_column, as_table, evaluate
 from vbgp_jax.internal.checks import check_share
 from vbgp_jax.internal.columns import column_names
+from vbgp_jax.internal.groups import typical_size
 from vbgp_jax.internal.messages import count, listing, near_match
-from vbgp_jax.internal.record import group_ids, sample_ids, typical_size
+from vbgp_jax.internal.record import sample_ids
 from vbgp_jax.internal.versions import versions
 from vbgp_jax.locking import describe_model
 from vbgp_jax.locking.internal import Fitted, sample_index, stated_at_fit
+from vbgp_jax.preparation.internal import choice_in_words
 from vbgp_jax.scoring import HeldOut
 from vbgp_jax.scoring.internal import positive_number, require_positive, stated_positive
 from vbgp_jax.validation._shift import measure_shift
@@ -77,7 +79,7 @@ def validate(
     Warns
     -----
     UserWarning
-        If samples have the values, the IDs or the groups of training samples.
+        If samples have the values or the IDs of training samples.
     """
     if isinstance(X, Cohort | Dataset):
         groups, batches = (
@@ -106,7 +108,7 @@ def validate(
     answers = HeldOut(np.zeros_like(rows), rows, true, predicted, scores, flags)
     if (is_unlike := fitted.is_unlike_training(prepared)) is not None:
         samples["unlike_training"] = is_unlike
-    overlap = _mark_overlap(samples, fitted, prepared, sample_ids(table), group_ids(groups))
+    overlap = _mark_overlap(samples, fitted, prepared, sample_ids(table))
     for message in overlap:
         warnings.warn(message, stacklevel=2)
     names = column_names(table)
@@ -122,6 +124,7 @@ def validate(
     }
     shift = measure_shift(fitted, prepared, true, absent, typical_size(samples.get("group")))
     name = name or type(fitted.classifier).__name__
+    details["choice"] = {name: " ".join(map(choice_in_words, fitted.head[:1]))}
     return Validation(
         name, describe_model(model), fitted.classes, number, samples, answers, shift, details
     )
@@ -168,16 +171,14 @@ def _stated(fitted: Fitted, positive: Any) -> int | None:
 
 
 def _mark_overlap(
-    samples: pd.DataFrame, fitted: Fitted, prepared: Any, ids: list[str], groups: list[str]
+    samples: pd.DataFrame, fitted: Fitted, prepared: Any, ids: list[str]
 ) -> list[str]:
     """Add the column `in_training` if the model can tell, and say what was found."""
     if (record := fitted.record) is None:
         return []
     by_values = record.knows_values(fitted.scored(prepared)[1], ids)
     by_id = record.knows_ids(ids) & ~by_values if ids else np.zeros_like(by_values)
-    by_group = (record.knows_groups(groups) if groups else False) & ~(by_values | by_id)
-    kinds = {"same values": by_values, "same ID": by_id, "same group": by_group}
-    samples["in_training"] = np.select(list(kinds.values()), list(kinds), "")
+    samples["in_training"] = np.select([by_values, by_id], ["same values", "same ID"], "")
     messages = []
     if len(copies := samples.index[by_values]):
         messages.append(
@@ -190,11 +191,5 @@ def _mark_overlap(
             f"{len(namesakes):,} of the {count(len(samples), 'sample')} have the ID of a training "
             f"sample, but other values: {listing(namesakes, 5)}. If they are the same samples or "
             "patients, leave them out."
-        )
-    if len(kin := samples.index[by_group]):
-        messages.append(
-            f"{len(kin):,} of the {count(len(samples), 'sample')} are in a group with the name of "
-            f"a training group: {listing(kin, 5)}. If those are the same patients, the scores are "
-            "too good. Leave them out."
         )
     return messages

@@ -96,7 +96,7 @@ class Validation:
             True if the sample does not resemble the training samples, as in `predict_samples`.
         in_training
             "same values" if a training sample had these values. "same ID" if one had this ID but
-            other values. "same group" if one had this group's name. Otherwise it is empty.
+            other values. Otherwise it is empty.
 
         The last two columns are absent if the model has no record of its training.
         """
