@@ -17,7 +17,7 @@ def make_data(shift, sizes=(15, 15), classes=("normal", "tumour"), seed=0):
     return pd.DataFrame(X).add_prefix("g").add_prefix("s", axis=0), np.array(classes)[numbers]
 
 
-def sweep(models, X, y, cv=3, **options):
+def sweep(models, X, y=None, cv=3, **options):
     return cross_validate(models, X, y, cv=cv, n_jobs=1, progress=False, **options)
 
 

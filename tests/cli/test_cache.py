@@ -180,7 +180,7 @@ def cache_of(table, monkeypatch):
     model.feature_names_in_ = np.array([f"gene{number}" for number in range(5)], dtype=object)
     model.n_iter_, model.n_features_in_ = 1, 5
     monkeypatch.setattr("vbgp_jax.cli._cohort.load_model", lambda _: model)
-    monkeypatch.setattr(type(model), "fit", stop)
+    monkeypatch.setattr(type(make_model("stacked-gp")), "fit", stop)
     monkeypatch.setattr(type(model), "predict", stop)
     monkeypatch.setattr(evaluation, "cross_validate", stop)
     monkeypatch.setattr(study, "run_simulation", stop)

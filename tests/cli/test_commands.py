@@ -1,6 +1,7 @@
 import csv
 import errno
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -84,9 +85,7 @@ def test_compare_gives_what_python_gives(vbgp):
         make_pipeline(
             Preparation(method="log-cpm", top=9), ShrinkageDA(diagonal=True, selection="hc")
         ),
-        data.X,
-        data.y,
-        groups=data.groups,
+        data,
         cv=RepeatedStratifiedGroupKFold(n_splits=3, n_repeats=1),
         random_state=3,
     ).predictions
@@ -101,7 +100,7 @@ def test_compare_gives_what_python_gives(vbgp):
     assert "<script>" not in Path("results/report.html").read_text(encoding="utf-8")
     assert "told apart" in run.out.splitlines()[0]
     assert all(note in run.err for note in data.notes)
-    assert run.err.count("Warning") == run.err.count("Warning: Model 'sdda': Selection kept") == 1
+    assert "Warning" not in run.err
 
 
 def test_compare_resumes_and_fits_80_columns(vbgp, no_report, monkeypatch):
@@ -115,9 +114,10 @@ def test_compare_resumes_and_fits_80_columns(vbgp, no_report, monkeypatch):
     assert max(map(len, run.out.splitlines())) <= 80
 
 
-def test_compare_warns_once_of_raw_counts(vbgp, no_report):
-    run = vbgp(COMPARE, "--models", "slda-all,lda", "--transform", "none")
-    assert run.err.count("Warning") == run.err.count("Warning: The values look like raw") == 1
+def test_compare_warns_once_of_a_second_logarithm(vbgp, counts, no_report):
+    np.log2(counts + 1).to_csv("counts.tsv", sep="\t")
+    run = vbgp(COMPARE, "--models", "slda-all,lda", "--transform", "log2")
+    assert run.err.count("Warning") == run.err.count("Warning: The values look like logar") == 1
 
 
 def test_a_failed_model_is_named(vbgp, no_report, monkeypatch):
@@ -170,16 +170,43 @@ def test_compare_settles_a_small_study_unasked(vbgp, no_report):
     assert "49 runs on shuffled labels" in " ".join(run.out.split())
 
 
-def test_compare_names_the_positive_class_and_warns_of_controls(vbgp, no_report):
-    sheet = Path("sheet.csv")
-    sheet.write_text(sheet.read_text().replace("normal", "CTR").replace("tumour", "CRC"))
-    quick = ["--models", "lda", "--permutations", 0]
-    run = vbgp(COMPARE, *quick)
-    assert "Warning: The positive class is 'CTR'" in run.err
-    assert "With CTR as the positive class" in run.out
-    run = vbgp(COMPARE, *quick, "--positive", "CRC")
-    assert "controls" not in run.err + run.out
-    assert "With CRC as the positive class" in run.out
+def test_no_positive_class_is_guessed(vbgp, no_report):
+    run = vbgp(COMPARE, "--models", "lda")
+    assert not re.search("sensitivity|specificity|PPV|NPV|positive", run.out, re.IGNORECASE)
+    assert "With normal as the positive" in vbgp(f"{COMPARE} --models lda --positive normal").out
+    for command in COMPARE, FIT:
+        assert "--positive" in vbgp(command, "--specificity", 0.7, status=1).err
+
+
+@pytest.mark.parametrize(
+    ("flags", "models", "primary"),
+    [
+        ("", ["stacked-gp", "spike-slab", "elastic-net", "ridge", "slda"], "stacked-gp"),
+        ("--models all", list(MODEL_NAMES), "stacked-gp"),
+        ("--models pam --panel 3", ["pam", "panel-3"], "pam"),
+        ("--models pam,lda", ["pam", "lda"], None),
+    ],
+)
+def test_the_verdict_rests_on_one_model_unless_several_are_listed(
+    vbgp, monkeypatch, flags, models, primary
+):
+    def stop(pipelines, data, **options):
+        assert (list(pipelines), options["primary"]) == (models, primary)
+        raise ValueError("Far enough.")
+
+    monkeypatch.setattr("vbgp_jax.evaluation.cross_validate", stop)
+    assert "Far enough" in vbgp(f"{COMPARE} {flags}", status=1).err
+
+
+def test_compare_ends_with_the_fit_of_the_model_that_it_tested(vbgp, no_report):
+    Path("sheet.csv").rename("my $heet.csv")
+    flags = "counts.tsv --samples 'my $heet.csv' --label tissue --group pair --top 9 --seed 3"
+    run = vbgp(f"compare {flags} --models pam --folds 3 --repeats 1 --out results")
+    vbgp(run.err.splitlines()[-1].removeprefix("vbgp "))
+    vbgp(f"fit {flags} --model pam --out by_hand.vbgp")
+    printed, by_hand = load_model("results/model.vbgp"), load_model("by_hand.vbgp")
+    assert repr(printed) == repr(by_hand)
+    np.testing.assert_array_equal(printed[-1].coef_, by_hand[-1].coef_)
 
 
 def test_a_failure_to_write_the_report_leaves_the_old_files_together(vbgp, monkeypatch):

@@ -117,7 +117,7 @@ def test_a_saved_panel_holds_nothing_of_the_other_features_or_the_samples(tmp_pa
     loaded, whole = load_model(tmp_path / "panel.vbgp"), clone(pipeline).fit(gaps, Y)
     own = gaps[loaded.feature_names_in_]
     assert_allclose(loaded.predict_proba(own), whole.predict_proba(gaps), atol=1e-12)
-    header, arrays = read_archive(tmp_path / "panel.vbgp", "vbgp_jax model", 2)
+    header, arrays = read_archive(tmp_path / "panel.vbgp", "vbgp_jax model", 3)
     assert {gene for gene in GENES if f"'{gene}'" in str(header)} == set(own)
     assert X.index[0] not in str(header)
     assert max(array.size for array in arrays.values() if array.dtype.kind == "f") <= 3 * 6

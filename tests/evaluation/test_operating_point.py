@@ -45,7 +45,9 @@ def test_a_specificity_holds_in_new_samples(model, effect):
     new, truth = draw(2000, 50, effect)
     rates = [
         np.mean(
-            lock_model(model, *draw(120, seed, effect), specificity=0.9).predict(new[truth == "a"])
+            lock_model(model, *draw(120, seed, effect), positive="b", specificity=0.9).predict(
+                new[truth == "a"]
+            )
             == "a"
         )
         for seed in range(10)
@@ -71,7 +73,9 @@ def swept(tmp_path_factory):
     store = tmp_path_factory.mktemp("store")
     models = {"slda": ShrinkageDA(), "svm": DefaultSVM()}
     with pytest.warns(UserWarning, match="no probabilities|rests on few"):
-        results = sweep(models, X, Y, cv=5, sensitivity=0.8, prevalence=0.02, store=store)
+        results = sweep(
+            models, X, Y, cv=5, positive="b", sensitivity=0.8, prevalence=0.02, store=store
+        )
     return results, sweep(models, X, Y, cv=5), store
 
 
@@ -121,7 +125,7 @@ def test_a_store_gives_the_same_and_another_aim_needs_no_fit(swept):
     pd.testing.assert_frame_equal(reopened.summary(), results.summary())
     pd.testing.assert_frame_equal(reopened.thresholds, results.thresholds)
     pieces = sorted(store.glob("fits/*/*"))
-    other = sweep({"slda": ShrinkageDA()}, X, Y, cv=5, specificity=0.9, store=store)
+    other = sweep({"slda": ShrinkageDA()}, X, Y, cv=5, positive="b", specificity=0.9, store=store)
     assert sorted(store.glob("fits/*/*")) == pieces
     assert other.summary().loc["slda", "specificity"] == pytest.approx(0.9, abs=0.06)
 
@@ -131,14 +135,15 @@ def test_no_test_sample_reaches_its_threshold():
     spoilt, flipped = X.copy(), np.r_[Y[:70], Y[70:][::-1]]
     spoilt.iloc[70:] += 3
     first, second = (
-        sweep(SDDA, *own, cv=split, specificity=0.8) for own in [(X, Y), (spoilt, flipped)]
+        sweep(SDDA, *own, cv=split, positive="b", specificity=0.8)
+        for own in [(X, Y), (spoilt, flipped)]
     )
     pd.testing.assert_frame_equal(first.thresholds, second.thresholds)
 
 
 def test_inner_folds_keep_groups_together_and_stay_in_their_split():
     groups = np.arange(105) % 35
-    plan = sweep(SDDA, X, Y, groups=groups, specificity=0.8)._plan
+    plan = sweep(SDDA, X, Y, groups=groups, positive="b", specificity=0.8)._plan
     inner = plan.asides[INNER]
     for split, train, test in zip(inner.split, inner.train, inner.test, strict=True):
         assert {*train} - {-1} <= {*test} == {*plan.observed.train[split]}
@@ -148,15 +153,19 @@ def test_inner_folds_keep_groups_together_and_stay_in_their_split():
 def test_the_verdict_does_not_rest_on_moved_calls():
     mild, y = draw(100, effect=0.9)
     results = sweep(
-        Told(), 1 / (1 + np.exp(-(mild[["g0"]] - mild["g0"].mean()) / 2)), y, prevalence=0.001
+        Told(),
+        1 / (1 + np.exp(-(mild[["g0"]] - mild["g0"].mean()) / 2)),
+        y,
+        positive="b",
+        prevalence=0.001,
     )
     assert results.summary()["sensitivity"].item() == 0
     assert results.verdict().answer == "yes"
-    assert "no model's calls clearly beat guessing" in results.verdict().headline
+    assert "calls do not clearly beat guessing" in results.verdict().headline
 
 
 def test_abstaining_withholds_the_calls_near_the_threshold():
-    model = lock_model(ShrinkageDA(), X, Y, sensitivity=0.8, prevalence=0.01)
+    model = lock_model(ShrinkageDA(), X, Y, positive="b", sensitivity=0.8, prevalence=0.01)
     table = predict_samples(model, draw(300, 1)[0], abstain=0.75)
     is_near = np.abs(logit(table["p_b"]) - logit(model.threshold_)) < logit(0.75)
     assert_array_equal(table["predicted"] == "no call", is_near)
@@ -194,16 +203,18 @@ class Brittle(ShrinkageDA):
 
 def test_a_model_whose_inner_fits_fail_gets_no_score():
     with pytest.warns(Warning, match=r"fits for thresholds. ValueError: too few"):
-        results = sweep({"brittle": Brittle(), "sdda": SDDA}, X, Y, specificity=0.8)
+        results = sweep({"brittle": Brittle(), "sdda": SDDA}, X, Y, positive="b", specificity=0.8)
     assert results.summary()["error"].isna().tolist() == [True, False]
     with pytest.raises(ValueError, match=r"no threshold. ValueError: too few"):
-        lock_model(Brittle(), X[:70], Y[:70], specificity=0.8)
+        lock_model(Brittle(), X[:70], Y[:70], positive="b", specificity=0.8)
 
 
 @pytest.mark.parametrize("run", [lock_model, sweep])
 @pytest.mark.parametrize(
     ("options", "message"),
     [
+        ({"specificity": 0.8, "positive": None}, "--positive"),
+        ({"prevalence": 0.1, "positive": None}, "--positive"),
         ({"specificity": 90}, "share between 0 and 1"),
         ({"specificity": 0.9, "sensitivity": 0.8}, "cannot fix both"),
         ({"sensitivity": 0.95}, "takes at least 19 independent samples of 'b'"),
@@ -214,11 +225,11 @@ def test_a_model_whose_inner_fits_fail_gets_no_score():
 @pytest.mark.filterwarnings("ignore:These models take no")
 def test_what_cannot_be_met_is_refused(run, options, message):
     with pytest.raises(ValueError, match=message):
-        run(SDDA, X, Y, **options)
+        run(SDDA, X, Y, **{"positive": "b"} | options)
 
 
 def test_three_classes_need_a_positive_one_and_a_prevalence_needs_probabilities():
     with pytest.raises(ValueError, match="one class against the rest"):
         sweep(SDDA, *draw(60, classes="abc"), specificity=0.8)
     with pytest.raises(ValueError, match="no probabilities"):
-        lock_model(DefaultSVM(), X, Y, prevalence=0.1)
+        lock_model(DefaultSVM(), X, Y, positive="b", prevalence=0.1)

@@ -33,7 +33,9 @@ def test_groups_with_one_label_trade_whole_and_others_within(rows, seed):
             whole_before.append(before[0])
             whole_after.append(after[0])
         else:
-            assert sorted(after) == sorted(before)
+            # Each class's replicates stay together, so the classes trade names.
+            assert len(set(zip(before, after, strict=True))) == len(set(before))
+            assert set(after) == set(before)
     assert sorted(whole_after) == sorted(whole_before)
 
 

@@ -173,15 +173,15 @@ def sweep_of_version_1(store):
     return cross_validate({"lda": PseudoInverseLDA()}, table, y, store=store, **options)
 
 
-def test_a_store_of_version_1_opens_whole_and_resumes_without_a_fit(store, monkeypatch):
+def test_a_store_of_version_1_opens_whole_and_takes_more_fits(store):
     shutil.copytree(VERSION_1, store)
     expected, stored = sweep_of_version_1(None), load_results(store)
     assert_same(stored, expected)
     pd.testing.assert_frame_equal(stored.summary(), expected.summary())
     assert stored.details["data_sha256"] == expected.details["data_sha256"]
 
-    monkeypatch.setattr(PseudoInverseLDA, "fit", lambda *_: pytest.fail("fitted again"))
     assert_same(sweep_of_version_1(store), expected)
+    assert_same(load_results(store, sweep=0), expected)
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -204,7 +204,7 @@ def test_a_new_revision_of_an_algorithm_is_fitted_again(store, monkeypatch):
         return len(list(store.glob("fits/*")))
 
     assert n_keys() == n_keys() == 3
-    monkeypatch.setattr(PseudoInverseLDA, "__sweep__", SweepTraits(revision=2))
+    monkeypatch.setattr(PseudoInverseLDA, "__sweep__", SweepTraits(revision=99))
     assert n_keys() == n_keys() == 5
 
 

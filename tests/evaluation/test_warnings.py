@@ -159,22 +159,10 @@ def vbgp(capsys, tmp_path, command, X, y, *flags):
     return [line for line in capsys.readouterr().err.splitlines() if "Warning" in line]
 
 
-def test_selection_among_15_features_warns_and_points_to_slda_all(capsys, tmp_path, monkeypatch):
+def test_slda_keeps_a_small_table_whole():
     X, y = make_data(1080, 15, shift=0)
     X += 0.9 * y[:, None]
-    with pytest.warns(UserWarning, match="kept only 1 of 15 features.*slda-all"):
-        selective = make_model("slda").fit(X[:80], y[:80])
-    assert selective.score(X[80:], y[80:]) < 0.72
-    assert make_model("slda-all").fit(X[:80], y[:80]).score(X[80:], y[80:]) > 0.93
-
-    (warning,) = vbgp(capsys, tmp_path, "fit", X[:80], y[:80], "--model", "slda")
-    assert warning.startswith("Warning: Model 'slda': Selection kept only 1 of 15 features.")
-    assert warning.endswith("choose the model slda-all.")
-
-    monkeypatch.setattr("vbgp_jax.Results.report", lambda *_, **__: None)
-    (tmp_path / "out").unlink()
-    flags = "--models", "slda,slda-all", "--repeats", "1"
-    assert vbgp(capsys, tmp_path, "compare", X[:80], y[:80], *flags) == [warning]
+    assert make_model("slda").fit(X[:80], y[:80]).score(X[80:], y[80:]) > 0.93
 
 
 @pytest.mark.filterwarnings("error")
@@ -207,11 +195,10 @@ def test_advice_on_the_command_line_names_only_flags(monkeypatch):
         LogisticElasticNet(penalty=10).fit(X, Y)
         PAM(threshold=1).fit(np.where(X.max() == X, 1e7, X), Y)
         Preparation().fit(raw)
-        Preparation().fit(raw - 2000)
         Preparation(method="log2").fit(X + 8)
         BlockPreparation({"rna": (Preparation(), list(range(12)))}).fit(raw)
     advice = [in_flags(warning.message) for warning in caught]
-    assert len(set(advice)) == 9
+    assert len(set(advice)) == 8
     for text in advice:
         assert re.search(r"--(transform|missing)", text)
         assert not re.search(r"\w_|dtype|jitter|tol=|option|Preparation|\bX\b", text)

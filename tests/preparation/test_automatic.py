@@ -53,7 +53,7 @@ TABLES = {
     },
     "abundances": {
         "FPKM": per_length,
-        "TPM": lambda rng: shares(per_length(rng), 1e6) / 30,
+        "TPM": lambda rng: shares(per_length(rng), 1e6),
         "relative": lambda rng: shares(microbiome(rng)),
         "percent": lambda rng: shares(microbiome(rng), 100),
         "some taxa": lambda rng: shares(microbiome(rng))[:, :200],

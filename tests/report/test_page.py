@@ -38,8 +38,9 @@ def study(tmp_path_factory):
         "broken": LogisticRegression(C=-1),
     }
     cv = RepeatedStratifiedKFold(n_splits=3, n_repeats=2)
+    options = {"store": folder / "store", "random_state": 77, "positive": "tumour"}
     with pytest.warns(FitFailedWarning):
-        results = sweep(models, X, y, cv, permutations=19, store=folder / "store", random_state=77)
+        results = sweep(models, X, y, cv, permutations=19, **options)
     checksums = {"x.tsv": hashlib.sha256(b"x").hexdigest()}
     data = Dataset(X, y, name="gut", citation="A study.", notes=("A note.",), checksums=checksums)
     return results, data, results.report(str(folder / "report.html"), data=data)
@@ -85,7 +86,7 @@ def test_verdict_names_the_best_its_rivals_and_the_failed(study):
     found = study[0].verdict()
     assert found.headline == "The classes can be told apart."
     assert "p = 0.05, allowing for the 3 models tried" in found.explanation
-    assert "optimistic" in found.explanation
+    assert "corrected for that choice" in found.explanation
     assert found.rivals in (["bayes"], ["sdda"])
     assert re.search("broken failed in 6 of 6 splits.*'C' parameter", found.explanation)
 
@@ -188,7 +189,7 @@ def annotated():
     sheet = pd.DataFrame({"run": batches}, X.index)
     data = Dataset(X, y, samples=sheet, features=features, batch="run")
     model = make_pipeline(Preparation(floor=-9, top=16), ShrinkageDA())
-    return sweep({"slda-all": model}, X, y, batches=batches), data
+    return sweep({"slda-all": model}, data, None, positive="tumour"), data
 
 
 def test_effect_sizes_are_those_of_a_linear_model_with_the_batch(annotated):

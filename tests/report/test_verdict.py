@@ -1,11 +1,12 @@
 """The headline is true, for studies whose truth is known."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
-from reports import make_data, sweep
+from reports import Page, make_data, sweep
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics import roc_auc_score
@@ -32,8 +33,7 @@ def two_sites(shift, n_strays=3, seed=0):
 
 
 def judge(data, **options):
-    results = sweep(ShrinkageDA(), data.X, data.y, groups=data.groups, **options)
-    return results.verdict(data=data)
+    return sweep(ShrinkageDA(), data.X, data.y, **options).verdict(data=data)
 
 
 def test_noise_cannot_be_told_apart():
@@ -49,7 +49,7 @@ def test_noise_rarely_passes_without_permutations():
 
 
 @pytest.mark.parametrize(
-    ("permutations", "words"), [(0, "No permutation test was made"), (18, "too few permutations")]
+    ("permutations", "words"), [(0, "--permutations 99"), (18, "too few permutations")]
 )
 def test_without_a_usable_permutation_test_the_verdict_says_so(permutations, words):
     found = sweep(GaussianNB(), *make_data(3), permutations=permutations).verdict()
@@ -84,7 +84,9 @@ def test_naming_the_larger_class_is_not_success():
 @pytest.mark.parametrize("permutations", [0, 19])
 def test_of_very_unequal_classes_a_good_ranking_is_found_but_not_oversold(permutations):
     results = sweep(Timid(), *make_data(3, sizes=(54, 6)), permutations=permutations)
-    assert results.verdict().headline == f"{CAN}, but no model's calls clearly beat guessing."
+    assert (
+        results.verdict().headline == f"{CAN}, but the model's calls do not clearly beat guessing."
+    )
     assert results.summary()["pooled_auc"].item() > 0.99
 
 
@@ -136,7 +138,7 @@ def test_real_signal_survives_a_finding_and_keeps_it_in_view():
     found = judge(two_sites(2.5))
     assert found.headline == f"{CAN}."
     assert "'site'" in found.cautions[0]
-    assert "the classes still differ" in found.cautions[0]
+    assert "the result holds" in found.cautions[0]
 
 
 @pytest.mark.parametrize("permutations", [0, 19])
@@ -237,8 +239,8 @@ def test_a_patients_replicates_are_not_counted_as_patients(permutations):
     results = sweep(NearestCentroid(), X.to_numpy()[rows], y[rows], **options)
     found = results.verdict()
     assert results.approximate_test().n_effective == 16
-    assert (found.answer, found.is_exact) == ("too few", False)
-    assert "--permutations" not in str(found)
+    assert (found.answer, found.is_exact) == ("too few", True)
+    assert found.cautions
 
 
 def test_pairs_that_straddle_batches_still_show_their_signal():
@@ -259,7 +261,7 @@ def test_a_ranking_that_carries_over_without_its_threshold():
     X, y = make_data(3, (20, 20))
     sites = np.arange(40) % 2
     found = sweep(RidgeClassifier(), X + 50 * sites[:, None], y, None, leave_out=sites).verdict()
-    assert found.headline.endswith("left out, but no model's calls clearly beat guessing.")
+    assert found.headline.endswith("left out, but the model's calls do not clearly beat guessing.")
 
 
 def test_two_sites_that_agree_promise_little_for_the_next():
@@ -281,20 +283,17 @@ def test_a_left_out_site_counts_its_samples():
     assert found.headline == f"{CAN} at a site that was left out."
     assert "must be judged from only 4 sites" in found.explanation
     as_groups = sweep(GaussianNB(), X, y, LeaveOneGroupOut(), groups=sites).verdict()
-    assert as_groups.headline == f"{CAN}, if the samples within a group are independent."
+    assert as_groups.answer == "too few"
+    assert "--leave-out" in as_groups.cautions[0]
     assert sweep(GaussianNB(), *four_sites(0)[:2], None, leave_out=sites).verdict().answer == "no"
 
 
-@pytest.mark.parametrize("as_groups", [False, True])
-def test_stem_cells_with_each_study_left_out(test_data, as_groups):
+def test_stem_cells_with_each_study_left_out(test_data):
     folder = test_data / "studies/stem_cells"
     data = read_dataset(
         folder / "expression.csv.gz", samples=folder / "samples.csv", label="label", batch="batch"
     )
-    options = {"cv": None, "leave_out": data.batches}
-    if as_groups:
-        options = {"cv": LeaveOneGroupOut(), "groups": data.batches}
-    assert sweep(ShrinkageDA(), data.X, data.y, **options).verdict().answer == "yes"
+    assert sweep(ShrinkageDA(), data, None, None, leave_out="batch").verdict().answer == "yes"
 
 
 def test_one_split_can_separate_models():
@@ -304,7 +303,7 @@ def test_one_split_can_separate_models():
     assert results.summary()["error"].tolist() == [0, 0, 0.5]
     found = results.verdict()
     assert (found.answer, found.rivals) == ("yes", ["bayes"])
-    assert "dummy" not in found.explanation
+    assert found.worse == ["dummy"]
 
 
 def test_so_can_folds_that_agree():
@@ -312,27 +311,19 @@ def test_so_can_folds_that_agree():
     assert sweep(models, *make_data(9, (8, 8)), 4).verdict().rivals == []
 
 
-def test_controls_as_the_default_positive_class_are_pointed_out():
-    X, y = make_data(3, classes=("CTR", "CRC"))
-    found = sweep(GaussianNB(), X, y).verdict()
-    assert "With CTR as the positive class" in found.explanation
-    assert "looks like the controls" in found.cautions[0]
-    assert sweep(GaussianNB(), X, y, positive="CTR").verdict().cautions == []
-
-
 @pytest.mark.parametrize(
-    ("classes", "warns"),
+    ("classes", "positive"),
     [
-        (["AD", "biochemical control"], True),
-        (["cancer", "non-cancer"], True),
-        (["KO", "WT"], True),
-        (["case", "ctrl2"], True),
-        (["control", "treated"], False),
-        (["healthy", "non-smoking control"], False),
-        (["SCLC", "non-small cell"], False),
-        (["a", "b", "control"], False),
-        ([0, 1], False),
+        (("CN", "AD"), None),
+        ((1, 2), None),
+        ((0, 1), 1),
+        ((False, True), True),
+        (("TRUE", "false"), "TRUE"),
     ],
 )
-def test_which_names_look_like_controls(classes, warns):
-    assert (positive_warning(classes) is not None) == warns
+def test_only_0_and_1_or_true_and_false_have_an_evident_positive_class(classes, positive, tmp_path):
+    results = sweep(GaussianNB(), *make_data(3, classes=classes))
+    page = Page(results.report(tmp_path / "report.html"))
+    text = " ".join([page.text, *map(str, page.pictures)])
+    assert bool(re.search("ensitivity|pecificity|PPV|NPV", text)) == (positive is not None)
+    assert positive is None or results.positive == positive

@@ -29,7 +29,7 @@ def test_scores_of_one_fixed_model():
     assert found["log_loss"] == pytest.approx(metrics.log_loss(TRUE, PROBABILITIES))
     for name, label in ("sensitivity", "case"), ("specificity", "control"):
         right = PREDICTED[label == TRUE] == label
-        expected = stats.binomtest(right.sum(), len(right)).proportion_ci(method="wilson")
+        expected = stats.binomtest(right.sum(), len(right)).proportion_ci(method="exact")
         assert found[name] == pytest.approx(right.mean())
         assert found[[f"{name}_low", f"{name}_high"]].tolist() == pytest.approx(list(expected))
 

@@ -34,11 +34,11 @@ class CheckedData(NamedTuple):
         return cls(X, codes, varying, groups)
 
     @property
-    def has_replicates(self) -> bool:
-        """Whether any group has two samples of one class."""
-        if self.groups is None:
-            return False
-        return len(set(zip(self.groups, self.codes, strict=True))) < len(self.codes)
+    def n_replicates(self) -> np.ndarray:
+        """For each sample, how many of its group have its class."""
+        units = np.arange(len(self.codes)) if self.groups is None else self.groups
+        cells = units * (self.codes.max() + 1) + self.codes
+        return np.bincount(cells)[cells]
 
     def take(self, rows: np.ndarray) -> Self:
         """Some of the samples, as if `X` had been all the features."""

@@ -38,7 +38,7 @@ class Discriminant(LinearBaseline, ABC):
         training = self._check_training(X, y, groups)
         self._check_parameters(training)
         self._fit(training)
-        if training.has_replicates:
+        if training.n_replicates.max() > 1:
             base = _log_base_odds(training.codes)
             gain = self._held_out_gain(training)
             self.coef_, self.intercept_ = gain * self.coef_, base + gain * (self.intercept_ - base)
@@ -47,6 +47,7 @@ class Discriminant(LinearBaseline, ABC):
     def _held_out_gain(self, training: CheckedData) -> float:
         """The posterior mean of a factor on the log odds, about those of the classes' shares."""
         log_likelihoods = np.zeros(len(_GAINS))
+        worth = 1 / training.n_replicates  # They are right or wrong together.
         for train, test in inner_splits(None, training, random_state=0):
             if not (inner := training.take(train)).varying.any():
                 continue
@@ -56,7 +57,7 @@ class Discriminant(LinearBaseline, ABC):
             scores = base + _GAINS[:, None, None] * evidence
             scores = np.insert(scores, 0, 0, axis=2) if len(base) == 1 else scores
             of_truth = log_softmax(scores, axis=2)[:, np.arange(len(test)), training.codes[test]]
-            log_likelihoods += of_truth.sum(axis=1)
+            log_likelihoods += of_truth @ worth[test]
         return float(softmax(log_likelihoods) @ _GAINS)
 
 

@@ -27,6 +27,7 @@ _ADVICE = {
     r"use the missing or ceiling option of Preparation": (
         "give it to --missing if it stands for no value"
     ),
+    r"Use method='auto', or keep them.*": "Use --transform auto.",
     r"fit with no transform": "use --transform none",
     r"the floor option, such as a floor of 20": "--floor, such as --floor 20",
     r"the (floor|ceiling|missing|detected) option": r"--\1",

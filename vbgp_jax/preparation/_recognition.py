@@ -55,10 +55,10 @@ def recognise(values: np.ndarray) -> str:
         return "logged" if known.any() else "other"
     if (values < 0).any():
         return _recognise_signed(known, positive)
-    if _are_counts(some, positive):
-        return "counts" if values.shape[1] >= FEWEST_IN_LIBRARY else "abundances"
     if _are_parts_of_a_whole(values, positive):
         return "abundances"
+    if _are_counts(some, positive):
+        return "counts" if values.shape[1] >= FEWEST_IN_LIBRARY else "abundances"
     if _are_whole(positive) and positive.max() < _LARGEST_LOGARITHM:
         return "categories"
     if positive.max() <= _LARGEST_DOSAGE or _are_percentages(positive):

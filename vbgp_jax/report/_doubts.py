@@ -40,7 +40,12 @@ def weigh_doubts(results: Scored, audit: Audit | None, *, is_real: bool) -> list
         )
         return [Caveat("the covariates", words, True), *weigh_doubts(results, audit, is_real=False)]
     doubts = [_weigh_finding(results, model, finding, result) for finding in findings]
-    if results.look_alikes is not None:
+    # A finding that names the very samples says more than their likeness does.
+    is_named = any(
+        doubt.could_explain and finding.suspects is not None
+        for doubt, finding in zip(doubts, findings, strict=True)
+    )
+    if results.look_alikes is not None and not is_named:
         doubts.append(_weigh_look_alikes(results, result))
     return sorted(doubts, key=lambda doubt: not doubt.could_explain)
 
