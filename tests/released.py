@@ -1,15 +1,24 @@
-"""The sweep behind fixtures/store_v1_models, which commit 32d61ff wrote. Never write it again."""
+"""The sweeps behind the stores in fixtures/, which releases wrote. Never write those again."""
 
 import numpy as np
 import pandas as pd
 from sklearn.pipeline import make_pipeline
 
-from vbgp_jax import Preparation, SpikeSlabClassifier, VBGPClassifier, cross_validate
-from vbgp_jax.baselines import PAM, PLSLDA, DefaultSVM, ShrinkageDA
+from vbgp_jax import (
+    Preparation,
+    SpikeSlabClassifier,
+    StackedGPClassifier,
+    VBGPClassifier,
+    cross_validate,
+)
+from vbgp_jax.baselines import PAM, PLSLDA, DefaultSVM, LogisticRidge, ShrinkageDA
 
 
-def sweep(store):
-    """Small intensities with gaps, so that each fold learns an offset, medians and a selection."""
+def sweep(store, version):
+    """Small intensities with gaps, so that each fold learns an offset, medians and a selection.
+
+    Commit 32d61ff wrote store_v1_models, with groups. Commit c3bab4a wrote store_v2, with batches.
+    """
     rows, columns = np.ogrid[:30, :40]
     y = rows.ravel() % 2
     X = ((rows * 37 + columns * 11) ** 2 % 101 + 40 * (rows % 2) * (columns < 4)) / 64
@@ -22,6 +31,12 @@ def sweep(store):
         "pls-lda": PLSLDA(),
         "svm": DefaultSVM(),
     }
+    if version == 2:
+        classifiers |= {
+            "stacked-gp": StackedGPClassifier(dtype="float64"),
+            "ridge": LogisticRidge(),
+        }
+        del classifiers["vbgp"]
     preparation = Preparation(method="log2", top=12)
     # A setting is part of a key, and scikit-learn 1.10 changed this one's default.
     models = {
@@ -29,5 +44,6 @@ def sweep(store):
         for name, model in classifiers.items()
     }
     table = pd.DataFrame(X).add_prefix("g")
-    options = {"cv": 2, "groups": rows.ravel() % 14, "permutations": 1, "progress": False}
+    design = {"groups": rows.ravel() % 14} if version == 1 else {"batches": rows.ravel() // 15}
+    options = {"cv": 2, "permutations": 1, "progress": False, **design}
     return cross_validate(models, table, y, store=store, **options)

@@ -311,9 +311,9 @@ def test_being_stopped(vbgp, monkeypatch, error, status, message):
 
 @pytest.mark.slow
 def test_the_default_model_predicts_identically_in_a_new_process(vbgp, counts):
-    vbgp(f"fit {DATA} --transform log-cpm --out model.vbgp")
+    vbgp(f"fit {DATA} --out model.vbgp")
     in_new_process(*PREDICT.split())
-    model = make_pipeline(Preparation(method="log-cpm"), vbgp_jax.SpikeSlabClassifier())
+    model = make_pipeline(Preparation(method="auto"), vbgp_jax.StackedGPClassifier())
     model.fit(counts.T, ["normal"] * 12 + ["tumour"] * 12)
     found = read("out.csv")
     assert list(found.columns) == ["sample", "predicted", "p_normal", "p_tumour", "unlike_training"]

@@ -218,7 +218,8 @@ def test_the_report_names_the_smallest_good_panel_and_the_replacements(swept):
 @pytest.mark.slow
 def test_at_a_low_prevalence_panels_are_judged_by_their_ranking(swept):
     _, data, store, _ = swept
-    results = sweep(panels(1, 4, 6) | {"full": ShrinkageDA()}, data.X, store=store, prevalence=1e-6)
+    models = panels(1, 4, 6) | {"full": ShrinkageDA()}
+    results = sweep(models, data.X, store=store, positive=max(Y), prevalence=1e-6)
     assert "is panel-4, with 4 features. Its AUC" in str(results.verdict())
 
 

@@ -99,6 +99,7 @@ def test_the_automatic_choice_runs_on_the_device_with_the_same_result(kind, stac
     table = counts if kind == "counts" else 1e6 * np.exp(X) * (counts > 0)
     assert Preparation(method="auto").fit(table).kind_ == kind
     expected = sweep(Preparation(method="auto"), table, Unstacked)
+    monkeypatch.setattr("vbgp_jax.evaluation._look_alikes.find_look_alikes", lambda _: None)
     monkeypatch.setattr(Preparation, "_fit", lambda *_: pytest.fail("fitted on the host"))
     assert_same(sweep(Preparation(method="auto"), table), expected)
     assert count_folds(stacks) == 6

@@ -12,7 +12,7 @@ import released
 from sklearn.exceptions import FitFailedWarning
 from sklearn.model_selection import RepeatedStratifiedKFold
 from sklearn.pipeline import make_pipeline
-from sweeps import Logged, NeedsRow, assert_same, count_folds, make_data, start_log
+from sweeps import Logged, NeedsRow, assert_same, make_data, start_log
 
 from vbgp_jax import Preparation, baselines, cross_validate, estimators, load_results
 from vbgp_jax.baselines import PseudoInverseLDA
@@ -186,15 +186,22 @@ def test_a_store_of_version_1_opens_whole_and_takes_more_fits(store):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.slow
-def test_every_model_gives_what_the_release_stored_and_resumes_from_it(store, stacks, monkeypatch):
+def test_only_the_models_that_now_heed_groups_are_fitted_again(store):
     shutil.copytree(VERSION_1.with_name("store_v1_models"), store)
-    stored, fresh = load_results(store), released.sweep(None)
-    assert count_folds(stacks) == 8
-    assert_same(fresh, stored)
-    pd.testing.assert_frame_equal(fresh.stability(top=8), stored.stability(top=8))
+    stored, keys = load_results(store), set(store.glob("fits/*"))
+    assert (len(stored.models), stored.failures.empty) == (6, True)
+    resumed = released.sweep(store, 1)
+    assert len(set(store.glob("fits/*")) - keys) == 4
+    assert_same(resumed, released.sweep(None, 1))
+    assert_same(load_results(store, sweep=0), stored)
 
-    monkeypatch.setattr("vbgp_jax.evaluation._backlog.Batch", lambda *_: pytest.fail("fitted"))
-    assert_same(released.sweep(store), stored)
+
+@pytest.mark.slow
+def test_without_groups_every_model_gives_what_the_last_release_stored():
+    stored, fresh = load_results(VERSION_1.with_name("store_v2")), released.sweep(None, 2)
+    assert_same(fresh, stored)
+    pd.testing.assert_frame_equal(fresh.summary(), stored.summary(), atol=1e-7)
+    assert stored.verdict().headline == fresh.verdict().headline
 
 
 def test_a_new_revision_of_an_algorithm_is_fitted_again(store, monkeypatch):

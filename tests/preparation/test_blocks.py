@@ -60,7 +60,7 @@ def test_against_pandas():
     [
         PseudoInverseLDA(),
         LogisticRidge(cv=2, random_state=0),
-        pytest.param(VBGPClassifier(n_draws=20, random_state=0), marks=pytest.mark.slow),
+        pytest.param(VBGPClassifier(relevance="fixed"), marks=pytest.mark.slow),
     ],
     ids=["lda", "ridge", "vbgp"],
 )
