@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from vbgp_jax import Dataset, StackedGPClassifier, cross_validate
-from vbgp_jax.catalogue import STACKED, make_model
+from vbgp_jax.catalogue import QUICK_MODELS, STACKED, make_model
 from vbgp_jax.evaluation import RepeatedStratifiedGroupKFold
 
 N_FEATURES, BLOCK, N_INFORMATIVE = 300, 10, 10
@@ -53,7 +53,7 @@ class Study(NamedTuple):
             roles = ["measurement"] * N_FEATURES + ["covariate"]
             features = pd.DataFrame({"block": "", "role": roles, "feature": X.columns}, X.columns)
         sheet = pd.DataFrame({"site": [f"site {number}" for number in site[rows]]})
-        groups = patients[rows] if self.paired or self.declared else None
+        groups = patients[rows] if self.declared else None
         return Dataset(X, y[rows], groups, samples=sheet, features=features)
 
     def sweep(self, data, seed):
@@ -64,7 +64,8 @@ class Study(NamedTuple):
         options = {"cv": None if self.sites_as == "leave_out" else SPLITS, "random_state": seed}
         if self.sites_as is not None:
             options[self.sites_as] = data.samples["site"]
-        options |= {"permutations": self.permutations, "settle": True, "parts": True}
+        quick = [name for name in models if name in QUICK_MODELS]
+        options |= {"permutations": self.permutations, "settle": quick, "parts": True}
         with warnings.catch_warnings(action="ignore"):
             return cross_validate(models, data, n_jobs=1, progress=False, **options)
 
@@ -83,15 +84,16 @@ class Study(NamedTuple):
 
 STUDIES = {
     "30 + 30": Study(((30, 30),)),
-    "30 + 30, the best of ten models": Study(((30, 30),), models=MANY),
+    "30 + 30, the best of three models": Study(((30, 30),), models=(STACKED, "spike-slab", "slda")),
     "6 + 6": Study(((6, 6),)),
     "50 + 10": Study(((50, 10),)),
-    "12 pairs": Study(((12, 12),), paired=True),
-    "12 pairs x 3, 19 permutations": Study(((12, 12),), None, True, (3,), permutations=19),
+    "12 pairs": Study(((12, 12),), paired=True, declared=True),
+    "12 pairs x 3, 19 permutations": Study(((12, 12),), None, True, (3,), True, permutations=19),
     "20 patients x 3, declared": Study(((10, 10),), replicates=(3,), declared=True),
     "20 patients x 3, undeclared": Study(((10, 10),), replicates=(3,)),
     "30 patients x 2, undeclared": Study(((15, 15),), replicates=(2,)),
     "16 patients x 2 to 6, undeclared": Study(((8, 8),), replicates=(2, 6, 3, 4)),
+    "12 pairs x 3, undeclared": Study(((12, 12),), paired=True, replicates=(3,)),
     "2 batches, 90% confounded": Study(((27, 3), (3, 27)), "batches"),
     "the same, undeclared": Study(((27, 3), (3, 27))),
     "the same, declared, with age": Study(((27, 3), (3, 27)), "batches", has_age=True),
