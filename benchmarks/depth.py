@@ -55,15 +55,14 @@ def judge(data, transform, seed):
     preparation = Preparation(method=transform)
     results = cross_validate(
         {"stacked-gp": make_pipeline(preparation, StackedGPClassifier())},
-        data.X,
-        data.y,
+        data,
         cv=RepeatedStratifiedGroupKFold(n_splits=5, n_repeats=2),
         settle=True,
         random_state=seed,
         n_jobs=1,
         progress=False,
     )
-    answer = results.verdict(data=data, audit=audit(data, preparation=preparation)).answer
+    answer = results.verdict(audit=audit(data, preparation=preparation)).answer
     auc = results.summary()["auc"].iloc[0]
     return {"yes": answer == "yes", "confounded": answer == "confounded", "auc": auc}
 

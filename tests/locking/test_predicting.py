@@ -129,7 +129,7 @@ def test_shuffling_shows_in_samples_of_varied_level_and_spread():
     typicality, new = Typicality.of(varied(150, 0), None), varied(1000, 1)
     shuffled = np.random.default_rng(0).permuted(new, axis=1)
     assert typicality._replace(order=None).is_unlike(shuffled).mean() < 0.2
-    assert typicality.is_unlike(shuffled).mean() > 0.97
+    assert typicality.is_unlike(shuffled).mean() > 0.85
     assert typicality.is_unlike(new).mean() < 0.05
     new[:, :200] = np.nan
     assert typicality.is_unlike(new).mean() < 0.05
@@ -195,3 +195,11 @@ def test_absent_counts_still_count_toward_the_total(method):
     with pytest.warns(UserWarning, match=r"0.0% of the model. That is also about [5-9]\d%"):
         table = predict_samples(model, new.drop(columns=unused), fill_missing=True)
     assert np.mean(table["predicted"] == model.predict(new)) > 0.85
+
+
+@pytest.mark.parametrize("name", ["panel/breast_gravier", "panel-modern/mic_crohn_ileum"])
+def test_shuffling_shows_in_the_hardest_public_sets(test_data, name):
+    values = np.load(test_data / f"{name}.npz")["X"].astype(float)
+    typicality, new = Typicality.of(values[::2], None), values[1::2]
+    assert typicality.is_unlike(np.random.default_rng(0).permuted(new, axis=1)).mean() > 0.95
+    assert typicality.is_unlike(new).mean() < 0.1

@@ -205,7 +205,7 @@ class Results:
         - ``within_batch_auc``: with batches or sites, the AUC among samples of the same one.
         - ``batch_alone_<score>``: with batches, the score of guessing the class from the batch.
         - ``pooled_auc``: the AUC of all test predictions together. It appears if there are no
-          batches or sites, and either a class is three times as large as another or the sweep has a
+          batches or sites, and the classes are very small or unequal, or the sweep has a
           specificity, sensitivity or prevalence.
         - ``<score>_p_value``: with permutations, the p-value of each kind of error and AUC.
         - ``<score>_p_adjusted``: the same, allowing for the number of models, which the primary
@@ -489,7 +489,7 @@ class Results:
         }
 
     def _design_columns(self) -> pd.DataFrame:
-        """Those that only batches, sites or very unequal classes bring."""
+        """Those that only batches, sites or very small or unequal classes bring."""
         table = pd.DataFrame(index=self.models)
         if (statistic := self._runs.statistic) not in TESTED:
             table[statistic] = self._runs.observed(statistic)

@@ -191,7 +191,7 @@ def plot_stability(
 def plot_permutations(results: Scored, ax: Axes | None = None) -> Axes:
     """The balanced error that the verdict tests, against that of each run on shuffled labels.
 
-    With batches, sites or very unequal classes, the score is the AUC that the verdict rests on.
+    If the verdict rests on an AUC, as it does with batches, so does this plot.
 
     Parameters
     ----------

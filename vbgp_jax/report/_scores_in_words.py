@@ -105,7 +105,7 @@ def ranking_score(results: Scored, test: ChanceTest) -> list[str]:
                 "on that score."
             )
         else:
-            cause = "Such unequal classes push a model's calls toward the larger"
+            cause = "Very small or unequal classes tilt a model's calls"
             if "operating_point" in results.details:
                 cause = "An operating point moves the calls"
             sentences.append(f"{cause}, so the verdict rests on how well the samples are ranked.")

@@ -8,7 +8,12 @@ import pandas as pd
 
 from vbgp_jax.scoring._inference import LEVEL, permutation_p_value
 from vbgp_jax.scoring._metrics import HeldOut
-from vbgp_jax.scoring._shuffling import effective_size, exchangeable_pools, shuffle_labels
+from vbgp_jax.scoring._shuffling import (
+    balanced_size,
+    effective_size,
+    exchangeable_pools,
+    shuffle_labels,
+)
 
 # The statistics that a verdict can rest on, with the sign that makes each a loss.
 SIGNS = {"balanced_error": 1, "pooled_auc": -1, "within_batch_auc": -1}
@@ -69,12 +74,13 @@ class ChanceTest(NamedTuple):
 
 
 def choose_statistic(labels: np.ndarray, strata: np.ndarray | None, *, by_ranking: bool) -> str:
-    """Batches, unequal classes and thresholds all sway the calls. Then only the ranking tells."""
+    """Batches, thresholds, and unequal or tiny classes sway the calls. Then the ranking tells."""
     if strata is not None:
         return "within_batch_auc"
     sizes = np.unique(labels, return_counts=True)[1]
     is_unequal = sizes.max() >= _VERY_UNEQUAL * sizes.min()
-    return "pooled_auc" if by_ranking or is_unequal else "balanced_error"
+    is_tiny = balanced_size(sizes) < _ENOUGH_SAMPLES
+    return "pooled_auc" if by_ranking or is_unequal or is_tiny else "balanced_error"
 
 
 def approximate_test(
