@@ -54,6 +54,8 @@ def choice_in_words(step: Any) -> str:
 
 def _choice(step: Preparation, place: str) -> str:
     deed = _DEEDS[step.method_]
+    if (step.kind_, step.method_) == ("counts", "log2"):  # as for a panel, which has no totals
+        deed += ", for ratios to a reference"
     if step.floor_ is not None and step.method_ != "none":
         deed = f"raised to at least {step.floor_:g} and {deed}"
     if 0 in step.missing_:
