@@ -97,7 +97,8 @@ def _cutoff(sizes: np.ndarray, pilot_sd: float) -> float:
 
     def non_null_share(cutoff: float) -> float:
         below = float(np.mean(sizes < cutoff))
-        return max(0, 1 - pilot_share * _half_normal_cdf(cutoff, pilot_sd) / below) if below else 0
+        null = float(pilot_share * _half_normal_cdf(cutoff, pilot_sd))
+        return max(0, 1 - null / below) if below else 0
 
     cutoff = np.quantile(sizes, min(pilot_share, 0.99))
     while non_null_share(0.9 * cutoff) < non_null_share(cutoff):

@@ -82,7 +82,9 @@ class _ElasticNet:
                 # Only the features that are in the model, or are pulled into it, take part.
                 active = np.flatnonzero((coef != 0) | (np.abs(pull) > lasso))
                 net_pull = pull[active] - (penalty - lasso) * coef[active]
-                held = np.sign(np.where(coef[active] == 0, net_pull, coef[active])) * lasso
+                weights = coef[active]
+                directions = np.where(weights == 0, net_pull, weights)
+                held = np.sign(directions) * lasso
                 if np.abs(net_pull - held).max(initial=abs(residuals[row].mean())) > tolerance:
                     self._step(row, active, penalty, gap)
                     is_solved = False

@@ -46,7 +46,9 @@ class Trees(NamedTuple):
         if [(a.shape, a.dtype.kind) for a in self] != list(zip(shapes, "iiiff", strict=True)):
             return False
         # If each node is reached in one way only, no walk can go round in a circle.
-        reached = np.append(self.roots, self.children[self.children[:, 0] != _LEAF])
+        is_parent = self.children[:, 0] != _LEAF
+        children = self.children[is_parent]
+        reached = np.append(self.roots, children)
         return bool(
             len(self.roots)
             and np.array_equal(np.sort(reached), np.arange(n_nodes))

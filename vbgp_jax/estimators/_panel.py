@@ -206,7 +206,9 @@ class PanelClassifier(BlockwiseClassifier):
     def _scored(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         columns = np.flatnonzero(self.coef_.any(axis=0))
         references = self.references_[columns]
-        return columns, values[:, columns] - np.where(references < 0, 0, values[:, references])
+        own, levels = values[:, columns], values[:, references]
+        levels = np.where(references < 0, 0, levels)
+        return columns, own - levels
 
     def _remember(
         self, values: np.ndarray, labels: np.ndarray, ids: list[str], groups: np.ndarray | None

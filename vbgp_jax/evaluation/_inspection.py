@@ -62,7 +62,8 @@ def _rank(weights: np.ndarray | None) -> np.ndarray:
     best = order[:N_RANKED]
     ranks = np.searchsorted(-sizes[order], -sizes[best], side="right")
     is_ranked = (sizes[best] > 0) & (ranks <= N_RANKED)
-    return np.column_stack([best, np.copysign(ranks, weights[best])])[is_ranked].astype(np.int32)
+    signed = np.copysign(ranks, weights[best])
+    return np.column_stack([best, signed])[is_ranked].astype(np.int32)
 
 
 def _follow_names(

@@ -59,8 +59,10 @@ class Outcomes:
 
     def take(self, chosen: np.ndarray) -> Self:
         """The folds that a mask keeps."""
-        ranking = self.ranking[chosen[self.ranking[:, 0]]]
-        ranking[:, 0] = (np.cumsum(chosen) - 1)[ranking[:, 0]]
+        folds = self.ranking[:, 0]
+        is_kept, numbers = chosen[folds], np.cumsum(chosen) - 1
+        ranking, kept = self.ranking[is_kept], folds[is_kept]
+        ranking[:, 0] = numbers[kept]
         rows = {name: array[chosen] for name, array in vars(self).items() if name != "ranking"}
         return type(self)(**rows, ranking=ranking)
 
@@ -75,7 +77,8 @@ class Outcomes:
         self.has_probabilities[numbers] = new.has_probabilities
         self.causes[numbers] = new.causes
         if len(new.ranking):
-            ranking = np.column_stack([numbers[new.ranking[:, 0]], new.ranking[:, 1:]])
+            ranking, folds = new.ranking.copy(), new.ranking[:, 0]
+            ranking[:, 0] = numbers[folds]
             self.ranking = np.vstack([self.ranking, ranking], dtype=np.int32)
 
 

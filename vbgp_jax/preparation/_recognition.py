@@ -122,11 +122,11 @@ def _are_counts(some: np.ndarray, positive: np.ndarray) -> bool:
         return False
     if _are_whole(levels):
         tails_off = commonest == 1 and sizes[-1] < 0.01 * positive.size
-        return levels[0] < _LARGEST_LOGARITHM and (levels[-1] > _LARGEST_GRADE or tails_off)
+        return bool(levels[0] < _LARGEST_LOGARITHM and (levels[-1] > _LARGEST_GRADE or tails_off))
     # Estimated counts are whole where no read is ambiguous, and the smallest are single reads.
     is_read = _ONE_READ[0] <= _step_from_zero(some) <= _ONE_READ[1]
     is_often_whole = np.mean(positive % 1 == 0) > 0.25 and levels[0] <= _ONE_READ[1]
-    return levels[-1] > _LARGEST_LOGARITHM and (is_read or is_often_whole)
+    return bool(levels[-1] > _LARGEST_LOGARITHM and (is_read or is_often_whole))
 
 
 def _step_from_zero(some: np.ndarray) -> float:

@@ -12,8 +12,8 @@ from vbgp_jax.scoring import ChanceTest
 from vbgp_jax.scoring.internal import LEVEL, SIGNS
 
 _WEAKER = 1.5
-# A smaller fall in a score is no more than other splits would give.
-_FLATTERED = 0.05
+# Other splits alone would move a score by this much, or by this many samples.
+_FLATTERED, _FLATTERED_SAMPLES = 0.05, 3
 _MOST_SETS_NAMED = 3
 
 
@@ -96,7 +96,8 @@ def _weigh_look_alikes(results: Scored, result: ChanceTest) -> Caveat:
     sets.sort(key=len)
     subject = "look-alike samples"
     if _survives(test, result):
-        if SIGNS[test.statistic] * (test.observed - result.observed) < _FLATTERED:
+        fall = SIGNS[test.statistic] * (test.observed - result.observed)
+        if fall < max(_FLATTERED, _FLATTERED_SAMPLES / result.n_effective):
             words = (
                 f"The result holds when look-alike samples, such as {sets[0]}, stay in one fold."
             )

@@ -82,11 +82,10 @@ def validate(
         If samples have the values or the IDs of training samples.
     """
     if isinstance(X, Cohort | Dataset):
-        groups, batches = (
-            X.groups if groups is None else groups,
-            X.batches if batches is None else batches,
-        )
-        X, y = X.X, X.y if y is None else y
+        y = X.y if y is None else y
+        groups = X.groups if groups is None else groups
+        batches = X.batches if batches is None else batches
+        X = X.X
     if y is None:
         raise ValueError("Give each sample's true class as y, or read the cohort with a label.")
     fitted, table = Fitted.of(model), as_table(X)

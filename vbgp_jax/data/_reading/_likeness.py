@@ -86,7 +86,8 @@ def unlike(X: pd.DataFrame, typical: Typical | None, odd: np.ndarray) -> np.ndar
     is_summary = _summaries(values, traits[:, 0], peers[:, 0].max(), odd, is_wordy)
     marked = np.where(odd, is_summary | _outside(traits, peers, _NARROW, n), is_far)
     if families:
-        centres = np.array([np.median(traits[family], axis=0) for family in families])
+        members = [traits[family] for family in families]
+        centres = np.array([np.median(own, axis=0) for own in members])
         marked |= np.any(
             np.array(families)[_outside(centres, allowing(centres), margin, n)], axis=0
         )

@@ -144,7 +144,8 @@ def _counters(chosen: Selection, values: np.ndarray, notes: Notes) -> np.ndarray
 def _totals(values: np.ndarray, measured: np.ndarray) -> np.ndarray:
     """Mark the feature, if any, that is the sum of all the others in every sample."""
     marked = np.zeros_like(measured)
-    largest = np.where(measured, np.nan_to_num(values[0]), 0).argmax()
+    first = np.nan_to_num(values[0])
+    largest = np.where(measured, first, 0).argmax()
     if measured.sum() > _MIN_SUMMED and len(values) > 2 and values[0, largest] > 0:
         marked[largest] = all(
             np.isclose(np.nansum(row[measured]) / 2, row[largest], rtol=1e-4, atol=0)
