@@ -6,6 +6,9 @@ from hypothesis import settings
 
 # Otherwise the first of the suite's processes would take most of a GPU.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+# The suite's own processes already fill the cores.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 # Compiling is most of the suite's time, so its processes and its later runs share their programs.
 # The commands use this folder too, and so leave the user's own cache alone.
 os.environ.setdefault(

@@ -144,7 +144,8 @@ def test_a_sweep_ranks_the_inputs_and_stores_each_setting_apart(tmp_path):
         return results, len(list(tmp_path.glob("fits/*")))
 
     results, n_keys = sweep(make_blocks())
-    assert results.stability(top=1).index[0] == "change"
+    assert "change" not in results.stability().index  # It is a covariate.
+    assert results.stability(top=1).index[0] == "protein:0"
     assert "<8 columns>" in results.details["models"]["m"]
     assert sweep(make_blocks(rna=pd.Index(RNA)))[1] == n_keys == 1
     assert sweep(make_blocks(rna=RNA[1:]))[1] == 2
