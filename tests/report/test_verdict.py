@@ -14,7 +14,7 @@ from sklearn.model_selection import LeaveOneGroupOut
 from sklearn.naive_bayes import BernoulliNB, GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
 
-from vbgp_jax import Dataset, audit, load_results, read_dataset
+from vbgp_jax import Dataset, StackedGPClassifier, audit, load_results, read_dataset
 from vbgp_jax.auditing import Finding
 from vbgp_jax.baselines import ShrinkageDA
 
@@ -293,7 +293,10 @@ def test_stem_cells_with_each_study_left_out(test_data):
     data = read_dataset(
         folder / "expression.csv.gz", samples=folder / "samples.csv", label="label", batch="batch"
     )
-    assert sweep(ShrinkageDA(), data, None, None, leave_out="batch").verdict().answer == "yes"
+    models = {"stacked-gp": StackedGPClassifier(), "slda-all": ShrinkageDA()}
+    results = sweep(models, data, cv=None, leave_out="batch", primary="stacked-gp")
+    assert results.verdict().answer == "yes"
+    assert results.approximate_test(model="slda-all").p_value < 0.01
 
 
 def test_one_split_can_separate_models():

@@ -105,4 +105,5 @@ def _agglomerate(evidence: np.ndarray, cost: float) -> tuple[np.ndarray, float]:
         bounds[[a, b]] = evidence[a].max(), -np.inf
         sizes[a] += sizes[b]
         sets[sets == b] = a
-    return np.unique(sets, return_inverse=True)[1], total
+    # In the samples' order, since rounding decides which of two sets takes in the other.
+    return pd.factorize(sets)[0], total

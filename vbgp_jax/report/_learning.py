@@ -19,7 +19,7 @@ _LEVELLED = 0.015
 
 
 def learning_in_words(results: Scored, *, is_real: bool) -> list[str]:
-    """For the best model. The Brier score can decide too, as it is steadier than the calls.
+    """For the verdict's model. The Brier score can decide too, as it is steadier than the calls.
 
     Only a gain is asked about, so the tests are one-sided.
     """
