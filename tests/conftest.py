@@ -1,4 +1,6 @@
+import gc
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -25,6 +27,15 @@ settings.load_profile("seeded")
 def pytest_itemcollected(item):
     if "test_data" in item.fixturenames:
         item.add_marker("real_data")
+
+
+@pytest.fixture(autouse=True, scope="module")
+def room_for_compiled_code():
+    """Linux allows a process 65,530 memory maps. Every kernel takes some, and then XLA crashes."""
+    maps = Path("/proc/self/maps")
+    if maps.exists() and maps.read_bytes().count(b"\n") > 25_000:
+        sys.modules["jax"].clear_caches()
+        gc.collect()
 
 
 @pytest.fixture

@@ -40,6 +40,10 @@ def test_independent_samples_and_declared_replicates_have_none():
     assert find_look_alikes(Dataset(data.X, data.y, patients)) is None
 
 
+def test_a_study_far_beyond_the_packages_size_is_not_searched():
+    assert find_look_alikes(replicated([3], 1400)[0]) is None
+
+
 def test_they_do_not_turn_noise_into_a_yes():
     studies = [sweep(SDDA, replicated([3], seed=seed)[0], cv=5) for seed in range(10)]
     assert sum(results.approximate_test().p_value <= 0.05 for results in studies) >= 7

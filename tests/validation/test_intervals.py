@@ -152,4 +152,8 @@ def test_no_share_is_rounded_to_none_or_all(share, digits):
     for text, whole in (percent(share, digits), 100), (decimal(share, digits), 1):
         number = float(text.strip("<>%"))
         assert 0 < number < whole
-        assert number == pytest.approx(whole * share, abs=0.51 * 10.0**-digits)
+        if text[0] in "<>":
+            assert min(share, 1 - share) < 1e-5
+            assert (whole * share < number) == (text[0] == "<")
+        else:
+            assert number == pytest.approx(whole * share, abs=0.51 * 10.0**-digits)

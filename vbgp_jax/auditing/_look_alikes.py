@@ -14,6 +14,8 @@ from vbgp_jax.auditing._scale import scale_blocks
 from vbgp_jax.data import Dataset
 
 _FEWEST_FEATURES, _FEWEST_PAIRS = 20, 12
+# The search's time grows as the cube of this, and its memory as the square.
+_MOST_UNITS = 4000
 _LARGEST_DEVIATION = 4
 # Partial correlations discount what many samples share. Less shrinkage would hide large sets.
 _RIDGE = 1.0
@@ -30,6 +32,8 @@ _LEAST_EVIDENCE = 1.0
 def find_look_alikes(data: Dataset) -> np.ndarray | None:
     """A number for each sample, which it shares with its look-alikes and its group. Or None."""
     design = Labelling.of(data)
+    if len(np.unique(design.groups)) > _MOST_UNITS:
+        return None
     residuals = _residuals(data, design.labels)
     if residuals.shape[1] < _FEWEST_FEATURES:
         return None
