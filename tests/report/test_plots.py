@@ -60,6 +60,18 @@ def test_area_under_each_roc_curve_is_the_auc(sizes, ax):
     np.testing.assert_allclose(areas, results.summary()["auc"], atol=1e-12)
 
 
+def test_the_roc_legend_shows_no_imperfect_auc_as_one(ax):
+    y = np.arange(60) % 2
+    X = np.where(np.arange(60) == 0, 1.05, y + np.arange(60) / 1000)[:, None]
+    X[1::2][1:] += 0.1
+    results = cross_validate({"logistic": LogisticRegression()}, X, y, cv=3, progress=False)
+    report.plot_roc(results, ax)
+    auc = results.summary()["auc"].item()
+    shown = float(ax.get_legend().get_texts()[0].get_text().split()[-1].rstrip(")"))
+    assert 0.995 < auc < 1
+    assert shown == pytest.approx(auc, abs=6e-4)
+
+
 def test_calibration_is_of_the_positive_class(results, ax):
     report.plot_calibration(results, ax, models=["logistic"])
     rows = results.predictions.query("model == 'logistic'")

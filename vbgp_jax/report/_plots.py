@@ -91,7 +91,9 @@ def plot_roc(
     for name, (colour, dashes) in zip(table.index, cycle(draw.SERIES)):
         lines += ax.plot(*measures.mean_roc(results, name), color=colour, linestyle=dashes)
     names = model_labels(list(table.index), width=32, lines=2)
-    areas = [f"{name} (AUC {auc:.2f})" for name, auc in zip(names, table["auc"], strict=True)]
+    areas = [
+        f"{name} (AUC {decimal(auc, 2)})" for name, auc in zip(names, table["auc"], strict=True)
+    ]
     draw.legend_above(ax, lines, areas)
     return ax
 

@@ -80,7 +80,7 @@ def class_rates(results: Tested, *, with_auc: bool = True) -> list[str]:
     owners = dict(zip(CLASS_RATES, [positive, other_class(results)], strict=True))
     parts = [f"{rate} of the {owners[name]} samples" for name, rate in rates.items()]
     return [
-        f"Model {best.name} is right about {listing(parts)}{''.join(f', with {a}' for a in area)}."
+        f"Model {best.name} is right for {listing(parts)}{''.join(f', with {a}' for a in area)}."
     ]
 
 
