@@ -9,14 +9,13 @@ import pandas as pd
 from scipy.stats import norm
 
 from vbgp_jax.auditing._design import Labelling
-from vbgp_jax.auditing._neighbours import spaced
+from vbgp_jax.auditing._neighbours import LARGEST_DEVIATION, spaced
 from vbgp_jax.auditing._scale import scale_blocks
 from vbgp_jax.data import Dataset
 
 _FEWEST_FEATURES, _FEWEST_PAIRS = 20, 12
 # The search's time grows as the cube of this, and its memory as the square.
 _MOST_UNITS = 4000
-_LARGEST_DEVIATION = 4
 # Partial correlations discount what many samples share. Less shrinkage would hide large sets.
 _RIDGE = 1.0
 # The evidence weighs "this many SDs above other pairs" against "like other pairs".
@@ -68,7 +67,7 @@ def _residuals(data: Dataset, labels: np.ndarray) -> np.ndarray:
             values -= values.groupby(trait).transform("mean")
         spreads = values.std()
         parts.append((values / spreads).loc[:, spreads > 0].fillna(0).to_numpy())
-    return np.hstack(parts).clip(-_LARGEST_DEVIATION, _LARGEST_DEVIATION)
+    return np.hstack(parts).clip(-LARGEST_DEVIATION, LARGEST_DEVIATION)
 
 
 def _partial_correlations(points: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from vbgp_jax.auditing._scale import ScaledBlock
 _MOST_FEATURES = 5000
 # Below this mean count, two libraries of one sample differ mostly by sampling.
 _WELL_COUNTED, _FEWEST_WELL_COUNTED = 100, 100
-_LARGEST_DEVIATION = 4
+LARGEST_DEVIATION = 4
 
 
 def spaced(columns: np.ndarray) -> np.ndarray:
@@ -29,7 +29,7 @@ def profiles(block: ScaledBlock) -> np.ndarray:
     values = block.values[:, spaced(columns)]
     values -= values.mean(axis=0)
     spreads = values.std(axis=0)
-    np.clip(values, -_LARGEST_DEVIATION * spreads, _LARGEST_DEVIATION * spreads, out=values)
+    np.clip(values, -LARGEST_DEVIATION * spreads, LARGEST_DEVIATION * spreads, out=values)
     return values / np.maximum(spreads + np.median(spreads), np.finfo(float).tiny)
 
 
