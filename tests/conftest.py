@@ -1,7 +1,9 @@
 import gc
 import os
+import shlex
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 from hypothesis import settings
@@ -45,6 +47,31 @@ def stacks():
 
     with watching_stacks() as calls:
         yield calls
+
+
+class Run(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def vbgp(capsys, monkeypatch):
+    """Runs a command. Whatever that writes, it must know again as its own."""
+    from vbgp_jax.cli import main
+    from vbgp_jax.cli._outputs import Outputs
+
+    write = Outputs.write
+    monkeypatch.setattr(Outputs, "write", lambda own, files: (write(own, files), own.check()))
+
+    def run(command, *more, status=0):
+        with pytest.raises(SystemExit) as stop:
+            main([*shlex.split(command), *map(str, more)])
+        result = Run(stop.value.code, *capsys.readouterr())
+        assert result.status == status, result.err
+        return result
+
+    return run
 
 
 @pytest.fixture(scope="session")

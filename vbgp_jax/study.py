@@ -13,6 +13,7 @@ from vbgp_jax.catalogue import check_device, make_model
 from vbgp_jax.data import fetch_dataset, make_simulation
 from vbgp_jax.evaluation import Results, cross_validate
 from vbgp_jax.internal.checks import check_count
+from vbgp_jax.internal.limits import MOST_SIMULATIONS
 
 __all__ = ["plot_study", "run_colon", "run_simulation"]
 
@@ -38,7 +39,7 @@ def run_simulation(
     DataFrame
         A row for each model and repeat: model, repeat, error.
     """
-    check_count("repeats", repeats, or_bool=True)
+    check_count("repeats", repeats, 1, MOST_SIMULATIONS, or_bool=True)
     models = _make_models(_SIMULATION_MODELS, device)
     sets = [
         part

@@ -2,6 +2,7 @@ import csv
 import errno
 import os
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -17,7 +18,7 @@ from vbgp_jax import Preparation, cross_validate, load_model, read_dataset, save
 from vbgp_jax.baselines import PAM, ShrinkageDA
 from vbgp_jax.catalogue import MODEL_NAMES, make_model
 from vbgp_jax.cli import _compare
-from vbgp_jax.cli._files import write_csv
+from vbgp_jax.cli._csv import as_csv
 from vbgp_jax.data import read_features
 from vbgp_jax.evaluation import RepeatedStratifiedGroupKFold, Results
 
@@ -216,7 +217,8 @@ def test_a_failure_to_write_the_report_leaves_the_old_files_together(vbgp, monke
     def run_out_of_room(*_, **__):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(Results, "report", lambda _, path, **__: path.write_text("old"))
+    page = Path(__file__).parents[1] / "fixtures/outputs/v2/compare/report.html"
+    monkeypatch.setattr(Results, "report", lambda _, path, **__: shutil.copy(page, path))
     vbgp(COMPARE, "--models", "lda", "--permutations", 0)
     before = read_outputs()
     monkeypatch.setattr(Results, "report", run_out_of_room)
@@ -528,7 +530,7 @@ def test_control_characters_do_not_reach_the_terminal(vbgp, no_report):
 def test_text_stays_text_and_numbers_stay_numbers():
     formulas = ["=1+1", "+x", "-x", "@x", "-1+1", " =1", "\t1"]
     plain = ["-1", "a-b", "é", 'a,"b"', "a\r=1"]
-    write_csv(pd.DataFrame({"=name": formulas + plain, "value": -1e-7}), Path("out.csv"))
+    Path("out.csv").write_bytes(as_csv(pd.DataFrame({"=name": formulas + plain, "value": -1e-7})))
     with open("out.csv", encoding="utf-8", newline="") as file:
         names, values = zip(*csv.reader(file), strict=True)
     assert list(names) == ["'=name", *(f"'{text}" for text in formulas), *plain]

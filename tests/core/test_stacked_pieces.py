@@ -12,7 +12,8 @@ from scipy.stats import rankdata
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from vbgp_jax.core import _stacking as stacking
-from vbgp_jax.core._blocks import Parts, centred_ranks, learn_features
+from vbgp_jax.core._blocks import Parts, learn_features
+from vbgp_jax.core._curves import interpolate, rank_among
 from vbgp_jax.core._held_out import Samples, same_group
 from vbgp_jax.core._missing_blocks import add_up, learn_doubt
 from vbgp_jax.core._regression import regress
@@ -51,7 +52,35 @@ def test_closed_form_held_out_predictions_equal_real_refits(groups):
 @given(arrays(float, (11, 3), elements=st.sampled_from([-1.5, 0, 1e-9, 2, 7])))
 def test_ranks_are_centred_mid_ranks(keys):
     expected = 2 * rankdata(keys, axis=0) - (len(keys) + 1)
-    assert_array_equal(jax.jit(centred_ranks)(keys, keys), expected)
+    ranks, places = jax.jit(rank_among)(keys, keys)
+    assert_array_equal(ranks, expected)
+    assert_array_equal(places, rankdata(keys, "ordinal", axis=0) - 1)
+
+
+@given(arrays(float, (3, 5, 2), elements=st.sampled_from([-1.5, 0, 1e-9, 0.5, 2, 7])))
+def test_curves_are_numpys(numbers):
+    knots, heights, rows = np.sort(numbers[0], axis=0), *numbers[1:]
+    expected = [np.interp(*column) for column in zip(rows.T, knots.T, heights.T, strict=True)]
+    assert_allclose(jax.jit(interpolate)(knots, heights, rows).T, expected, atol=1e-12)
+
+
+def test_ranks_run_through_the_means_of_eight_runs_of_the_sorted_values():
+    rng = np.random.default_rng(0)
+    values = np.column_stack([rng.lognormal(size=40), rng.poisson(0.6, 40), np.full(40, 2)])
+    learn = jax.jit(learn_features, static_argnums=3)
+    _, features = learn(values, np.ones(40, bool), Parts.of(np.zeros(3, int), 2), "float64")
+    knots, levels = (
+        np.sort(own, axis=0).reshape(8, 5, 3).mean(axis=1)
+        for own in (values, (2 * rankdata(values, axis=0) - 41) / 40)
+    )
+    ranks, squares = (
+        np.array([np.interp(*own) for own in zip(values.T, knots.T, h.T, strict=True)]).T
+        for h in (levels, levels**2)
+    )
+    unit = np.sqrt(ranks.var(axis=0)[:2].mean())
+    assert_allclose(features.views.ranks, (ranks - ranks.mean(axis=0)) / unit, atol=1e-10)
+    squares = (squares - squares.mean(axis=0)) * np.sqrt(15 / 4) / unit
+    assert_allclose(features.views.squared_ranks, squares, atol=1e-10)
 
 
 def test_each_block_is_scaled_as_if_alone_and_from_the_samples_that_have_it():
@@ -66,10 +95,10 @@ def test_each_block_is_scaled_as_if_alone_and_from_the_samples_that_have_it():
         rows = np.flatnonzero(MASK & ~np.isnan(values[:, role]))
         block = np.ix_(rows, roles == role)
         _, alone = jax.jit(scale_each, static_argnums=2)(values[block], MASK[rows], 2.5)
-        assert_allclose(features.scaled[block], alone, atol=1e-10)
-        assert_allclose(np.mean(features.ranks[block] ** 2), 1)
-    assert_allclose(np.std(features.scaled[MASK, 6:8], axis=0), 1)
-    for view in features.scaled, features.ranks:
+        assert_allclose(features.views.values[block], alone, atol=1e-10)
+        assert_allclose(np.mean(features.views.ranks[block] ** 2), 1)
+    assert_allclose(np.std(features.views.values[MASK, 6:8], axis=0), 1)
+    for view in features.views:
         assert not np.any([*view[~MASK].ravel(), *view[:, -1], *view[[0, 5], 1]])
 
 

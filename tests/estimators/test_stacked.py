@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from vbgp_jax import StackedGPClassifier, load_model, save_model
+from vbgp_jax import StackedGPClassifier, explain, load_model, save_model
 
 N, P = 60, 3040
 SMALL, LARGE = slice(40), slice(40, None)
@@ -54,6 +54,24 @@ def test_it_finds_the_markers_and_their_directions(model):
     assert np.mean(model.coef_[0, SMALL] > 0) > 0.75
     for shares in model.block_shares_, model.member_weights_:
         assert sum(shares.values()) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("classes", [(0, 1), pytest.param((0, 1, 2), marks=pytest.mark.slow)])
+def test_the_log_odds_are_an_intercept_plus_a_curve_for_each_feature(classes):
+    X, y, new, _ = planted(0, [(SMALL, 0.5)], classes)
+    X[:, 7], X[:, 8], X[:, 9] = 3, X[:, 8].clip(1), X[:, 9].round()
+    new[:, 8], new[0] = new[:, 8].clip(1), 50 * new[0]
+    model = StackedGPClassifier(BLOCKS, class_weight={1: 2}).fit(X, y)
+
+    def effects(table):
+        by_class = (zip(table.T, model.knots_.T, own.T, strict=True) for own in model.curves_)
+        return np.array([[np.interp(*feature) for feature in own] for own in by_class]).T
+
+    odds = model.intercept_ + effects(new).sum(axis=1)
+    assert_allclose(model.decision_function(new), odds.squeeze(), atol=1e-9)
+    assert_allclose(effects(X).mean(axis=0), 0, atol=1e-6)
+    if len(classes) == 2:
+        assert_allclose(explain(model, new).effects, effects(new)[..., 0], atol=1e-9)
 
 
 def test_the_slopes_are_those_of_the_log_odds(model):
@@ -220,7 +238,7 @@ def test_it_follows_a_curved_boundary_between_any_number_of_classes():
     y = np.array(["inner", "left", "right"])[(np.hypot(*X.T) > 1) * (1 + (X[:, 0] > 0))]
     model = StackedGPClassifier().fit(X[:150], y[:150])
     assert model.score(X[150:], y[150:]) > 0.85
-    assert max(model.member_weights_, key=model.member_weights_.get) == "radial"
+    assert max(model.member_weights_, key=model.member_weights_.get) == "curved"
     assert model.coef_[1, 0] < 0 < model.coef_[2, 0]
 
 

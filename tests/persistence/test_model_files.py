@@ -1,4 +1,5 @@
 import json
+import re
 import runpy
 from pathlib import Path
 
@@ -9,12 +10,13 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from vbgp_jax import Preparation, baselines, estimators, load_model, save_model
+from vbgp_jax import Preparation, baselines, estimators, load_model, predict_samples, save_model
 from vbgp_jax.baselines import PAM, LogisticRidge, PseudoInverseLDA
 from vbgp_jax.data import read_features
-from vbgp_jax.internal.archive import read_archive, write_archive
+from vbgp_jax.internal.archive import DamagedFileError, read_archive, write_archive
 from vbgp_jax.persistence import _files
-from vbgp_jax.persistence._kinds import FORMAT_VERSION
+from vbgp_jax.persistence._kinds import BY_SAMPLE, RECORDS, find_class
+from vbgp_jax.persistence._upgrades import FORMAT_VERSION
 
 pytestmark = pytest.mark.filterwarnings("ignore:Selection kept only")
 
@@ -68,7 +70,7 @@ def assert_same_state(copy, estimator):
         elif name == "preparations_":
             for block, fitted in value.items():
                 assert_same_state(copy.preparations_[block], fitted)
-        elif name != "blocks":
+        elif name not in ("blocks", *BY_SAMPLE):
             np.testing.assert_equal(getattr(copy, name), value)
 
 
@@ -94,7 +96,10 @@ def test_fitted_state_changes_only_with_the_format_version(models):
     for name, model in models.items():
         loaded = load_model(CURRENT / f"{name}.vbgp")
         for step, stored in zip(steps(model), steps(loaded), strict=True):
-            now, then = ({k: fields(v) for k, v in vars(s).items()} for s in (step, stored))
+            now, then = (
+                {k: fields(v) for k, v in vars(s).items() if k not in BY_SAMPLE}
+                for s in (step, stored)
+            )
             assert now == then, f"{step} needs a new format version: see persistence/_kinds.py"
         header, _ = read_archive(CURRENT / f"{name}.vbgp", KIND, FORMAT_VERSION)
         stored = [{*step["settings"], *step.keys() & {"blocks"}} for step in header["steps"]]
@@ -264,6 +269,36 @@ def test_arrays_that_make_no_model_are_refused(name, field, spoil, path):
         load_model(path)
 
 
+def test_every_field_of_a_record_is_declared():
+    for name, kind in RECORDS.items():
+        assert set(kind.required()) == set(find_class(kind.module, name)._fields)
+
+
+@pytest.mark.parametrize(
+    "file",
+    [*sorted(CURRENT.glob("*.vbgp")), FIXTURES / "v2/stacked-gp.vbgp"],
+    ids=lambda f: f"{f.parent.name}-{f.stem}",
+)
+def test_any_array_that_is_shortened_or_nan_is_refused_or_changes_nothing(file, path):
+    header, arrays = read_archive(file, KIND, FORMAT_VERSION)
+    expected, n_refused = predict_samples(load_model(file), NEW), 0
+    # These stand for "not measured in training", so NaN is one of their values.
+    gaps = "medians_|half_minima_|covariate_fills_|keys"
+    may_be_nan = re.findall(rf'"(?:{gaps})": {{"array": "(\w+)"', json.dumps(header))
+    for key, array in arrays.items():
+        spoilt = [np.delete(array, -1, axis) for axis, size in enumerate(array.shape) if size]
+        spoilt += [array * np.nan] if array.dtype.kind == "f" and key not in may_be_nan else []
+        for other in spoilt:
+            write_archive(path, KIND, header["version"], header, arrays | {key: other})
+            try:
+                model = load_model(path)
+            except DamagedFileError:
+                n_refused += 1
+            else:
+                pd.testing.assert_frame_equal(predict_samples(model, NEW), expected)
+    assert n_refused > len(arrays)
+
+
 @pytest.mark.parametrize("change", [{"positive": 3}, {"cutoff": "high"}, {"shift": None}, {"x": 1}])
 def test_an_operating_point_that_is_none_of_the_model_is_refused(change, path):
     edit(CURRENT / "panel.vbgp", path, lambda header: header["operating_point"].update(change))
@@ -300,8 +335,9 @@ def test_a_newer_file_asks_for_an_upgrade(path):
 
 
 def test_an_upgrade_applies_to_older_files_only(monkeypatch, path):
-    def rename(step, arrays):
-        step["name"] += "+"
+    def rename(header, arrays):
+        for step in header["steps"]:
+            step["name"] += "+"
 
     monkeypatch.setattr(_files, "UPGRADES", (*_files.UPGRADES, rename))
     monkeypatch.setattr(_files, "FORMAT_VERSION", FORMAT_VERSION + 1)

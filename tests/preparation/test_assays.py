@@ -15,11 +15,14 @@ seeds = st.integers(0, 1000)
 
 # From edgeR 3.40.2, for cut = 0 and cut = 85:
 #   g <- 0:199
-#   edgeR::calcNormFactors(sapply(0:5, function(s)
-#     (pmax((g*37 + s*11)^2 %% 101 - cut, 0) * (1 + g %% 7)^2 * (1 + s*(g < 30))) %/% (1 + s)))
+#   x <- sapply(0:5, function(s)
+#     (pmax((g*37 + s*11)^2 %% 101 - cut, 0) * (1 + g %% 7)^2 * (1 + s*(g < 30))) %/% (1 + s))
+#   average <- rowMeans(proportions(x, 2)) * mean(colSums(x))
+#   f <- edgeR::calcNormFactors(cbind(x, average), refColumn = 7)[1:6]
+#   f / exp(mean(log(f)))
 EDGER = {
-    0: [1.1538424115, 1.1080009267, 1.1320566704, 0.9883177677, 0.8081354291, 0.8650963113],
-    85: [0.9301684505, 0.9301684505, 0.9301684505, 2.0137673524, 0.6633523688, 0.9301684505],
+    0: [1.1259299957, 1.1134106432, 1.1469282270, 0.9656755647, 0.7981420791, 0.9023718749],
+    85: [0.8563864600, 1.0388900321, 1.1116849629, 1.1116849629, 1.0281590664, 0.8845794715],
 }
 
 
@@ -38,7 +41,7 @@ def make_counts(seed, gaps=0.0):
 
 
 @pytest.mark.parametrize("cut", EDGER)
-def test_tmm_is_edgers(cut):
+def test_tmm_is_edgers_with_the_average_sample_as_reference(cut):
     counts = formula_counts(cut)
     preparation = Preparation(method="tmm").fit(counts)
     np.testing.assert_allclose(preparation.factors_, EDGER[cut], rtol=1e-9)

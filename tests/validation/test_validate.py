@@ -146,17 +146,19 @@ def test_replicates_raise_no_false_alarm_of_a_shift():
 
 
 def test_samples_of_the_training_set_are_noticed_under_any_name():
-    mixed = pd.concat([X[:3].rename(index=str.upper), X[3:5].round(1), X_NEW]).iloc[:, ::-1]
-    with pytest.warns(UserWarning, match="of the 125 samples") as caught:
-        result = validate(MODEL, mixed, np.r_[Y[:5], Y_NEW])
-    assert [str(warning.message)[:27] for warning in caught] == [
-        "3 of the 125 samples were i",
-        "2 of the 125 samples have t",
-    ]
-    assert result.predictions["in_training"][:6].tolist() == ["same values"] * 3 + [
-        "same ID"
-    ] * 2 + [""]
+    mixed = pd.concat([X[:3].rename(index=str.upper), X_NEW]).iloc[:, ::-1]
+    with pytest.warns(UserWarning, match="3 of the 123 samples were in"):
+        result = validate(MODEL, mixed, np.r_[Y[:3], Y_NEW])
+    assert result.predictions["in_training"].tolist() == ["same values"] * 3 + [""] * 120
     assert result.verdict().answer == "confounded"
+
+
+def test_many_training_samples_with_other_values_are_noticed_by_their_ids():
+    mixed = pd.concat([X[:30].round(1), X_NEW[:30]])
+    with pytest.warns(UserWarning, match="of the 60 samples have the ID"):
+        marks = validate(MODEL, mixed, np.r_[Y[:30], Y_NEW[:30]]).predictions["in_training"]
+    assert set(marks[:30]) == {"same ID"}
+    assert (marks[30:] == "").mean() > 0.5
 
 
 @pytest.mark.parametrize(

@@ -77,6 +77,9 @@ class DefaultSVM(Baseline):
         winners = self._votes(self._margins(X)).argmax(axis=1)
         return self.classes_[winners]
 
+    def _held_samples(self) -> str:
+        return f"{len(self.support_vectors_):,} of the training samples"
+
     def _margins(self, X: ArrayLike) -> np.ndarray:
         standardised = (self._check_new(X)[:, self.varying_] - self.mean_) / self.scale_
         kernel = rbf_kernel(standardised, self.support_vectors_, gamma=self.gamma_)

@@ -24,6 +24,7 @@ from vbgp_jax.cli._cache import compilation_cache, needs_jax
 from vbgp_jax.cli._next_step import fit_command
 from vbgp_jax.cli._options import option
 from vbgp_jax.cli._terminal import say
+from vbgp_jax.internal.limits import MOST_PERMUTATIONS, MOST_REPEATS, check_sweep_size
 
 _FOLDS, _REPEATS = 5, 10
 _CONNECT_SECONDS = 10
@@ -73,7 +74,10 @@ def compare(
         int | None, option("N", f"Folds in each repeat.  [default: {_FOLDS}]", min=2)
     ] = None,
     repeats: Annotated[
-        int | None, option("N", f"Repeats of the cross-validation.  [default: {_REPEATS}]", min=1)
+        int | None,
+        option(
+            "N", f"Repeats of the cross-validation.  [default: {_REPEATS}]", min=1, max=MOST_REPEATS
+        ),
     ] = None,
     permutations: Annotated[
         int | None,
@@ -82,6 +86,7 @@ def compare(
             "Repeat it all on N shuffles of the labels, for p-values.  [default: a short test, if "
             "the verdict needs it]",
             min=0,
+            max=MOST_PERMUTATIONS,
         ),
     ] = None,
     seed: options.Seed = 0,
@@ -101,7 +106,8 @@ def compare(
     from sklearn.base import clone
 
     from vbgp_jax.cli import _outcome as outcome
-    from vbgp_jax.cli._files import check_outputs
+    from vbgp_jax.cli._formats import COMPARISON
+    from vbgp_jax.cli._outputs import Outputs
     from vbgp_jax.cli._pipelines import join, make_preparation
     from vbgp_jax.cli._training import (
         check_panels,
@@ -115,6 +121,7 @@ def compare(
 
     if leave_out is None:
         cv = RepeatedStratifiedGroupKFold(n_splits=folds or _FOLDS, n_repeats=repeats or _REPEATS)
+        check_sweep_size(cv.get_n_splits(), permutations or 0)
     else:
         cv = None
         if folds or repeats:
@@ -124,7 +131,7 @@ def compare(
     names += _panel_names(panel)
     classifiers = {name: make_model(name, device=device) for name in names}
     out = out.expanduser()
-    check_outputs([out / name for name in outcome.FILES], [*tables.files.values(), reading.samples])
+    outputs = Outputs.claim(out, COMPARISON, [*tables.files.values(), reading.samples])
 
     compiles_here = scheduler is None and needs_jax(*classifiers.values())
     with (
@@ -167,7 +174,7 @@ def compare(
                 **vars(operating),
             )
 
-    written = outcome.write_files(results, data, audit, out)
+    written = outcome.write_files(results, data, audit, outputs)
     outcome.show_outcome(results, results.verdict(audit=audit))
     say(f"Wrote {', '.join(written)} in {out}.")
     say(f"Note: {SELECTION_BIAS}")

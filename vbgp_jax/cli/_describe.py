@@ -19,16 +19,17 @@ def describe(
 ) -> None:
     """Print a saved model's card and its gene table.
 
-    The card gives the training data, the preparation, the threshold, the versions, and a panel's
-    formula.
+    The card gives the training data, whether the file holds any of it, the preparation, the
+    threshold, the versions, and a panel's formula.
     """
-    from vbgp_jax.cli._files import check_csv_name, check_outputs, write_csv
+    from vbgp_jax.cli._csv import as_csv, check_csv_name
+    from vbgp_jax.cli._formats import GENE_TABLE
+    from vbgp_jax.cli._outputs import Outputs
     from vbgp_jax.locking import describe_model
     from vbgp_jax.persistence import load_model
 
     if out is not None:
-        out = out.expanduser()
-        check_outputs([out], [model_file])
+        outputs = Outputs.claim_file(out, GENE_TABLE, [model_file])
         check_csv_name(out, "The gene table is")
     card = describe_model(load_model(model_file))
     for title, text in card.facts.items():
@@ -41,5 +42,5 @@ def describe(
     if len(shown) < len(card.features):
         show(f"These are {len(shown)} of {len(card.features):,}. --out writes them all.")
     if out is not None:
-        write_csv(card.features, out)
+        outputs.write({out.name: as_csv(card.features)})
         say(f"Wrote the gene table to {out}.")

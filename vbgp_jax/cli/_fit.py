@@ -43,16 +43,25 @@ def fit(
 ) -> None:
     """Fit one model to all the samples, and save it.
 
-    The file holds the preparation, the feature names, the classes and any threshold. Lists are
-    comma-separated.
+    The file holds the preparation, the feature names, the classes and any threshold. It holds no
+    training sample, unless you choose vbgp, spike-slab or svm. Lists are comma-separated.
     """
-    from vbgp_jax.cli._files import check_outputs
+    import numpy as np
+
+    from vbgp_jax.cli._formats import MODEL
+    from vbgp_jax.cli._outputs import Outputs
     from vbgp_jax.cli._pipelines import join, make_preparation
     from vbgp_jax.cli._training import check_panels, read_training
     from vbgp_jax.cli._weights import apply_weights
     from vbgp_jax.evaluation.internal import each_warning_once, naming_model
+    from vbgp_jax.internal.groups import patients_by_class
     from vbgp_jax.locking import describe_model, lock_model
-    from vbgp_jax.locking.internal import Fitted
+    from vbgp_jax.locking.internal import (
+        Fitted,
+        held_samples,
+        refuse_lone_patients,
+        sharing_in_words,
+    )
     from vbgp_jax.persistence import save_model
 
     tables = parse_tables(table, block)
@@ -68,9 +77,9 @@ def fit(
     if "random_state" in classifier.get_params():
         classifier.set_params(random_state=seed)
     check_device(device)
-    out = out.expanduser()
-    check_outputs([out], [*tables.files.values(), reading.samples])
+    outputs = Outputs.claim_file(out, MODEL, [*tables.files.values(), reading.samples])
     data = read_training(tables, roles, reading, positive)
+    refuse_lone_patients(np.unique(data.y)[patients_by_class(data.y, data.groups) < 2].tolist())
     check_panels([classifier], data)
     weights = apply_weights(weighing, {model: classifier}, data)
     pipeline = join(make_preparation(data, tables, preparing, reading), classifier)
@@ -101,9 +110,11 @@ def fit(
     if len(shares := getattr(classifier, "block_shares_", {})) > 1:
         listed = ", ".join(f"{name} {share:.0%}" for name, share in shares.items())
         say(f"Shares of the model's score: {listed}.")
-    out.parent.mkdir(parents=True, exist_ok=True)
+    outputs.prepare()
     save_model(locked, out)
     say(f"Wrote the {model} model to {out}.")
+    if held_samples(locked):
+        say(f"Warning: {sharing_in_words(locked)} Only you can read it. {STACKED} holds no sample.")
 
 
 def _say_features_used(name: str, classifier: Any) -> None:

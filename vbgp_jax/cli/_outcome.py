@@ -1,14 +1,14 @@
 """What `compare` tells the user and writes, before and after its fits. `validate` shares some."""
 
 import textwrap
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from vbgp_jax import auditing
 from vbgp_jax.auditing import Audit
-from vbgp_jax.cli._files import replacing_together, write_csv
+from vbgp_jax.cli._csv import as_csv
+from vbgp_jax.cli._outputs import Outputs, rendered
 from vbgp_jax.cli._terminal import say, show, show_paragraph
 from vbgp_jax.data import Dataset
 from vbgp_jax.evaluation import Results
@@ -24,11 +24,6 @@ from vbgp_jax.report.internal import (
     scores_by_origin,
 )
 
-FILES = (
-    "summary.csv", "predictions.csv", "features.csv", "features-read-me.txt", "added_value.csv",
-    "panels.csv", "thresholds.csv", "learning_curve.csv", "look_alikes.csv", "report.html",
-)  # fmt: skip
-
 
 def audit_aloud(data: Dataset, preparation: Any) -> Audit:
     """Before the fits, so that a user can stop and mend the study."""
@@ -38,8 +33,8 @@ def audit_aloud(data: Dataset, preparation: Any) -> Audit:
     return found
 
 
-def write_files(results: Results, data: Dataset, audit: Audit, out: Path) -> list[str]:
-    """Those of `FILES` that these results have. Any other, from an earlier run, is removed."""
+def write_files(results: Results, data: Dataset, audit: Audit, outputs: Outputs) -> list[str]:
+    """Those files that these results have. Any other, from an earlier run, is removed."""
     tables = {
         "summary.csv": results.summary().reset_index(),
         "predictions.csv": results.predictions,
@@ -55,11 +50,18 @@ def write_files(results: Results, data: Dataset, audit: Audit, out: Path) -> lis
         tables["learning_curve.csv"] = results.learning_curve()
     if results.look_alikes is not None:
         tables["look_alikes.csv"] = look_alike_table(results).reset_index()
-    with replacing_together(out, FILES) as place:
-        (place / "features-read-me.txt").write_text(textwrap.fill(SELECTION_BIAS, 80) + "\n")
-        for name, table in tables.items():
-            write_csv(table, place / name)
-        results.report(place / "report.html", data=data, audit=audit)
+    files = {name: as_csv(table) for name, table in tables.items()}
+    files["features-read-me.txt"] = f"{textwrap.fill(SELECTION_BIAS, 80)}\n".encode()
+    try:
+        outputs.write(
+            files | rendered("report.html", lambda p: results.report(p, data=data, audit=audit))
+        )
+    except OSError as error:
+        raise OSError(
+            error.errno,
+            f"Cannot write in {outputs.folder}: {error.strerror or error}. The files there "
+            "are as they were, and the fits are kept. Mend that, and run the same command again.",
+        ) from error
     return [*tables, "report.html"]
 
 

@@ -33,12 +33,15 @@ def predict(
     predicted class, its probability of each class, and whether it is unlike the training samples.
     """
     from vbgp_jax.cli._cohort import allows_absent_blocks, open_model, read_cohort
-    from vbgp_jax.cli._files import check_csv_name, check_outputs, write_csv
+    from vbgp_jax.cli._csv import as_csv, check_csv_name
+    from vbgp_jax.cli._formats import PREDICTIONS
+    from vbgp_jax.cli._outputs import Outputs
     from vbgp_jax.locking import predict_samples
 
     tables = parse_tables(table, block)
-    out = out.expanduser()
-    check_outputs([out], [model_file, *tables.files.values(), reading.samples])
+    outputs = Outputs.claim_file(
+        out, PREDICTIONS, [model_file, *tables.files.values(), reading.samples]
+    )
     check_csv_name(out, "The predictions are")
     fitted = open_model(model_file)
     X = read_cohort(fitted, tables, reading, fill_missing=fill_missing).X
@@ -51,7 +54,7 @@ def predict(
     if allows_absent_blocks(fitted, tables) and any(lacking := _lacking_blocks(fitted.head[0], X)):
         predictions["lacking"] = lacking
     _say_unlike(predictions)
-    write_csv(predictions, out)
+    outputs.write({out.name: as_csv(predictions)})
     sizes = predictions["predicted"].astype(str).value_counts().sort_index()
     classes = ", ".join(f"{label}: {size}" for label, size in sizes.items())
     say(f"Wrote the predictions ({classes}) to {out}.")

@@ -1,5 +1,6 @@
 """`vbgp reproduce`: the paper's experiments, printed beside what the paper says."""
 
+import io
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,6 +10,7 @@ import typer
 from vbgp_jax.cli import _options as options
 from vbgp_jax.cli._cache import compilation_cache
 from vbgp_jax.cli._terminal import show
+from vbgp_jax.internal.limits import MOST_SIMULATIONS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,7 +55,11 @@ def reproduce(
     ] = False,
     repeats: Annotated[
         int | None,
-        typer.Option(min=1, help="By default the paper's: 10 simulations, or 2 x 10 folds."),
+        typer.Option(
+            min=1,
+            max=MOST_SIMULATIONS,
+            help="By default the paper's: 10 simulations, or 2 x 10 folds.",
+        ),
     ] = None,
     seed: Annotated[
         int, typer.Option(min=0, max=2**32 - 1, help="Seeds the data, splits and draws.")
@@ -70,11 +76,16 @@ def reproduce(
         raise ValueError("--literal is for the simulation only.")
     if raw and experiment is not Experiment.colon:
         raise ValueError("--raw is for the colon data only: vbgp reproduce colon --raw.")
-    out.mkdir(parents=True, exist_ok=True)
 
     from matplotlib.figure import Figure
 
     from vbgp_jax import study
+    from vbgp_jax.cli._csv import as_csv
+    from vbgp_jax.cli._formats import BOX_PLOT, ERRORS
+    from vbgp_jax.cli._outputs import Outputs
+
+    table, picture = f"{experiment}.csv", f"{experiment}.png"
+    outputs = Outputs.claim(out, {table: ERRORS, picture: BOX_PLOT})
 
     with compilation_cache(needed=True, off=no_cache):
         if experiment is Experiment.simulation:
@@ -89,13 +100,12 @@ def reproduce(
             errors = study.run_colon(repeats=repeats, raw=raw, device=device, random_state=seed)
             title = f"Colon, {'raw' if raw else 'log2'} values, {repeats} x 10 folds"
 
-    table, picture = out / f"{experiment}.csv", out / f"{experiment}.png"
-    errors.to_csv(table, index=False)
     figure = Figure(figsize=(7.5, 4), layout="constrained")
     study.plot_study(errors, ax=figure.subplots()).set_title(title)
-    figure.savefig(picture, dpi=130)
+    figure.savefig(png := io.BytesIO(), format="png", dpi=130)
+    outputs.write({table: as_csv(errors), picture: png.getvalue()})
     _show_errors(title, errors, _PAPER_SAYS[experiment])
-    show(f"Wrote {table} and {picture}.")
+    show(f"Wrote {out / table} and {out / picture}.")
 
 
 def _show_errors(title: str, errors: "pd.DataFrame", paper_says: dict[str, str]) -> None:

@@ -9,11 +9,6 @@ from vbgp_jax.cli._cache import compilation_cache, needs_jax
 from vbgp_jax.cli._options import option
 from vbgp_jax.cli._terminal import say, show
 
-_FILES = (
-    "summary.csv", "predictions.csv", "confusion.csv", "classes.csv", "sites.csv", "shift.csv",
-    "report.html",
-)  # fmt: skip
-
 
 def validate(
     model_file: options.Model,
@@ -53,15 +48,13 @@ def validate(
     """
     from vbgp_jax import validation
     from vbgp_jax.cli._cohort import open_model, read_cohort
-    from vbgp_jax.cli._files import check_outputs, replacing_together, write_csv
+    from vbgp_jax.cli._csv import as_csv
+    from vbgp_jax.cli._formats import VALIDATION
     from vbgp_jax.cli._outcome import show_origins, show_verdict
+    from vbgp_jax.cli._outputs import Outputs, rendered
 
     tables = parse_tables(table, block)
-    out = out.expanduser()
-    inputs = [model_file, *tables.files.values(), reading.samples]
-    check_outputs([out / name for name in _FILES], inputs)
-    if (out / "store").is_dir():
-        raise ValueError(f"{out} holds the results of vbgp compare. Choose another --out.")
+    outputs = Outputs.claim(out, VALIDATION, [model_file, *tables.files.values(), reading.samples])
     fitted = open_model(model_file)
     roles = {"label": label, "group": group, "batch": batch, "classes": classes}
     cohort = read_cohort(fitted, tables, reading, fill_missing=fill_missing, **roles)
@@ -87,10 +80,8 @@ def validate(
         written["sites.csv"] = result.scores_by(cohort.batches).rename(columns={"value": "site"})
     if result.shift is not None:
         written["shift.csv"] = result.shift
-    with replacing_together(out, _FILES) as place:
-        for name, contents in written.items():
-            write_csv(contents, place / name)
-        result.report(place / "report.html", data=cohort)
+    report = rendered("report.html", lambda path: result.report(path, data=cohort))
+    outputs.write({name: as_csv(table) for name, table in written.items()} | report)
     show_verdict(result.verdict())
     show(f"\n{result.confusion().to_string()}\n")
     show_origins(result)

@@ -4,27 +4,23 @@ Which column belongs to which part is data, so one compiled program serves any c
 sample lacks a block if that holds NaN.
 """
 
+import math
+from itertools import accumulate
 from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from vbgp_jax.core._curves import interpolate, rank_among, run_weights, with_knot
 from vbgp_jax.core._linalg import matmul
 from vbgp_jax.core._masked import column_sums
 from vbgp_jax.core._scaling import Scaling, largest, scale_rows, softened_scales, winsorise
 
 _N_DEVIATIONS = 2.5
 _LARGEST_KEY = 1e30  # which float32 still holds
-_ROWS_AT_ONCE = 8
-
-
-class BlockProducts(NamedTuple):
-    """`between` M rows and N training rows, (B, M, N), and of each with itself, (B, M), (B, N)."""
-
-    between: Array
-    rows: Array
-    training: Array
+# Gives the squares of evenly spread ranks the variance of the ranks themselves.
+_SQUARES_SCALE = math.sqrt(15) / 2
 
 
 class Parts(NamedTuple):
@@ -45,14 +41,21 @@ class Parts(NamedTuple):
         """From (..., B) to (..., P), with 0 for the columns of no part."""
         return matmul(values, self.flags.astype(values.dtype))
 
-    def products(self, rows: Array, training: Array, shares: Array) -> BlockProducts:
-        """Within each part, as means over its features, which have these `shares`."""
-        between = lax.map(lambda flags: matmul(rows * (flags * shares), training.T), self.flags)
-        return BlockProducts(between, *(self.sums(own**2 * shares).T for own in (rows, training)))
+    def products(self, rows: Array, others: Array, shares: Array) -> Array:
+        """(B, M, N): within each part, as means over its features, which have these `shares`."""
+        return lax.map(lambda flags: matmul(rows * (flags * shares), others.T), self.flags)
 
     def present(self, rows: Array) -> Array:
         """Whether each of M rows has each part, (M, B)."""
         return self.sums(jnp.isnan(rows).astype(jnp.float32)) == 0
+
+
+class Views(NamedTuple):
+    """The forms in which the members see a feature. Each is a curve of its value."""
+
+    values: Array
+    ranks: Array
+    squared_ranks: Array
 
 
 class Features(NamedTuple):
@@ -60,19 +63,18 @@ class Features(NamedTuple):
 
     Attributes
     ----------
-    scaled, ranks : (N, P)
-        Centred, with a mean square of 1 in each block and each covariate.
-    keys : (N, P)
-        What new values are ranked among. Here, what is missing is NaN.
-    rank_scale, shares : (P,)
-        The first multiplies `centred_ranks`. The second add up to 1 in each part.
+    views : Views of (N, P)
+        Centred. The values and the ranks have a mean square of 1 in each block and each covariate.
+    knots, heights : (Q, P), Views of (Q, P)
+        The curves that give the views.
+    shares : (P,)
+        They add up to 1 in each part.
     present : (N, B)
     """
 
-    scaled: Array
-    ranks: Array
-    keys: Array
-    rank_scale: Array
+    views: Views
+    knots: Array
+    heights: Views
     shares: Array
     present: Array
 
@@ -84,17 +86,59 @@ def learn_features(
     values = jnp.where(mask[:, None], values, jnp.nan)
     present = parts.present(values) & mask[:, None]
     scaling = _scale_blocks(values, parts, present)
-    keys = sort_keys(scaling, values, dtype)
-    counts = centred_ranks(keys, keys)
-
     n_rows = parts.spread(jnp.sum(present, axis=0, dtype=dtype))
-    squares = column_sums(counts**2, mask) / jnp.maximum(n_rows, 1)
-    varies = (squares > 0).astype(dtype)
+    keys = sort_keys(scaling, values, dtype)
+    quantiles, levels = _rank_curves(values, keys, parts, present)
+    assert scaling.limits is not None
+    knots = with_knot(with_knot(quantiles, scaling.limits[0]), scaling.limits[1])
+
+    def mean(table: Array) -> Array:
+        return column_sums(jnp.where(jnp.isnan(keys), 0, table), mask) / jnp.maximum(n_rows, 1)
+
+    def centred(own: Array, at_knots: Array) -> tuple[Array, Array]:
+        return jnp.where(jnp.isnan(keys), 0, own - mean(own)), at_knots - mean(own)
+
+    uncentred = [interpolate(quantiles, levels, x).astype(dtype) for x in (values, knots)]
+    ranks = centred(*uncentred)
+    # Between two knots, the square is as straight in the rank as in the value.
+    squares = centred(*(interpolate(levels, levels**2, rank) for rank in uncentred))
+    spreads = mean(ranks[0] ** 2)
+    varies = (spreads > 0).astype(dtype)
     shares = varies / jnp.maximum(parts.spread(parts.sums(varies)), 1)
-    typical = jnp.where(parts.flags[-1], squares, parts.spread(parts.sums(squares * shares)))
-    rank_scale = jnp.where(squares > 0, lax.rsqrt(typical), 0)
-    scaled = scaled_values(scaling, values).astype(dtype)
-    return scaling, Features(scaled, counts * rank_scale, keys, rank_scale, shares, present)
+    typical = jnp.where(parts.flags[-1], spreads, parts.spread(parts.sums(spreads * shares)))
+    scale = jnp.where(spreads > 0, lax.rsqrt(typical), 0)
+    views, heights = (
+        Views(
+            scaled_values(scaling, x).astype(dtype), scale * rank, _SQUARES_SCALE * scale * square
+        )
+        for x, rank, square in zip((values, knots), ranks, squares, strict=True)
+    )
+    return scaling, Features(views, knots, heights, shares, present)
+
+
+def _rank_curves(values: Array, keys: Array, parts: Parts, present: Array) -> tuple[Array, Array]:
+    """The knots and heights, each (Q, P), that take a value to about its rank, from -1 to 1.
+
+    A knot is the mean of a run of the sorted values, and its height is that of their mid-ranks.
+    """
+    ranks, places = rank_among(keys, keys)
+    places = (
+        jnp.where(jnp.isnan(keys), len(keys), places),
+        jnp.arange(keys.shape[1], dtype=jnp.int32),
+    )
+    n_known = jnp.sum(present, axis=0, dtype=values.dtype)
+    weights = jax.vmap(run_weights, (0, None))(n_known, len(values))
+
+    def run_means(table: Array, weights: Array) -> Array:
+        ordered = jnp.zeros_like(table).at[places].set(table, mode="drop")
+        return jnp.sum(matmul(weights.astype(table.dtype), ordered) * parts.flags[:, None], axis=0)
+
+    heights = run_means(ranks, weights / jnp.maximum(n_known, 1)[:, None, None])
+    # Rounding must not put the means of equal values out of order.
+    knots, heights = (
+        jnp.stack([*accumulate(own, jnp.maximum)]) for own in (run_means(values, weights), heights)
+    )
+    return knots, heights
 
 
 def _scale_blocks(values: Array, parts: Parts, present: Array) -> Scaling:
@@ -128,20 +172,3 @@ def sort_keys(scaling: Scaling, rows: Array, dtype: str) -> Array:
     keys = scale_rows(scaling._replace(limits=None), rows)
     keys = jnp.clip(keys, -_LARGEST_KEY, _LARGEST_KEY).astype(dtype)
     return jnp.where(jnp.isnan(rows), jnp.nan, keys)
-
-
-def centred_ranks(keys: Array, training: Array) -> Array:
-    """How many `training` keys, (N, P), lie below each key, less how many lie above. NaN has 0.
-
-    Counting takes N times as many steps as sorting, but XLA vectorises it and not its sort.
-    """
-
-    def add_rows(count: Array, others: Array) -> tuple[Array, None]:
-        for other in others:
-            count += (keys > other).astype(count.dtype) - (keys < other).astype(count.dtype)
-        return count, None
-
-    padding = (0, -len(training) % _ROWS_AT_ONCE), (0, 0)
-    chunks = jnp.pad(training, padding, constant_values=jnp.nan)
-    chunks = chunks.reshape(-1, _ROWS_AT_ONCE, training.shape[1])
-    return lax.scan(add_rows, jnp.zeros_like(keys), chunks)[0]

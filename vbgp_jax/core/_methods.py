@@ -234,21 +234,17 @@ class Stacked:
         health = _health(summary.history)
         return Fit(scaling, posterior, summary, summary.importances, health, jnp.array(True))
 
-    def predict(self, scaling: Scaling, posterior: StackedPosterior, rows: Array) -> Prediction:
-        return predict_stacked(scaling, posterior, rows)
+    def predict(self, scaling: Any, posterior: StackedPosterior, rows: Array) -> Prediction:
+        """The curves need no `scaling`."""
+        return predict_stacked(posterior, rows)
 
     def crop(self, posterior: StackedPosterior, n_rows: int, n_features: int) -> StackedPosterior:
-        by_feature = "roles", "value_weights", "rank_weights", "rank_scale", "shares"
-        return posterior._replace(
-            **{name: getattr(posterior, name)[..., :n_features] for name in by_feature},
-            radial_dual=posterior.radial_dual[..., :n_rows],
-            keys=posterior.keys[:n_rows, :n_features],
-            ranks=posterior.ranks[:n_rows, :n_features],
-        )
+        curves = jax.tree.map(lambda leaf: leaf[..., :n_features], posterior.curves)
+        return posterior._replace(roles=posterior.roles[:n_features], curves=curves)
 
     def cost(self, n_rows: int, n_features: int) -> Cost:
         base = SpikeSlab(self.settings, dtype=self.dtype).cost(n_rows, n_features)
-        extra = n_rows * (6 * n_features + 6 * (self.n_blocks + 1) * n_rows)
+        extra = n_rows * (12 * n_features + 6 * (self.n_blocks + 1) * n_rows)
         return base._replace(bytes=base.bytes + np.dtype(self.dtype).itemsize * extra)
 
     def on_tensor_cores(self, n_rows: int, n_features: int) -> Self:

@@ -23,23 +23,10 @@ class Doubt(NamedTuple):
 def fill_kernel(kernel: Array, present: Array, mask: Array) -> Array:
     """A training sample that lacks the block counts as an unknown one of those that have it.
 
-    With 0 in its place, a model would learn the classes from who was measured.
+    The features are centred, so it resembles no other sample, but varies as much as they do.
     """
-    has, lacks = present.astype(kernel.dtype), (mask & ~present).astype(kernel.dtype)
-    shares = has / jnp.maximum(has.sum(), 1)
-    typical = matmul(kernel, shares)
-    between = matmul(typical, shares)
-    within = matmul(diagonal(kernel), shares) - between
-    mixed = jnp.outer(lacks, has * typical)
-    among_lacking = between * jnp.outer(lacks, lacks) + within * jnp.diag(lacks)
-    return kernel * jnp.outer(has, has) + mixed + mixed.T + among_lacking
-
-
-def move_dual(dual: Array, present: Array) -> Array:
-    """From (K, N) for filled kernels to (K, B, N) for the samples that are `present`, (B, N)."""
-    has = present.astype(dual.dtype)
-    moved = matmul(dual, 1 - has.T) / jnp.maximum(has.sum(axis=1), 1)
-    return (dual[:, None] + moved[..., None]) * has
+    variance = jnp.trace(kernel) / jnp.maximum(jnp.sum(present, dtype=kernel.dtype), 1)
+    return kernel + jnp.diag(variance * (mask & ~present))
 
 
 def learn_doubt(parts: Array, present: Array, counts: Array) -> Doubt:

@@ -7,7 +7,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from vbgp_jax.core._blocks import BlockProducts
 from vbgp_jax.core._held_out import Deletion, Samples
 from vbgp_jax.core._linalg import invert, matmul, weighted_sum
 
@@ -32,16 +31,6 @@ class Regression(NamedTuple):
     intercept: Array
     held_out_mean: Array
     held_out_parts: Array
-
-
-def linear(products: BlockProducts) -> Array:
-    return products.between
-
-
-def radial(products: BlockProducts) -> Array:
-    """exp(-distance²), which is about 0.14 for two unrelated samples."""
-    squared = products.rows[..., None] + products.training[:, None] - 2 * products.between
-    return jnp.exp(-jnp.maximum(squared, 0))
 
 
 def regress(kernels: Array, targets: Array, samples: Samples, noise: Array) -> Regression:

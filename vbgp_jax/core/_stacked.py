@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from vbgp_jax.core import _stacking as stacking
-from vbgp_jax.core._blocks import BlockProducts, Features, Parts, learn_features
+from vbgp_jax.core._blocks import Features, Parts, Views, learn_features
+from vbgp_jax.core._curves import Curves
 from vbgp_jax.core._ep_members import (
     Budget,
     Recipe,
@@ -21,14 +23,15 @@ from vbgp_jax.core._ep_members import (
 )
 from vbgp_jax.core._held_out import Samples, same_group
 from vbgp_jax.core._linalg import matmul, weighted_sum
-from vbgp_jax.core._missing_blocks import fill_kernel, learn_doubt, move_dual
-from vbgp_jax.core._regression import linear, radial, regress_at_any_noise
+from vbgp_jax.core._missing_blocks import fill_kernel, learn_doubt
+from vbgp_jax.core._regression import regress_at_any_noise
 from vbgp_jax.core._replicates import independence
 from vbgp_jax.core._scaling import Scaling
-from vbgp_jax.core._stacked_posterior import StackedPosterior, mean_slopes
+from vbgp_jax.core._stacked_posterior import StackedPosterior
 
 RECIPES = Recipe("sparse", "ranks"), Recipe("screened", "values")
-KERNELS = {"linear": linear, "radial": radial}
+# The share of each kernel that is on the squared ranks. The rest is on the ranks.
+KERNELS = {"linear": 0.0, "curved": 0.5}
 STACKED_MEMBERS = (*(recipe.prior for recipe in RECIPES), *KERNELS)
 
 # A block with 1,000 times as many features gets 10 times as much of the prior.
@@ -64,7 +67,7 @@ class StackedSummary(NamedTuple):
     member_weights : (members,)
         They add up to the gain.
     slopes : (K, P)
-        The mean slope of the log odds in each scaled value.
+        Of each curve's best straight line, in the scaled value.
     importances : (P,)
     held_out : (N, classes)
         Probabilities.
@@ -90,6 +93,7 @@ def fit_stacked(
     mask &= design.weights > 0
     parts = Parts.of(design.roles, n_blocks + 1)
     scaling, features = learn_features(values, mask, parts, dtype)
+    views = features.views
     is_class = (labels == jnp.arange(settings.n_classes, dtype=labels.dtype)[:, None]) & mask
     weights, log_class_weights = _split_weights(design.weights, is_class, dtype)
     variances, budget = _share_prior(features, parts)
@@ -97,7 +101,7 @@ def fit_stacked(
     # Unequal weights are worth fewer samples than they add up to.
     worth = counts * (counts.sum() / jnp.sum(counts**2))
     if together is not None:
-        own = independence(features.ranks, budget.measured + budget.covariates, is_class, together)
+        own = independence(views.ranks, budget.measured + budget.covariates, is_class, together)
         # The odds are still those of the samples' mix of classes.
         flags = is_class.astype(dtype)
         log_class_weights += jnp.log(matmul(flags, counts) / matmul(flags, counts * own))
@@ -107,11 +111,10 @@ def fit_stacked(
     prior_odds = stacking.log_odds(jnp.log(base_rates))
     rates = base_rates[-len(prior_odds) :, None]
 
-    views = {"values": features.scaled, "ranks": features.ranks}
-    members = fit_members(RECIPES, views, is_class, samples, budget, settings)
-    products = parts.products(features.ranks, features.ranks, features.shares)
+    members = fit_members(RECIPES, views._asdict(), is_class, samples, budget, settings)
     targets = 2 * (is_class[-len(rates) :] - rates) * mask
-    kernels = _kernels(products, variances, features.present.T, mask)
+    kernel_variances = _share_kernels(variances)
+    kernels = _kernels(features, parts, kernel_variances, mask)
     floors = _noise_floors(features, parts, variances)
     regressions = lax.map(
         lambda own: regress_at_any_noise(own[0], targets, samples, own[1]), (kernels, floors)
@@ -130,23 +133,25 @@ def fit_stacked(
     mixing, shift = stacking.tell_apart(joined[0], is_class, counts)
     held_out, by_part, offset = (weighted_sum(mixing, own) for own in joined)
 
-    coefficients = [*members.weights.swapaxes(0, 1), *regressions.dual]
     maps = mixing * (member_weights[:, None] * scores.slope)[:, None]
-    weighted = dict(zip(STACKED_MEMBERS, map(matmul, maps, coefficients), strict=True))
+    of_ep, of_kernels = jnp.split(maps, [len(RECIPES)])
+    view_weights = _weigh_views(
+        matmul(of_ep, members.weights.swapaxes(0, 1)),
+        matmul(of_kernels, regressions.dual),
+        features,
+        parts.spread(kernel_variances),
+    )
+    heights = sum(w[:, None] * h for w, h in zip(view_weights, features.heights, strict=True))
     posterior = StackedPosterior(
         design.roles,
-        *_merge(weighted, features, parts, variances),
-        keys=features.keys,
-        ranks=features.ranks,
-        rank_scale=features.rank_scale,
-        shares=features.shares,
+        Curves(features.knots, jnp.asarray(heights)),
         offset=prior_odds + shift + offset,
         class_shift=stacking.log_odds(log_class_weights),
         doubt=learn_doubt(by_part, features.present.T, counts),
     )
 
-    slopes = mean_slopes(posterior, features, parts, radial(products))
-    importances = jnp.linalg.norm(slopes, axis=0) * jnp.linalg.norm(features.scaled, axis=0)
+    slopes = _straight_lines(view_weights, views)
+    importances = jnp.linalg.norm(slopes, axis=0) * jnp.linalg.norm(views.values, axis=0)
     held_out += (prior_odds + shift + posterior.class_shift)[:, None]
     held_out = stacking.probabilities(held_out)
     summary = StackedSummary(member_weights, slopes, importances, held_out, history_of(members))
@@ -175,11 +180,21 @@ def _share_prior(features: Features, parts: Parts) -> tuple[Array, Budget]:
     return claims.at[-1].set(_COVARIATE_VARIANCE), budget
 
 
-def _kernels(products: BlockProducts, variances: Array, present: Array, mask: Array) -> Array:
-    """For each of `KERNELS` and each part, (N, N). The covariates' is linear in all of them."""
-    kernels = jnp.stack([kernel(products) for kernel in KERNELS.values()])
-    kernels = kernels.at[:, -1].set(linear(products)[-1]) * variances[:, None, None]
-    return jax.vmap(jax.vmap(fill_kernel, (0, 0, None)), (0, None, None))(kernels, present, mask)
+def _share_kernels(variances: Array) -> Array:
+    """For each of `KERNELS`, each part's variance on the ranks and on their squares, (2, B).
+
+    The covariates' kernel is linear in all of them.
+    """
+    curved = np.outer([*KERNELS.values()], np.arange(len(variances)) < len(variances) - 1)
+    return np.stack([1 - curved, curved], axis=1).astype(variances.dtype) * variances
+
+
+def _kernels(features: Features, parts: Parts, variances: Array, mask: Array) -> Array:
+    """For each of `KERNELS` and each part, (N, N)."""
+    products = jnp.stack([parts.products(own, own, features.shares) for own in features.views[1:]])
+    kernels = jnp.sum(variances[..., None, None] * products, axis=1)
+    fill = jax.vmap(jax.vmap(fill_kernel, (0, 1, None)), (0, None, None))
+    return fill(kernels, features.present, mask)
 
 
 def _noise_floors(features: Features, parts: Parts, variances: Array) -> Array:
@@ -189,22 +204,27 @@ def _noise_floors(features: Features, parts: Parts, variances: Array) -> Array:
     decides all held-out residuals, and they can favour a wild fit by luck.
     """
     widths = parts.sums((features.shares > 0).astype(variances.dtype))
-    crowding = jnp.minimum(
-        features.present.sum(axis=0, dtype=widths.dtype) / jnp.maximum(widths, 1), 1
-    )
-    floor = _LARGEST_FLOOR * matmul(variances[:-1], crowding[:-1] ** 2)
-    return jnp.stack([floor * (name == "linear") for name in KERNELS])
+    widths = jnp.stack([jnp.maximum(widths, 1) * (1 + (curved > 0)) for curved in KERNELS.values()])
+    crowding = jnp.minimum(features.present.sum(axis=0, dtype=widths.dtype) / widths, 1)
+    return _LARGEST_FLOOR * matmul(crowding[:, :-1] ** 2, variances[:-1])
 
 
-def _merge(
-    weighted: dict[str, Array], features: Features, parts: Parts, variances: Array
-) -> tuple[Array, Array, Array]:
-    """The posterior's `value_weights`, `rank_weights` and `radial_dual`, from each member's own."""
-    on_values, on_ranks = (
-        sum(weighted[recipe.prior] for recipe in RECIPES if recipe.view == view)
-        for view in ("values", "ranks")
-    )
-    straight, curved = (matmul(weighted[name], features.ranks) for name in ("linear", "radial"))
-    on_ranks += (straight + curved * parts.flags[-1]) * features.shares * parts.spread(variances)
-    dual = move_dual(weighted["radial"], features.present.T) * variances.at[-1].set(0)[:, None]
-    return jnp.asarray(on_values), jnp.asarray(on_ranks), dual
+def _weigh_views(weights: Array, duals: Array, features: Features, variances: Array) -> Views:
+    """The weight of each view of each feature, (K, P), in all the members together.
+
+    Those of `RECIPES` have `weights`, and those of `KERNELS` have `duals` and `variances`.
+    """
+    totals = dict.fromkeys(Views._fields, jnp.zeros_like(weights[0]))
+    for recipe, own in zip(RECIPES, weights, strict=True):
+        totals[recipe.view] += own
+    for name, own in zip(Views._fields[1:], variances.swapaxes(0, 1), strict=True):
+        by_kernel = matmul(duals, getattr(features.views, name)) * own[:, None]
+        totals[name] += features.shares * by_kernel.sum(axis=0)
+    return Views(**totals)
+
+
+def _straight_lines(weights: Views, views: Views) -> Array:
+    """The least-squares slope of each curve in its scaled value, (K, P)."""
+    products = [jnp.sum(view * views.values, axis=0) for view in views]
+    total = sum(w * product for w, product in zip(weights, products, strict=True))
+    return total / jnp.where(products[0] > 0, products[0], 1)

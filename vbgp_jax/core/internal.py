@@ -1,5 +1,6 @@
 """What other packages may use of `core`, beyond its public names. Users may not."""
 
+from vbgp_jax.core._curves import Curves
 from vbgp_jax.core._ep_average import SPIKE_SLAB_MEMBERS
 from vbgp_jax.core._folds import Answer, Fold, Program, run_stack
 from vbgp_jax.core._methods import (
@@ -17,6 +18,7 @@ from vbgp_jax.core._methods import (
 from vbgp_jax.core._missing_blocks import Doubt
 from vbgp_jax.core._panel import Formulas
 from vbgp_jax.core._preparation import Steps
+from vbgp_jax.core._ranked_samples import RankedSamples
 from vbgp_jax.core._scaling import Scaling
 from vbgp_jax.core._stacked import STACKED_MEMBERS, Design, StackedSummary
 from vbgp_jax.core._stacked_posterior import StackedPosterior, explain_stacked
@@ -25,6 +27,7 @@ __all__ = [
     "SPIKE_SLAB_MEMBERS",
     "STACKED_MEMBERS",
     "Answer",
+    "Curves",
     "Design",
     "Doubt",
     "EPHealth",
@@ -34,6 +37,7 @@ __all__ = [
     "Method",
     "Panels",
     "Program",
+    "RankedSamples",
     "Scaling",
     "SpikeSlab",
     "Stacked",

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from vbgp_jax.internal.archive import atomic_write
 from vbgp_jax.internal.messages import listing
+from vbgp_jax.internal.writing import atomic_write
 
 _CLASSES = np.array(["benign", "cancer"])
 # The samples of each class. They are spread unevenly, so that the audit has something to find.

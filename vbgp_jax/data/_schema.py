@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple, Self
 
+from vbgp_jax.data._names import is_among
+
 
 class Typical(NamedTuple):
     """What the training samples are like, without their IDs or their values.
@@ -23,7 +25,7 @@ class Typical(NamedTuple):
 
 
 class TableSchema(NamedTuple):
-    """`left_out` names what lay among the samples but was none, with 0 for each number in a name.
+    """`left_out` has the `disguises` of what lay among the samples but was none.
 
     `missing` and `long` are the options.
     """
@@ -32,6 +34,9 @@ class TableSchema(NamedTuple):
     left_out: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
     long: tuple[str, ...] = ()
+
+    def leaves_out(self, name: str) -> bool:
+        return is_among(name, self.left_out)
 
 
 class Schema(NamedTuple):

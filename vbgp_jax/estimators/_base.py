@@ -65,7 +65,7 @@ class JaxClassifier(ClassifierMixin, BaseEstimator, ABC):
         """`decision_function` as a baseline, (M, K), plus a term for each feature, (M, K, P)."""
 
     @abstractmethod
-    def _predictor(self) -> tuple[Method, Scaling]:
+    def _predictor(self) -> tuple[Method, Scaling | None]:
         """As fitted, whatever has been set since."""
 
     def _seed(self) -> int:
@@ -205,6 +205,10 @@ class JaxClassifier(ClassifierMixin, BaseEstimator, ABC):
 
 class ProbitClassifier(JaxClassifier):
     """One that has a latent function with a probit link."""
+
+    def _held_samples(self) -> str:
+        """The latent variance is measured from them."""
+        return "all the training samples"
 
     def predict_latent(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         """The mean and variance of the latent function, without the probit's unit noise.

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from vbgp_jax.core import SpikeSlabSettings
 from vbgp_jax.core.internal import (
     STACKED_MEMBERS,
+    Curves,
     EPHealth,
     Scaling,
     Stacked,
@@ -24,7 +25,7 @@ from vbgp_jax.estimators._stacker import JaxStacker
 from vbgp_jax.internal.columns import column_names
 from vbgp_jax.internal.protocol import SweepTraits
 
-_explain = jax.jit(explain_stacked)
+_explain = jax.jit(lambda scaling, posterior, rows: explain_stacked(posterior, rows))
 
 
 class StackedGPClassifier(BlockwiseClassifier):
@@ -32,6 +33,9 @@ class StackedGPClassifier(BlockwiseClassifier):
 
     It is deterministic, needs no tuning, and takes any number of classes, several blocks of
     features and clinical covariates. Two members select features, and two use all of them.
+
+    The fitted log odds are an intercept plus one curve for each feature. The model keeps those
+    curves, and no training sample.
 
     Parameters
     ----------
@@ -59,11 +63,13 @@ class StackedGPClassifier(BlockwiseClassifier):
     Attributes
     ----------
     classes_ : (classes,)
+    intercept_, knots_, curves_ : (K,), (10, features), (K, 10, features)
+        Feature j adds ``np.interp(X[:, j], knots_[:, j], curves_[k, :, j])`` to log odds k. With
+        two classes K is 1, and positive log odds favour `classes_[1]`. Otherwise there is a row for
+        each class, and a softmax gives the probabilities.
     coef_ : (K, features)
-        The mean slope of the log odds in each feature, on the scale of X. Its sign is the
-        feature's direction, given the other features. With two classes K is 1, and a positive slope
-        favours `classes_[1]`. Otherwise there is a row for each class. The model is not linear, so
-        these slopes do not give its predictions.
+        The slope of each curve's best straight line, on the scale of X. Its sign is the feature's
+        direction, given the other features. These slopes do not give the predictions.
     feature_importances_ : (features,)
         How much each feature moves the log odds, scaled to sum to 1. Use it to rank features. It is
         the size of the slope times the feature's spread.
@@ -78,6 +84,7 @@ class StackedGPClassifier(BlockwiseClassifier):
     held_out_proba_ : (training samples, classes)
         Each sample's probabilities, predicted from the samples outside its group. They are NaN if
         its weight is 0. The members' weights were learned from these, so they flatter a little.
+        They are about single patients, so a model file leaves them out.
     converged_, n_iter_ : bool, int
         As for `SpikeSlabClassifier`.
     n_features_in_, feature_names_in_
@@ -94,7 +101,7 @@ class StackedGPClassifier(BlockwiseClassifier):
     """
 
     __sweep__ = SweepTraits(
-        revision=2, stacker=JaxStacker, inputs=lambda model: Inputs.of(model).used
+        revision=3, stacker=JaxStacker, inputs=lambda model: Inputs.of(model).used
     )
 
     def __init__(
@@ -117,6 +124,26 @@ class StackedGPClassifier(BlockwiseClassifier):
         self.tol = tol
         self.dtype = dtype
         self.device = device
+
+    @property
+    def intercept_(self) -> np.ndarray:
+        return np.add(self._posterior.offset, self._posterior.class_shift, dtype=float)
+
+    @property
+    def knots_(self) -> np.ndarray:
+        return np.asarray(self._curves().knots)
+
+    @property
+    def curves_(self) -> np.ndarray:
+        return np.asarray(self._curves().heights, float)
+
+    def _curves(self) -> Curves:
+        if not isinstance(self._posterior.curves, Curves):
+            raise AttributeError("A model from release 0.2.0 is no sum of curves. Fit it again.")
+        return self._posterior.curves
+
+    def _held_samples(self) -> str | None:
+        return None if hasattr(self, "curves_") else "all the training samples"
 
     def _method(self, n_classes: int) -> Stacked:
         return self._stacked(n_classes)
@@ -142,9 +169,8 @@ class StackedGPClassifier(BlockwiseClassifier):
         return np.where(roles == UNUSED, 0, np.where(is_absent, np.nan, values))
 
     def _finish(self, scaling: Scaling, summary: StackedSummary, health: EPHealth) -> None:
-        self._centre, self._scale, self._limits = scaling
-        summary, n_features = widen(summary), len(self._centre)
-        self.coef_ = summary.slopes[:, :n_features] / self._scale
+        summary, n_features = widen(summary), len(scaling.scale)
+        self.coef_ = summary.slopes[:, :n_features] / scaling.scale
         importances = summary.importances[:n_features]
         self.feature_importances_ = importances / (importances.sum() or 1)
         self.gain_ = float(summary.member_weights.sum())
@@ -163,8 +189,8 @@ class StackedGPClassifier(BlockwiseClassifier):
     def _restore_rows(self, places: np.ndarray) -> None:
         self.held_out_proba_ = np.where(places[:, None] < 0, np.nan, self.held_out_proba_[places])
 
-    def _predictor(self) -> tuple[Stacked, Scaling]:
-        return Stacked(SpikeSlabSettings()), Scaling(self._centre, self._scale, self._limits)
+    def _predictor(self) -> tuple[Stacked, None]:
+        return Stacked(SpikeSlabSettings()), None
 
     def _scored(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         columns = np.flatnonzero(self._posterior.roles != UNUSED)

@@ -12,6 +12,8 @@ import pandas as pd
 from vbgp_jax.evaluation import _rows
 from vbgp_jax.evaluation._problem import Problem
 from vbgp_jax.evaluation._splits import Splits, draw_splits
+from vbgp_jax.internal.checks import check_count
+from vbgp_jax.internal.limits import MOST_REPEATS, check_sweep_size
 from vbgp_jax.internal.protocol import Shape, part_names
 from vbgp_jax.scoring import ChanceTest, HeldOut
 from vbgp_jax.scoring.internal import (
@@ -176,7 +178,10 @@ def plan_folds(
         splits = draw_splits(cv, problem, labels)
         return Splits(*(column[splits.repeat == 0] for column in splits)) if one_repeat else splits
 
+    if hasattr(cv, "n_repeats"):  # Even the observed labels' splits could be too many to draw.
+        check_count("n_repeats", cv.n_repeats, 1, MOST_REPEATS, or_bool=True)
     labellings, drawn = [problem.labels], [draw(problem.labels)]
+    check_sweep_size(len(drawn[0].repeat), n_permutations)
     if n_permutations:
         fixed = drawn[0] if isinstance(cv, list) else None
         pools = _pools(problem, fixed)

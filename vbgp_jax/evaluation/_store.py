@@ -6,7 +6,7 @@ import math
 import time
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +18,12 @@ from vbgp_jax.evaluation._outcomes import Outcomes
 from vbgp_jax.evaluation._plan import Folds, LookAlikes, Plan
 from vbgp_jax.internal.archive import DamagedFileError, read_archive, write_archive
 from vbgp_jax.internal.versions import __version__
+from vbgp_jax.internal.writing import PARTIAL
 from vbgp_jax.scoring import ChanceTest
 
 _PLAN_VERSION, _PIECE_VERSION = 3, 1
 _PLAN, _PIECE = "vbgp_jax sweep plan", "vbgp_jax sweep piece"
+_ABANDONED_SECONDS = 3600
 # Folds are held padded to the longest. No real sweep's padding comes near these limits.
 _MOST_PADDING, _ALWAYS_ALLOWED_CELLS = 20, 2**26
 
@@ -66,6 +68,10 @@ class Store:
             write_archive(path, _PLAN, _PLAN_VERSION, header, arrays)
         for older in repeated:
             older.unlink(missing_ok=True)
+        for partial in self.folder.rglob(PARTIAL):
+            with suppress(OSError):  # Another process may be using the store.
+                if time.time() - partial.stat().st_mtime > _ABANDONED_SECONDS:
+                    partial.unlink()
 
     def plans(self) -> list[Path]:
         """From the oldest to the newest."""

@@ -29,6 +29,7 @@ from vbgp_jax.evaluation._splits import resolve_cv
 from vbgp_jax.evaluation._store import Store
 from vbgp_jax.evaluation._thresholds import INNER
 from vbgp_jax.internal.checks import LARGEST_SEED, check_count, require
+from vbgp_jax.internal.limits import MOST_PERMUTATIONS
 from vbgp_jax.internal.messages import listing
 from vbgp_jax.internal.protocol import inherited_traits
 from vbgp_jax.internal.versions import versions
@@ -147,7 +148,7 @@ def cross_validate(
     problem = Problem.of(X, y, groups, batches, leave_out, sample_weight)
     seed = secrets.randbits(32) if random_state is None else random_state
     check_count("random_state", seed, 0, LARGEST_SEED, or_bool=True)
-    check_count("permutations", permutations, 0, or_bool=True)
+    check_count("permutations", permutations, 0, MOST_PERMUTATIONS, or_bool=True)
     is_valid = isinstance(n_jobs, Integral) and n_jobs != 0
     require("n_jobs", n_jobs, is_valid, "a number of cores, or -1 for all")
     check_count("batch_size", batch_size, or_none=True, or_bool=True)

@@ -2,19 +2,17 @@
 
 import json
 import math
-import os
-import uuid
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from tokenize import TokenError
-from typing import IO, Any, BinaryIO
+from typing import IO, Any
 
 import numpy as np
 
 from vbgp_jax.internal.messages import printable
+from vbgp_jax.internal.writing import atomic_write
 
 # We write no compressed members, but a user may have zipped a file again. It may expand tenfold,
 # or else to these sizes. JSON takes some 25 times its own size to parse.
@@ -26,27 +24,17 @@ class DamagedFileError(ValueError):
     """A file is cut short, altered, or of another kind."""
 
 
-@contextmanager
-def atomic_write(path: Path) -> Iterator[BinaryIO]:
-    """Write `path` whole or not at all."""
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
-    finally:
-        partial.unlink(missing_ok=True)
-
-
 def write_archive(
-    path: Path, kind: str, version: int, header: Mapping[str, Any], arrays: Mapping[str, Any]
+    path: Path,
+    kind: str,
+    version: int,
+    header: Mapping[str, Any],
+    arrays: Mapping[str, Any],
+    *,
+    private: bool = False,
 ) -> None:
     text = json.dumps({"kind": kind, "version": version, **header}, default=_to_json)
-    with atomic_write(path) as file:
+    with atomic_write(path, private=private) as file:
         np.savez(file, allow_pickle=False, header=np.frombuffer(text.encode(), np.uint8), **arrays)
 
 

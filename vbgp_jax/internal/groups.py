@@ -22,3 +22,9 @@ def typical_size(groups: Any) -> float:
         return 1.0
     sizes = np.unique(groups, return_counts=True)[1]
     return float(sizes @ sizes / sizes.sum())
+
+
+def patients_by_class(labels: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+    """In the order of the sorted classes. Without groups, each sample is a patient."""
+    patients = np.arange(len(labels)) if groups is None else groups
+    return np.array([len(np.unique(patients[labels == label])) for label in np.unique(labels)])

@@ -4,6 +4,8 @@ A sample is unlike them if it lies too far away, if too little of it lies along 
 if the order of its values fits theirs no better than a shuffle would.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -17,6 +19,8 @@ _N_SHUFFLES, _SHUFFLES_MISSED = 400, 0.005
 _MOST_FALSE_ALARMS = 0.01
 # The order is judged only where it tells: with enough features, and most shuffles caught.
 _FEWEST_RANKED, _FEWEST_CAUGHT = 30, 0.5
+# A component that is mostly one patient would be a copy of that patient's profile.
+_LARGEST_SHARE = 0.5
 _SOFTENING, _LARGEST_DEVIATE, _TINY = 0.2, 10, 1e-9
 
 
@@ -44,7 +48,7 @@ class Typicality(NamedTuple):
     @classmethod
     def of(cls, values: np.ndarray, groups: np.ndarray | None) -> Self | None:
         """The limits come from held-out samples. None if there are too few for that."""
-        units = np.arange(len(values)) if groups is None else groups
+        units = patients = np.arange(len(values)) if groups is None else groups
         if len(np.unique(units)) < _FEWEST_SAMPLES:
             units = np.arange(len(values))
         if len(values) < _FEWEST_SAMPLES:
@@ -52,16 +56,19 @@ class Typicality(NamedTuple):
         folds = np.unique(units, return_inverse=True)[1] % _N_FOLDS
         some = np.ascontiguousarray(_spaced(values))
         n_axes = min(_MOST_COMPONENTS, len(np.unique(units)) // 4, some.shape[1] // 2)
-        held_out = cls._held_out(some, folds, n_axes, is_scaled=True)
+        fit = partial(cls._fit, n_axes=n_axes, is_scaled=True)
+        held_out = cls._held_out(fit, some, patients, folds)
         middle = np.median(held_out, axis=0)
         # The upper half alone, since very typical samples say nothing about the strange ones.
         spread = np.sqrt(2 * np.mean(np.maximum(held_out - middle, 0) ** 2, axis=0))
         reach = _N_DEVIATIONS * (1 + 2 / len(values)) * spread + _TINY
-        whole = cls._fit(some, n_axes, is_scaled=True)._replace(limits=middle + reach)
+        whole = fit(some, patients)._replace(limits=middle + reach)
         if some.shape[1] < _FEWEST_RANKED:
             return whole
         is_ordinary = np.all(held_out <= whole.limits, axis=1)
-        return whole._replace(order=cls._of_ranks(whole._ranks(some), folds, n_axes, is_ordinary))
+        fit = partial(fit, is_scaled=False)
+        order = cls._of_ranks(fit, whole._ranks(some), patients, folds, is_ordinary)
+        return whole._replace(order=order)
 
     def is_unlike(self, values: np.ndarray) -> np.ndarray:
         some = _spaced(values)
@@ -72,14 +79,19 @@ class Typicality(NamedTuple):
 
     @classmethod
     def _of_ranks(
-        cls, ranks: np.ndarray, folds: np.ndarray, n_axes: int, is_ordinary: np.ndarray
+        cls,
+        fit: Callable[..., Self],
+        ranks: np.ndarray,
+        patients: np.ndarray,
+        folds: np.ndarray,
+        is_ordinary: np.ndarray,
     ) -> Self | None:
         """Ranks lose a sample's level and spread, whose variety can hide a shuffle."""
-        order = cls._fit(ranks, n_axes, is_scaled=False)
+        order = fit(ranks, patients)
         rng = np.random.default_rng(0)
         shuffled = rng.permuted(rng.choice(ranks, _N_SHUFFLES), axis=1)
         strange = order._measures(shuffled)[:, 0]
-        usual = cls._held_out(ranks, folds, n_axes, is_scaled=False)[is_ordinary, 0]
+        usual = cls._held_out(fit, ranks, patients, folds)[is_ordinary, 0]
         limit = max(
             np.quantile(strange, _SHUFFLES_MISSED), np.quantile(usual, 1 - _MOST_FALSE_ALARMS)
         )
@@ -95,16 +107,16 @@ class Typicality(NamedTuple):
 
     @classmethod
     def _held_out(
-        cls, values: np.ndarray, folds: np.ndarray, n_axes: int, *, is_scaled: bool
+        cls, fit: Callable[..., Self], values: np.ndarray, patients: np.ndarray, folds: np.ndarray
     ) -> np.ndarray:
         measures = np.empty((len(values), 2))
         for fold in np.unique(folds):
-            others = cls._fit(values[folds != fold], n_axes, is_scaled=is_scaled)
+            others = fit(values[folds != fold], patients[folds != fold])
             measures[folds == fold] = others._measures(values[folds == fold])
         return measures
 
     @classmethod
-    def _fit(cls, values: np.ndarray, n_axes: int, *, is_scaled: bool) -> Self:
+    def _fit(cls, values: np.ndarray, patients: np.ndarray, n_axes: int, is_scaled: bool) -> Self:
         centre, sd = moments(values)
         softening = _SOFTENING * np.median(sd[sd > 0]) if sd.any() else 0
         scale = np.where(sd > 0, sd + softening, np.inf) if is_scaled else np.ones(len(sd))
@@ -113,10 +125,11 @@ class Typicality(NamedTuple):
         squares, vectors = np.linalg.eigh(scaled @ scaled.T if is_wide else scaled.T @ scaled)
         squares, vectors = np.maximum(squares[::-1], _TINY), vectors[:, ::-1][:, :n_axes].T
         axes = vectors @ scaled / np.sqrt(squares[:n_axes, None]) if is_wide else vectors
-        rest = squares[n_axes:].sum() / (scaled.shape[1] - n_axes)
-        return cls(
-            centre, scale, axes, np.append(squares[:n_axes], rest) / len(values), np.zeros(2)
-        )
+        by_patient = (np.unique(patients)[:, None] == patients) @ (scaled @ axes.T) ** 2
+        kept = np.flatnonzero(by_patient.max(axis=0) <= _LARGEST_SHARE * squares[:n_axes])
+        rest = np.delete(squares, kept).sum() / (scaled.shape[1] - len(kept))
+        variances = np.append(squares[kept], rest) / len(values)
+        return cls(centre, scale, axes[kept], variances, np.zeros(2))
 
     def _measures(self, values: np.ndarray) -> np.ndarray:
         """The Mahalanobis distance, and the share of a sample that is off the axes, as logs."""

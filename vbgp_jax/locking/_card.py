@@ -10,6 +10,7 @@ from vbgp_jax.internal.messages import count, quoted
 from vbgp_jax.internal.rounding import rounded
 from vbgp_jax.locking._fitted import Fitted
 from vbgp_jax.locking._positive import stated_at_fit
+from vbgp_jax.locking._privacy import sharing_in_words
 from vbgp_jax.preparation.internal import RELATIVE_METHODS, in_words
 
 _NO_RECORD = "Not recorded. A model from vbgp fit or lock_model has this, unless 0.1.0 made it."
@@ -24,8 +25,9 @@ class Card:
     Attributes
     ----------
     facts : dict of title to text
-        The model, what it needs, its classes, its training data, its preparation, its threshold,
-        the mix of classes that its probabilities are for, and the software versions.
+        The model, what it needs, its classes, its training data, whether it holds any of that, its
+        preparation, its threshold, the mix of classes that its probabilities are for, and the
+        software versions.
     formula : list of str
         The lines of a panel's formula. The list is empty for any other model.
     features : DataFrame
@@ -43,7 +45,7 @@ class Card:
             that a filter dropped has a share of 0, but new tables must still contain it.
         weight_<class>
             How much the score of that class rises when the prepared value rises by 1. The stacked
-            model is curved, so its weights are average slopes. A covariate keeps its own unit.
+            model has curves, and gives their overall slopes. A covariate keeps its own unit.
         low, high
             For a panel, the limits of the value that enters the formula. A value beyond a limit is
             replaced by that limit.
@@ -94,6 +96,7 @@ def describe_model(model: Any) -> Card:
             for number, label in enumerate(fitted.classes)
         ),
         **_training(fitted),
+        "Sharing": sharing_in_words(model),
         "Preparation": " ".join(steps) or "None.",
         "Threshold": _threshold(fitted),
         "Probabilities": _probabilities(fitted),

@@ -42,8 +42,7 @@ def explain(model: Any, X: ArrayLike, *, fill_missing: bool = False) -> Explanat
     """Find how much each feature moved each sample's call.
 
     For a panel or a linear model, an effect is the feature's weight times its distance from its
-    training mean. The stacked model also has a curved part. That part is shared among the features
-    by how much each changes the sample's distances from the training samples.
+    training mean. For the stacked model, it is the height of the feature's curve.
 
     `SpikeSlabClassifier` and `VBGPClassifier` score on the probit scale. All of a sample's terms
     are then multiplied by one factor, which turns their sum into log odds.

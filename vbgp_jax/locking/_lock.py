@@ -121,7 +121,8 @@ def _keep_record(model: Any, problem: Problem, positive: int | None, data: Datas
     labels = np.unique(problem.labels[kept], return_inverse=True)[1]
     groups = None if problem.groups is None else problem.groups[kept]
     record = TrainingRecord.of(values[kept], labels, sample_ids(problem.X, kept), groups)
-    sources = {} if data is None else dict(data.checksums) or dict.fromkeys([data.name], "")
+    checksums = () if data is None else data.checksums.values()
+    sources = {f"file {number}": sha for number, sha in enumerate(checksums, 1)}
     fitted.classifier._record = record._replace(positive=positive, sources=sources)
 
 

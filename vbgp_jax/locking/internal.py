@@ -2,6 +2,21 @@
 
 from vbgp_jax.locking._fitted import Fitted, sample_index
 from vbgp_jax.locking._positive import stated_at_fit
+from vbgp_jax.locking._privacy import (
+    check_no_lone_patient,
+    held_samples,
+    refuse_lone_patients,
+    sharing_in_words,
+)
 from vbgp_jax.locking._thresholded import at_operating_point
 
-__all__ = ["Fitted", "at_operating_point", "sample_index", "stated_at_fit"]
+__all__ = [
+    "Fitted",
+    "at_operating_point",
+    "check_no_lone_patient",
+    "held_samples",
+    "refuse_lone_patients",
+    "sample_index",
+    "sharing_in_words",
+    "stated_at_fit",
+]

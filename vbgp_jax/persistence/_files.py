@@ -1,5 +1,6 @@
 """Saving and loading a model, one step of its pipeline at a time."""
 
+from itertools import pairwise
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -14,9 +15,16 @@ from vbgp_jax.data.internal import Schema
 from vbgp_jax.internal.archive import DamagedFileError, read_archive, write_archive
 from vbgp_jax.internal.versions import __version__
 from vbgp_jax.locking import ThresholdedClassifier
-from vbgp_jax.locking.internal import at_operating_point
-from vbgp_jax.persistence._kinds import FORMAT_VERSION, KINDS, UPGRADES, Arrays, find_class
-from vbgp_jax.persistence._values import decode_setting, decode_state, encode_setting, encode_state
+from vbgp_jax.locking.internal import at_operating_point, check_no_lone_patient, held_samples
+from vbgp_jax.persistence._kinds import BY_SAMPLE, KINDS, UnsoundError, check_state, find_class
+from vbgp_jax.persistence._upgrades import FORMAT_VERSION, UPGRADES
+from vbgp_jax.persistence._values import (
+    Arrays,
+    decode_setting,
+    decode_state,
+    encode_setting,
+    encode_state,
+)
 
 _FILE_KIND = "vbgp_jax model"
 
@@ -24,9 +32,9 @@ _FILE_KIND = "vbgp_jax model"
 def save_model(model: Any, path: str | PathLike[str], *, data: Dataset | None = None) -> None:
     """Write a fitted model, whole or not at all, to a file that holds no pickle and no code.
 
-    The file can hold the training data. The Gaussian-process classifiers and the SVM keep training
-    samples, a forest keeps thresholds between their values, and the "tmm" transform keeps one
-    sample's counts. Share such a file only as you would share the data.
+    Most models hold no training sample. `VBGPClassifier`, `SpikeSlabClassifier` and the SVM need
+    theirs to predict, so their files are made readable by their owner alone. Share such a file only
+    as you would share the data.
 
     Parameters
     ----------
@@ -38,6 +46,11 @@ def save_model(model: Any, path: str | PathLike[str], *, data: Dataset | None = 
     data : Dataset, optional
         What `read_dataset` gave for the fit. The file then remembers how the study was read. That
         lets `read_features` find the blocks and covariates, and tell samples from other columns.
+
+    Raises
+    ------
+    ValueError
+        If the model's record shows a class of one patient, whom the file would give away.
     """
     is_pipeline = type(model) is Pipeline
     arrays: Arrays = {}
@@ -50,7 +63,9 @@ def save_model(model: Any, path: str | PathLike[str], *, data: Dataset | None = 
     header["steps"] = [_store_step(name, estimator, arrays) for name, estimator in named]
     if schema := getattr(model if data is None else data, "_schema", None):
         header["schema"] = schema.to_json()
-    write_archive(Path(path).expanduser(), _FILE_KIND, FORMAT_VERSION, header, arrays)
+    check_no_lone_patient(model)
+    file, private = Path(path).expanduser(), bool(held_samples(model))
+    write_archive(file, _FILE_KIND, FORMAT_VERSION, header, arrays, private=private)
 
 
 def load_model(path: str | PathLike[str]) -> Any:
@@ -69,10 +84,11 @@ def load_model(path: str | PathLike[str]) -> Any:
     header, arrays = read_archive(Path(path).expanduser(), _FILE_KIND, FORMAT_VERSION)
     try:
         for upgrade in UPGRADES[header["version"] - 1 :]:
-            for step in header["steps"]:
-                for part in step, *step.get("blocks", ()):
-                    upgrade(part, arrays)
+            upgrade(header, arrays)
         steps = [(step["name"], _restore_step(step, arrays)) for step in header["steps"]]
+        for (_, before), (_, after) in pairwise(steps):
+            if np.sum(before.support_) != after.n_features_in_:
+                raise UnsoundError("its steps do not fit together")
         model = steps[-1][1]
         if header["pipeline"]:
             was_given_frames = len(steps) > 1 and hasattr(model, "feature_names_in_")
@@ -83,7 +99,10 @@ def load_model(path: str | PathLike[str]) -> Any:
         if "schema" in header:
             model._schema = Schema.from_json(header["schema"])
     except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
-        raise DamagedFileError(f"{path} is damaged: its contents make no model.") from error
+        cause = error if isinstance(error, UnsoundError) else "its contents make no model"
+        raise DamagedFileError(
+            f"{path} is damaged: {cause}. Get another copy of it, or fit the model again."
+        ) from error
     return model
 
 
@@ -103,7 +122,7 @@ def _store_step(name: str, estimator: Any, arrays: Arrays) -> dict[str, Any]:
             f"of this package's {', '.join(KINDS)}, or a Pipeline of them. Of a search, save its "
             "best_estimator_."
         )
-    state = vars(estimator)
+    state = {key: value for key, value in vars(estimator).items() if key not in BY_SAMPLE}
     if not set(kind.required()) <= set(state):
         raise ValueError(f"This {title} is not fitted. Call fit before save_model.")
     settings = estimator.get_params()
@@ -126,15 +145,9 @@ def _store_step(name: str, estimator: Any, arrays: Arrays) -> dict[str, Any]:
 
 def _restore_step(step: dict[str, Any], arrays: Arrays) -> Any:
     kind = KINDS[step["class"]]
-    if not set(kind.required()) <= set(step["state"]) <= set(kind.allowed()):
-        raise ValueError(f"wrong fields for a {step['class']}")
     settings = {key: decode_setting(value) for key, value in step["settings"].items()}
     state = {key: decode_state(value, arrays) for key, value in step["state"].items()}
-    lengths = {len(state[key]) for key in (kind.per_feature, "feature_names_in_") if key in state}
-    if lengths != {state["n_features_in_"]}:
-        raise ValueError("the declared number of features is not that of the arrays")
-    if not kind.is_sound(state):
-        raise ValueError(f"the arrays make no {step['class']}")
+    check_state(kind, state)
     if step["class"] == "BlockPreparation":
         fitted = {block["name"]: _restore_step(block, arrays) for block in step["blocks"]}
         state["preparations_"] = fitted

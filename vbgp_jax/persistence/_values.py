@@ -6,7 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from vbgp_jax.persistence._kinds import RECORD_MODULES, Arrays, find_class
+from vbgp_jax.persistence._kinds import RECORDS, find_class
+
+Arrays = dict[str, np.ndarray]
+
+
+def add_array(array: Any, arrays: Arrays) -> dict[str, str]:
+    key = f"array_{len(arrays)}"
+    arrays[key] = np.asarray(array)
+    return {"array": key}
 
 
 def encode_setting(value: Any) -> Any:
@@ -47,15 +55,13 @@ def encode_state(value: Any, arrays: Arrays) -> Any:
         case np.ndarray() if value.dtype.hasobject:
             return {"objects": [_scalar(item) for item in value]}
         case np.ndarray() | np.generic():
-            key = f"array_{len(arrays)}"
-            arrays[key] = np.asarray(value)
-            return {"array": key}
+            return add_array(value, arrays)
         case dict():
             return {"named": {name: _scalar(item) for name, item in value.items()}}
         case pd.DataFrame():
             columns = value.reset_index().items()
             return {"table": {name: encode_state(c.to_numpy(), arrays) for name, c in columns}}
-        case tuple() if type(value).__name__ in RECORD_MODULES:
+        case tuple() if type(value).__name__ in RECORDS:
             fields = value._asdict().items()  # type: ignore[attr-defined]
             encoded = {name: encode_state(field, arrays) for name, field in fields}
             return {"record": type(value).__name__, "fields": encoded}
@@ -77,6 +83,6 @@ def decode_state(stored: Any, arrays: Arrays) -> Any:
             )
             return table.set_index(table.columns[0])
         case {"record": name, "fields": fields}:
-            record = find_class(RECORD_MODULES[name], name)
+            record = find_class(RECORDS[name].module, name)
             return record(**{key: decode_state(field, arrays) for key, field in fields.items()})
     return _scalar(stored)

@@ -1,4 +1,4 @@
-"""The trimmed mean of M values of Robinson and Oshlack (2010), with edgeR's default settings."""
+"""The trimmed mean of M values of Robinson and Oshlack (2010), trimmed and weighted as in edgeR."""
 
 import numpy as np
 
@@ -6,14 +6,11 @@ import numpy as np
 _RATIO_TRIM, _ABUNDANCE_TRIM = 0.3, 0.05
 
 
-def choose_reference(counts: np.ndarray) -> np.ndarray:
-    """The sample whose upper quartile, as a share of its library, is nearest the mean one."""
+def average_library(counts: np.ndarray) -> np.ndarray:
+    """The mean shares, at the mean depth. One sample, as in edgeR, would end up in model files."""
     counts = np.nan_to_num(counts)
-    quartiles = np.quantile(counts.compress(counts.any(axis=0), axis=1), 0.75, axis=1)
-    quartiles /= counts.sum(axis=1)
-    if np.median(quartiles) == 0:  # Too sparse for that, so the fullest sample serves.
-        return counts[np.sqrt(counts).sum(axis=1).argmax()].copy()
-    return counts[np.abs(quartiles - quartiles.mean()).argmin()].copy()
+    totals = counts.sum(axis=1)
+    return np.mean(counts / totals[:, None], axis=0) * totals.mean()
 
 
 def log_factors(counts: np.ndarray, reference: np.ndarray) -> np.ndarray:

@@ -86,7 +86,8 @@ class Preparation(TransformerMixin, BaseEstimator):
         such small values. Under "log-share" it is the lower quartile of the positive shares.
         Under "clr" it is what replaces a proportion of 0.
     reference_, factors_ : (features,), (training samples,)
-        Under "tmm", the counts of the reference sample, and the training samples' factors.
+        Under "tmm", the reference counts, and the training samples' factors. A model file leaves
+        out the factors.
     half_minima_ : (features,)
         Under "half-min", what replaces a missing value. Where it is NaN, the median does.
     detected_ : (features,) bool
@@ -124,11 +125,12 @@ class Preparation(TransformerMixin, BaseEstimator):
     given. It includes those that `detected` and `top` later drop. It leaves out missing values,
     and any extra genes in a new cohort.
 
-    **TMM.** The reference is one of the training samples. The factors are scaled so that those of
-    the training samples have a geometric mean of 1. A new sample gets the same reference and the
-    same scaling. The training samples' factors equal those of ``calcNormFactors`` in edgeR 3.40.2,
-    with its defaults. The logarithms differ from those of edgeR's ``cpm(log = TRUE)``, because here
-    1 is added to the counts per million.
+    **TMM.** The reference is the average training sample: the mean shares, at the mean depth. The
+    factors are scaled so that those of the training samples have a geometric mean of 1. A new
+    sample gets the same reference and the same scaling. The factors equal those of
+    ``calcNormFactors`` in edgeR 3.40.2, if that is given the same reference as ``refColumn``. By
+    default it takes one of the samples, which a model file would give away. The logarithms differ
+    from those of edgeR's ``cpm(log = TRUE)``, because here 1 is added to the counts per million.
 
     **CLR.** Each sample is first divided by its total. A proportion under 1e-15 counts as zero.
     A zero becomes half of the smallest positive proportion in the training samples. With
@@ -147,6 +149,7 @@ class Preparation(TransformerMixin, BaseEstimator):
 
     reference_: np.ndarray
     _centring: float
+    _reference_is_a_sample = False  # as it is in a file of release 0.2.0
     _choice: Choice | None = None  # that "auto" made
     _scale: Scale | None  # A panel's few features have none.
     _largest: float | None = None  # of the training values; release 0.1.0 did not keep it
@@ -224,7 +227,8 @@ class Preparation(TransformerMixin, BaseEstimator):
 
     def _fit(self, X: ArrayLike) -> np.ndarray:
         # A refit must leave nothing of the last one, even if it fails.
-        for name in "support_", "detected_", "half_minima_", "reference_", "factors_", "_centring":
+        learned = "support_ detected_ half_minima_ reference_ factors_ _centring"
+        for name in *learned.split(), "_reference_is_a_sample":
             self.__dict__.pop(name, None)
         values = self._read_training(X)
         self._largest = largest_size(values)
@@ -271,6 +275,9 @@ class Preparation(TransformerMixin, BaseEstimator):
         narrow.__dict__.update({n: getattr(self, n)[kept] for n in by_column if hasattr(self, n)})
         narrow.n_features_in_, narrow._scale = len(kept), None
         return narrow
+
+    def _held_samples(self) -> str | None:
+        return "one training sample's counts" if self._reference_is_a_sample else None
 
     def _library_shares(self) -> pd.Series:
         """Each feature's typical share of a sample's total, if the method divides by that."""
@@ -394,7 +401,7 @@ class Preparation(TransformerMixin, BaseEstimator):
     def _tmm_factors(self, counts: np.ndarray, *, reset: bool) -> np.ndarray:
         if not reset:
             return np.exp2(_tmm.log_factors(counts, self.reference_) - self._centring)
-        self.reference_ = _tmm.choose_reference(counts)
+        self.reference_ = _tmm.average_library(counts)
         logarithms = _tmm.log_factors(counts, self.reference_)
         self._centring = float(logarithms.mean())
         self.factors_ = np.exp2(logarithms - self._centring)

@@ -11,8 +11,8 @@ from markupsafe import Markup, escape
 
 from vbgp_jax.auditing import Audit
 from vbgp_jax.data import Dataset
-from vbgp_jax.internal.archive import atomic_write
 from vbgp_jax.internal.messages import count
+from vbgp_jax.internal.writing import atomic_write
 from vbgp_jax.report import _wording as wording
 from vbgp_jax.report._design import (
     STATISTIC,

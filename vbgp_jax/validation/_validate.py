@@ -13,6 +13,7 @@ from vbgp_jax.internal.checks import check_share
 from vbgp_jax.internal.columns import column_names
 from vbgp_jax.internal.groups import typical_size
 from vbgp_jax.internal.messages import count, listing, near_match
+from vbgp_jax.internal.overlap import Suspects
 from vbgp_jax.internal.record import sample_ids
 from vbgp_jax.internal.versions import versions
 from vbgp_jax.locking import describe_model
@@ -79,7 +80,7 @@ def validate(
     Warns
     -----
     UserWarning
-        If samples have the values or the IDs of training samples.
+        If a sample has a training sample's values, or many have training samples' IDs.
     """
     if isinstance(X, Cohort | Dataset):
         y = X.y if y is None else y
@@ -175,20 +176,29 @@ def _mark_overlap(
     """Add the column `in_training` if the model can tell, and say what was found."""
     if (record := fitted.record) is None:
         return []
-    by_values = record.knows_values(fitted.scored(prepared)[1], ids)
-    by_id = record.knows_ids(ids) & ~by_values if ids else np.zeros_like(by_values)
-    samples["in_training"] = np.select([by_values, by_id], ["same values", "same ID"], "")
-    messages = []
-    if len(copies := samples.index[by_values]):
+    is_copy, copies, namesakes = record.traces.find(fitted.scored(prepared)[1], ids)
+    kinds = [is_copy | copies.passed, namesakes.passed]
+    samples["in_training"] = np.select(kinds, ["same values", "same ID"], "")
+    cohort, messages = count(len(samples), "sample"), []
+
+    def among(suspects: Suspects) -> str:
+        names = samples.index[suspects.passed]
+        return f"They are among these {len(names):,}: {listing(names, 5)}."
+
+    if is_copy.any():
         messages.append(
-            f"{len(copies):,} of the {count(len(samples), 'sample')} were in the training set, "
-            f"judging by their values: {listing(copies, 5)}. That makes the scores too good. Leave "
-            "them out."
+            f"{is_copy.sum():,} of the {cohort} were in the training set, judging by their values: "
+            f"{listing(samples.index[is_copy], 5)}. That makes the scores too good. Leave them out."
         )
-    if len(namesakes := samples.index[by_id]):
+    if copies.n_real:
         messages.append(
-            f"{len(namesakes):,} of the {count(len(samples), 'sample')} have the ID of a training "
-            f"sample, but other values: {listing(namesakes, 5)}. If they are the same samples or "
-            "patients, leave them out."
+            f"About {copies.n_real:,} of the {cohort} were in the training set, judging by their "
+            f"IDs and values. {among(copies)} That makes the scores too good. Leave them out."
+        )
+    if namesakes.n_real:
+        messages.append(
+            f"About {namesakes.n_real:,} of the {cohort} have the ID of a training sample, but "
+            f"other values. {among(namesakes)} If they are the same samples or patients, leave "
+            "them out."
         )
     return messages

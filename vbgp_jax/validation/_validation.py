@@ -96,7 +96,8 @@ class Validation:
             True if the sample does not resemble the training samples, as in `predict_samples`.
         in_training
             "same values" if a training sample had these values. "same ID" if one had this ID but
-            other values. Otherwise it is empty.
+            other values. Otherwise it is empty. Where IDs are the evidence, some other samples are
+            marked by chance, and the warning says how many are real.
 
         The last two columns are absent if the model has no record of its training.
         """

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from vbgp_jax.data._dataset import describe_features
+from vbgp_jax.data._names import stem
 from vbgp_jax.data._reading import _features, _layout, _likeness, _samples, _sheet
 from vbgp_jax.data._reading._cells import is_number
 from vbgp_jax.data._reading._inputs import BlockTable, StudyFiles
@@ -123,9 +124,9 @@ def _remember(
     place: dict[str, int],
 ) -> TableSchema:
     """What the samples are like, and what else lay `along` their axis but was none."""
-    typical, stems = _likeness.describe(X), set(map(_likeness.stem, X.index))
+    typical, stems = _likeness.describe(X), set(map(stem, X.index))
     options, left_out = block.options, []
-    if odd := {p: name for p, name in along.items() if name and _likeness.stem(name) not in stems}:
+    if odd := {p: name for p, name in along.items() if name and stem(name) not in stems}:
         probes = dict(sorted((place[name], name) for name in _likeness.spaced(list(X.columns))))
         values, text = chosen._replace(samples=odd, features=probes).numbers(options.missing)
         others = pd.DataFrame(values, list(odd.values()), list(probes.values()))

@@ -1,6 +1,6 @@
 """Reading new samples for a model."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -22,7 +22,6 @@ from vbgp_jax.data._reading._inputs import (
 )
 from vbgp_jax.data._reading._joining import Match
 from vbgp_jax.data._reading._layout import Axis
-from vbgp_jax.data._reading._likeness import stem
 from vbgp_jax.data._reading._notes import Notes
 from vbgp_jax.data._reading._options import ByBlock, FilePath, Names, Options, one_name, whole_names
 from vbgp_jax.data._reading._roles import Columns, Roles, find_columns, own_sheet
@@ -154,7 +153,7 @@ def read_features(
     is_listed = inputs.sheet is not None or labels is not None
     check = None if is_listed else partial(_samples.check_alike, allow_scrambled=allow_scrambled)
     if_empty: IfEmpty = "skip" if allow_absent else "keep" if schema.is_narrow else "refuse"
-    X, rows = _read(inputs, axes, wanted, known, notes, if_empty, check)
+    X, rows = _read(inputs, axes, wanted, covariates, known, notes, if_empty, check)
     frames = [X, *_read_covariates(inputs, covariates, rows, X.index, notes)]
     X = pd.concat(frames, axis=1) if covariates else X
     asked = (block.column_name(name) for block in inputs.blocks for name in wanted[block.name])
@@ -224,6 +223,7 @@ def _read(
     inputs: StudyFiles,
     axes: list[Axis],
     wanted: dict[str, list[str]],
+    covariates: Collection[str],
     known: dict[str, TableSchema],
     notes: Notes,
     if_empty: IfEmpty,
@@ -251,14 +251,16 @@ def _read(
     note_dropped(inputs, [*seen, *matches[0].ids, *prefixed], notes)
     rows = _joining.listed_rows(inputs, matches, notes)
     if inputs.sheet is None:
-        rows = rows[[stem(matches[0].ids[row]) not in known[first.name].left_out for row in rows]]
+        rows = rows[[not known[first.name].leaves_out(matches[0].ids[row]) for row in rows]]
 
     frames, everywhere = [], set.intersection(*(set(match.axis.names) for match in matches))
     for block, names, match in zip(inputs.blocks, axes, matches, strict=True):
         held = set(match.axis.names)
         own = rows[[match.ids[row] in held for row in rows]] if allow_absent else rows
         positions, order = match.locate(block, own, (inputs.sheet or first.table).name)
-        features = _features.pick(names, wanted[block.name], match.axis.column, block.notes)
+        features = _features.pick(
+            names, wanted[block.name], match.axis.column, covariates, block.notes
+        )
         chosen = Selection(block.table, match.axis.in_rows, positions, features)
         X = read_values(chosen, block.options.missing, block.notes, prune=False, if_empty=if_empty)
         if check_alike is not None:
@@ -322,13 +324,13 @@ def _find_samples(block: BlockTable, names: Axis, not_ids: set[str], known: Tabl
     """With no sheet to list them."""
     table, notes = block.table, block.notes
     if names.in_rows and table.samples is None:
-        remembered = (name for name in table.header if stem(name) in known.left_out)
+        remembered = filter(known.leaves_out, table.header)
         skipped = {*remembered, *(not_ids - set(names.names))}
         columns = _samples.guess_columns(table, skipped, names.column, notes)
         match = Match(list(columns.values()), _layout.header_axis(table))
     else:
         match = _joining.match_own(block, not_ids, None)
-    if again := [name for name in match.axis.names if stem(name) in known.left_out]:
+    if again := list(filter(known.leaves_out, match.axis.names)):
         notes.warn(
             f"Left out {listing(again)}, as training did. To predict any of them, list the samples "
             "in a sheet, with the `samples` option."

@@ -219,9 +219,16 @@ def match(
     return axis
 
 
-def pick(axis: Axis, features: list[str], id_column: int | None, notes: Notes) -> dict[int, str]:
+def pick(
+    axis: Axis,
+    features: list[str],
+    id_column: int | None,
+    covariates: Collection[str],
+    notes: Notes,
+) -> dict[int, str]:
     """Give the positions of a model's features."""
     wanted = set(features)
     others = [name for p, name in enumerate(axis.names) if name not in wanted and p != id_column]
-    notes.left_out(axis.noun, "that the model does not use", others)
+    unused = [name for name in others if name not in covariates]
+    notes.left_out(axis.noun, "that the model does not use", unused)
     return {position: name for position, name in enumerate(axis.names) if name in wanted}

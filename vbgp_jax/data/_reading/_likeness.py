@@ -14,6 +14,7 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
+from vbgp_jax.data._names import shape, stem
 from vbgp_jax.data._schema import Typical
 
 _Item = TypeVar("_Item")
@@ -27,14 +28,6 @@ _WIDE = np.array([0.4, 2, np.inf])
 
 def spaced(features: Sequence[_Item]) -> Sequence[_Item]:
     return features[:: 1 + len(features) // _MOST_FEATURES]
-
-
-def stem(name: str) -> str:
-    return re.sub(r"\d+", "0", name)
-
-
-def shape(name: str) -> str:
-    return stem(re.sub(r"[^\W\d_]+", "a", name))
 
 
 def describe(X: pd.DataFrame) -> Typical | None:

@@ -7,6 +7,7 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
+from vbgp_jax.data._names import disguises
 from vbgp_jax.data._reading import _likeness
 from vbgp_jax.data._reading._cells import MISSING_VALUES, counts_rows, resembles_number
 from vbgp_jax.data._reading._layout import Axis
@@ -149,13 +150,15 @@ def check_alike(
 
 
 def not_samples(X: pd.DataFrame, others: pd.DataFrame, typical: Typical | None) -> list[str]:
-    """The stems of those `others`, left out of training, that a prediction should leave out too."""
+    """The disguises of those `others` that a prediction should leave out, as training did."""
     both = pd.concat([X, others])
     unlike = _likeness.unlike(both, typical, np.arange(len(both)) >= len(X))[len(X) :]
     is_word = _likeness.oddly_named([*X.index, *others.index], typical)[len(X) :]
     is_word &= ~others.index.str.contains(r"\d") & bool(X.index.str.contains(r"\d").any())
-    stems = pd.Series(unlike | is_word | others.isna().all(axis=1).to_numpy())
-    shares = stems.groupby([_likeness.stem(name) for name in others.index], sort=False).mean()
+    is_none = pd.Series(unlike | is_word | others.isna().all(axis=1).to_numpy())
+    shares = is_none.groupby(
+        pd.Series(disguises(list(others.index), list(X.index))), sort=False
+    ).mean()
     return list(shares.index[shares > 0.5])
 
 
