@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from numpy.polynomial import Legendre
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
 from scipy.stats import rankdata
@@ -64,23 +65,22 @@ def test_curves_are_numpys(numbers):
     assert_allclose(jax.jit(interpolate)(knots, heights, rows).T, expected, atol=1e-12)
 
 
-def test_ranks_run_through_the_means_of_eight_runs_of_the_sorted_values():
+def test_ranks_run_through_the_means_of_eight_runs_of_three_sorted_values():
     rng = np.random.default_rng(0)
-    values = np.column_stack([rng.lognormal(size=40), rng.poisson(0.6, 40), np.full(40, 2)])
+    values = np.column_stack([rng.lognormal(size=40), rng.poisson(0.6, 40), np.arange(40) == 7])
     learn = jax.jit(learn_features, static_argnums=3)
     _, features = learn(values, np.ones(40, bool), Parts.of(np.zeros(3, int), 2), "float64")
     knots, levels = (
-        np.sort(own, axis=0).reshape(8, 5, 3).mean(axis=1)
+        np.sort(own, axis=0).reshape(8, 5, 3)[:, 1:4].mean(axis=1)
         for own in (values, (2 * rankdata(values, axis=0) - 41) / 40)
     )
-    ranks, squares = (
-        np.array([np.interp(*own) for own in zip(values.T, knots.T, h.T, strict=True)]).T
-        for h in (levels, levels**2)
-    )
-    unit = np.sqrt(ranks.var(axis=0)[:2].mean())
-    assert_allclose(features.views.ranks, (ranks - ranks.mean(axis=0)) / unit, atol=1e-10)
-    squares = (squares - squares.mean(axis=0)) * np.sqrt(15 / 4) / unit
-    assert_allclose(features.views.squared_ranks, squares, atol=1e-10)
+    polynomials = (Legendre.basis(n)(levels) * np.sqrt(2 * n + 1) for n in (1, 2))
+    views = np.array(
+        [[np.interp(*own) for own in zip(values.T, knots.T, h.T, strict=True)] for h in polynomials]
+    ).mT
+    views = (views - views.mean(axis=1, keepdims=True)) / np.sqrt(views[0].var(axis=0)[:2].mean())
+    assert_allclose(features.views[1:], views, atol=1e-10)
+    assert not features.views.values[:, 2].any()
 
 
 def test_each_block_is_scaled_as_if_alone_and_from_the_samples_that_have_it():
@@ -107,7 +107,7 @@ def test_the_weights_are_a_posterior_mean():
     y = np.arange(40) % 2
     scores = (2 * y - 1) * np.array([[1.0], [0.5], [0]]) + rng.normal(size=(3, 40))
     found = stacking.stack_weights(scores[:, None], np.zeros(1), y == [[0], [1]], np.ones(40))
-    draws = softmax(rng.normal(size=(100_000, 3)), axis=1) * rng.lognormal(0.15, 0.7, (100_000, 1))
+    draws = softmax(rng.normal(0, 2, (100_000, 3)), axis=1) * rng.lognormal(0.15, 0.7, (100_000, 1))
     likelihoods = expit((2 * y - 1) * (draws @ scores)).prod(axis=1)
     assert_allclose(found, np.average(draws, axis=0, weights=likelihoods), rtol=0.1)
 

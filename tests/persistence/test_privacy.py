@@ -11,10 +11,11 @@ import pytest
 from scipy.stats import rankdata
 
 from persistence import test_model_files as fixtures
-from vbgp_jax import describe_model, load_model, lock_model, read_features, save_model, validate
+from vbgp_jax import describe_model, load_model, lock_model, save_model, validate
 from vbgp_jax.baselines import ShrinkageDA
 from vbgp_jax.catalogue import make_model
 from vbgp_jax.cli._options import Transform
+from vbgp_jax.data import read_features
 from vbgp_jax.internal.overlap import Traces
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -102,7 +103,8 @@ def test_the_default_model_holds_no_profile_and_no_id(vbgp, counts, transform):
 @pytest.mark.slow
 @pytest.mark.parametrize("model", ["--model stacked-gp", "--panel 20"])
 def test_nor_with_blocks_and_covariates_nor_a_panel(vbgp, counts, model):
-    blocks = "--block rna=ward7/cohort.tsv:tmm --block taxa=ward7/cohort.tsv:clr"
+    blocks = "--block rna=ward7/cohort.tsv:tmm --block taxa=ward7/taxa.tsv:clr"
+    counts.T.to_csv("ward7/taxa.tsv", sep="\t")
     blocks = blocks if "stacked" in model else "--block rna=ward7/cohort.tsv"
     vbgp(f"fit {blocks} --samples ward7/patients.csv --label dx --covariates age {model} --out m")
     assert_anonymous("m", counts.index)
@@ -143,7 +145,7 @@ def test_columns_that_were_left_out_name_nobody(vbgp, counts, numbered):
         p_values = p_values.set_axis(table.columns, axis=1).rename(index="{} Detection Pval".format)
         return pd.concat([table, p_values]).T
 
-    dropped = ["Smith_Ann", "Van_der_Berg_Bo"]
+    dropped = ["Smith_Annie", "Virtanen_Aino_Maria"]
     table = write_study(counts.set_axis([f"S{n}" for n in range(41)]) if numbered else counts)
     failed = pd.DataFrame(np.random.default_rng(0).random((2, P)), dropped, counts.columns)
     with_p_values(pd.concat([table, failed])).to_csv("ward7/cohort.tsv", sep="\t")

@@ -18,6 +18,7 @@ from vbgp_jax.core._masked import column_sums
 from vbgp_jax.core._scaling import Scaling, largest, scale_rows, softened_scales, winsorise
 
 _N_DEVIATIONS = 2.5
+_LEAST_RANK_STEP = 0.1  # Any less is rounding.
 _LARGEST_KEY = 1e30  # which float32 still holds
 # Gives the squares of evenly spread ranks the variance of the ranks themselves.
 _SQUARES_SCALE = math.sqrt(15) / 2
@@ -101,16 +102,14 @@ def learn_features(
     uncentred = [interpolate(quantiles, levels, x).astype(dtype) for x in (values, knots)]
     ranks = centred(*uncentred)
     # Between two knots, the square is as straight in the rank as in the value.
-    squares = centred(*(interpolate(levels, levels**2, rank) for rank in uncentred))
-    spreads = mean(ranks[0] ** 2)
-    varies = (spreads > 0).astype(dtype)
+    squares = centred(*(interpolate(levels, _SQUARES_SCALE * levels**2, x) for x in uncentred))
+    varies = ((levels[-1] - levels[0]) * n_rows > _LEAST_RANK_STEP).astype(dtype)
     shares = varies / jnp.maximum(parts.spread(parts.sums(varies)), 1)
+    spreads = mean(ranks[0] ** 2)
     typical = jnp.where(parts.flags[-1], spreads, parts.spread(parts.sums(spreads * shares)))
-    scale = jnp.where(spreads > 0, lax.rsqrt(typical), 0)
+    scale = jnp.where(varies > 0, lax.rsqrt(typical), 0)
     views, heights = (
-        Views(
-            scaled_values(scaling, x).astype(dtype), scale * rank, _SQUARES_SCALE * scale * square
-        )
+        Views(varies * scaled_values(scaling, x).astype(dtype), scale * rank, scale * square)
         for x, rank, square in zip((values, knots), ranks, squares, strict=True)
     )
     return scaling, Features(views, knots, heights, shares, present)

@@ -8,8 +8,8 @@ from jax import Array, lax
 Pair = tuple[Array, Array]
 
 _N_KNOTS = 8
-# So that no knot is one patient's value.
-_FEWEST_IN_KNOT = 3
+# So that no knot is one patient's value, each is the mean of this many.
+_RUN_LENGTH = 3
 _ROWS_AT_ONCE = 8
 
 
@@ -37,9 +37,12 @@ def interpolate(knots: Array, heights: Array, rows: Array) -> Array:
 
 
 def run_weights(n_known: Array, n_rows: int) -> Array:
-    """(Q, N): weights that average Q equal runs of the first `n_known` sorted values."""
-    length = jnp.minimum(jnp.maximum(n_known / _N_KNOTS, _FEWEST_IN_KNOT), n_known / 2)
-    starts = jnp.linspace(0, 1, _N_KNOTS)[:, None] * (n_known - length)
+    """(Q, N): weights that average Q evenly spaced runs of the first `n_known` sorted values.
+
+    The lowest and the highest are left out, since one odd patient may have them in every feature.
+    """
+    length, margin = jnp.minimum(_RUN_LENGTH, n_known / 2), n_known >= 2 * (_RUN_LENGTH + 1)
+    starts = margin + jnp.linspace(0, 1, _N_KNOTS)[:, None] * (n_known - 2 * margin - length)
     return jnp.diff(jnp.clip(jnp.arange(n_rows + 1) - starts, 0, length)) / jnp.maximum(length, 0.5)
 
 

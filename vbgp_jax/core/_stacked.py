@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 
 from vbgp_jax.core import _stacking as stacking
@@ -24,14 +23,14 @@ from vbgp_jax.core._ep_members import (
 from vbgp_jax.core._held_out import Samples, same_group
 from vbgp_jax.core._linalg import matmul, weighted_sum
 from vbgp_jax.core._missing_blocks import fill_kernel, learn_doubt
-from vbgp_jax.core._regression import regress_at_any_noise
+from vbgp_jax.core._regression import Regression, regress_at_any_noise
 from vbgp_jax.core._replicates import independence
 from vbgp_jax.core._scaling import Scaling
 from vbgp_jax.core._stacked_posterior import StackedPosterior
 
 RECIPES = Recipe("sparse", "ranks"), Recipe("screened", "values")
-# The share of each kernel that is on the squared ranks. The rest is on the ranks.
-KERNELS = {"linear": 0.0, "curved": 0.5}
+# Each is a linear kernel on one view.
+KERNELS = {"linear": "ranks", "curved": "squared_ranks"}
 STACKED_MEMBERS = (*(recipe.prior for recipe in RECIPES), *KERNELS)
 
 # A block with 1,000 times as many features gets 10 times as much of the prior.
@@ -113,12 +112,15 @@ def fit_stacked(
 
     members = fit_members(RECIPES, views._asdict(), is_class, samples, budget, settings)
     targets = 2 * (is_class[-len(rates) :] - rates) * mask
-    kernel_variances = _share_kernels(variances)
-    kernels = _kernels(features, parts, kernel_variances, mask)
-    floors = _noise_floors(features, parts, variances)
-    regressions = lax.map(
-        lambda own: regress_at_any_noise(own[0], targets, samples, own[1]), (kernels, floors)
-    )
+    kernel_views = _kernel_views(views, parts)
+    floor = _noise_floor(features, parts, variances)
+
+    def regress_on(view: Array) -> Regression:
+        kernels = parts.products(view, view, features.shares) * variances[:, None, None]
+        kernels = jax.vmap(fill_kernel, (0, 1, None))(kernels, features.present, mask)
+        return regress_at_any_noise(kernels, targets, samples, floor)
+
+    regressions = lax.map(regress_on, kernel_views)
 
     scores: stacking.Scores = jax.tree.map(
         lambda *kinds: jnp.concatenate(kinds),
@@ -134,13 +136,9 @@ def fit_stacked(
     held_out, by_part, offset = (weighted_sum(mixing, own) for own in joined)
 
     maps = mixing * (member_weights[:, None] * scores.slope)[:, None]
-    of_ep, of_kernels = jnp.split(maps, [len(RECIPES)])
-    view_weights = _weigh_views(
-        matmul(of_ep, members.weights.swapaxes(0, 1)),
-        matmul(of_kernels, regressions.dual),
-        features,
-        parts.spread(kernel_variances),
-    )
+    on_kernels = matmul(regressions.dual, kernel_views) * features.shares * parts.spread(variances)
+    coefficients = jnp.concatenate([members.weights.swapaxes(0, 1), on_kernels])
+    view_weights = _by_view(matmul(maps, coefficients), parts)
     heights = sum(w[:, None] * h for w, h in zip(view_weights, features.heights, strict=True))
     posterior = StackedPosterior(
         design.roles,
@@ -180,47 +178,32 @@ def _share_prior(features: Features, parts: Parts) -> tuple[Array, Budget]:
     return claims.at[-1].set(_COVARIATE_VARIANCE), budget
 
 
-def _share_kernels(variances: Array) -> Array:
-    """For each of `KERNELS`, each part's variance on the ranks and on their squares, (2, B).
-
-    The covariates' kernel is linear in all of them.
-    """
-    curved = np.outer([*KERNELS.values()], np.arange(len(variances)) < len(variances) - 1)
-    return np.stack([1 - curved, curved], axis=1).astype(variances.dtype) * variances
+def _kernel_views(views: Views, parts: Parts) -> Array:
+    """For each of `KERNELS`, (N, P). All of them see the covariates' ranks."""
+    own = jnp.stack([getattr(views, name) for name in KERNELS.values()])
+    return jnp.where(parts.flags[-1], views.ranks, own)
 
 
-def _kernels(features: Features, parts: Parts, variances: Array, mask: Array) -> Array:
-    """For each of `KERNELS` and each part, (N, N)."""
-    products = jnp.stack([parts.products(own, own, features.shares) for own in features.views[1:]])
-    kernels = jnp.sum(variances[..., None, None] * products, axis=1)
-    fill = jax.vmap(jax.vmap(fill_kernel, (0, 1, None)), (0, None, None))
-    return fill(kernels, features.present, mask)
-
-
-def _noise_floors(features: Features, parts: Parts, variances: Array) -> Array:
-    """For each of `KERNELS`.
-
-    With about as many features as samples, a linear kernel is nearly singular. One direction then
-    decides all held-out residuals, and they can favour a wild fit by luck.
+def _noise_floor(features: Features, parts: Parts, variances: Array) -> Array:
+    """With about as many features as samples, a linear kernel is nearly singular. One direction
+    then decides all held-out residuals, and they can favour a wild fit by luck.
     """
     widths = parts.sums((features.shares > 0).astype(variances.dtype))
-    widths = jnp.stack([jnp.maximum(widths, 1) * (1 + (curved > 0)) for curved in KERNELS.values()])
-    crowding = jnp.minimum(features.present.sum(axis=0, dtype=widths.dtype) / widths, 1)
-    return _LARGEST_FLOOR * matmul(crowding[:, :-1] ** 2, variances[:-1])
+    crowding = jnp.minimum(
+        features.present.sum(axis=0, dtype=widths.dtype) / jnp.maximum(widths, 1), 1
+    )
+    return _LARGEST_FLOOR * matmul(variances[:-1], crowding[:-1] ** 2)
 
 
-def _weigh_views(weights: Array, duals: Array, features: Features, variances: Array) -> Views:
-    """The weight of each view of each feature, (K, P), in all the members together.
-
-    Those of `RECIPES` have `weights`, and those of `KERNELS` have `duals` and `variances`.
-    """
-    totals = dict.fromkeys(Views._fields, jnp.zeros_like(weights[0]))
-    for recipe, own in zip(RECIPES, weights, strict=True):
-        totals[recipe.view] += own
-    for name, own in zip(Views._fields[1:], variances.swapaxes(0, 1), strict=True):
-        by_kernel = matmul(duals, getattr(features.views, name)) * own[:, None]
-        totals[name] += features.shares * by_kernel.sum(axis=0)
-    return Views(**totals)
+def _by_view(weights: Array, parts: Parts) -> Views:
+    """The weights of each view, (K, P), from those of each member."""
+    names = [*(recipe.view for recipe in RECIPES), *KERNELS.values()]
+    values, ranks, squares = (
+        sum(own for name, own in zip(names, weights, strict=True) if name == view)
+        for view in Views._fields
+    )
+    of_covariates = squares * parts.flags[-1]
+    return Views(jnp.asarray(values), ranks + of_covariates, squares - of_covariates)
 
 
 def _straight_lines(weights: Views, views: Views) -> Array:

@@ -14,7 +14,7 @@ from vbgp_jax.core._linalg import invert, matmul, weighted_sum
 from vbgp_jax.core._regression import Regression
 
 # The prior: the members' log weights, and the log of a gain for them all, are Gaussian.
-_WEIGHT_SD = 1.0
+_WEIGHT_SD = 2.0
 _GAIN_MEAN, _GAIN_SD = 0.15, 0.7
 _N_DRAWS = 2048
 # A class's scores are taken to scatter evenly, as if that had been seen in this many samples.

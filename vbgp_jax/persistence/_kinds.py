@@ -48,7 +48,7 @@ def _is_sound_preparation(state: State) -> bool:
 
 def _are_sound_blocks(state: State) -> Any:
     scales = state["covariate_scales_"]
-    return len(scales) == np.sum(state["_owners"] < 0) and (scales > 0).all()
+    return len(scales) == np.sum(state["_owners"] == -1) and (scales > 0).all()
 
 
 def _is_sound_panel(state: State) -> Any:
