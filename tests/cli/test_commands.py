@@ -380,13 +380,14 @@ def test_predict_with_models_saved_from_python(vbgp, counts):
 
 def test_repeated_lists_add_up_and_each_remark_is_made_once(vbgp):
     sheet = pd.read_csv("sheet.csv", index_col=0)
-    sheet.loc[["S22", "S23"], "tissue"] = "tumor", None
+    sheet.loc["S23", "tissue"] = None
     sheet.to_csv("sheet.csv")
     run = vbgp(FIT, "--drop", "g3,g4", "--drop", "g5")
     assert "x 27 features" in run.err
     assert run.err.count("S23") == 1
-    assert "Warning: Only one sample is labelled 'tumor'" in run.err
     assert "CSV" in vbgp(PREDICT, "--out", "out.xlsx", status=1).err
+    sheet.assign(tissue=sheet["tissue"].mask(sheet.index == "S22", "tumor")).to_csv("sheet.csv")
+    assert "Warning: Only one sample is labelled 'tumor'" in vbgp(FIT, status=1).err
 
 
 @pytest.mark.slow

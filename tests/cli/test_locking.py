@@ -1,5 +1,6 @@
 """From a comparison to a locked and validated test, on the command line."""
 
+from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
@@ -111,7 +112,12 @@ def test_the_default_model_is_the_stacked_one(vbgp):
 
 def test_describe(vbgp, model):
     card = " ".join(vbgp("describe model.vbgp --out genes.csv").out.split())
-    for words in "80 samples (a: 40, b: 40)", "train.csv (SHA-256", "specificity of 80%", "jax 0.":
+    for words in (
+        "80 samples (a: 40, b: 40)",
+        sha256(Path("train.csv").read_bytes()).hexdigest(),
+        "specificity of 80%",
+        "jax 0.",
+    ):
         assert words in card
     assert sorted(read("genes.csv")["feature"]) == sorted(X.columns)
 

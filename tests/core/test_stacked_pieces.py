@@ -106,8 +106,10 @@ def test_the_weights_are_a_posterior_mean():
     rng = np.random.default_rng(0)
     y = np.arange(40) % 2
     scores = (2 * y - 1) * np.array([[1.0], [0.5], [0]]) + rng.normal(size=(3, 40))
-    found = stacking.stack_weights(scores[:, None], np.zeros(1), y == [[0], [1]], np.ones(40))
-    draws = softmax(rng.normal(0, 2, (100_000, 3)), axis=1) * rng.lognormal(0.15, 0.7, (100_000, 1))
+    claims, is_class = [1, 0.5, 2], y == [[0], [1]]
+    found = stacking.stack_weights(scores[:, None], claims, np.zeros(1), is_class, np.ones(40))
+    shares = softmax(rng.normal(np.log(claims), size=(100_000, 3)), axis=1)
+    draws = shares * rng.lognormal(0, 0.7, (100_000, 1))
     likelihoods = expit((2 * y - 1) * (draws @ scores)).prod(axis=1)
     assert_allclose(found, np.average(draws, axis=0, weights=likelihoods), rtol=0.1)
 

@@ -15,14 +15,14 @@ from vbgp_jax.core._scaling import Scaling, largest, scale_rows, winsorise
 from vbgp_jax.core._stacking import class_scores, probabilities
 from vbgp_jax.core._vb import Prediction
 
-_N_DEVIATIONS, _NO_CLIPPING = 2.0, 1e6
+_N_DEVIATIONS, _NO_CLIPPING = 1.75, 1e6
 # A feature's ridge penalty, for each sample, is `_PENALTY` if it is the full model's tenth most
 # important, and in inverse proportion to its importance otherwise.
 _PENALTY, _ANCHOR, _WIDEST_RATIO = 0.2, 10, 1e3
 _COVARIATE_PENALTY = 0.01
-# Held-out probabilities lean a little against each sample's own class. This share of the fitted
-# ones undoes that.
-_FITTED_SHARE = 0.15
+# Fitted values know each sample's label, and held-out ones lean a little against it. A panel
+# imitates their mixture.
+_FITTED_SHARE = 0.2
 _N_NEWTON_STEPS, _NEWTON_RIDGE, _SMALLEST_GAIN = 12, 1e-5, 0.1
 _ROUNDING = 1e-12
 
@@ -88,8 +88,7 @@ def project(
     is_covariate = parts.flags[-1]
     scaling, features = _standardise(_less_references(values, references), shares, parts)
     penalties = jnp.where(is_covariate, _COVARIATE_PENALTY, _penalties(teacher, is_covariate))
-    # Fitted values know each sample's label, and held-out ones know too little. Go halfway.
-    targets = (teacher.fitted + teacher.held_out).T / 2
+    targets = (teacher.held_out + _FITTED_SHARE * (teacher.fitted - teacher.held_out)).T
     targets -= targets.mean(axis=1, keepdims=True) if targets.shape[1] > 1 else 0
     roots = jnp.sqrt(shares)[:, None]
     design, targets = roots * features, roots * (targets - matmul(shares, targets))

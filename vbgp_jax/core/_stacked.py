@@ -32,6 +32,8 @@ RECIPES = Recipe("sparse", "ranks"), Recipe("screened", "values")
 # Each is a linear kernel on one view.
 KERNELS = {"linear": "ranks", "curved": "squared_ranks"}
 STACKED_MEMBERS = (*(recipe.prior for recipe in RECIPES), *KERNELS)
+# Of the members' weights, before the data. A signal is less often curved than straight.
+_CLAIMS = 1, 1, 1, 2 / 3
 
 # A block with 1,000 times as many features gets 10 times as much of the prior.
 _SIZE_POWER = 1 / 3
@@ -127,7 +129,7 @@ def fit_stacked(
         stacking.probit_scores(members, rates, counts),
         stacking.regression_scores(regressions, targets, rates, counts),
     )
-    member_weights = stacking.stack_weights(scores.held_out, prior_odds, is_class, worth)
+    member_weights = stacking.stack_weights(scores.held_out, _CLAIMS, prior_odds, is_class, worth)
     joined = [
         weighted_sum(member_weights, own)
         for own in (scores.held_out, scores.by_part, scores.offset)

@@ -1,5 +1,6 @@
 """From the members' scores to one set of log odds, by their held-out predictions."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
@@ -14,8 +15,7 @@ from vbgp_jax.core._linalg import invert, matmul, weighted_sum
 from vbgp_jax.core._regression import Regression
 
 # The prior: the members' log weights, and the log of a gain for them all, are Gaussian.
-_WEIGHT_SD = 2.0
-_GAIN_MEAN, _GAIN_SD = 0.15, 0.7
+_WEIGHT_SD, _GAIN_SD = 1.0, 0.7
 _N_DRAWS = 2048
 # A class's scores are taken to scatter evenly, as if that had been seen in this many samples.
 _ROUND_SAMPLES = 30
@@ -88,12 +88,15 @@ def probabilities(odds: Array) -> Array:
     return jax.nn.softmax(class_scores(odds), axis=0).T
 
 
-def stack_weights(scores: Array, offset: Array, is_class: Array, worth: Array) -> Array:
+def stack_weights(
+    scores: Array, claims: Sequence[float], offset: Array, is_class: Array, worth: Array
+) -> Array:
     """The posterior mean of the w for which `offset + w @ scores` are the log odds.
 
     Held-out `scores` are (members, K, N), `offset` is (K,), and `worth`, (N,), weighs the samples.
+    The members' typical shares under the prior are as their `claims`.
     """
-    draws = jnp.asarray(_prior_draws(len(scores)), scores.dtype)
+    draws = jnp.asarray(_prior_draws(claims), scores.dtype)
     odds = offset[:, None] + weighted_sum(draws, scores)
     if len(offset) == 1:  # Only each sample's own class is needed.
         own = jax.nn.log_sigmoid(jnp.where(is_class[1], odds[:, 0], -odds[:, 0]))
@@ -125,8 +128,8 @@ def tell_apart(odds: Array, is_class: Array, counts: Array) -> tuple[Array, Arra
     return (centring + directions) / 2, -jnp.sum(directions * means.T, axis=1) / 4
 
 
-def _prior_draws(n_members: int) -> np.ndarray:
+def _prior_draws(claims: Sequence[float]) -> np.ndarray:
     """Evenly spread, and the same on every machine."""
-    uniform = qmc.Sobol(1 + n_members, scramble=False).random(_N_DRAWS) + 0.5 / _N_DRAWS
+    uniform = qmc.Sobol(1 + len(claims), scramble=False).random(_N_DRAWS) + 0.5 / _N_DRAWS
     gain, weights = np.split(ndtri(uniform), [1], axis=1)
-    return np.exp(_GAIN_MEAN + _GAIN_SD * gain) * softmax(_WEIGHT_SD * weights, axis=1)
+    return np.exp(_GAIN_SD * gain) * softmax(np.log(claims) + _WEIGHT_SD * weights, axis=1)

@@ -15,7 +15,7 @@ from vbgp_jax.internal.typicality import moments
 _LARGEST_CHANCE = 1e-12
 _COMMON_SHARE, _MOST_FEATURES = 0.1, 300
 # The share of all possible names that pass the sieve, and of new cohorts that it wrongly suspects.
-_PASSING, _FALSE_ALARMS = 0.25, 1e-4
+_PASSING, _FALSE_ALARMS = 0.25, 1e-5
 
 
 class Traces(NamedTuple):

@@ -20,7 +20,7 @@ _MOST_FALSE_ALARMS = 0.01
 # The order is judged only where it tells: with enough features, and most shuffles caught.
 _FEWEST_RANKED, _FEWEST_CAUGHT = 30, 0.5
 # A component that is mostly one patient would be a copy of that patient's profile.
-_LARGEST_SHARE = 0.5
+_LARGEST_SHARE = 0.6
 _SOFTENING, _LARGEST_DEVIATE, _TINY = 0.2, 10, 1e-9
 
 

@@ -38,7 +38,7 @@ def _shapes(fields: str) -> dict[str, str | None]:
 
 
 def _estimator(module: str, fields: str, optional_fields: str = "", **more: Any) -> Kind:
-    optional_fields += " feature_names_in_:P _largest _record"
+    optional_fields = f"feature_names_in_:P _largest _record {optional_fields}"
     return Kind(module, f"n_features_in_ {fields}", optional_fields, **more)
 
 
@@ -94,6 +94,7 @@ KINDS = {
     "BlockPreparation": _estimator(
         "preparation",
         "covariate_fills_:V? covariate_scales_:V support_:P _owners:P",
+        "_largest:V",
         is_sound=_are_sound_blocks,
     ),
     "VBGPClassifier": _estimator(
