@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import filterfalse
 from pathlib import Path
 from typing import Self
 
@@ -58,7 +59,8 @@ class Outputs:
     def prepare(self) -> None:
         """Just before writing. A file may have appeared during the work."""
         self.check()
-        self.folder.mkdir(parents=True, exist_ok=True)
+        for path in filterfalse(is_stream, (self.folder / name for name in self.formats)):
+            target(path).parent.mkdir(parents=True, exist_ok=True)
 
     def write(self, contents: Mapping[str, bytes]) -> None:
         """Write these files, and delete the rest. Old and new ones never lie side by side.

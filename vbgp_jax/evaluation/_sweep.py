@@ -106,7 +106,7 @@ def cross_validate(
         Also fit to these shares of each training set, for `Results.learning_curve`. True is 20%,
         35%, 50% and 75%, less any share that leaves a class under three samples. Each part lies
         within the next, has the same mix of classes, and keeps groups whole.
-    permutations : int
+    permutations : int, at most 100,000
         How often to run the whole sweep again on shuffled labels, for p-values.
     settle : bool, or list of model names
         Allow a short test of 49 permutations of one repeat, with those of the models, or of these,
