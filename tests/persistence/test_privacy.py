@@ -189,6 +189,9 @@ def test_a_block_that_one_patient_of_a_class_has_is_not_that_class_mean(counts):
     blocks = {"first": slice(60), "second": slice(60, None)}
     save_model(make_model("stacked-gp").set_params(blocks=blocks).fit(table, y), "m")
     assert copied_share("m", table.iloc[[1]]) < 0.1
+    table.iloc[3:, 60:] = np.nan
+    with pytest.raises(ValueError, match="Leave that block out"):
+        save_model(make_model("stacked-gp").set_params(blocks=blocks).fit(table, y), "m")
 
 
 @pytest.mark.parametrize(

@@ -120,11 +120,8 @@ def _rank_curves(values: Array, keys: Array, parts: Parts, present: Array) -> tu
 
     A knot is the mean of a run of the sorted values, and its height is that of their mid-ranks.
     """
-    ranks, places = rank_among(keys, keys)
-    places = (
-        jnp.where(jnp.isnan(keys), len(keys), places),
-        jnp.arange(keys.shape[1], dtype=jnp.int32),
-    )
+    ranks, rows = rank_among(keys, keys)
+    places = jnp.where(jnp.isnan(keys), len(keys), rows), jnp.arange(len(keys.T), dtype=jnp.int32)
     n_known = jnp.sum(present, axis=0, dtype=values.dtype)
     weights = jax.vmap(run_weights, (0, None))(n_known, len(values))
 

@@ -10,6 +10,9 @@ from vbgp_jax.internal.overlap import Traces
 from vbgp_jax.internal.typicality import Typicality, moments
 from vbgp_jax.internal.versions import versions
 
+# With fewer, a block's knots would be single patients' values.
+FEWEST_IN_BLOCK = 4
+
 
 class TrainingRecord(NamedTuple):
     """Of the values that a classifier's score is made from, after any preparation.
@@ -25,6 +28,8 @@ class TrainingRecord(NamedTuple):
         The class that the user stated.
     replicates : float
         The `typical_size` of the groups.
+    has_rare_block : bool
+        Whether some samples have a block that the rest lack, and are of too few patients.
     """
 
     class_sizes: np.ndarray
@@ -37,6 +42,7 @@ class TrainingRecord(NamedTuple):
     sources: dict[str, str]
     positive: int | None
     replicates: float = 1.0
+    has_rare_block: bool = False
 
     @classmethod
     def of(
@@ -58,11 +64,18 @@ class TrainingRecord(NamedTuple):
             sources={},
             positive=None,
             replicates=typical_size(groups),
+            has_rare_block=_has_rare_block(values, groups),
         )
 
     @property
     def means(self) -> np.ndarray:
         return self.class_sizes / self.class_sizes.sum() @ self.class_means
+
+
+def _has_rare_block(values: np.ndarray, groups: np.ndarray | None) -> bool:
+    is_known, patients = ~np.isnan(values), np.arange(len(values)) if groups is None else groups
+    blocks = np.unique(is_known[:, ~is_known.all(axis=0)].T, axis=0)
+    return any(0 < len(np.unique(patients[has])) < FEWEST_IN_BLOCK for has in blocks)
 
 
 def sample_ids(X: Any, rows: Any = slice(None)) -> list[str]:

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from vbgp_jax.internal.messages import listing
+from vbgp_jax.internal.record import FEWEST_IN_BLOCK
 from vbgp_jax.locking._thresholded import ThresholdedClassifier
 
 
@@ -25,8 +26,13 @@ def sharing_in_words(model: Any) -> str:
     return "The model holds no training sample."
 
 
-def check_no_lone_patient(model: Any) -> None:
+def check_enough_patients(model: Any) -> None:
     refuse_lone_patients(_lone_classes(model))
+    if any(step._record.has_rare_block for step in _steps(model) if hasattr(step, "_record")):
+        raise ValueError(
+            f"Fewer than {FEWEST_IN_BLOCK} patients have one of the blocks, so a saved model would "
+            "give away their values. Leave that block out."
+        )
 
 
 def refuse_lone_patients(classes: list[Any]) -> None:

@@ -15,7 +15,7 @@ from vbgp_jax.data.internal import Schema
 from vbgp_jax.internal.archive import DamagedFileError, read_archive, write_archive
 from vbgp_jax.internal.versions import __version__
 from vbgp_jax.locking import ThresholdedClassifier
-from vbgp_jax.locking.internal import at_operating_point, check_no_lone_patient, held_samples
+from vbgp_jax.locking.internal import at_operating_point, check_enough_patients, held_samples
 from vbgp_jax.persistence._kinds import BY_SAMPLE, KINDS, UnsoundError, check_state, find_class
 from vbgp_jax.persistence._upgrades import FORMAT_VERSION, UPGRADES
 from vbgp_jax.persistence._values import (
@@ -50,7 +50,8 @@ def save_model(model: Any, path: str | PathLike[str], *, data: Dataset | None = 
     Raises
     ------
     ValueError
-        If the model's record shows a class of one patient, whom the file would give away.
+        If the model's record shows a class of one patient, or a block that fewer than four have.
+        The file would give them away.
     """
     is_pipeline = type(model) is Pipeline
     arrays: Arrays = {}
@@ -63,7 +64,7 @@ def save_model(model: Any, path: str | PathLike[str], *, data: Dataset | None = 
     header["steps"] = [_store_step(name, estimator, arrays) for name, estimator in named]
     if schema := getattr(model if data is None else data, "_schema", None):
         header["schema"] = schema.to_json()
-    check_no_lone_patient(model)
+    check_enough_patients(model)
     file, private = Path(path).expanduser(), bool(held_samples(model))
     write_archive(file, _FILE_KIND, FORMAT_VERSION, header, arrays, private=private)
 

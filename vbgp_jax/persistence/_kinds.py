@@ -169,7 +169,7 @@ RECORDS = {
     "TrainingRecord": Kind(
         "internal.record",
         "class_sizes:C class_patients:C class_means:CR spread:R typicality traces versions sources "
-        "positive replicates:",
+        "positive replicates: has_rare_block",
     ),
     "Traces": Kind("internal.overlap", "digests:d sieve:s"),
     "Typicality": Kind(
