@@ -98,6 +98,9 @@ STUDIES = {
     "the same, undeclared": Study(((27, 3), (3, 27))),
     "the same, declared, with age": Study(((27, 3), (3, 27)), "batches", has_age=True),
     "4 sites left out": Study(((10, 10), (5, 15), (12, 6), (10, 0)), "leave_out"),
+    "4 sites left out, 32 patients x 3, undeclared": Study(
+        ((4, 4),) * 4, "leave_out", replicates=(3,)
+    ),
 }
 
 

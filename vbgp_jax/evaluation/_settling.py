@@ -8,7 +8,6 @@ import numpy as np
 
 from vbgp_jax.evaluation._plan import PinnedLabelsError, Plan, plan_folds
 from vbgp_jax.evaluation._problem import Problem
-from vbgp_jax.evaluation._results import Results
 from vbgp_jax.evaluation._runner import Runner
 from vbgp_jax.evaluation._runs import Runs
 from vbgp_jax.internal.checks import require
@@ -31,20 +30,19 @@ def choose_settlers(models: Mapping[str, Any], settle: bool | Collection[str]) -
     return {name: model for name, model in models.items() if name in settle}
 
 
-def is_worth_settling(results: Results, plan: Plan, n_models: int) -> bool:
-    n_fits = n_models * np.count_nonzero(results.splits["repeat"] == 0)
-    if not 0 < n_fits * len(plan.samples) * len(plan.features) <= _LARGEST_CHEAP:
-        return False
-    test = results.approximate_test()
-    return test is not None and test.is_in_doubt
+def is_worth_settling(test: ChanceTest | None, plan: Plan, n_models: int) -> bool:
+    n_fits = n_models * np.count_nonzero(plan.observed.repeat == 0)
+    is_cheap = n_fits * len(plan.samples) * len(plan.features) <= _LARGEST_CHEAP
+    return is_cheap and test is not None and test.is_in_doubt
 
 
 def short_test(
     models: Mapping[str, Any], problem: Problem, plan: Plan, cv: Any, runner: Runner
 ) -> ChanceTest | None:
-    seed = plan.details["random_state"]
+    """The labels are shuffled by the plan's groups, which may be larger than those of the fits."""
+    seed, units = plan.details["random_state"], replace(problem, groups=plan.groups)
     try:
-        folds = plan_folds(problem, cv, _N_PERMUTATIONS, seed, one_repeat=True)
+        folds = plan_folds(units, cv, _N_PERMUTATIONS, seed, one_repeat=True)
     except PinnedLabelsError:
         return None
     short = replace(plan, folds=folds, asides={})

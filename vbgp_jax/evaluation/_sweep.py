@@ -16,11 +16,11 @@ from sklearn.pipeline import Pipeline
 
 from vbgp_jax.data import Dataset
 from vbgp_jax.evaluation import _learning, _operating
-from vbgp_jax.evaluation._look_alikes import model_to_retest, retest
+from vbgp_jax.evaluation._look_alikes import find_sets, lie_within_sites, model_to_retest, retest
 from vbgp_jax.evaluation._models import name_models, panel_size, takes_weights, weighs_classes
 from vbgp_jax.evaluation._outcomes import Outcomes
 from vbgp_jax.evaluation._parts import with_parts
-from vbgp_jax.evaluation._plan import Plan, plan_folds
+from vbgp_jax.evaluation._plan import LookAlikes, Plan, plan_folds
 from vbgp_jax.evaluation._problem import Problem
 from vbgp_jax.evaluation._results import Results
 from vbgp_jax.evaluation._runner import Runner, unfinished
@@ -111,7 +111,7 @@ def cross_validate(
     settle : bool, or list of model names
         Allow a short test of 49 permutations of one repeat, with those of the models, or of these,
         that the verdict may rest on. It runs only if there are no `permutations`, the verdict is in
-        doubt and the study is small.
+        doubt and the study is small. With `leave_out`, it also settles the test of look-alikes.
     store : folder or None
         Keep each batch of fits there as it finishes, and reuse what it holds.
     client : dask.distributed.Client or None
@@ -185,13 +185,18 @@ def cross_validate(
     _warn_about(_describe_failures(asides.get(INNER, {}), "fits for thresholds"))
 
     results = Results(plan, outcomes, asides, data)
-    settlers = {name: settlers[name] for name in plan.contenders(list(named)) if name in settlers}
-    if not permutations and is_worth_settling(results, plan, len(settlers)):
-        plan = replace(plan, short_test=short_test(settlers, problem, plan, cv, runner))
+    judged = {name: settlers[name] for name in plan.contenders(list(named)) if name in settlers}
+    can_settle = judged and not permutations
+    if can_settle and is_worth_settling(results.approximate_test(), plan, len(judged)):
+        plan = replace(plan, short_test=short_test(judged, problem, plan, cv, runner))
         results = Results(plan, outcomes, asides, data)
-    if name := model_to_retest(results):
-        found = retest({name: named[name]}, data, problem, plan, runner)
-        plan = replace(plan, look_alikes=found)
+    if (name := model_to_retest(results)) and (sets := find_sets(data, problem, plan)) is not None:
+        model = {name: named[name]}
+        test = retest(model, sets, problem, plan, runner)
+        can_shuffle = name in settlers and lie_within_sites(sets, plan.sites)
+        if can_shuffle and is_worth_settling(test, plan, 1):
+            test = short_test(model, problem, replace(plan, groups=sets), cv, runner) or test
+        plan = replace(plan, look_alikes=LookAlikes(sets, test))
     if plan.short_test or plan.look_alikes:
         runner.record(named, plan)
     return Results(plan, outcomes, asides, data)
