@@ -164,8 +164,10 @@ def test_the_cuda_program_is_at_full_precision():
         fit = jax.jit(jax.vmap(MODEL._method(3).fit))
         traced = fit.trace(Training(*fields, Design(roles, weights, groups)))
         program = traced.lower(lowering_platforms=("cuda",)).as_text()
-    posterior = jax.tree.leaves(traced.out_info.posterior)
-    assert {leaf.dtype.name for leaf in posterior} == {"float32", "int32"}
+    leaves = jax.tree.leaves_with_path(traced.out_info.posterior)
+    # Knots are in the table's own units, so they keep its precision.
+    kinds = {(path[-1].name == "knots", leaf.dtype.name) for path, leaf in leaves}
+    assert kinds == {(True, "float64"), (False, "float32"), (False, "int32")}
     products = re.findall(r"stablehlo\.dot_general.*", program)
     assert products
     assert all("[HIGHEST, HIGHEST]" in product for product in products)

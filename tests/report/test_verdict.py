@@ -294,7 +294,7 @@ def test_stem_cells_with_each_study_left_out(test_data):
         folder / "expression.csv.gz", samples=folder / "samples.csv", label="label", batch="batch"
     )
     models = {"stacked-gp": StackedGPClassifier(), "slda-all": ShrinkageDA()}
-    results = sweep(models, data, cv=None, leave_out="batch", primary="stacked-gp")
+    results = sweep(models, data, cv=None, leave_out="batch", primary="stacked-gp", settle=True)
     assert results.verdict().answer == "yes"
     assert results.approximate_test(model="slda-all").p_value < 0.01
 
