@@ -65,3 +65,14 @@ def test_a_real_signal_survives_them():
     results = sweep(SDDA, replicated([3], shift=3)[0], cv=5)
     assert results.look_alikes.test.p_value < 0.05
     assert results.verdict().answer == "yes"
+
+
+@pytest.mark.parametrize(
+    ("sites", "settle", "is_shuffled"),
+    [("whole", True, True), ("whole", False, False), ("split", True, False), (None, True, False)],
+)
+def test_only_sets_within_left_out_sites_are_settled_by_shuffles(sites, settle, is_shuffled):
+    data, patients = replicated([3], shift=1.5, seed=3)  # In doubt in every design.
+    leave_out = {"whole": patients % 2, "split": np.arange(len(patients)) % 2, None: None}[sites]
+    results = sweep(SDDA, data, cv=None if sites else 5, leave_out=leave_out, settle=settle)
+    assert (len(results.look_alikes.test.null) == 49) == is_shuffled

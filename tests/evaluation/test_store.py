@@ -197,11 +197,21 @@ def test_only_the_models_that_now_heed_groups_are_fitted_again(store):
 
 
 @pytest.mark.slow
-def test_without_groups_every_model_gives_what_the_last_release_stored():
+def test_every_unrevised_model_gives_what_the_last_release_stored():
     stored, fresh = load_results(VERSION_1.with_name("store_v2")), released.sweep(None, 2)
-    assert_same(fresh, stored)
-    pd.testing.assert_frame_equal(fresh.summary(), stored.summary(), atol=1e-7)
+    assert stored.failures.empty
+    assert fresh.failures.empty
     assert stored.verdict().headline == fresh.verdict().headline
+
+    def tables(results):
+        stability = results.stability(top=3).sort_index().T.rename_axis("model")
+        every = results.predictions, results.permutation_scores, results.summary(), stability
+        return [table.reset_index() for table in every]
+
+    for old, new in zip(tables(stored), tables(fresh), strict=True):
+        assert sorted(old["model"]) == sorted(new["model"])
+        old, new = (table.query("model != 'stacked-gp'") for table in (old, new))
+        pd.testing.assert_frame_equal(new, old, rtol=0, atol=1e-8)
 
 
 def test_a_new_revision_of_an_algorithm_is_fitted_again(store, monkeypatch):
