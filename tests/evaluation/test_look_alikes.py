@@ -75,4 +75,12 @@ def test_only_sets_within_left_out_sites_are_settled_by_shuffles(sites, settle, 
     data, patients = replicated([3], shift=1.5, seed=3)  # In doubt in every design.
     leave_out = {"whole": patients % 2, "split": np.arange(len(patients)) % 2, None: None}[sites]
     results = sweep(SDDA, data, cv=None if sites else 5, leave_out=leave_out, settle=settle)
-    assert (len(results.look_alikes.test.null) == 49) == is_shuffled
+    assert results.look_alikes.is_exact == (len(results.look_alikes.test.null) == 49) == is_shuffled
+
+
+def test_an_exact_test_of_them_must_reach_the_level_itself(tmp_path):
+    data, patients = replicated([3], shift=1, seed=14)
+    sweep(SDDA, data, cv=None, leave_out=patients % 2, settle=True, store=tmp_path)
+    results = load_results(tmp_path)
+    assert 0.05 < results.look_alikes.test.p_value < 1.5 * results.approximate_test().p_value
+    assert results.verdict().answer == "confounded"

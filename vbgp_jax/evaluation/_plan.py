@@ -84,10 +84,13 @@ class LookAlikes(NamedTuple):
         Look-alikes share a number, as do the samples of one group.
     test : ChanceTest or None
         It is None if no fit succeeded.
+    is_exact : bool
+        Whether that is a permutation test, and not the approximate one.
     """
 
     sets: np.ndarray
     test: ChanceTest | None
+    is_exact: bool
 
 
 @dataclass(frozen=True, eq=False)

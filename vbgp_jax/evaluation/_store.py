@@ -56,7 +56,7 @@ class Store:
         digest = hashlib.sha256(content.encode()).hexdigest()[:16]
         # These two are no part of the digest, so with them this is the same sweep.
         if plan.look_alikes is not None:
-            arrays["look_alike_sets"], test = plan.look_alikes
+            arrays["look_alike_sets"], test, header["look_alike_is_exact"] = plan.look_alikes
             if test is not None:
                 header["look_alike_test"] = test._asdict()
                 arrays["look_alike_null"] = header["look_alike_test"].pop("null")
@@ -189,7 +189,8 @@ def _as_plan(header: dict, arrays: dict[str, np.ndarray]) -> Plan:
 
     look_alikes = None
     if (sets := arrays.get("look_alike_sets")) is not None:
-        look_alikes = LookAlikes(sets, read_test("look_alike_test", "look_alike_null"))
+        test = read_test("look_alike_test", "look_alike_null")
+        look_alikes = LookAlikes(sets, test, header["look_alike_is_exact"])
     return Plan(
         _as_folds(arrays, ""),
         samples=_as_index(header["samples"]),

@@ -192,11 +192,11 @@ def cross_validate(
         results = Results(plan, outcomes, asides, data)
     if (name := model_to_retest(results)) and (sets := find_sets(data, problem, plan)) is not None:
         model = {name: named[name]}
-        test = retest(model, sets, problem, plan, runner)
+        test, exact = retest(model, sets, problem, plan, runner), None
         can_shuffle = name in settlers and lie_within_sites(sets, plan.sites)
         if can_shuffle and is_worth_settling(test, plan, 1):
-            test = short_test(model, problem, replace(plan, groups=sets), cv, runner) or test
-        plan = replace(plan, look_alikes=LookAlikes(sets, test))
+            exact = short_test(model, problem, replace(plan, groups=sets), cv, runner)
+        plan = replace(plan, look_alikes=LookAlikes(sets, exact or test, exact is not None))
     if plan.short_test or plan.look_alikes:
         runner.record(named, plan)
     return Results(plan, outcomes, asides, data)

@@ -95,7 +95,9 @@ def _weigh_look_alikes(results: Scored, result: ChanceTest) -> Caveat:
     sets = [wording.listing(map(quoted, own.index)) for _, own in table.groupby("set")]
     sets.sort(key=len)
     subject = "look-alike samples"
-    if _survives(test, result):
+    # An exact test is not cautious, so it gets none of the approximate one's allowance.
+    holds = test.p_value <= LEVEL if results.look_alikes.is_exact else _survives(test, result)
+    if holds:
         fall = SIGNS[test.statistic] * (test.observed - result.observed)
         if fall < max(_FLATTERED, _FLATTERED_SAMPLES / result.n_effective):
             words = (
@@ -116,7 +118,7 @@ def _weigh_look_alikes(results: Scored, result: ChanceTest) -> Caveat:
         "may be subtypes, a hidden batch or replicates. If a set is one patient, name it in a "
         "column and use --group. All are in look_alikes.csv (results.look_alikes in Python)."
     )
-    return Caveat(subject, words, not _survives(test, result))
+    return Caveat(subject, words, not holds)
 
 
 def _copies(results: Scored) -> list[Finding]:
