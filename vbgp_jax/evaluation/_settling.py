@@ -31,7 +31,7 @@ def choose_settlers(models: Mapping[str, Any], settle: bool | Collection[str]) -
 
 
 def is_worth_settling(test: ChanceTest | None, plan: Plan, n_models: int) -> bool:
-    n_fits = n_models * np.count_nonzero(plan.observed.repeat == 0)
+    n_fits = n_models * int(np.count_nonzero(plan.observed.repeat == 0))
     is_cheap = n_fits * len(plan.samples) * len(plan.features) <= _LARGEST_CHEAP
     return is_cheap and test is not None and test.is_in_doubt
 
