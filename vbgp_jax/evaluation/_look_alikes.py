@@ -9,10 +9,11 @@ import pandas as pd
 from vbgp_jax.auditing.internal import find_look_alikes
 from vbgp_jax.data import Dataset
 from vbgp_jax.evaluation import _rows
-from vbgp_jax.evaluation._plan import ASIDE, LOOK_ALIKE_STREAM, Folds, Plan
+from vbgp_jax.evaluation._plan import ASIDE, LOOK_ALIKE_STREAM, Folds, LookAlikes, Plan
 from vbgp_jax.evaluation._problem import Problem
 from vbgp_jax.evaluation._results import Results
 from vbgp_jax.evaluation._runner import Runner
+from vbgp_jax.evaluation._settling import is_cheap_to_settle, is_in_doubt, short_test
 from vbgp_jax.scoring import ChanceTest
 from vbgp_jax.scoring.internal import LEVEL
 
@@ -29,15 +30,32 @@ def model_to_retest(results: Results) -> str | None:
     return results.headline.measurements_only or results.headline.model
 
 
-def find_sets(data: Dataset | None, problem: Problem, plan: Plan) -> np.ndarray | None:
-    """None if no samples look alike."""
-    return find_look_alikes(_as_swept(data, problem, plan))
-
-
 def retest(
+    model: dict[str, Any],
+    data: Dataset | None,
+    problem: Problem,
+    plan: Plan,
+    cv: Any,
+    runner: Runner,
+    *,
+    settle: bool,
+) -> LookAlikes | None:
+    """Of one named model. None if no samples look alike."""
+    if (sets := find_look_alikes(_as_swept(data, problem, plan))) is None:
+        return None
+    test = _approximate_test(model, sets, problem, plan, runner)
+    can_settle = settle and _lie_within_sites(sets, plan.sites) and is_cheap_to_settle(plan, 1)
+    if can_settle and is_in_doubt(test):
+        exact = short_test(model, problem, replace(plan, groups=sets), cv, runner)
+        if exact is not None:
+            return LookAlikes(sets, exact, is_exact=True)
+    return LookAlikes(sets, test, is_exact=False)
+
+
+def _approximate_test(
     model: dict[str, Any], sets: np.ndarray, problem: Problem, plan: Plan, runner: Runner
 ) -> ChanceTest | None:
-    """The approximate test of one named model. None if no fit succeeded."""
+    """None if no fit succeeded."""
     for n_repeats in sorted({min(n, plan.observed.repeat[-1] + 1) for n in _REPEATS}):
         folds = _keeping_together(plan, sets, n_repeats)
         aside = replace(plan, folds=folds, asides={})
@@ -49,7 +67,7 @@ def retest(
     return test
 
 
-def lie_within_sites(sets: np.ndarray, sites: np.ndarray | None) -> bool:
+def _lie_within_sites(sets: np.ndarray, sites: np.ndarray | None) -> bool:
     """If so, look-alikes only make the study smaller, and a permutation test can allow for that.
 
     In other splits it would be blind to the leak from a replicate that the search missed.

@@ -30,10 +30,13 @@ def choose_settlers(models: Mapping[str, Any], settle: bool | Collection[str]) -
     return {name: model for name, model in models.items() if name in settle}
 
 
-def is_worth_settling(test: ChanceTest | None, plan: Plan, n_models: int) -> bool:
+def is_cheap_to_settle(plan: Plan, n_models: int) -> bool:
     n_fits = n_models * int(np.count_nonzero(plan.observed.repeat == 0))
-    is_cheap = n_fits * len(plan.samples) * len(plan.features) <= _LARGEST_CHEAP
-    return is_cheap and test is not None and test.is_in_doubt
+    return 0 < n_fits * len(plan.samples) * len(plan.features) <= _LARGEST_CHEAP
+
+
+def is_in_doubt(test: ChanceTest | None) -> bool:
+    return test is not None and test.is_in_doubt
 
 
 def short_test(

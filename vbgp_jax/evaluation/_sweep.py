@@ -16,15 +16,20 @@ from sklearn.pipeline import Pipeline
 
 from vbgp_jax.data import Dataset
 from vbgp_jax.evaluation import _learning, _operating
-from vbgp_jax.evaluation._look_alikes import find_sets, lie_within_sites, model_to_retest, retest
+from vbgp_jax.evaluation._look_alikes import model_to_retest, retest
 from vbgp_jax.evaluation._models import name_models, panel_size, takes_weights, weighs_classes
 from vbgp_jax.evaluation._outcomes import Outcomes
 from vbgp_jax.evaluation._parts import with_parts
-from vbgp_jax.evaluation._plan import LookAlikes, Plan, plan_folds
+from vbgp_jax.evaluation._plan import Plan, plan_folds
 from vbgp_jax.evaluation._problem import Problem
 from vbgp_jax.evaluation._results import Results
 from vbgp_jax.evaluation._runner import Runner, unfinished
-from vbgp_jax.evaluation._settling import choose_settlers, is_worth_settling, short_test
+from vbgp_jax.evaluation._settling import (
+    choose_settlers,
+    is_cheap_to_settle,
+    is_in_doubt,
+    short_test,
+)
 from vbgp_jax.evaluation._splits import resolve_cv
 from vbgp_jax.evaluation._store import Store
 from vbgp_jax.evaluation._thresholds import INNER
@@ -186,17 +191,14 @@ def cross_validate(
 
     results = Results(plan, outcomes, asides, data)
     judged = {name: settlers[name] for name in plan.contenders(list(named)) if name in settlers}
-    can_settle = judged and not permutations
-    if can_settle and is_worth_settling(results.approximate_test(), plan, len(judged)):
+    can_settle = not permutations and is_cheap_to_settle(plan, len(judged))
+    if can_settle and is_in_doubt(results.approximate_test()):
         plan = replace(plan, short_test=short_test(judged, problem, plan, cv, runner))
         results = Results(plan, outcomes, asides, data)
-    if (name := model_to_retest(results)) and (sets := find_sets(data, problem, plan)) is not None:
+    if name := model_to_retest(results):
         model = {name: named[name]}
-        test, exact = retest(model, sets, problem, plan, runner), None
-        can_shuffle = name in settlers and lie_within_sites(sets, plan.sites)
-        if can_shuffle and is_worth_settling(test, plan, 1):
-            exact = short_test(model, problem, replace(plan, groups=sets), cv, runner)
-        plan = replace(plan, look_alikes=LookAlikes(sets, exact or test, exact is not None))
+        found = retest(model, data, problem, plan, cv, runner, settle=name in settlers)
+        plan = replace(plan, look_alikes=found)
     if plan.short_test or plan.look_alikes:
         runner.record(named, plan)
     return Results(plan, outcomes, asides, data)
