@@ -98,21 +98,25 @@ class Call(NamedTuple):
     n_folds: int
     program: object
 
+    @property
+    def values(self):
+        return self.table.assays[0].values
+
 
 @contextmanager
 def watching_stacks(before=lambda call: None):
     """Yields the list of calls so far."""
-    from vbgp_jax.estimators import _stacker
+    from vbgp_jax.estimators import _on_device
 
-    calls, run = [], _stacker._run_stack
+    calls, run = [], _on_device._run_stack
 
-    def recording(*arguments):
-        calls.append(Call(*arguments))
-        before(Call(*arguments))
-        return run(*arguments)
+    def recording(platform, *arguments, program):
+        calls.append(Call(*arguments, program))
+        before(Call(*arguments, program))
+        return run(platform, *arguments, program)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_stacker, "_run_stack", recording)
+        patch.setattr(_on_device, "_run_stack", recording)
         yield calls
 
 

@@ -21,7 +21,7 @@ from sweeps import GP_SETTINGS, GP_SPLITS, assert_same, count_folds, make_data, 
 
 from vbgp_jax import Preparation, SpikeSlabClassifier, VBGPClassifier, cross_validate, load_results
 from vbgp_jax.core._folds import rank
-from vbgp_jax.estimators import _stacker
+from vbgp_jax.estimators import _on_device
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -91,7 +91,7 @@ def test_a_resumed_sweep_keeps_its_width(stacks, tmp_path):
     sweep(gp(), cv=list(GP_SPLITS.split(X, Y))[:5], store=tmp_path, batch_size=3)
     assert_same(sweep(gp(), store=tmp_path, batch_size=3), sweep(gp(), batch_size=3))
     assert sorted(call.n_folds for call in stacks) == [1, 2, 3, 3, 3]
-    assert len({(call.table.shape, call.folds.train.shape) for call in stacks}) == 1
+    assert len({(call.values.shape, call.folds.train.shape) for call in stacks}) == 1
 
 
 @pytest.mark.parametrize("style", ["plain", "memory", "pandas"])
@@ -172,11 +172,11 @@ def test_values_too_small_for_xla_are_prepared_on_the_host_or_refused():
 
 
 def test_a_stack_that_fails_is_reported_and_its_folds_fitted_alone(monkeypatch):
-    def fail(*_):
+    def fail(*_, **__):
         raise RuntimeError("out of device memory")
 
     expected = sweep(gp())
-    monkeypatch.setattr(_stacker, "_run_stack", fail)
+    monkeypatch.setattr(_on_device, "_run_stack", fail)
     with pytest.warns(match="one fold at a time.*out of device memory"):
         assert_same(sweep(gp()), expected)
 
@@ -204,7 +204,7 @@ def test_each_table_goes_to_the_device_once(stacks):
     models |= {f"top {n}": make_pipeline(Preparation(top=n), gp()) for n in (5, 9)}
     sweep(models, permutations=1)
     assert count_folds(stacks) == 48
-    assert len({id(call.table) for call in stacks}) == len({c.table.device for c in stacks})
+    assert len({id(call.values) for call in stacks}) == len({c.values.device for c in stacks})
     assert len({call.program for call in stacks}) == 2
 
 
@@ -267,9 +267,9 @@ import sys, threading, jax, sweeps, vbgp_jax
 def sweep(n_devices, **options):
     used, all_there = set(), threading.Barrier(n_devices)
     def note(call):
-        if call.table.device.id not in used:
+        if call.values.device.id not in used:
             all_there.wait(60)
-        used.add(call.table.device.id)
+        used.add(call.values.device.id)
     with sweeps.watching_stacks(note):
         vbgp_jax.cross_validate(vbgp_jax.VBGPClassifier(**sweeps.GP_SETTINGS), *sweeps.make_data(),
                                 cv=sweeps.GP_SPLITS, n_jobs=2, **options)

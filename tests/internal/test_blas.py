@@ -5,7 +5,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from vbgp_jax import VBGPClassifier, cross_validate
-from vbgp_jax.estimators import _base, _stacker
+from vbgp_jax.estimators import _base, _on_device
 from vbgp_jax.internal.blas import one_blas_thread
 
 X, Y = np.random.default_rng(0).normal(size=(16, 5)), np.arange(16) % 2
@@ -28,7 +28,7 @@ def callers_two_threads():
     [
         (_base, "_fit_alone", lambda model: model.fit(X, Y)),
         (_base, "_predict_rows", lambda model: model.fit(X, Y).predict(X)),
-        (_stacker, "_run_stack", lambda model: cross_validate({"gp": model}, X, Y, cv=2)),
+        (_on_device, "_run_stack", lambda model: cross_validate({"gp": model}, X, Y, cv=2)),
     ],
     ids=["fit", "predict", "sweep"],
 )

@@ -12,8 +12,8 @@ from vbgp_jax.auditing._neighbours import spaced
 from vbgp_jax.auditing._results import Finding
 from vbgp_jax.auditing._scale import ScaledBlock
 from vbgp_jax.auditing._sheet import runs
-from vbgp_jax.preparation.internal import FEWEST_IN_LIBRARY, fill
-from vbgp_jax.preparation.internal import medians as feature_medians
+from vbgp_jax.core.preparing import column_medians, fill_gaps
+from vbgp_jax.preparation.internal import FEWEST_IN_LIBRARY
 
 _SUBJECTS = {
     "counts": "library size",
@@ -60,7 +60,7 @@ def _library_size(block: ScaledBlock, design: Labelling) -> Iterator[_Trait]:
     if block.assay not in _SUBJECTS or block.raw.shape[1] < FEWEST_IN_LIBRARY:
         return
     totals, some = block.totals, block.raw[:, spaced(np.arange(block.raw.shape[1]))]
-    fill(some, feature_medians(some))  # Gaps have a finding of their own.
+    some = fill_gaps(some, column_medians(some))  # Gaps have a finding of their own.
     some = np.fmax(some, 0)
     medians = design.by_class(totals, "median")
     yield _Trait(

@@ -10,10 +10,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
+from vbgp_jax.core.preparing import column_medians, fill_gaps
 from vbgp_jax.data import Dataset
 from vbgp_jax.internal.messages import quoted
 from vbgp_jax.preparation import BlockPreparation, Preparation
-from vbgp_jax.preparation.internal import RELATIVE_METHODS, TREATMENTS, fill, medians, recognise
+from vbgp_jax.preparation.internal import RELATIVE_METHODS, TREATMENTS, recognise
 
 # Squares of larger values overflow.
 _LARGEST_VALUE = 1e100
@@ -112,5 +113,5 @@ def _prepare(raw: np.ndarray, steps: list[Preparation]) -> tuple[np.ndarray, np.
             values[rows] = prepared
             break
     if np.isnan(values).any():
-        fill(values, medians(values))
+        values = fill_gaps(values, column_medians(values))
     return values, kept, _METHODS.get(method, method)

@@ -5,21 +5,19 @@ sample lacks a block if that holds NaN.
 """
 
 import math
-from itertools import accumulate
 from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from vbgp_jax.core._curves import interpolate, rank_among, run_weights, with_knot
-from vbgp_jax.core._linalg import matmul
-from vbgp_jax.core._masked import column_sums
-from vbgp_jax.core._scaling import Scaling, largest, scale_rows, softened_scales, winsorise
+from vbgp_jax.core._curves import interpolate, run_weights, with_knot
+from vbgp_jax.core._linalg import matmul, weighted_gram
+from vbgp_jax.core._scaling import Scaling, Units, softened_scales, winsorise
+from vbgp_jax.core._sorting import run_starts, sort_columns
 
 _N_DEVIATIONS = 2.5
 _LEAST_RANK_STEP = 0.1  # Any less is rounding.
-_LARGEST_KEY = 1e30  # which float32 still holds
 # Gives the squares of evenly spread ranks the variance of the ranks themselves.
 _SQUARES_SCALE = math.sqrt(15) / 2
 
@@ -42,9 +40,14 @@ class Parts(NamedTuple):
         """From (..., B) to (..., P), with 0 for the columns of no part."""
         return matmul(values, self.flags.astype(values.dtype))
 
-    def products(self, rows: Array, others: Array, shares: Array) -> Array:
-        """(B, M, N): within each part, as means over its features, which have these `shares`."""
-        return lax.map(lambda flags: matmul(rows * (flags * shares), others.T), self.flags)
+    def grams(self, rows: Array, shares: Array) -> Array:
+        """(B, N, N): within each part, as means over its features, which have these `shares`."""
+
+        def gram(shares: Array) -> Array:
+            blank = jnp.zeros((len(rows), len(rows)), rows.dtype)
+            return lax.cond(shares.any(), lambda: weighted_gram(rows, shares), lambda: blank)
+
+        return lax.map(gram, self.flags * shares)
 
     def present(self, rows: Array) -> Array:
         """Whether each of M rows has each part, (M, B)."""
@@ -84,87 +87,67 @@ def learn_features(
     values: Array, mask: Array, parts: Parts, dtype: str
 ) -> tuple[Scaling, Features]:
     """From float64 `values`, (N, P), to features in `dtype`."""
-    values = jnp.where(mask[:, None], values, jnp.nan)
     present = parts.present(values) & mask[:, None]
-    scaling = _scale_blocks(values, parts, present)
-    n_rows = parts.spread(jnp.sum(present, axis=0, dtype=dtype))
-    keys = sort_keys(scaling, values, dtype)
-    quantiles, levels = _rank_curves(values, keys, parts, present)
-    assert scaling.limits is not None
-    knots = with_knot(with_knot(quantiles, scaling.limits[0]), scaling.limits[1])
+    is_known = mask[:, None] & (parts.roles >= 0) & ~jnp.isnan(values)
+    units, n_known = Units.of(values, is_known), jnp.sum(present, axis=0, dtype=dtype)
+    values = jnp.where(is_known, units.measure(values, dtype), jnp.nan)
+    n_rows, is_known = parts.spread(n_known), ~jnp.isnan(values)
 
     def mean(table: Array) -> Array:
-        return column_sums(jnp.where(jnp.isnan(keys), 0, table), mask) / jnp.maximum(n_rows, 1)
+        return jnp.sum(jnp.where(is_known, table, 0), axis=0) / jnp.maximum(n_rows, 1)
 
-    def centred(own: Array, at_knots: Array) -> tuple[Array, Array]:
-        return jnp.where(jnp.isnan(keys), 0, own - mean(own)), at_knots - mean(own)
+    _, (centre, sd, limits) = winsorise(values, mean, _N_DEVIATIONS)
+    scale = _scale_blocks(sd, units, parts)
+    quantiles, levels = _rank_curves(jnp.where(is_known, values, jnp.inf), parts, n_known)
+    knots = with_knot(with_knot(quantiles, limits[0]), limits[1])
 
-    uncentred = [interpolate(quantiles, levels, x).astype(dtype) for x in (values, knots)]
-    ranks = centred(*uncentred)
-    # Between two knots, the square is as straight in the rank as in the value.
-    squares = centred(*(interpolate(levels, _SQUARES_SCALE * levels**2, x) for x in uncentred))
+    def bend(rows: Array) -> tuple[Array, Array]:
+        """Between two knots, the square is as straight in the value as the rank is."""
+        squares = _SQUARES_SCALE * levels**2
+        return interpolate(quantiles, levels, rows), interpolate(quantiles, squares, rows)
+
+    ranks, squares = bend(values)
+    mean_rank, mean_square = mean(ranks), mean(squares)
     varies = ((levels[-1] - levels[0]) * n_rows > _LEAST_RANK_STEP).astype(dtype)
     shares = varies / jnp.maximum(parts.spread(parts.sums(varies)), 1)
-    spreads = mean(ranks[0] ** 2)
+    spreads = mean((ranks - mean_rank) ** 2)
     typical = jnp.where(parts.flags[-1], spreads, parts.spread(parts.sums(spreads * shares)))
-    scale = jnp.where(varies > 0, lax.rsqrt(typical), 0)
-    views, heights = (
-        Views(varies * scaled_values(scaling, x).astype(dtype), scale * rank, scale * square)
-        for x, rank, square in zip((values, knots), ranks, squares, strict=True)
-    )
-    return scaling, Features(views, knots, heights, shares, present)
+    gain = jnp.where(varies > 0, lax.rsqrt(typical), 0)
+
+    def view(rows: Array, ranks: Array, squares: Array) -> Views:
+        scaled = (jnp.clip(rows, *limits) - centre) * (varies / scale).astype(dtype)
+        views = scaled, gain * (ranks - mean_rank), gain * (squares - mean_square)
+        return Views(*(jnp.where(jnp.isnan(rows), 0, own) for own in views))
+
+    views, heights = view(values, ranks, squares), view(knots, *bend(knots))
+    features = Features(views, units.restore(knots), heights, shares, present)
+    return units.scaling(centre, scale, limits), features
 
 
-def _rank_curves(values: Array, keys: Array, parts: Parts, present: Array) -> tuple[Array, Array]:
+def _rank_curves(values: Array, parts: Parts, n_known: Array) -> tuple[Array, Array]:
     """The knots and heights, each (Q, P), that take a value to about its rank, from -1 to 1.
 
     A knot is the mean of a run of the sorted values, and its height is that of their mid-ranks.
+    What is not known is infinite.
     """
-    ranks, rows = rank_among(keys, keys)
-    places = jnp.where(jnp.isnan(keys), len(keys), rows), jnp.arange(len(keys.T), dtype=jnp.int32)
-    n_known = jnp.sum(present, axis=0, dtype=values.dtype)
-    weights = jax.vmap(run_weights, (0, None))(n_known, len(values))
+    ordered = sort_columns(values)
+    twice_ranks = run_starts(ordered) + run_starts(ordered, reverse=True) + 1
+    weights = jax.vmap(run_weights, (0, None))(n_known, len(values)).astype(values.dtype)
 
-    def run_means(table: Array, weights: Array) -> Array:
-        ordered = jnp.zeros_like(table).at[places].set(table, mode="drop")
-        return jnp.sum(matmul(weights.astype(table.dtype), ordered) * parts.flags[:, None], axis=0)
+    def run_means(table: Array) -> Array:
+        means = matmul(weights.reshape(-1, len(table)), table).reshape(*weights.shape[:2], -1)
+        means = jnp.sum(means * parts.flags[:, None], axis=0)
+        # Rounding must not put the means of equal values out of order.
+        return lax.scan(lambda low, own: (jnp.maximum(low, own),) * 2, means[0], means)[1]
 
-    heights = run_means(ranks, weights / jnp.maximum(n_known, 1)[:, None, None])
-    # Rounding must not put the means of equal values out of order.
-    knots, heights = (
-        jnp.stack([*accumulate(own, jnp.maximum)]) for own in (run_means(values, weights), heights)
-    )
-    return knots, heights
+    heights = run_means(twice_ranks) / jnp.maximum(parts.spread(n_known), 1) - 1
+    return run_means(jnp.where(jnp.isinf(ordered), 0, ordered)), heights
 
 
-def _scale_blocks(values: Array, parts: Parts, present: Array) -> Scaling:
-    """As `scale_each`, for each block on its own and from the rows where it is present.
+def _scale_blocks(sd: Array, units: Units, parts: Parts) -> Array:
+    """As `scale_each`, for each block on its own.
 
     Each covariate has units of its own, so it gets its plain standard deviation.
     """
-    shares = present / jnp.maximum(jnp.sum(present, axis=0, dtype=values.dtype), 1)
-
-    def mean(table: Array) -> Array:
-        return jnp.sum(matmul(shares.T, table) * parts.flags, axis=0)
-
-    is_known = parts.spread(present.astype(jnp.float32)) > 0
-    first_rows = jnp.argmax(present, axis=0)[parts.roles]
-    origin = jnp.take_along_axis(jnp.where(is_known, values, 0), first_rows[None], axis=0)[0]
-    values = jnp.where(is_known, values - origin, 0)
-    unit = largest(values)
-    _, (centre, sd, limits) = winsorise(values / unit, mean, _N_DEVIATIONS)
-    in_blocks = jax.vmap(softened_scales)(sd * parts.flags[:-1]).min(axis=0, initial=jnp.inf)
-    scale = jnp.where(parts.flags[-1] & (sd > 0), sd, in_blocks)
-    return Scaling(origin + unit * centre, unit * scale, origin + unit * limits)
-
-
-def scaled_values(scaling: Scaling, rows: Array) -> Array:
-    """What is missing is 0, the training samples' mean."""
-    return jnp.where(jnp.isnan(rows), 0, scale_rows(scaling, rows))
-
-
-def sort_keys(scaling: Scaling, rows: Array, dtype: str) -> Array:
-    """Numbers in the order of the values, small enough for `dtype`. NaN stays."""
-    keys = scale_rows(scaling._replace(limits=None), rows)
-    keys = jnp.clip(keys, -_LARGEST_KEY, _LARGEST_KEY).astype(dtype)
-    return jnp.where(jnp.isnan(rows), jnp.nan, keys)
+    in_blocks = jax.vmap(softened_scales, (0, None))(sd * parts.flags[:-1], units)
+    return jnp.where(parts.flags[-1] & (sd > 0), sd, in_blocks.min(axis=0, initial=jnp.inf))

@@ -5,16 +5,17 @@ N(w_p; a_p, v_p), and each sample's probit by N(f_i; μ_i, 1 / τ_i). Everything
 
     B = X diag(v) Xᵀ + b + diag(1 / τ)      r = B⁻¹ (μ - X a)      g = Xᵀ r      h_p = x_pᵀ B⁻¹ x_p
 
-at O(N²P) an iteration. docs/explanation/spike-slab.md has the rest.
+at O(N²P) a pass over the table. Most weights' sites barely move, so in a wide table only an active
+set of them is iterated between passes. docs/explanation/spike-slab.md has the rest.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import jax.numpy as jnp
 from jax import Array, lax
 
 from vbgp_jax.core._likelihoods import log_cdf_and_ratio
-from vbgp_jax.core._linalg import diagonal, invert_factor, matmul
+from vbgp_jax.core._linalg import diagonal, invert_factor, matmul, weighted_gram
 
 INTERCEPT_VARIANCE = 30.0
 _WEIGHT_STEP = 0.5
@@ -22,6 +23,12 @@ _SAMPLE_STEP = 0.8
 # Near-duplicate features or samples, updated together, can overshoot for ever. Past this many
 # iterations the steps shrink as 1 / iterations, which ends that.
 _PATIENCE = 15
+_N_ACTIVE = 256
+# An active set pays once the table is this many times as wide as the set and the samples together.
+_WIDE = 4
+# Between passes, the active set settles to this share of the last pass's move, in so many steps.
+_SETTLING, _MOST_SETTLING_STEPS = 0.05, 15
+_PATIENT_PASSES = 8
 _SMALLEST_SITE_PRECISION = 1e-6
 # Of 1 - v h, which rounding can push to 0 for a weight that many samples pin down.
 _SMALLEST_SLACK = 1e-5
@@ -40,11 +47,11 @@ class TwoClasses(NamedTuple):
 
 
 class Prior(NamedTuple):
-    """w_p ~ N(0, slab) with probability inclusion_p, else N(0, spike). None means no slab."""
+    """w_p ~ N(0, slab) with probability inclusion_p, else N(0, spike). Each is (P,)."""
 
     spike: Array
     slab: Array
-    inclusion: Array | None
+    inclusion: Array
 
 
 class Sites(NamedTuple):
@@ -67,59 +74,128 @@ class Gaussian(NamedTuple):
     cavity_variance: Array
 
 
+class _Frozen(NamedTuple):
+    """What the intercept and some weights add to the samples' prior: (N, N) and (N,)."""
+
+    kernel: Array
+    mean: Array
+
+
 class _State(NamedTuple):
+    """`changes` has a place for each step that may be taken."""
+
     n_steps: Array
     sites: Sites
     gaussian: Gaussian
     next_sites: Sites
     changes: Array
 
+    @classmethod
+    def start(cls, sites: Sites, max_iter: int) -> Self:
+        by_weight, by_sample = jnp.zeros_like(sites.weight_mean), jnp.zeros_like(sites.sample_shift)
+        square = jnp.zeros(2 * by_sample.shape, by_sample.dtype)
+        blank = Gaussian(square, by_sample, by_weight, by_weight, by_sample, by_sample)
+        return cls(jnp.int32(0), sites, blank, sites, jnp.full(max_iter, -1, by_sample.dtype))
+
+    @property
+    def last_change(self) -> Array:
+        return self.changes[jnp.maximum(self.n_steps - 1, 0)]
+
+    def is_unsettled(self, tol: float | Array) -> Array:
+        is_moving = (self.n_steps < 2) | (self.last_change >= tol)
+        return (self.n_steps < len(self.changes)) & is_moving
+
+    def advance(self, sites: Sites, gaussian: Gaussian, next_sites: Sites) -> Self:
+        change = jnp.max(jnp.abs(_scores(gaussian) - _scores(self.gaussian)))
+        changes = jnp.where(jnp.arange(len(self.changes)) == self.n_steps, change, self.changes)
+        return type(self)(self.n_steps + 1, sites, gaussian, next_sites, changes)
+
 
 def propagate(
     problem: TwoClasses, prior: Prior, max_iter: int, tol: float
 ) -> tuple[Sites, Gaussian, Array]:
-    """Iterate until no cavity's score, mean / √(1 + variance), moves by `tol`.
+    """Pass over the table until no cavity's score, mean / √(1 + variance), moves by `tol`.
 
-    The last result, (max_iter,), is the largest move in each iteration; -1 once it has stopped.
+    The last result, (max_iter,), is the largest move in each pass; -1 once it has stopped.
     """
     features, signs, mask, _ = problem
-    dtype = features.dtype
-    inclusion = jnp.zeros_like(features[0]) if prior.inclusion is None else prior.inclusion
+    prior = Prior(*jnp.broadcast_arrays(*prior))
     precision = jnp.full_like(signs, 0.1)
     start = Sites(
-        weight_mean=jnp.zeros_like(inclusion),
-        weight_variance=prior.spike + inclusion * (prior.slab - prior.spike),
+        weight_mean=jnp.zeros_like(prior.spike),
+        weight_variance=prior.spike + prior.inclusion * (prior.slab - prior.spike),
         sample_shift=jnp.where(mask, 3 * precision * signs, 0),
         sample_precision=precision,
     )
-    # Without a slab the weights' sites are exact, so the kernel is built once.
-    fixed_kernel = (
-        sample_kernel(problem, start.weight_variance) if prior.inclusion is None else None
-    )
+    if features.shape[1] > _WIDE * (_N_ACTIVE + len(features)):
+        end = _iterate_by_active_sets(problem, prior, start, max_iter, tol)
+    else:
+        end = _iterate(problem, prior, start, _intercept(problem), max_iter, tol)
+    return end.sites, end.gaussian, end.changes
 
-    def unsettled(state: _State) -> Array:
-        last_change = state.changes[jnp.maximum(state.n_steps - 1, 0)]
-        return (state.n_steps < max_iter) & ((state.n_steps < 2) | (last_change >= tol))
+
+def _iterate(
+    problem: TwoClasses,
+    prior: Prior,
+    start: Sites,
+    frozen: _Frozen,
+    max_iter: int,
+    tol: float | Array,
+    weight_step: float | Array = _WEIGHT_STEP,
+    sample_step: float | Array = _SAMPLE_STEP,
+) -> _State:
+    """Update all the sites together, with damping."""
 
     def step(state: _State) -> _State:
         sites = state.next_sites
-        gaussian = _condition(problem, sites, fixed_kernel)
-        change = jnp.max(jnp.abs(_scores(gaussian) - _scores(state.gaussian)))
-        target = _match_moments(problem, prior, sites, gaussian)
-        decay = _PATIENCE / jnp.maximum(state.n_steps, _PATIENCE).astype(dtype)
-        rates = [decay * rate for rate in (_WEIGHT_STEP, _WEIGHT_STEP, _SAMPLE_STEP, _SAMPLE_STEP)]
-        damped = Sites(*map(_step_towards, sites, target, rates))
-        changes = state.changes.at[state.n_steps].set(change)
-        return _State(state.n_steps + 1, sites, gaussian, damped, changes)
+        gaussian = _condition(problem, sites, frozen)
+        target = Sites(
+            *_match_weights(prior, sites, gaussian), *_match_samples(problem, sites, gaussian)
+        )
+        decay = _decay(state.n_steps, _PATIENCE, problem.features.dtype)
+        rates = [decay * rate for rate in (weight_step, weight_step, sample_step, sample_step)]
+        return state.advance(sites, gaussian, Sites(*map(_step_towards, sites, target, rates)))
 
-    per_sample, per_weight = jnp.zeros_like(signs), jnp.zeros_like(inclusion)
-    square = jnp.zeros((len(signs), len(signs)), dtype)
-    blank = Gaussian(square, per_sample, per_weight, per_weight, per_sample, per_sample)
-    not_run = jnp.full(max_iter, -1, dtype)
-    _, sites, gaussian, _, changes = lax.while_loop(
-        unsettled, step, _State(jnp.int32(0), start, blank, start, not_run)
-    )
-    return sites, gaussian, changes
+    return lax.while_loop(lambda s: s.is_unsettled(tol), step, _State.start(start, max_iter))
+
+
+def _iterate_by_active_sets(
+    problem: TwoClasses, prior: Prior, start: Sites, max_iter: int, tol: float
+) -> _State:
+    """In each pass the active weights and the samples settle, and then the rest take one step."""
+    features = problem.features
+    # Without a slab no weight will move, so the samples may as well settle in full.
+    slack = _SETTLING * jnp.any(prior.inclusion > 0).astype(features.dtype)
+
+    def one_pass(carry: tuple[_State, Array]) -> tuple[_State, Array]:
+        state, active = carry
+        sites, decay = state.next_sites, _decay(state.n_steps, _PATIENT_PASSES, features.dtype)
+        is_frozen = jnp.ones_like(sites.weight_mean).at[active].set(0)
+        frozen = _with_weights(_intercept(problem), features, *(w * is_frozen for w in sites[:2]))
+        settled = _iterate(
+            problem._replace(features=features[:, active]),
+            Prior(*(own[active] for own in prior)),
+            Sites(*(own[active] for own in sites[:2]), *sites[2:]),
+            frozen,
+            _MOST_SETTLING_STEPS,
+            jnp.maximum(slack * jnp.where(state.n_steps < 2, 1, state.last_change), tol / 2),
+            # The first set is arbitrary, and must get no head start.
+            weight_step=decay * _WEIGHT_STEP * (state.n_steps > 0),
+            sample_step=decay * _SAMPLE_STEP,
+        )
+        weights = (w.at[active].set(new) for w, new in zip(sites[:2], settled.sites, strict=False))
+        sites = Sites(*weights, *settled.sites[2:])
+        gaussian = _seen_by(features, settled.gaussian)
+
+        mean, variance = _match_weights(prior, sites, gaussian)
+        leverage = (variance - prior.spike) * gaussian.curvature
+        active = lax.top_k(leverage.astype(jnp.float32), _N_ACTIVE)[1]
+        rates = jnp.full_like(mean, decay).at[active].multiply(_WEIGHT_STEP)
+        moved = (_step_towards(*pair, rates) for pair in zip(sites, (mean, variance), strict=False))
+        return state.advance(sites, gaussian, Sites(*moved, *sites[2:])), active
+
+    first = _State.start(start, max_iter), jnp.arange(_N_ACTIVE, dtype=jnp.int32)
+    return lax.while_loop(lambda carry: carry[0].is_unsettled(tol), one_pass, first)[0]
 
 
 def latent_variance(
@@ -133,31 +209,47 @@ def latent_variance(
 
 
 def sample_kernel(problem: TwoClasses, variance: Array) -> Array:
-    features, _, mask, _ = problem
-    kernel = matmul(features * variance, features.T) + INTERCEPT_VARIANCE
-    return jnp.where(mask[:, None] & mask, kernel, 0)
+    return _intercept(problem).kernel + weighted_gram(problem.features, variance)
 
 
-def _condition(problem: TwoClasses, sites: Sites, fixed_kernel: Array | None) -> Gaussian:
-    features = problem.features
-    kernel = sample_kernel(problem, sites.weight_variance) if fixed_kernel is None else fixed_kernel
+def _intercept(problem: TwoClasses) -> _Frozen:
+    is_real = problem.mask.astype(problem.features.dtype)
+    return _Frozen(INTERCEPT_VARIANCE * jnp.outer(is_real, is_real), jnp.zeros_like(is_real))
+
+
+def _with_weights(frozen: _Frozen, features: Array, mean: Array, variance: Array) -> _Frozen:
+    kernel = frozen.kernel + weighted_gram(features, variance)
+    return _Frozen(kernel, frozen.mean + matmul(features, mean))
+
+
+def _condition(problem: TwoClasses, sites: Sites, frozen: _Frozen) -> Gaussian:
+    kernel, prior_mean = _with_weights(frozen, problem.features, *sites[:2])
     inverse_factor = invert_factor(kernel + jnp.diag(1 / sites.sample_precision))
     inverse = matmul(inverse_factor.T, inverse_factor)
     targets = sites.sample_shift / sites.sample_precision
-    if fixed_kernel is None:
-        dual = matmul(inverse, targets - matmul(features, sites.weight_mean))
-        curvature = jnp.sum(matmul(inverse_factor, features) ** 2, axis=0)
-    else:  # The weights' sites keep a mean of 0.
-        dual, curvature = matmul(inverse, targets), jnp.zeros_like(sites.weight_mean)
+    dual = matmul(inverse, targets - prior_mean)
     return Gaussian(
-        inverse_factor=inverse_factor,
-        dual=dual,
-        gradient=matmul(dual, features),
-        curvature=curvature,
+        inverse_factor,
+        dual,
+        *_pulls(problem.features, inverse_factor, dual),
         cavity_mean=targets - dual / diagonal(inverse),
         # This is 1 / B⁻¹_ii - 1 / τ_i, without its cancellation for a sample far from the boundary.
         cavity_variance=jnp.maximum(jnp.sum(inverse * kernel, axis=1) / diagonal(inverse), 0),
     )
+
+
+def _pulls(features: Array, inverse_factor: Array, dual: Array) -> tuple[Array, Array]:
+    """g and h."""
+    return matmul(dual, features), jnp.sum(matmul(inverse_factor, features) ** 2, axis=0)
+
+
+def _seen_by(features: Array, gaussian: Gaussian) -> Gaussian:
+    gradient, curvature = _pulls(features, gaussian.inverse_factor, gaussian.dual)
+    return gaussian._replace(gradient=gradient, curvature=curvature)
+
+
+def _decay(n_steps: Array, patience: int, dtype: jnp.dtype) -> Array:
+    return patience / jnp.maximum(n_steps, patience).astype(dtype)
 
 
 def _step_towards(old: Array, new: Array, rate: Array) -> Array:
@@ -168,7 +260,7 @@ def _scores(gaussian: Gaussian) -> Array:
     return gaussian.cavity_mean * lax.rsqrt(1 + gaussian.cavity_variance)
 
 
-def _match_moments(problem: TwoClasses, prior: Prior, sites: Sites, gaussian: Gaussian) -> Sites:
+def _match_samples(problem: TwoClasses, sites: Sites, gaussian: Gaussian) -> tuple[Array, Array]:
     """The sites that give each cavity the mean and variance that its exact factor gives it."""
     mean, variance, copies = gaussian.cavity_mean, gaussian.cavity_variance, problem.weights
     if copies is not None:  # One copy's cavity keeps the other copies' share of the site.
@@ -183,12 +275,11 @@ def _match_moments(problem: TwoClasses, prior: Prior, sites: Sites, gaussian: Ga
     shift = precision * mean + slope * (1 + precision * variance)
     if copies is not None:
         shift, precision = copies * shift, copies * precision
-    sites = sites._replace(
-        sample_shift=jnp.where(problem.mask, shift, 0), sample_precision=precision
-    )
-    if prior.inclusion is None:
-        return sites
+    return jnp.where(problem.mask, shift, 0), precision
 
+
+def _match_weights(prior: Prior, sites: Sites, gaussian: Gaussian) -> tuple[Array, Array]:
+    """The same for the weights."""
     shift, precision = weight_cavity(sites, gaussian.gradient, gaussian.curvature)
     _, mean, variance = tilt(prior, shift, precision)
     # A weight torn between spike and slab asks for a huge or negative site variance. Capping it at
@@ -196,10 +287,8 @@ def _match_moments(problem: TwoClasses, prior: Prior, sites: Sites, gaussian: Ga
     variance /= jnp.maximum(1 - precision * variance, variance / prior.slab)
     # Without a slab the site is the prior itself, and matching would only add rounding.
     has_slab = prior.inclusion > 0
-    return sites._replace(
-        weight_mean=jnp.where(has_slab, mean + variance * (precision * mean - shift), 0),
-        weight_variance=jnp.where(has_slab, variance, prior.spike),
-    )
+    mean = jnp.where(has_slab, mean + variance * (precision * mean - shift), 0)
+    return mean, jnp.where(has_slab, variance, prior.spike)
 
 
 def weight_cavity(sites: Sites, gradient: Array, curvature: Array) -> tuple[Array, Array]:
@@ -210,7 +299,6 @@ def weight_cavity(sites: Sites, gradient: Array, curvature: Array) -> tuple[Arra
 
 def tilt(prior: Prior, shift: Array, precision: Array) -> tuple[Array, Array, Array]:
     """The inclusion probability, mean and variance of a weight under its cavity times its prior."""
-    assert prior.inclusion is not None
     narrow, wide = (s / (1 + s * precision) for s in (prior.spike, prior.slab))
     gain = shift**2 * (wide - narrow)
     # The Bayes factor for the spike is kept above 0, so that a prior of 0 gives 0 and not NaN.

@@ -5,9 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal, NamedTuple
 
-import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 
 from vbgp_jax.core._ep import (
@@ -130,7 +128,6 @@ def fit_members(
     """
     mask, weights, together = samples
     sparse, dense = _priors(budget, settings.n_relevant)
-    assert sparse.inclusion is not None
     flat, discount = sparse.inclusion, budget.measured + _COVARIATE_DISCOUNT * budget.covariates
     metrics = {
         recipe.view: sample_metric(views[recipe.view], samples, discount)
@@ -144,30 +141,22 @@ def fit_members(
         max_iter=settings.max_iter,
         tol=settings.tol,
     )
-    selecting = [recipe for recipe in recipes if recipe.prior != "dense"]
-    others = [recipe for recipe in recipes if recipe.prior == "dense"]
-    order = np.array([(selecting + others).index(recipe) for recipe in recipes])
 
     def fit_against_rest(signs: Array) -> Member:
-        def ingredients(recipe: Recipe) -> tuple[Array, Array, Array]:
-            features = views[recipe.view]
-            if recipe.prior == "screened":
-                return features, *screen(features, signs, metrics[recipe.view], flat)
-            return features, flat, jnp.broadcast_to(flat, features.shape)
+        def ingredients(recipe: Recipe) -> tuple[Array, Prior, Array]:
+            features, prior = views[recipe.view], dense if recipe.prior == "dense" else sparse
+            if recipe.prior != "screened":
+                return features, prior, jnp.broadcast_to(prior.inclusion, features.shape)
+            inclusion, held_out = screen(features, signs, metrics[recipe.view], flat)
+            return features, prior._replace(inclusion=inclusion), held_out
 
-        def fit_selecting(number: Array) -> Member:
-            features, inclusion, held_out = lax.switch(
-                number, [partial(ingredients, recipe) for recipe in selecting]
-            )
-            problem = TwoClasses(features, signs, mask, weights)
-            return fit(problem, sparse._replace(inclusion=inclusion), held_out)
+        def fit_recipe(number: Array) -> Member:
+            choices = [partial(ingredients, recipe) for recipe in recipes]
+            features, prior, held_out = lax.switch(number, choices)
+            return fit(TwoClasses(features, signs, mask, weights), prior, held_out)
 
-        # One loop for all that select, so that EP is compiled once for them.
-        members = [lax.map(fit_selecting, jnp.arange(len(selecting), dtype=jnp.int32))]
-        for recipe in others:
-            member = fit(TwoClasses(views[recipe.view], signs, mask, weights), dense, None)
-            members.append(jax.tree.map(lambda leaf: leaf[None], member))
-        return jax.tree.map(lambda *leaves: jnp.concatenate(leaves)[order], *members)
+        # One loop for all, so that EP is compiled once.
+        return lax.map(fit_recipe, jnp.arange(len(recipes), dtype=jnp.int32))
 
     # Classes take turns, so that memory holds the N x P work of only one.
     return lax.map(fit_against_rest, against_rest(is_class, mask).astype(flat.dtype))
@@ -192,13 +181,14 @@ def _priors(budget: Budget, n_relevant: float) -> tuple[Prior, Prior]:
     spike = jnp.where(spike > 0, spike, excess)  # Any will do for a feature that is 0 throughout.
     inclusion = jnp.minimum(expected * shares, _LARGEST_FLAT_INCLUSION)
     dense = _SIGNAL_VARIANCE * shares + broad
-    return Prior(spike, spike + excess, inclusion), Prior(dense, dense, None)
+    dense = jnp.where(dense > 0, dense, excess)
+    return Prior(spike, spike + excess, inclusion), Prior(dense, dense, jnp.zeros_like(dense))
 
 
 def fit_member(
     problem: TwoClasses,
     prior: Prior,
-    held_out_inclusion: Array | None,
+    held_out_inclusion: Array,
     max_iter: int,
     tol: float,
     together: Array | None = None,
@@ -222,14 +212,11 @@ def fit_member(
     solved = matmul(inverse, features)
     unexplained = deletion.unexplained(solved)
     gradients = gaussian.gradient - deletion.group_sums(unexplained * dual)
-    terms = features * (sites.weight_mean + sites.weight_variance * gradients)
-    if prior.inclusion is not None:
-        curvatures = jnp.maximum(gaussian.curvature - deletion.group_sums(unexplained * solved), 0)
-        without = _site_mean(
-            prior._replace(inclusion=held_out_inclusion), sites, gradients, curvatures
-        )
-        moves = without - _site_mean(prior, sites, gaussian.gradient, gaussian.curvature)
-        mean, terms = mean + jnp.sum(unexplained * moves, axis=1), terms + unexplained * moves
+    curvatures = jnp.maximum(gaussian.curvature - deletion.group_sums(unexplained * solved), 0)
+    without = _site_mean(prior._replace(inclusion=held_out_inclusion), sites, gradients, curvatures)
+    moves = without - _site_mean(prior, sites, gaussian.gradient, gaussian.curvature)
+    mean += jnp.sum(unexplained * moves, axis=1)
+    terms = features * (sites.weight_mean + sites.weight_variance * gradients) + unexplained * moves
     return Member(
         weights=sites.weight_mean + sites.weight_variance * gaussian.gradient,
         intercept=INTERCEPT_VARIANCE * jnp.sum(dual),
@@ -237,13 +224,12 @@ def fit_member(
         inverse_factor=gaussian.inverse_factor,
         held_out_mean=mean,
         held_out_variance=variance,
-        held_out_parts=None if parts is None else matmul(parts, terms.T),
+        held_out_parts=None if parts is None else lax.map(partial(matmul, terms), parts),
         changes=changes,
     )
 
 
 def _site_mean(prior: Prior, sites: Sites, gradient: Array, curvature: Array) -> Array:
-    assert prior.inclusion is not None
     shift, precision = weight_cavity(sites, gradient, curvature)
     mean = tilt(prior, shift, precision)[1]
     matched = mean + sites.weight_variance * (precision * mean - shift)

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from vbgp_jax.core._held_out import Deletion, Samples
-from vbgp_jax.core._linalg import invert, matmul
+from vbgp_jax.core._linalg import invert, matmul, weighted_gram
 
 _NUGGET = 0.2
 _MEAN_VARIANCE = 10.0
@@ -35,7 +35,7 @@ def sample_metric(features: Array, samples: Samples, variance: Array) -> Metric:
     `variance`, (P,), is each feature's part in the covariance.
     """
     mask, weights, together = samples
-    covariance = matmul(features * variance, features.T) + _MEAN_VARIANCE
+    covariance = weighted_gram(features, variance) + _MEAN_VARIANCE
     nugget = jnp.full(len(mask), _NUGGET, features.dtype) / (1 if weights is None else weights)
     inverse = invert(jnp.where(mask[:, None] & mask, covariance, 0) + jnp.diag(nugget))
     return Metric(inverse, matmul(inverse, features), Deletion.of(inverse, together))

@@ -1,5 +1,6 @@
-"""A sweep's program: from a table on the device and a stack of row numbers to predictions."""
+"""A sweep's programs: from a table on the device and a stack of row numbers to predictions."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,91 +11,99 @@ from jax import Array, lax
 
 from vbgp_jax.core._batching import over_folds
 from vbgp_jax.core._methods import Method, Training
-from vbgp_jax.core._preparation import Steps, prepare
+from vbgp_jax.core._preparation import Steps
 from vbgp_jax.core._stacked import Design
+from vbgp_jax.core._study_preparation import Fitted, Lesson, Table, learn_fold, prepare
 
 
 class Fold(NamedTuple):
     """`train`, (N,), and `test`, (M,), are row numbers padded with -1, and `labels` are (N,).
 
-    The table's columns from `n_features` on are zero, and preparation keeps `n_kept`. The
-    `design` describes the columns that are kept.
+    The model gets `n_kept` of the table's columns: the first ones, or else the first of `columns`.
+    The `design` describes those. `fitted` is what the fold's preparation has learned.
     """
 
     train: Array
     test: Array
     labels: Array
     seed: Array
-    n_features: Array
     n_kept: Array
     design: Design | None = None
+    columns: Array | None = None
+    fitted: Fitted | None = None
 
 
 class Answer(NamedTuple):
-    """All that leaves the device. `features` are the table's columns, and a rank of 0 is none."""
+    """All that leaves the device. `features` count among those kept, and a rank of 0 is none."""
 
     probabilities: Array
     features: Array
     ranks: Array
     health: Any
     is_precise: Array
-    profile: Array | None
 
 
 @dataclass(frozen=True)
 class Program:
-    """The folds run `in_turn` on a CPU, whose cache holds only one, and otherwise side by side."""
+    """The folds run `in_turn` on a CPU, whose cache holds only one, and otherwise side by side.
+
+    Each assay is prepared by one of the `transforms`, and the result padded to `n_columns`.
+    """
 
     method: Method
-    steps: Steps | None
+    transforms: tuple[str, ...]
+    n_columns: int
     n_ranked: int
     in_turn: bool
 
 
-def run_stack(table: Array, folds: Fold, n_folds: Array, program: Program) -> Answer:
+def learn_stack(
+    table: Table, masks: Array, n_folds: Array, steps: tuple[Steps, ...], in_turn: bool
+) -> Lesson:
+    """What the first `n_folds` of a stack learn from the rows of their `masks`, (F, N)."""
+    learn = partial(jax.jit(learn_fold, static_argnames="steps"), table, steps=steps)
+    return _map_folds(learn, masks, n_folds, in_turn)
+
+
+def run_stack(table: Table, folds: Fold, n_folds: Array, program: Program) -> Answer:
     """The answers of the first `n_folds` of a stack. Trace it with 64-bit types enabled."""
     run = partial(jax.jit(run_fold, static_argnames="program"), table, program=program)
-    if not program.in_turn:
-        return over_folds(run, folds)
-
-    def nth_answer(number: Array) -> Answer:
-        return run(jax.tree.map(lambda leaf: leaf[number], folds))
-
-    def add_answer(number: Array, answers: Answer) -> Answer:
-        return jax.tree.map(lambda all, one: all.at[number].set(one), answers, nth_answer(number))
-
-    shapes = jax.eval_shape(nth_answer, n_folds)
-    blank = jax.tree.map(lambda one: jnp.zeros((len(folds.seed), *one.shape), one.dtype), shapes)
-    return lax.fori_loop(0, n_folds, add_answer, blank)
+    return _map_folds(run, folds, n_folds, program.in_turn)
 
 
-def run_fold(table: Array, fold: Fold, program: Program) -> Answer:
+def run_fold(table: Table, fold: Fold, program: Program) -> Answer:
     def take(numbers: Array) -> Array:
         # Padding repeats a training row, so it is as finite as the real ones.
-        return table.at[jnp.where(numbers < 0, fold.train[0], numbers)].get(
-            mode="promise_in_bounds"
-        )
+        rows = jnp.where(numbers < 0, fold.train[0], numbers)
+        if fold.fitted is None:
+            values = table.assays[0].values.at[rows].get(mode="promise_in_bounds")
+        else:
+            values = prepare(table, rows, program.transforms, fold.fitted)
+        if fold.columns is None:
+            return jnp.pad(values, [(0, 0), (0, program.n_columns - values.shape[1])])
+        kept = lax.optimization_barrier(values).at[:, fold.columns].get(mode="promise_in_bounds")
+        return jnp.where(jnp.arange(program.n_columns) < fold.n_kept, kept, 0)
 
-    if program.steps is None:
-        train, test, columns, profile = take(fold.train), take(fold.test), None, None
-    else:
-        numbers = jnp.concatenate([fold.train, fold.test])
-        train, test, columns, profile = prepare(
-            take(numbers),
-            numbers >= 0,
-            len(fold.train),
-            fold.n_features,
-            fold.n_kept,
-            program.steps,
-        )
-    method = program.method
-    mask = fold.train >= 0
+    method, train, mask = program.method, take(fold.train), fold.train >= 0
     fit = method.fit(Training(train, fold.labels, mask, fold.n_kept, fold.seed, fold.design))
-    probabilities = method.predict(fit.scaling, fit.posterior, test).probabilities
+    probabilities = method.predict(fit.scaling, fit.posterior, take(fold.test)).probabilities
     rank_each = jnp.vectorize(partial(rank, n_ranked=program.n_ranked), signature="(p)->(r),(r)")
-    best, ranks = rank_each(fit.importances)
-    features = best if columns is None else columns[best]
-    return Answer(probabilities, features, ranks, fit.health, fit.is_precise, profile)
+    return Answer(probabilities, *rank_each(fit.importances), fit.health, fit.is_precise)
+
+
+def _map_folds(function: Callable[[Any], Any], folds: Any, n_folds: Array, in_turn: bool) -> Any:
+    if not in_turn:
+        return over_folds(function, folds)
+
+    def nth_result(number: Array) -> Any:
+        return function(jax.tree.map(lambda leaf: leaf[number], folds))
+
+    def add_result(number: Array, results: Any) -> Any:
+        return jax.tree.map(lambda all, one: all.at[number].set(one), results, nth_result(number))
+
+    width, shapes = len(jax.tree.leaves(folds)[0]), jax.eval_shape(nth_result, n_folds)
+    blank = jax.tree.map(lambda one: jnp.zeros((width, *one.shape), one.dtype), shapes)
+    return lax.fori_loop(0, n_folds, add_result, blank)
 
 
 def rank(weights: Array, n_ranked: int) -> tuple[Array, Array]:

@@ -10,17 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from vbgp_jax.core._linalg import matmul
+from vbgp_jax.core._linalg import even_chunks, matmul
 
 
 def n_pairs(n_rows: int) -> int:
     return n_rows * (n_rows + 1) // 2
-
-
-def even_chunks(total: int, largest: int) -> tuple[int, int]:
-    """The number and size of the fewest equal chunks, none above `largest`, that cover `total`."""
-    count = math.ceil(total / max(largest, 1))
-    return count, math.ceil(total / count)
 
 
 def packed_grams(features: Array, weights: Array, tile_bytes: int) -> Array:

@@ -1,5 +1,7 @@
 """Dense linear algebra that is safe under `vmap` on every platform."""
 
+import math
+
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
@@ -8,16 +10,53 @@ from vbgp_jax.core._batching import serial_on_cpu
 
 # Any number far above |L⁻¹ targets|² will do; it only keeps the bordered matrix positive definite.
 _BORDER = 1e30
+_TILE_WIDTH = 1024
 
 
 def matmul(left: Array, right: Array) -> Array:
-    """A product at full precision. A GPU's default, TF32, errs by more than the jitter."""
+    """A product at full precision. A GPU's default, TF32, errs by more than the jitter.
+
+    From JAX 0.12, asking for that precision makes a CPU's product with a vector 15 times slower.
+    So float64, which has no other precision, does not ask, and float32 multiplies and adds.
+    """
+    if jnp.result_type(left, right) == jnp.float64:
+        return jnp.matmul(left, right)
+    if right.ndim == 1:
+        return jnp.sum(left * right, axis=-1)
+    if left.ndim == 1:
+        return jnp.sum(left[:, None] * right, axis=-2)
+    if 1 in (left.shape[-2], right.shape[-1]):
+        return jnp.sum(left[..., None] * right[..., None, :, :], axis=-2)
     return jnp.matmul(left, right, precision=lax.Precision.HIGHEST)
+
+
+def weighted_gram(features: Array, weights: Array) -> Array:
+    """X diag(w) Xᵀ, (N, N). In tiles of columns, a CPU's copies of X stay in its cache."""
+    n_rows, n_features = features.shape
+    n_tiles, width = even_chunks(n_features, _TILE_WIDTH)
+
+    def add_tile(number: Array, total: Array) -> Array:
+        # The last tile is moved back to fit, and must not count its overlap twice.
+        start = jnp.minimum(number * width, n_features - width)
+        tile, own = (lax.dynamic_slice_in_dim(x, start, width, -1) for x in (features, weights))
+        is_new = start + jnp.arange(width) >= number * width
+        return total + matmul(tile * jnp.where(is_new, own, 0), tile.T)
+
+    if n_tiles <= 2:
+        return matmul(features * weights, features.T)
+    return lax.fori_loop(0, n_tiles, add_tile, jnp.zeros((n_rows, n_rows), features.dtype))
+
+
+def even_chunks(total: int, largest: int) -> tuple[int, int]:
+    """The number and size of the fewest equal chunks, none above `largest`, that cover `total`."""
+    count = math.ceil(total / max(largest, 1))
+    return count, math.ceil(total / count)
 
 
 def weighted_sum(weights: Array, stack: Array) -> Array:
     """Over the last axis of the weights and the first of the stack."""
-    return jnp.tensordot(weights, stack, 1, precision=lax.Precision.HIGHEST)
+    total = matmul(weights, stack.reshape(len(stack), -1))
+    return total.reshape(*weights.shape[:-1], *stack.shape[1:])
 
 
 def diagonal(matrix: Array) -> Array:

@@ -179,10 +179,8 @@ class SpikeSlab:
     def fit(self, training: Training) -> Fit:
         values, labels, mask, _, _, design = training
         groups = None if design is None else design.groups
-        scaling, features = scale_each(values, mask, self.clip)
-        posterior, history = fit_spike_slab(
-            features.astype(self.dtype), labels, mask, self.settings, groups
-        )
+        scaling, features = scale_each(values, mask, self.clip, self.dtype)
+        posterior, history = fit_spike_slab(features, labels, mask, self.settings, groups)
 
         spread = jnp.sqrt(jnp.sum(posterior.features**2, axis=0))
         importances = jnp.linalg.norm(posterior.weights, axis=0) * spread

@@ -1,111 +1,223 @@
-"""What `Preparation` learns from a fold's training rows, inside a sweep's compiled program."""
+"""One assay's preparation: what it learns from the training rows, and how that is applied.
 
-from dataclasses import dataclass
+The values are float64 and clipped, with NaN for each gap. They may be NumPy's or JAX's.
+"""
+
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-import jax.numpy as jnp
-from jax import Array, lax
+import numpy as np
 
-from vbgp_jax.core._masked import medians, zero_padding
+from vbgp_jax.core import _tmm as tmm
+from vbgp_jax.core._either import Array, column_medians, library, order_statistics, quantile
 
-_OFFSET_QUANTILE = 0.25
+# These divide each sample by its total.
+RELATIVE_METHODS = ("log-share", "log-cpm", "tmm", "clr")
+# A smaller share of a sample's total is rounding error, and counts as zero.
+_SMALLEST_SHARE = 1e-15
+_OFFSET_QUANTILE, _OFFSET_FEATURES = 0.25, 2000
+_ROUNDING = 1e-9
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Steps:
-    """With a `glance_size`, log2 is taken. With `n_columns`, the kept features fill that many."""
+    """As the settings of `Preparation`. An `impute` of None promises that there are no gaps."""
 
-    glance_size: int | None = None
-    imputes: bool = False
-    n_columns: int | None = None
+    method: str = "none"
+    floor: float | None = None
+    detected: float | None = None
+    impute: str | None = None
+    top: int | None = None
 
 
-class Prepared(NamedTuple):
-    """A fold's rows, the table's `columns` that they hold, and a `profile` of their scale.
+class Assay(NamedTuple):
+    """The `values`, (N, P), of all the samples, and what `tabulate` found out about them.
 
-    The profile, (4, 2), describes samples by their (mean, log standard deviation): the training
-    samples' median and deviation, the features' mean variance twice, and the test samples' median.
+    Attributes
+    ----------
+    is_detected : (N, P), or None without that filter
+    order : (N, P) or None
+        As `column_medians` takes it.
+    is_absent : (N,), or None if every sample has the assay
+        The rows of such samples hold any harmless values.
     """
 
-    train: Array
-    test: Array
-    columns: Array
-    profile: Array
+    values: Array
+    is_detected: Array | None = None
+    order: Array | None = None
+    is_absent: Array | None = None
 
 
-def prepare(
-    rows: Array, mask: Array, n_train: int, n_features: Array, n_kept: Array, steps: Steps
-) -> Prepared:
-    """The first `n_train` of the float64 `rows` are for training, and `mask` marks the real ones.
+class Rescaling(NamedTuple):
+    """What was learned, as in the attributes of `Preparation`. A step not taken has None.
 
-    Columns from `n_features` on are zero, and so are those from `n_kept` on in the result.
+    Only the `factors` belong to rows, so new rows need their own: see `tmm_factors`.
     """
-    columns, in_training = jnp.arange(rows.shape[1], dtype=jnp.int32), mask[:n_train]
-    is_feature = columns < n_features
-    if steps.glance_size is not None:
-        offset = _offset(rows[:n_train], jnp.sum(in_training), n_features, steps.glance_size)
-        rows = jnp.where(is_feature, jnp.log2(rows + offset), 0)
-    if steps.imputes:
-        typical = medians(rows[:n_train], in_training[:, None] & ~jnp.isnan(rows[:n_train]))
-        rows = jnp.where(jnp.isnan(typical), 0, jnp.where(jnp.isnan(rows), typical, rows))
 
-    variances = _variances(rows[:n_train], in_training)
-    profile = _profile(rows, mask, n_train, is_feature, jnp.sum(variances) / n_features)
-    if steps.n_columns is not None:
-        is_kept = jnp.arange(steps.n_columns) < n_kept
-        _, best = lax.top_k(jnp.where(is_feature, variances, -1), steps.n_columns)
-        columns = jnp.sort(jnp.where(is_kept, best, rows.shape[1] - 1))
-        rows = rows[:, columns] * is_kept
-    return Prepared(rows[:n_train], rows[n_train:], columns, profile)
+    detected: Array | None = None
+    half_minima: Array | None = None
+    offset: Array = 1.0
+    reference: Array | None = None
+    centring: Array | None = None
+    factors: Array | None = None
+    medians: Array | None = None
 
 
-def _offset(train: Array, n_rows: Array, n_features: Array, glance_size: int) -> Array:
-    """The lower quartile of the positive values of evenly spaced features, but at most 1."""
-    stride = 1 + n_rows * n_features // glance_size
-    places = jnp.arange(min(train.size, glance_size + len(train)))
-    row, column = places % n_rows, places // n_rows * stride
-    some = train[row, jnp.minimum(column, n_features - 1)]
-    some = jnp.where((column < n_features) & (some > 0), some, jnp.inf)
+class Learned(NamedTuple):
+    """`values` are all the rows, prepared. The `support` and the `variances` are (P,)."""
 
-    position = _OFFSET_QUANTILE * (jnp.sum(some < jnp.inf) - 1)
-    below, above = _order_statistics(some, jnp.stack([jnp.floor(position), jnp.ceil(position)]))
-    quartile = below + (above - below) * (position % 1)
-    return jnp.where(position < 0, 1, jnp.minimum(quartile, 1))
+    rescaling: Rescaling
+    values: Array
+    variances: Array
+    support: Array
 
 
-def _order_statistics(positives: Array, ranks: Array) -> Array:
-    """`sort(positives)[ranks]`, found bit by bit, since XLA's sort is slow on a CPU."""
-    patterns = lax.bitcast_convert_type(positives, jnp.int64)  # ordered as the numbers are
-
-    def add_bit(step: Array, found: Array) -> Array:
-        trial = found | (1 << (62 - step))
-        return jnp.where(jnp.sum(patterns < trial[:, None], axis=1) <= ranks, trial, found)
-
-    found = lax.fori_loop(0, 63, add_bit, jnp.zeros(len(ranks), jnp.int64))
-    return lax.bitcast_convert_type(found, positives.dtype)
-
-
-def _variances(train: Array, mask: Array) -> Array:
-    """Summed row after row, as NumPy does: counts often tie, and rounding then decides."""
-
-    def mean(values: Array) -> Array:
-        values = lax.optimization_barrier(zero_padding(values, mask))
-        total, _ = lax.scan(
-            lambda total, row: (total + row, None), jnp.zeros_like(train[0]), values
-        )
-        return total / lax.optimization_barrier(jnp.full_like(total, jnp.sum(mask)))
-
-    return mean((train - mean(train)) ** 2)
+def tabulate(values: np.ndarray, steps: Steps) -> tuple[Assay, Steps]:
+    """Do once, for all of a sweep's samples, what no fold has to learn. The other steps remain."""
+    assay, gaps = read(values, steps), np.isnan(values)
+    steps = steps if gaps.any() else replace(steps, impute=None)
+    if steps.impute != "half-min":
+        if steps.method == "log-share":
+            values, steps = _scale_rows(values, "log-share", None), replace(steps, method="log2")
+        has_usual_offset = steps.method == "log2" and not ((values > 0) & (values < 1)).any()
+        if has_usual_offset or steps.method == "log-cpm":
+            values = rescale(values, steps.method, Rescaling())
+            steps = replace(steps, method="none")
+    # The steps that are left may not reorder a column. After half-min, only zeros need a median.
+    keeps_order = steps.method not in (("clr",) if steps.impute == "half-min" else RELATIVE_METHODS)
+    if steps.impute is not None and keeps_order:
+        order = np.argsort(values, axis=0).astype(np.int32)
+        order[np.take_along_axis(gaps, order, axis=0)] = len(values)
+        assay = assay._replace(order=order)
+    return assay._replace(values=values), steps
 
 
-def _profile(rows: Array, mask: Array, n_train: int, is_feature: Array, variance: Array) -> Array:
-    n_features = jnp.sum(is_feature)
-    means = jnp.sum(rows, axis=1) / n_features
-    spreads = jnp.sqrt(jnp.sum(((rows - means[:, None]) * is_feature) ** 2, axis=1) / n_features)
-    samples = jnp.stack([means, jnp.log(jnp.maximum(spreads, jnp.finfo(rows.dtype).tiny))], axis=1)
-    is_real = jnp.stack([mask, mask], axis=1)
-    train, test = (
-        (samples[part], is_real[part]) for part in (slice(n_train), slice(n_train, None))
+def read(values: np.ndarray, steps: Steps) -> Assay:
+    if steps.detected is None:
+        return Assay(values)
+    return Assay(
+        values, (values != 0) & (values > (-np.inf if steps.floor is None else steps.floor))
     )
-    deviation = jnp.std(train[0], axis=0, where=train[1])
-    return jnp.stack([medians(*train), deviation, jnp.full(2, variance), medians(*test)])
+
+
+def learn(assay: Assay, mask: Array, steps: Steps) -> Learned:
+    """From the rows of the `mask`, (N,), alone."""
+    xp, values, method, own = library(mask), assay.values, steps.method, Rescaling()
+    if steps.detected is not None:
+        counts = mask.astype(xp.float32) @ xp.astype(assay.is_detected, xp.float32)
+        own = own._replace(detected=counts >= fewest_detections(steps.detected, mask.sum()))
+    if steps.impute == "half-min":
+        own = own._replace(half_minima=_half_minima(values, mask, steps.floor))
+        values = _fill(values, own.half_minima)
+    if method == "tmm":
+        reference = tmm.average_library(values, _totals(values)[:, 0], mask)
+        logarithms = tmm.log_factors(values, reference)
+        centring = xp.where(mask, logarithms, 0).sum() / mask.sum()
+        factors = xp.exp2(logarithms - centring)
+        own = own._replace(reference=reference, centring=centring, factors=factors)
+    values = _scale_rows(values, method, own.factors)
+    own = own._replace(offset=_learn_offset(values, mask, method))
+    values = _take_logarithms(values, method, own)
+    if steps.impute is not None:
+        own = own._replace(medians=column_medians(values, mask, assay.order))
+        values = fill_gaps(values, own.medians)
+    spread = variances(values, mask)
+    return Learned(own, values, spread, _select(spread, own.detected, steps.top))
+
+
+def rescale(values: Array, method: str, learned: Rescaling) -> Array:
+    """From the units of the input to those of the output, for all the features."""
+    values = _scale_rows(_fill(values, learned.half_minima), method, learned.factors)
+    values = _take_logarithms(values, method, learned)
+    return values if learned.medians is None else fill_gaps(values, learned.medians)
+
+
+def tmm_factors(values: Array, learned: Rescaling) -> Array:
+    logarithms = tmm.log_factors(_fill(values, learned.half_minima), learned.reference)
+    return library(values).exp2(logarithms - learned.centring)
+
+
+def fewest_detections(share: float, n_rows: Array) -> Array:
+    return library(n_rows).ceil(share * n_rows - _ROUNDING)
+
+
+def fill_gaps(values: Array, typical: Array) -> Array:
+    """A feature that no training sample has becomes 0 in every sample, and so keeps its place."""
+    xp = library(values)
+    return xp.where(xp.isnan(typical), 0, _fill(values, typical))
+
+
+def variances(values: Array, mask: Array) -> Array:
+    """Measured from a training row, so that a constant feature's is exactly 0."""
+    xp, weights = library(values), mask / mask.sum()
+    deviations = xp.where(mask[:, None], values - values[mask.argmax()], 0)
+    return xp.maximum(weights @ deviations**2 - (weights @ deviations) ** 2, 0)
+
+
+def profiles(values: Array) -> Array:
+    """Each sample's mean and log standard deviation, (N, 2)."""
+    xp, means = library(values), values.mean(axis=1)
+    spreads = xp.sqrt(((values - means[:, None]) ** 2).mean(axis=1))
+    return xp.stack([means, xp.log(xp.maximum(spreads, xp.finfo(values.dtype).tiny))], axis=1)
+
+
+def _fill(values: Array, fills: Array | None) -> Array:
+    xp = library(values)
+    return values if fills is None else xp.where(xp.isnan(values), fills, values)
+
+
+def _totals(values: Array) -> Array:
+    return library(values).nansum(values, axis=1, keepdims=True)
+
+
+def _half_minima(values: Array, mask: Array, floor: float | None) -> Array:
+    """Half of each column's smallest positive value, but at least `floor`. NaN if it has none."""
+    xp = library(values)
+    halves = xp.where(mask[:, None] & (values > 0), values, xp.inf).min(axis=0) / 2
+    return xp.where(
+        xp.isinf(halves), xp.nan, halves if floor is None else xp.maximum(halves, floor)
+    )
+
+
+def _scale_rows(values: Array, method: str, factors: Array | None) -> Array:
+    if method not in RELATIVE_METHODS:
+        return values
+    sizes = _totals(values) if factors is None else _totals(values) * factors[:, None]
+    return values / (sizes / 1e6 if method in ("log-cpm", "tmm") else sizes)
+
+
+def _learn_offset(values: Array, mask: Array, method: str) -> Array:
+    """Among shares it is a few reads at a usual depth, which keeps 0 reads close to 1."""
+    xp = library(values)
+    if method == "clr":
+        return xp.where(mask[:, None] & (values >= _SMALLEST_SHARE), values, 1).min() / 2
+    if method not in ("log2", "log-share"):
+        return xp.ones(())
+    some = values[:, :: 1 + (values.shape[1] - 1) // _OFFSET_FEATURES]
+    counts = mask[:, None] & (some > 0)
+    return xp.fmin(quantile(some.ravel(), counts.ravel(), _OFFSET_QUANTILE), 1)
+
+
+def _take_logarithms(values: Array, method: str, learned: Rescaling) -> Array:
+    xp = library(values)
+    if method != "clr":
+        return values if method == "none" else xp.log2(values + learned.offset)
+    # Zeros are replaced among proportions, so that counts of any depth give the same.
+    values = xp.log(xp.where(values < _SMALLEST_SHARE, learned.offset, values))
+    counts = ~xp.isnan(values) & (True if learned.detected is None else learned.detected)
+    n_counted = xp.maximum(counts.sum(axis=1, keepdims=True, dtype=values.dtype), 1)
+    return values - xp.where(counts, values, 0).sum(axis=1, keepdims=True) / n_counted
+
+
+def _select(variances: Array, detected: Array | None, top: int | None) -> Array:
+    """Counts often tie in variance. Rounding must not decide then, so the first column wins."""
+    xp = library(variances)
+    support = xp.ones(len(variances), bool) if detected is None else detected
+    if top is None or top >= len(variances):
+        return support
+    limits = xp.finfo(variances.dtype)
+    sizes = xp.log(xp.fmax(xp.fmin(variances, limits.max), limits.tiny)).astype(xp.float32)
+    keys = xp.where(support, -sizes.astype(variances.dtype), xp.inf)
+    (last,) = order_statistics(keys, xp.asarray([top - 1]))
+    is_tied = keys == last
+    return support & ((keys < last) | is_tied & (is_tied.cumsum() <= top - (keys < last).sum()))

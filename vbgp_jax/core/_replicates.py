@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jax import Array
 
-from vbgp_jax.core._linalg import diagonal, matmul
+from vbgp_jax.core._linalg import diagonal, matmul, weighted_gram
 
 
 def independence(features: Array, variance: Array, is_class: Array, together: Array) -> Array:
@@ -17,7 +17,7 @@ def independence(features: Array, variance: Array, is_class: Array, together: Ar
     flags = is_class.astype(features.dtype)
     are_alike = (matmul(flags.T, flags) > 0) & ~jnp.eye(len(features), dtype=bool)
     are_replicates, are_strangers = are_alike & together, are_alike & ~together
-    products = matmul(features * variance, features.T)
+    products = weighted_gram(features, variance)
     squares = diagonal(products)[:, None] + diagonal(products) - 2 * products
     near, far = (jnp.mean(squares, where=pairs) for pairs in (are_replicates, are_strangers))
     # Either mean is NaN if there are no such pairs, and nothing is then discounted.

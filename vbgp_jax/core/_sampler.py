@@ -11,9 +11,9 @@ import numpy as np
 from jax import Array, lax
 
 from vbgp_jax.core._batching import serial_on_cpu
-from vbgp_jax.core._gram import even_chunks, n_pairs, packed_grams, unpack
+from vbgp_jax.core._gram import n_pairs, packed_grams, unpack
 from vbgp_jax.core._kernels import add_noise, correlation_from_gram
-from vbgp_jax.core._linalg import bare_cholesky, border, log_density_terms, matmul
+from vbgp_jax.core._linalg import bare_cholesky, border, even_chunks, log_density_terms, matmul
 from vbgp_jax.core._lockstep import beats_lapack, lockstep_cholesky
 from vbgp_jax.core._relevance import Evidence, Relevance, Update
 

@@ -118,7 +118,7 @@ def fit_stacked(
     floor = _noise_floor(features, parts, variances)
 
     def regress_on(view: Array) -> Regression:
-        kernels = parts.products(view, view, features.shares) * variances[:, None, None]
+        kernels = parts.grams(view, features.shares) * variances[:, None, None]
         kernels = jax.vmap(fill_kernel, (0, 1, None))(kernels, features.present, mask)
         return regress_at_any_noise(kernels, targets, samples, floor)
 

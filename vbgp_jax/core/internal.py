@@ -2,7 +2,7 @@
 
 from vbgp_jax.core._curves import Curves
 from vbgp_jax.core._ep_average import SPIKE_SLAB_MEMBERS
-from vbgp_jax.core._folds import Answer, Fold, Program, run_stack
+from vbgp_jax.core._folds import Answer, Fold, Program, learn_stack, run_stack
 from vbgp_jax.core._methods import (
     EPHealth,
     Fit,
@@ -17,7 +17,6 @@ from vbgp_jax.core._methods import (
 )
 from vbgp_jax.core._missing_blocks import Doubt
 from vbgp_jax.core._panel import Formulas
-from vbgp_jax.core._preparation import Steps
 from vbgp_jax.core._ranked_samples import RankedSamples
 from vbgp_jax.core._scaling import Scaling
 from vbgp_jax.core._stacked import STACKED_MEMBERS, Design, StackedSummary
@@ -43,11 +42,11 @@ __all__ = [
     "Stacked",
     "StackedPosterior",
     "StackedSummary",
-    "Steps",
     "Training",
     "Variational",
     "VariationalHealth",
     "explain_stacked",
+    "learn_stack",
     "run_stack",
     "widen",
 ]

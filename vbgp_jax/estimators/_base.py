@@ -13,13 +13,20 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from vbgp_jax.core.internal import Design, Fit, Method, Scaling, Training
-from vbgp_jax.estimators._devices import computing_on, describe, find_devices, host_device
-from vbgp_jax.estimators._layout import COMPILER_OPTIONS, lay_out, pad
+from vbgp_jax.estimators._devices import (
+    computing_on,
+    describe,
+    find_devices,
+    host_device,
+    lanes_device,
+)
+from vbgp_jax.estimators._layout import compiled, lay_out, pad
 from vbgp_jax.internal.absurd import largest_size, warn_if_absurd
 from vbgp_jax.internal.checks import require
 from vbgp_jax.internal.messages import quoted
-from vbgp_jax.internal.protocol import Shape, Stack, SweepTable
+from vbgp_jax.internal.protocol import Shape, Stack
 from vbgp_jax.internal.record import TrainingRecord
+from vbgp_jax.preparation.internal import SweepTable
 
 # New rows are padded to one of these sizes, so that prediction compiles a few times at most.
 _CHUNK_SIZES = (16, 64, 256)
@@ -27,7 +34,6 @@ _CHUNK_SIZES = (16, 64, 256)
 _SMALLEST_SCALE = 1e-290
 
 
-@partial(jax.jit, static_argnums=0, compiler_options=COMPILER_OPTIONS)
 def _fit_alone(method: Method, training: Training) -> Fit:
     return method.fit(training)
 
@@ -71,12 +77,17 @@ class JaxClassifier(ClassifierMixin, BaseEstimator, ABC):
     def _seed(self) -> int:
         return 0
 
-    def _reads_columns(self) -> bool:
-        """Whether a setting refers to columns of X."""
-        return False
+    def _follows_filters(self) -> bool:
+        """Whether its settings mean the same, whichever of the columns a filter keeps."""
+        return True
 
-    def _design_stack(self, table: SweepTable, stack: Stack, n_kept: np.ndarray) -> Design | None:
-        """For each fold, unpadded, if the method takes one. It is given `n_kept` columns."""
+    def _design_stack(
+        self, table: SweepTable, stack: Stack, kept: np.ndarray | None, n_kept: np.ndarray
+    ) -> Design | None:
+        """For each fold, unpadded, if the method takes one.
+
+        A fold is given its first `n_kept` of the table's columns, or of those that are `kept`.
+        """
         return None
 
     def _fit(
@@ -91,17 +102,18 @@ class JaxClassifier(ClassifierMixin, BaseEstimator, ABC):
         layout = lay_out(method, describe(device), Shape(1, n_rows, 0, n_features, n_classes))
         layout.check_memory(1)
         fields: tuple[Any, ...] = (
-            pad(values, (layout.n_train, layout.n_features)),
+            pad(values, (layout.n_train, layout.n_kept)),
             pad(labels, (layout.n_train,)),
             np.arange(layout.n_train) < n_rows,
             np.int32(n_features),
             np.uint32(self._seed()),
             layout.pad_design(design),
         )
+        fit_alone = compiled(_fit_alone, device.platform, "method")
         with computing_on(device):
-            fit = jax.device_get(_fit_alone(layout.method, Training(*fields)))
+            fit = jax.device_get(fit_alone(layout.method, Training(*fields)))
             if not fit.is_precise:
-                fit = jax.device_get(_fit_alone(method, Training(*fields)))
+                fit = jax.device_get(fit_alone(method, Training(*fields)))
         if np.isnan(fit.scaling.scale).any():
             raise ValueError("The range of X overflows float64. Take logarithms, or rescale it.")
 
@@ -131,6 +143,9 @@ class JaxClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "n_iter_")
+
+    def _device(self) -> jax.Device:
+        return lanes_device(self._checked_devices())
 
     def _checked_devices(self) -> list[jax.Device]:
         is_float = self.dtype in ("float32", "float64", np.float32, np.float64)

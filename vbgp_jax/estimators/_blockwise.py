@@ -4,7 +4,9 @@ from collections.abc import Collection, Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.base import clone
 
 from vbgp_jax.core import SpikeSlabSettings
 from vbgp_jax.core.internal import Design, EPHealth, Stacked
@@ -13,9 +15,11 @@ from vbgp_jax.estimators._base import JaxClassifier
 from vbgp_jax.estimators._convergence import warn_unless_converged
 from vbgp_jax.estimators._inputs import UNUSED, Inputs
 from vbgp_jax.internal.checks import check_count, check_positive, check_weights
+from vbgp_jax.internal.columns import is_list
 from vbgp_jax.internal.groups import number_groups
-from vbgp_jax.internal.protocol import Stack, SweepTable
+from vbgp_jax.internal.protocol import Stack
 from vbgp_jax.internal.record import sample_ids
+from vbgp_jax.preparation.internal import SweepTable
 
 
 class BlockwiseClassifier(JaxClassifier):
@@ -57,7 +61,7 @@ class BlockwiseClassifier(JaxClassifier):
         Exact copies of a sample that have the same label are merged into one weighted sample. Rows
         with fewer than eight distinct values are not merged, because they can be alike by chance.
         """
-        device = self._checked_devices()[0]
+        device = self._device()
         values, targets = self._validate_training(X, y)
         n_samples = len(values)
         weights = np.ones(n_samples) if sample_weight is None else sample_weight
@@ -101,21 +105,40 @@ class BlockwiseClassifier(JaxClassifier):
         )
         return Stacked(settings, len(Inputs.of(self).block_names), np.dtype(self.dtype).name)
 
-    def _reads_columns(self) -> bool:
-        return self.blocks is not None or self.covariates is not None
+    def _follows_filters(self) -> bool:
+        covariates = Inputs.of(self).covariates
+        are_named = is_list(covariates) and all(isinstance(name, str) for name in covariates)
+        return not isinstance(self.blocks, Mapping) and (covariates is None or are_named)
 
-    def _design_stack(self, table: SweepTable, stack: Stack, n_kept: np.ndarray) -> Design:
-        inputs = Inputs.of(self)
-        roles = np.full((len(n_kept), n_kept.max()), UNUSED, np.int32)
-        weights = np.zeros(stack.train.shape)
+    def _design_stack(
+        self, table: SweepTable, stack: Stack, kept: np.ndarray | None, n_kept: np.ndarray
+    ) -> Design:
+        inputs, weights = Inputs.of(self), np.zeros(stack.train.shape)
+        offered = np.full((len(n_kept), stack.n_features.max()), UNUSED, np.int32)
         for folds, columns, n_columns in stack.by_columns():
-            own, width = inputs.in_use(inputs.roles(columns, n_columns)), n_kept[folds[0]]
-            roles[folds, :width] = own[:width]
-            weights[folds] = weighing.weigh_folds(
-                table.values, np.flatnonzero(own != UNUSED), stack, folds, self.class_weight
-            )
-        fields: tuple[Any, ...] = roles, weights, stack.groups
+            offered[folds, :n_columns] = own = inputs.roles(columns, n_columns)
+            used = np.flatnonzero(inputs.in_use(own) != UNUSED)
+            if (key := ("copies", used.tobytes())) not in table.memo:
+                table.memo[key] = weighing.number_rows(table.unprepared().take(used, axis=1))
+            weights[folds] = weighing.weigh_folds(table.memo[key], stack, folds, self.class_weight)
+        if any(assay.is_absent is not None for assay in table.arrays.assays):
+            values = table.unprepared()
+            clone(self)._check_values(pd.DataFrame(values, columns=columns), values, reset=True)
+        roles = offered if kept is None else _kept_roles(inputs, offered, kept, n_kept)
+        fields: tuple[Any, ...] = inputs.in_use(roles), weights, stack.groups
         return Design(*fields)
 
     def _warn_about(self, health: EPHealth) -> None:
         warn_unless_converged(health, self.max_iter, self.tol, "Raise max_iter, or tol.")
+
+
+def _kept_roles(
+    inputs: Inputs, offered: np.ndarray, kept: np.ndarray, n_kept: np.ndarray
+) -> np.ndarray:
+    is_kept = np.arange(kept.shape[1]) < n_kept[:, None]
+    roles = np.where(is_kept, np.take_along_axis(offered, kept, axis=1), UNUSED)
+    n_blocks = len(inputs.block_names)
+    has_blocks = all((roles == role).any(axis=1).all() for role in np.arange(n_blocks))
+    if not has_blocks or np.sum(roles == n_blocks) < np.sum(offered == n_blocks):
+        raise ValueError("A filter drops a covariate, or a whole block.")
+    return roles

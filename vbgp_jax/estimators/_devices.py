@@ -1,16 +1,22 @@
 """Where a fit runs."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from functools import cache
 from typing import NamedTuple
 
 import jax
 
 from vbgp_jax.estimators._memory import available_host_memory
 from vbgp_jax.internal.blas import one_blas_thread
+from vbgp_jax.internal.protocol import lane
 
 _GIB = 2**30
+# For a card that does not tell. If it has less, its stacks are narrowed when it runs out.
+_UNTOLD_MEMORY = 16 * _GIB
+_LANE_SHARE = 0.3  # of a card's memory
 _AMPERE = 8  # the first compute capability whose tensor cores take bfloat16
 
 
@@ -25,6 +31,10 @@ class Hardware(NamedTuple):
     def is_cpu(self) -> bool:
         return self.platform == "cpu"
 
+    def n_in_a_lane(self, size: int) -> int:
+        """How many things of this size. A power of 2 stays the same while free memory varies."""
+        return 2 ** int(_LANE_SHARE * self.memory / size).bit_length() // 2
+
     def check_memory(self, needed: int, task: str, remedy: str) -> None:
         if needed > self.memory:
             raise MemoryError(
@@ -34,7 +44,11 @@ class Hardware(NamedTuple):
 
 
 def describe(device: jax.Device) -> Hardware:
-    memory = (device.memory_stats() or {}).get("bytes_limit") or available_host_memory()
+    stats = device.memory_stats() or {}
+    if device.platform == "cpu":
+        memory = available_host_memory()
+    else:
+        memory = (stats.get("bytes_limit") or _UNTOLD_MEMORY) - stats.get("bytes_in_use", 0)
     # An NVIDIA card's is like "9.0", and an AMD card's like "gfx90a".
     major = str(getattr(device, "compute_capability", "")).partition(".")[0]
     return Hardware(device.platform, memory, major.isdigit() and int(major) >= _AMPERE)
@@ -42,12 +56,18 @@ def describe(device: jax.Device) -> Hardware:
 
 def find_devices(name: str | None) -> list[jax.Device]:
     """The local devices that None (JAX's default), "cpu", "gpu" or "gpu:1" stands for."""
-    if name is None:
+    match = re.fullmatch(r"([a-z]+)(?::(\d+))?", name) if isinstance(name, str) else None
+    if name is not None and match is None:
+        raise ValueError(f"device must be None, 'cpu', 'gpu' or like 'gpu:1', not {name!r}.")
+    failure = _start_jax()
+    if failure is not None and (match is None or match[1] != "cpu"):
+        raise ValueError(
+            "JAX cannot start this machine's GPU. Check the NVIDIA driver, or choose the CPU with "
+            f"device='cpu'. {failure}"
+        )
+    if match is None:
         default = jax.default_device.value
         return [default] if isinstance(default, jax.Device) else jax.local_devices(backend=default)
-    match = re.fullmatch(r"([a-z]+)(?::(\d+))?", name) if isinstance(name, str) else None
-    if match is None:
-        raise ValueError(f"device must be None, 'cpu', 'gpu' or like 'gpu:1', not {name!r}.")
     try:
         devices = jax.local_devices(backend=match[1])
     except RuntimeError:
@@ -63,6 +83,23 @@ def find_devices(name: str | None) -> list[jax.Device]:
             "install this package with its [cuda] extra and check the NVIDIA driver."
         )
     return devices
+
+
+@cache
+def _start_jax() -> str | None:
+    """JAX starts all its platforms at once. If one fails, this says why, and keeps the CPU."""
+    # Otherwise the first process takes three quarters of a card, and starves any other.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    try:
+        jax.local_devices()
+    except RuntimeError as error:
+        jax.config.update("jax_platforms", "cpu")
+        return str(error)
+    return None
+
+
+def lanes_device(devices: list[jax.Device]) -> jax.Device:
+    return devices[lane.get() % len(devices)]
 
 
 def host_device() -> jax.Device:

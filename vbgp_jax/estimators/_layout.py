@@ -1,6 +1,8 @@
 """The padded shapes that a fit is compiled for, and how many fits run side by side."""
 
 import math
+from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 import jax
@@ -11,17 +13,22 @@ from vbgp_jax.core.internal import Design, Method
 from vbgp_jax.estimators._devices import Hardware
 from vbgp_jax.internal.protocol import Capacity, Shape
 
-# LLVM's top level takes a fifth longer to compile a fit, and runs it no faster. Only the outermost
-# jit may carry options, so they cannot go on the core's own.
-COMPILER_OPTIONS = {"xla_backend_optimization_level": 2}
+# Only the outermost jit may carry options, so they cannot go on the core's own.
+_COMPILER_OPTIONS: dict[str, dict[str, Any]] = {
+    # LLVM's top level takes a third longer to compile a fit, and runs it no faster.
+    "cpu": {"xla_backend_optimization_level": 1},
+    # Timing the kernels may choose others in another run, which then round differently.
+    "gpu": {"xla_gpu_autotune_level": 0, "xla_gpu_enable_triton_gemm": False},
+}
 
+# A CPU does about this much of a method's `cost` in the time that it takes to compile it.
+_COMPILING_FLOPS = 1e12
 # Above this, padding a CPU's fit would cost a sweep more than compiling it again.
 _LIGHT_FLOPS = 1e8
 # Rows of a multiple of this many features fall on the same few lines of a CPU's cache.
 _ALIASING_FEATURES = 128
-# Two stacks share a GPU, so that one is read while the other runs. Each gets this much of it.
+# Two stacks share a GPU, so that one is read while the other runs.
 _GPU_LANES = 2
-_GPU_MEMORY_SHARE = 0.3
 # Keeps a stack to a second or two on a data-centre card, which bounds what a kill can lose.
 _GPU_STACK_FLOPS = 2e13
 _GPU_MAX_WIDTH = 256
@@ -32,7 +39,7 @@ _N_ROW_COPIES = 3
 class Layout(NamedTuple):
     """A `method` in its best form for the `hardware`, and the `shape` of its folds once padded.
 
-    The method is given `n_kept` of the table's `n_features` columns.
+    The method is given `n_kept` columns.
     """
 
     method: Method
@@ -40,13 +47,13 @@ class Layout(NamedTuple):
     shape: Shape
     n_train: int
     n_test: int
-    n_features: int
     n_kept: int
 
     @property
     def fold_bytes(self) -> int:
-        n_rows = self.n_test + (self.n_train if self.n_kept < self.n_features else 0)
-        taken = 8 * _N_ROW_COPIES * n_rows * self.n_features
+        n_offered = max(self.shape.n_features, self.n_kept)
+        n_rows = self.n_test + (self.n_train if self.n_kept < n_offered else 0)
+        taken = 8 * _N_ROW_COPIES * n_rows * n_offered
         return taken + self.method.cost(self.n_train, self.n_kept).bytes
 
     def pad_design(self, design: Design | None) -> Design | None:
@@ -79,7 +86,7 @@ class Layout(NamedTuple):
             return Capacity(_even_width(n_folds, batch_size or 1), max(n_lanes, 1), on_cpu=True)
 
         flops = self.method.cost(self.n_train, self.n_kept).flops
-        n_sharing = int(_GPU_MEMORY_SHARE * n_fitting)
+        n_sharing = self.hardware.n_in_a_lane(self.fold_bytes)
         widest = max(1, min(n_sharing, int(_GPU_STACK_FLOPS / flops), _GPU_MAX_WIDTH))
         width = _even_width(n_folds, batch_size or widest)
         if batch_size is None:
@@ -90,6 +97,7 @@ class Layout(NamedTuple):
 def lay_out(method: Method, hardware: Hardware, shape: Shape) -> Layout:
     """Sizes are rounded up, so that folds, selectors and similar data sets share a program."""
     n_kept = min(shape.top or shape.n_features, shape.n_features)
+    shape = _shared_with_study(method, shape, n_kept)
     is_exact = hardware.is_cpu and method.cost(shape.n_train, n_kept).flops > _LIGHT_FLOPS
 
     def columns(count: int, per_octave: int) -> int:
@@ -100,11 +108,27 @@ def lay_out(method: Method, hardware: Hardware, shape: Shape) -> Layout:
 
     n_train = shape.n_train if is_exact else round_up(shape.n_train, 8, per_octave=8)
     kept = columns(n_kept, 64 if is_exact else 4)
-    offered = kept if n_kept == shape.n_features else max(columns(shape.n_features, 8), kept)
     if hardware.has_tensor_cores:
         method = method.on_tensor_cores(n_train, kept)
     n_test = round_up(shape.n_test, 8, per_octave=4)
-    return Layout(method, hardware, shape, n_train, n_test, offered, kept)
+    return Layout(method, hardware, shape, n_train, n_test, kept)
+
+
+def _shared_with_study(method: Method, shape: Shape, n_kept: int) -> Shape:
+    """The study's folds in place of smaller ones, unless padding costs more than compiling."""
+    study = shape.study
+    if study is None or shape.n_train > study.n_train or shape.n_test > study.n_test:
+        return shape
+    padded, own = (method.cost(size.n_train, n_kept).flops for size in (study, shape))
+    if shape.n_folds * (padded - own) > _COMPILING_FLOPS:
+        return shape
+    return shape._replace(n_folds=study.n_folds, n_train=study.n_train, n_test=study.n_test)
+
+
+@cache
+def compiled(function: Callable[..., Any], platform: str, *static: str) -> Callable[..., Any]:
+    options = _COMPILER_OPTIONS.get(platform)
+    return jax.jit(function, static_argnames=static, compiler_options=options)
 
 
 def round_up(count: int, multiple: int, *, per_octave: int) -> int:

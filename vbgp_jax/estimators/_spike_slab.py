@@ -14,8 +14,9 @@ from vbgp_jax.estimators._stacker import JaxStacker
 from vbgp_jax.estimators._weighing import warn_of_lone_groups
 from vbgp_jax.internal.checks import check_count, check_positive
 from vbgp_jax.internal.groups import number_groups
-from vbgp_jax.internal.protocol import Stack, SweepTable, SweepTraits
+from vbgp_jax.internal.protocol import Stack, SweepTraits
 from vbgp_jax.internal.record import sample_ids
+from vbgp_jax.preparation.internal import SweepTable
 
 
 class SpikeSlabClassifier(ProbitClassifier):
@@ -107,7 +108,7 @@ class SpikeSlabClassifier(ProbitClassifier):
         groups : array or None
             As for `StackedGPClassifier.fit`.
         """
-        device = self._checked_devices()[0]
+        device = self._device()
         values, targets = self._validate_training(X, y)
         labels = self._learn_classes(targets)
         numbers = None if groups is None else number_groups(groups, len(labels))
@@ -117,7 +118,9 @@ class SpikeSlabClassifier(ProbitClassifier):
         self._remember(values, labels, sample_ids(X), numbers)
         return self
 
-    def _design_stack(self, table: SweepTable, stack: Stack, n_kept: np.ndarray) -> Design | None:
+    def _design_stack(
+        self, table: SweepTable, stack: Stack, kept: np.ndarray | None, n_kept: np.ndarray
+    ) -> Design | None:
         return _design(stack.groups)
 
     def _check_settings(self) -> None:

@@ -129,7 +129,7 @@ class VBGPClassifier(ProbitClassifier):
         X : array or DataFrame, samples x features
         y : array of class labels
         """
-        device = self._checked_devices()[0]
+        device = self._device()
         values, targets = self._validate_training(X, y)
         labels = self._learn_classes(targets)
         self._fit(device, values, labels)

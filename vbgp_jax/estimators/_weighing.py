@@ -76,13 +76,15 @@ def merge_copies(
 
 
 def weigh_folds(
-    values: np.ndarray, columns: np.ndarray, stack: Stack, folds: np.ndarray, class_weight: Any
+    numbers: np.ndarray, stack: Stack, folds: np.ndarray, class_weight: Any
 ) -> np.ndarray:
-    """The weights that lone fits would give the training rows of these folds of the stack."""
+    """The weights that lone fits would give the training rows of these folds of the stack.
+
+    The table's rows have the `numbers` of `number_rows`.
+    """
     train, labels = stack.train[folds], np.maximum(stack.labels[folds], 0)
     weights = (train >= 0) * (1.0 if stack.weights is None else stack.weights[folds])
-    rows, numbers = np.unique(train[train >= 0]), np.zeros(len(values), int)
-    numbers[rows] = number_rows(values[np.ix_(rows, columns)])
+    rows = np.unique(train[train >= 0])
     if class_weight is None and len(np.unique(numbers[rows])) == len(rows):
         return weights
     for own_rows, own_labels, own in zip(train, labels, weights, strict=True):

@@ -16,6 +16,7 @@ from vbgp_jax.evaluation._fitting import Finished
 from vbgp_jax.evaluation._outcomes import Outcomes, cause_of
 from vbgp_jax.evaluation._plan import Plan
 from vbgp_jax.evaluation._workspace import Batch
+from vbgp_jax.internal.protocol import Shape
 
 # Long enough to hide the cost of sending and storing a batch, short enough to lose in a kill.
 _BATCH_SECONDS = 0.5
@@ -26,12 +27,14 @@ _MAX_GROWTH = 4
 class Backlog:
     """The folds that a model has yet to fit, in batches sized by its speed so far.
 
-    Panels of several sizes are fitted together, and so count as one here.
+    Models that share work are fitted together, and so count as one here: panels of several sizes,
+    and competitors with the same preparation.
     """
 
     models: dict[str, Any]
     plan: Plan
     numbers: np.ndarray
+    shape: Shape
     width: int = 1
     n_stacks: int = 1
     n_finished: int = 0
@@ -55,9 +58,8 @@ class Backlog:
             yield self.batch(numbers)
 
     def batch(self, numbers: np.ndarray) -> Batch:
-        return Batch(
-            self.name, self.models, numbers, self.plan.folds[numbers], self.width, self.config
-        )
+        folds = self.plan.folds[numbers]
+        return Batch(self.name, self.models, numbers, folds, self.shape, self.width, self.config)
 
     def learn_from(self, finished: Finished) -> None:
         self.n_finished += len(finished.numbers)

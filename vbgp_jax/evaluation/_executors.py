@@ -18,11 +18,13 @@ from joblib.parallel import LokyBackend
 from vbgp_jax.evaluation._fitting import Finished, run_batch, run_batch_remotely
 from vbgp_jax.evaluation._workspace import Batch, Workspace
 from vbgp_jax.internal.blas import one_blas_thread
-from vbgp_jax.internal.protocol import LANE_NAME
+from vbgp_jax.internal.protocol import LANE_NAME, lane
 
 _SECONDS_TO_JUDGE = 0.5
 # Starting processes takes about half this long, so a shorter sweep goes without them.
 _SECONDS_WORTH_PROCESSES = 4.0
+# The caller's thread also feeds the lanes, which would go idle during longer fits.
+_LONGEST_BESIDE_LANES = 1.0
 
 
 class Executor(Protocol):
@@ -58,8 +60,8 @@ class Threads(Executor):
         self._pool = ThreadPoolExecutor(n_lanes, LANE_NAME)
         self._limits, self._must_limit_blas = ExitStack(), on_cpu
         self._free_lanes: SimpleQueue[int] = SimpleQueue()
-        for lane in range(n_lanes):
-            self._free_lanes.put(lane)
+        for number in range(n_lanes):
+            self._free_lanes.put(number)
 
     def n_workers(self) -> int:
         return self._n_lanes
@@ -81,24 +83,31 @@ class Threads(Executor):
         self._limits.close()
 
     def _run(self, batch: Batch) -> Finished:
-        lane = self._free_lanes.get()
+        lane.set(self._free_lanes.get())
         try:
             with self._on_callers_device():
-                return run_batch(self._workspace, batch, lane)
+                return run_batch(self._workspace, batch)
         finally:
-            self._free_lanes.put(lane)
+            self._free_lanes.put(lane.get())
 
 
 class Processes(Executor):
     """For all other models. It starts in the caller's thread, unless that is needed `elsewhere`.
 
-    It moves to worker processes once the `n_left` folds look long enough to gain by it.
+    It moves to worker processes once the `n_left` folds look long enough to gain by it. While
+    JAX models keep the cores busy, quick fits have nothing to gain.
     """
 
     def __init__(
-        self, workspace: Workspace, n_jobs: int, n_left: Callable[[], int], *, elsewhere: bool
+        self,
+        workspace: Workspace,
+        n_jobs: int,
+        n_left: Callable[[], int],
+        are_cores_busy: Callable[[], bool],
+        *,
+        elsewhere: bool,
     ) -> None:
-        self._workspace, self._n_left = workspace, n_left
+        self._workspace, self._n_left, self._are_cores_busy = workspace, n_left, are_cores_busy
         self._backend = LokyBackend(nesting_level=0)
         self._n_workers = self._backend.effective_n_jobs(n_jobs)
         self._owner = joblib.Parallel()  # Its shared copies of the data are filed under this.
@@ -143,11 +152,12 @@ class Processes(Executor):
         future.set_result(run_batch(self._workspace, batch))
         self._n_done += len(batch.numbers)
         self._seconds += time.monotonic() - started
-        n_left = self._n_left()
+        n_left, seconds_each = self._n_left(), self._seconds / self._n_done
         self._has_moved = (
             min(self._n_workers, n_left) > 1
             and self._seconds > _SECONDS_TO_JUDGE
-            and self._seconds * n_left / self._n_done > _SECONDS_WORTH_PROCESSES
+            and seconds_each * n_left > _SECONDS_WORTH_PROCESSES
+            and (seconds_each > _LONGEST_BESIDE_LANES or not self._are_cores_busy())
         )
         return future
 

@@ -43,7 +43,7 @@ def retest(
     """Of one named model. None if no samples look alike."""
     if (sets := find_look_alikes(_as_swept(data, problem, plan))) is None:
         return None
-    test = _approximate_test(model, sets, problem, plan, runner)
+    test = _approximate_test(model, sets, plan, runner)
     can_settle = settle and _lie_within_sites(sets, plan.sites) and is_cheap_to_settle(plan, 1)
     if can_settle and is_in_doubt(test):
         exact = short_test(model, problem, replace(plan, groups=sets), cv, runner)
@@ -53,13 +53,13 @@ def retest(
 
 
 def _approximate_test(
-    model: dict[str, Any], sets: np.ndarray, problem: Problem, plan: Plan, runner: Runner
+    model: dict[str, Any], sets: np.ndarray, plan: Plan, runner: Runner
 ) -> ChanceTest | None:
     """None if no fit succeeded."""
     for n_repeats in sorted({min(n, plan.observed.repeat[-1] + 1) for n in _REPEATS}):
         folds = _keeping_together(plan, sets, n_repeats)
         aside = replace(plan, folds=folds, asides={})
-        outcomes = runner.fit_aside(model, problem, aside, "Keeping look-alikes together")
+        outcomes = runner.fit_aside(model, aside, "Keeping look-alikes together")
         answers = {name: own.held_out(folds) for name, own in outcomes.items() if own.done.any()}
         test = replace(plan, groups=sets).approximate_test(answers) if answers else None
         if test is None or test.is_beyond_doubt:

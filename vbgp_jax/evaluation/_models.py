@@ -93,6 +93,19 @@ def last_step(model: Any) -> tuple[str, Any]:
     return f"{name}__{prefix}", classifier
 
 
+def active_steps(pipeline: Pipeline) -> list[Any]:
+    return [step for _, step in pipeline.steps if step not in (None, "passthrough")]
+
+
+def output_names(step: Any, problem: Problem, columns: np.ndarray) -> pd.Index | None:
+    """Of a step that passes on these columns. None unless it is set to give a DataFrame."""
+    own = getattr(step, "_sklearn_output_config", {})  # which nothing public reads
+    if own.get("transform", get_config()["transform_output"]) == "default":
+        return None
+    names = problem.column_names
+    return "x" + pd.Index(columns).astype(str) if names is None else names[columns]
+
+
 def panel_size(model: Any) -> int | None:
     """How many features the model chooses, if it is a panel."""
     classifier = last_step(model)[1]

@@ -169,7 +169,18 @@ class Plan:
     @property
     def shape(self) -> Shape:
         (n_folds, n_train), n_test = self.folds.train.shape, self.folds.test.shape[1]
-        return Shape(n_folds, n_train, n_test, len(self.features), len(self.classes))
+        fewest = int(_rows.lengths_of(self.folds.train).min())
+        sizes = n_folds, n_train, n_test, len(self.features), len(self.classes)
+        return Shape(*sizes, fewest_train=fewest)
+
+    @property
+    def whole_shape(self) -> Shape:
+        """One that holds the folds of the asides too."""
+        shapes = [self.shape, *(self.aside(name).shape for name in self.asides)]
+        return self.shape._replace(
+            n_test=max(own.n_test for own in shapes),
+            fewest_train=min(own.fewest_train for own in shapes),
+        )
 
 
 def plan_folds(

@@ -15,13 +15,15 @@ from rich.text import Text
 
 from vbgp_jax.evaluation._backlog import Backlog
 from vbgp_jax.evaluation._fingerprint import fingerprint
+from vbgp_jax.evaluation._fitting import shared_head
 from vbgp_jax.evaluation._models import keeps_leave_one_out, without_size
 from vbgp_jax.evaluation._outcomes import Outcomes
 from vbgp_jax.evaluation._plan import Plan
-from vbgp_jax.evaluation._problem import Problem
 from vbgp_jax.evaluation._running import cluster_tracks, deferring_ctrl_c, local_tracks, run
 from vbgp_jax.evaluation._store import Store
 from vbgp_jax.evaluation._warnings import each_warning_once, warn_again
+from vbgp_jax.evaluation._workspace import Workspace
+from vbgp_jax.internal.protocol import Shape
 
 _UNFINISHED = "Not fitted: the sweep was stopped, or this piece of the store is damaged."
 _STOPPING = "Stopping once the running fits are stored. Press Ctrl-C again to stop without them."
@@ -29,27 +31,27 @@ _STOPPING = "Stopping once the running fits are stored. Press Ctrl-C again to st
 
 @dataclass(frozen=True)
 class Runner:
-    """The arguments of `cross_validate` that change no result."""
+    """What a study's sweeps share, and the arguments of `cross_validate` that change no result."""
 
-    store: str | Path | None
-    client: Any
-    batch_size: int | None
-    n_jobs: int
-    progress: bool
+    workspace: Workspace
+    study: Shape
+    store: str | Path | None = None
+    client: Any = None
+    batch_size: int | None = None
+    n_jobs: int = -1
+    progress: bool = False
 
-    def fit(self, models: Mapping[str, Any], problem: Problem, plan: Plan) -> dict[str, Outcomes]:
+    def fit(self, models: Mapping[str, Any], plan: Plan) -> dict[str, Outcomes]:
         """Each model's outcomes."""
-        return self._fit(models, problem, plan, "Fitting", is_aside=False)
+        return self._fit(models, plan, "Fitting", is_aside=False)
 
-    def fit_aside(
-        self, models: Mapping[str, Any], problem: Problem, plan: Plan, purpose: str
-    ) -> dict[str, Outcomes]:
+    def fit_aside(self, models: Mapping[str, Any], plan: Plan, purpose: str) -> dict[str, Outcomes]:
         """The same for folds that serve another sweep, whose plan and warnings suffice."""
         with warnings.catch_warnings(action="ignore"):
-            return self._fit(models, problem, plan, purpose, is_aside=True)
+            return self._fit(models, plan, purpose, is_aside=True)
 
     def _fit(
-        self, models: Mapping[str, Any], problem: Problem, plan: Plan, label: str, *, is_aside: bool
+        self, models: Mapping[str, Any], plan: Plan, label: str, *, is_aside: bool
     ) -> dict[str, Outcomes]:
         outcomes = {name: unfinished(plan) for name in models}
         if self.store is not None:
@@ -59,18 +61,21 @@ class Runner:
                 _credit_other_releases(plan, set().union(*releases))
                 folder.write_plan(plan, keys)
 
-        backlogs = _backlogs(models, plan, outcomes)
+        fewest = min(plan.shape.fewest_train, self.study.fewest_train)
+        shape = plan.shape._replace(fewest_train=fewest, study=self.study)
+        backlogs = _backlogs(models, plan, shape, outcomes)
         n_fits = len(models) * len(plan.folds)
         n_stored = sum(int(own.done.sum()) for own in outcomes.values())
         announced: set[str] = set()
         with each_warning_once(), _progress_bar(self.progress) as bar:
             label += f" ({n_stored:,} from the store)" if n_stored else ""
             task = bar.add_task(label, total=n_fits, completed=n_stored)
-            work = problem, backlogs, plan.shape, self.batch_size
             if self.client is None:
-                tracks = local_tracks(*work, self.n_jobs)
+                tracks = local_tracks(self.workspace, backlogs, self.batch_size, self.n_jobs)
             else:
-                tracks = cluster_tracks(*work, self.client)
+                tracks = cluster_tracks(
+                    self.workspace.problem, backlogs, self.batch_size, self.client
+                )
             announce = None if self.store is None else partial(_say, bar, _STOPPING)
             with deferring_ctrl_c(announce) as stopping, closing(run(tracks, stopping)) as batches:
                 for numbers, by_model, _, caught in batches:
@@ -95,15 +100,16 @@ def unfinished(plan: Plan) -> Outcomes:
 
 
 def _backlogs(
-    models: Mapping[str, Any], plan: Plan, outcomes: Mapping[str, Outcomes]
+    models: Mapping[str, Any], plan: Plan, shape: Shape, outcomes: Mapping[str, Outcomes]
 ) -> list[Backlog]:
-    """Panels that differ only in size, and lack the same folds, share one."""
+    """Models that can share work, and lack the same folds, share one."""
     backlogs: dict[Any, Backlog] = {}
     for name, model in models.items():
         if len(numbers := np.flatnonzero(~outcomes[name].done)):
             unsized = without_size(model)
-            key = name if unsized is None else (fingerprint(name, unsized, ""), numbers.tobytes())
-            new = Backlog({}, plan, numbers, n_finished=len(plan.folds) - len(numbers))
+            kind = shared_head(model) if unsized is None else fingerprint(name, unsized, "")
+            key = name if kind is None else (kind, numbers.tobytes())
+            new = Backlog({}, plan, numbers, shape, n_finished=len(plan.folds) - len(numbers))
             backlogs.setdefault(key, new).models[name] = model
     return list(backlogs.values())
 

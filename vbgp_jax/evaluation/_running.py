@@ -16,7 +16,7 @@ from vbgp_jax.evaluation._fitting import Finished
 from vbgp_jax.evaluation._problem import Problem
 from vbgp_jax.evaluation._stacks import capacity
 from vbgp_jax.evaluation._workspace import Workspace
-from vbgp_jax.internal.protocol import Shape, inner_classifier
+from vbgp_jax.internal.protocol import inner_classifier
 
 _POLL_SECONDS = 0.25
 
@@ -25,15 +25,16 @@ Track = deque[Feed]
 
 
 def local_tracks(
-    problem: Problem, backlogs: list[Backlog], shape: Shape, batch_size: int | None, n_jobs: int
+    workspace: Workspace, backlogs: list[Backlog], batch_size: int | None, n_jobs: int
 ) -> list[Track]:
-    workspace = Workspace(problem)
     plain, by_lanes = [], defaultdict(list)
     for backlog in backlogs:
         if inner_classifier(backlog.model) is None:
             plain.append(backlog)
             continue
-        backlog.width, n_lanes, on_cpu = capacity(workspace, backlog.model, shape, batch_size)
+        backlog.width, n_lanes, on_cpu = capacity(
+            workspace, backlog.model, backlog.shape, batch_size
+        )
         if n_jobs != -1:
             n_lanes = min(n_lanes, joblib.effective_n_jobs(n_jobs))
         by_lanes[n_lanes, on_cpu].append(backlog)
@@ -42,23 +43,30 @@ def local_tracks(
     for (n_lanes, on_cpu), alike in by_lanes.items():
         track = cpu if on_cpu or n_jobs == 1 else gpu
         track.append(Feed(Threads(workspace, n_lanes, on_cpu=on_cpu), alike))
-    if plain:
-        processes = Processes(
-            workspace, n_jobs, lambda: sum(len(b.numbers) for b in plain), elsewhere=bool(gpu)
-        )
-        cpu.appendleft(Feed(processes, plain))
-    return [gpu, cpu]
+    if not plain:
+        return [gpu, cpu]
+    # With all the cores to use, these models fill the time in which the others are compiled.
+    own = Track() if n_jobs == -1 else cpu
+    processes = Processes(
+        workspace,
+        n_jobs,
+        n_left=lambda: sum(len(backlog.numbers) for backlog in plain),
+        are_cores_busy=lambda: own is not cpu and bool(cpu),
+        elsewhere=bool(gpu),
+    )
+    own.appendleft(Feed(processes, plain))
+    return [gpu, cpu] if own is cpu else [gpu, cpu, own]
 
 
 def cluster_tracks(
-    problem: Problem, backlogs: list[Backlog], shape: Shape, batch_size: int | None, client: Any
+    problem: Problem, backlogs: list[Backlog], batch_size: int | None, client: Any
 ) -> list[Track]:
     from vbgp_jax.evaluation._dask import Cluster
 
     cluster = Cluster(client, problem)
     for backlog in backlogs:
         if inner_classifier(backlog.model) is not None:
-            backlog.width = cluster.ask(capacity, backlog.model, shape, batch_size).width
+            backlog.width = cluster.ask(capacity, backlog.model, backlog.shape, batch_size).width
     return [Track([Feed(cluster, backlogs)])]
 
 

@@ -49,5 +49,5 @@ def short_test(
     except PinnedLabelsError:
         return None
     short = replace(plan, folds=folds, asides={})
-    outcomes = runner.fit_aside(models, problem, short, "Shuffling")
+    outcomes = runner.fit_aside(models, short, "Shuffling")
     return Runs(short, outcomes).test()

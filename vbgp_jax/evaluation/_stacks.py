@@ -11,12 +11,12 @@ from sklearn.utils import check_array
 
 from vbgp_jax.evaluation import _rows
 from vbgp_jax.evaluation._inspection import rank_outputs
-from vbgp_jax.evaluation._models import copy_for_fold
+from vbgp_jax.evaluation._models import active_steps, copy_for_fold, output_names
 from vbgp_jax.evaluation._outcomes import N_RANKED, Outcomes
 from vbgp_jax.evaluation._plan import Folds
 from vbgp_jax.evaluation._problem import Problem
 from vbgp_jax.evaluation._warnings import with_warnings
-from vbgp_jax.evaluation._workspace import Batch, Workspace
+from vbgp_jax.evaluation._workspace import Batch, Workspace, can_tabulate
 from vbgp_jax.internal.absurd import largest_size, warn_if_absurd
 from vbgp_jax.internal.columns import column_names
 from vbgp_jax.internal.protocol import (
@@ -25,72 +25,86 @@ from vbgp_jax.internal.protocol import (
     Shape,
     Stack,
     Stacker,
-    SweepTable,
     inner_classifier,
     own_traits,
 )
+from vbgp_jax.preparation.internal import SweepTable
 
 # Their steps are fitted one fold after another, and nothing is stored until all are done.
 _WIDEST_BEHIND_HEADS = 32
 
 
 class _Parts(NamedTuple):
-    """A model that can be stacked. Unless it is `on_device`, its `head` is fitted fold by fold."""
+    """A model that can be stacked. Unless it has a `table`, its `head` is fitted fold by fold."""
 
     head: list[Any]
     stacker: Stacker
 
-    @property
-    def on_device(self) -> bool:
-        n_steps = 0 if self.stacker.reads_columns else 1
-        return len(self.head) <= n_steps and all(map(_can_tabulate, self.head))
-
     def table(self, workspace: Workspace) -> SweepTable | None:
-        return workspace.table(self.head[0] if self.head else None)
+        if len(self.head) > 1 or not all(map(can_tabulate, self.head)):
+            return None
+        table = workspace.table(self.head[0] if self.head else None)
+        return table if table and (self.stacker.follows_filters or not table.filters) else None
 
 
 def capacity(workspace: Workspace, model: Any, shape: Shape, batch_size: int | None) -> Capacity:
     """On this machine, for a model that has an `inner_classifier`."""
     if (parts := _take_apart(model)) is not None:
-        if not parts.on_device:
+        table, _ = with_warnings(parts.table, workspace)  # The fits warn, by name.
+        if table is None:
             best = parts.stacker.capacity(shape, batch_size)
             return best._replace(width=min(best.width, batch_size or _WIDEST_BEHIND_HEADS))
-        table, _ = with_warnings(parts.table, workspace)  # The fits warn, by name.
-        top = table.steps.top if table and table.steps else None
-        return parts.stacker.capacity(shape._replace(top=top), batch_size)
+        parts.stacker.lend_device(table)
+        return parts.stacker.capacity(_on_table(shape, table), batch_size)
     inner = inner_classifier(model)
     with suppress(ValueError):  # An invalid setting is reported by the fits, with the others.
         return inner.__sweep__.stacker(inner).capacity(shape, 1)
     return Capacity()
 
 
-def fit_stacked(workspace: Workspace, batch: Batch, outcomes: list[Outcomes], lane: int) -> None:
+def fit_stacked(workspace: Workspace, batch: Batch, outcomes: list[Outcomes]) -> None:
     """Fill in what can be stacked. A lone fit must do the other folds, or say what stops it."""
     parts, problem, folds = _take_apart(*batch.models.values()), workspace.problem, batch.folds
     if parts is None:
         return
     n_classes = len(problem.classes)
     numbers = np.flatnonzero(_rows.to_members(folds.train_labels, n_classes).all(axis=1))
-    if not parts.on_device:
-        for start in range(0, len(numbers), batch.width):
+    table = parts.table(workspace) if len(numbers) else None
+    if table is None:
+        for start in range(0, len(numbers) if parts.head else 0, batch.width):
             some = numbers[start : start + batch.width]
-            _fit_behind_heads(problem, batch, some, parts.stacker, outcomes, lane)
-    elif len(numbers) and (table := parts.table(workspace)) is not None:
-        folds, widths = folds[numbers], np.full(len(numbers), len(problem.features))
-        stack = _stack(problem, folds, widths, [problem.column_names] * len(numbers), N_RANKED)
-        by_model = parts.stacker.run(table, stack, batch.width, lane)
-        for own, answers in zip(outcomes, by_model, strict=True):
-            fold, place = np.nonzero(answers.ranks * (folds.permutation == 0)[:, None])
-            ranked = answers.features[fold, place], answers.ranks[fold, place]
-            _record(own, numbers, answers, np.column_stack([fold, *ranked]))
+            _fit_behind_heads(problem, batch, some, parts.stacker, outcomes)
+        return
+    folds, widths = folds[numbers], np.full(len(numbers), len(table.inputs))
+    names = problem.column_names
+    if parts.head:
+        names = output_names(parts.head[0], problem, table.inputs)
+    shape = _on_table(batch.shape, table)
+    stack = _stack(problem, folds, widths, [names] * len(numbers), N_RANKED, shape)
+    for own, answers in zip(outcomes, parts.stacker.run(table, stack, batch.width), strict=True):
+        fold, place = np.nonzero(answers.ranks * (folds.permutation == 0)[:, None])
+        ranked = table.inputs[answers.features[fold, place]], answers.ranks[fold, place]
+        _record(own, numbers, answers, np.column_stack([fold, *ranked]))
+
+
+def _on_table(shape: Shape, table: SweepTable) -> Shape:
+    return shape._replace(n_features=len(table.inputs), top=table.most_kept(shape.fewest_train))
 
 
 def _stack(
-    problem: Problem, folds: Folds, widths: np.ndarray, columns: Sequence[Any], n_ranked: int
+    problem: Problem,
+    folds: Folds,
+    widths: np.ndarray,
+    columns: Sequence[Any],
+    n_ranked: int,
+    shape: Shape,
 ) -> Stack:
     rows = folds.train, folds.test, folds.train_labels
     design = (None if c is None else c[folds.train] for c in (problem.groups, problem.weights))
-    return Stack(*rows, folds.seed, widths, columns, problem.classes, n_ranked, *design)
+    groups, weights = design
+    return Stack(
+        *rows, folds.seed, widths, columns, problem.classes, n_ranked, groups, weights, shape
+    )
 
 
 def _fit_behind_heads(
@@ -99,7 +113,6 @@ def _fit_behind_heads(
     numbers: np.ndarray,
     stacker: Stacker,
     outcomes: list[Outcomes],
-    lane: int,
 ) -> None:
     """Each fold's output of the earlier steps becomes its own rows of a table for this stack."""
     fitted, model = {}, next(iter(batch.models.values()))
@@ -124,9 +137,12 @@ def _fit_behind_heads(
     )
     # Any output may turn out to have no input's name, so all of them are ranked.
     n_ranked = np.iinfo(np.int32).max - 1
-    stack = _stack(problem, folds, widths, columns, n_ranked)._replace(train=train, test=test)
-    table = SweepTable(values.reshape(-1, n_columns), None, {})
-    for own, answers in zip(outcomes, stacker.run(table, stack, batch.width, lane), strict=True):
+    shape = batch.shape._replace(n_features=n_columns)
+    stack = _stack(problem, folds, widths, columns, n_ranked, shape)._replace(
+        train=train, test=test
+    )
+    table = SweepTable.of(values.reshape(-1, n_columns))
+    for own, answers in zip(outcomes, stacker.run(table, stack, batch.width), strict=True):
         rankings = [np.empty((0, 3), np.int32)]
         for fold in np.flatnonzero(folds.permutation == 0):
             is_ranked = answers.ranks[fold] != 0
@@ -154,14 +170,14 @@ def _fit_head(
     output = head.fit_transform(X, y)
     train = _as_floats(output)
     # Not by the pipeline, which counts as unfitted if its last step learns nothing.
-    for step in _active_steps(head):
+    for step in active_steps(head):
         X_test = step.transform(X_test)
     test = _as_floats(X_test)
     if len(train) != len(y) or test.shape != (np.sum(folds.test[number] >= 0), train.shape[1]):
         raise ValueError("The steps give rows of another shape than the classifier needs.")
     warn_if_absurd(train, None)
     warn_if_absurd(test, None, largest_size(train))
-    return _active_steps(head), train, test, column_names(output)
+    return active_steps(head), train, test, column_names(output)
 
 
 def _as_floats(X: Any) -> np.ndarray:
@@ -185,16 +201,7 @@ def _take_apart(model: Any, *other_sizes: Any) -> _Parts | None:
     if traits is None or traits.stacker is None:
         return None
     try:
-        head = _active_steps(model)[:-1] if is_pipeline else []
+        head = active_steps(model)[:-1] if is_pipeline else []
         return _Parts(head, traits.stacker(*classifiers))
     except ValueError:
         return None
-
-
-def _can_tabulate(step: Any) -> bool:
-    traits = own_traits(step)
-    return traits is not None and traits.tabulate is not None and traits.can_tabulate(step)
-
-
-def _active_steps(pipeline: Pipeline) -> list[Any]:
-    return [step for _, step in pipeline.steps if step not in (None, "passthrough")]

@@ -33,6 +33,7 @@ from vbgp_jax.evaluation._settling import (
 from vbgp_jax.evaluation._splits import resolve_cv
 from vbgp_jax.evaluation._store import Store
 from vbgp_jax.evaluation._thresholds import INNER
+from vbgp_jax.evaluation._workspace import Workspace
 from vbgp_jax.internal.checks import LARGEST_SEED, check_count, require
 from vbgp_jax.internal.limits import MOST_PERMUTATIONS
 from vbgp_jax.internal.messages import listing
@@ -177,15 +178,16 @@ def cross_validate(
     ):
         _operating.add_to_plan(plan, aim, named)
     _learning.add_to_plan(plan, learning_curve)
-    runner = Runner(store, client, batch_size, n_jobs, progress)
-    outcomes = runner.fit(named, problem, plan)
+    runner = Runner(
+        Workspace(problem), plan.whole_shape, store, client, batch_size, n_jobs, progress
+    )
+    outcomes = runner.fit(named, plan)
     failures = _describe_failures(outcomes)
     if not any(own.done.any() for own in outcomes.values()):
         raise ValueError("Every fit failed. " + " ".join(failures))
     _warn_about(failures)
     asides = {
-        name: runner.fit_aside(named, problem, plan.aside(name), _purpose(name))
-        for name in plan.asides
+        name: runner.fit_aside(named, plan.aside(name), _purpose(name)) for name in plan.asides
     }
     _warn_about(_describe_failures(asides.get(INNER, {}), "fits for thresholds"))
 

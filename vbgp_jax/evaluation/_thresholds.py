@@ -16,6 +16,7 @@ from vbgp_jax.evaluation._outcomes import Outcomes
 from vbgp_jax.evaluation._plan import ASIDE, INNER_STREAM, Folds, Plan
 from vbgp_jax.evaluation._problem import Problem
 from vbgp_jax.evaluation._runner import Runner
+from vbgp_jax.evaluation._workspace import Workspace
 from vbgp_jax.scoring.internal import Aim, positive_keys
 
 INNER = "inner"
@@ -104,8 +105,8 @@ def threshold_of_all(
     )
     aim.check_size(n_deciding(plan, aim), problem.classes[positive], "the training set")
     plan.asides[INNER] = inner_folds(plan, _N_ALONE)
-    runner = Runner(store=None, client=None, batch_size=None, n_jobs=-1, progress=False)
-    (inner,) = runner.fit_aside({"model": model}, problem, plan.aside(INNER), "").values()
+    runner = Runner(Workspace(problem), plan.aside(INNER).shape)
+    (inner,) = runner.fit_aside({"model": model}, plan.aside(INNER), "").values()
     (threshold,) = choose_thresholds(plan, aim, inner)
     if np.isnan(threshold.cutoff):
         causes = [*inner.causes[~inner.done], "The model does not score its predictions."]

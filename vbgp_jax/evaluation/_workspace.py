@@ -1,5 +1,8 @@
 """What a process needs to fit a sweep's folds: the data, and the tables made from them."""
 
+import hashlib
+import io
+import pickle
 import threading
 from typing import Any, NamedTuple
 
@@ -10,10 +13,15 @@ from vbgp_jax.evaluation._plan import Folds
 from vbgp_jax.evaluation._problem import Problem
 from vbgp_jax.evaluation._warnings import Warnings, naming_model, warn_again, with_warnings
 from vbgp_jax.internal.absurd import largest_size, warn_if_absurd
-from vbgp_jax.internal.protocol import SweepTable, own_traits
+from vbgp_jax.internal.protocol import Shape, own_traits
+from vbgp_jax.preparation.internal import SweepTable
 
 # XLA rounds subnormal numbers to 0, which the squares of smaller values would come near.
 _SMALLEST_SCALE = 1e-100
+
+
+# By the step that made it, each table and the warnings that came with it.
+Made = dict[str, tuple[SweepTable | None, Warnings]]
 
 
 class Batch(NamedTuple):
@@ -23,6 +31,7 @@ class Batch(NamedTuple):
     models: dict[str, Any]
     numbers: np.ndarray
     folds: Folds
+    shape: Shape
     width: int
     config: dict[str, Any]  # scikit-learn's, which other threads and processes do not inherit
 
@@ -30,38 +39,58 @@ class Batch(NamedTuple):
 class Workspace:
     """Each table is made once in a process, and sent once to each of its devices."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, made: Made | None = None) -> None:
         self.problem = problem
-        self._tables: dict[str, SweepTable | None] = {}
-        self._warnings: dict[str, Warnings] = {}
+        self._made = made or {}
         self._lock = threading.Lock()
 
-    def __reduce__(self) -> tuple[type, tuple[Problem]]:
-        return Workspace, (self.problem,)
+    def __reduce__(self) -> tuple[type, tuple[Problem, Made]]:
+        with self._lock:
+            return Workspace, (self.problem, dict(self._made))
 
     def table(self, step: Any | None) -> SweepTable | None:
         """The data, as they are or as a step tabulates them. None if only lone fits will do."""
-        key = "" if step is None else repr((type(step), step.get_params()))
+        key = "" if step is None else step_key(step)
         with self._lock, naming_model(None):
-            if key not in self._tables:
-                self._tables[key], self._warnings[key] = with_warnings(self._tabulate, step)
-        warn_again(self._warnings[key])  # for each model that uses the table
-        return self._tables[key]
+            if key not in self._made:
+                self._made[key] = with_warnings(self._tabulate, step)
+        table, caught = self._made[key]
+        if table is not None:
+            warn_again(caught)  # for each model that uses the table
+        return table
 
     def _tabulate(self, step: Any | None) -> SweepTable | None:
-        traits = own_traits(step)
         try:
-            if traits is None or traits.tabulate is None:
-                values, steps = check_array(np.asarray(self.problem.X), dtype=np.float64), None
+            if step is None:
+                table = SweepTable.of(check_array(np.asarray(self.problem.X), dtype=np.float64))
             else:
-                values, steps = traits.tabulate(step, self.problem.X)
-            if steps is None or steps.glance_size is None:  # Otherwise logarithms are to come.
-                warn_if_absurd(values, self.problem.column_names)
+                table = step.__sweep__.tabulate(step, self.problem.X)
+            if table is None or not self._suits_device(table):
+                return None
         except Exception:  # also a warning that the caller has made an error
             return None
-        if 0 < largest_size(values) < _SMALLEST_SCALE:
-            return None
-        for known in filter(None, self._tables.values()):
-            if np.array_equal(known.values, values, equal_nan=True):
-                return known._replace(steps=steps)
-        return SweepTable(values, steps, {})
+        for known, _ in self._made.values():
+            table = table if known is None else table.sharing_with(known)
+        return table
+
+    def _suits_device(self, table: SweepTable) -> bool:
+        """It also warns of extreme values, as a classifier would of its input."""
+        names = self.problem.column_names
+        for values, columns in table.untransformed():
+            warn_if_absurd(values, None if names is None else names[columns])
+        return not any(
+            0 < largest_size(own.values) < _SMALLEST_SCALE for own in table.arrays.assays
+        )
+
+
+def can_tabulate(step: Any) -> bool:
+    traits = own_traits(step)
+    return traits is not None and traits.tabulate is not None
+
+
+def step_key(step: Any) -> str:
+    """The same for steps with equal settings, whatever the form of their output."""
+    pickler = pickle.Pickler(settings := io.BytesIO())
+    pickler.fast = True  # Otherwise it matters which equal values are one object.
+    pickler.dump((type(step), step.get_params(deep=False)))
+    return hashlib.sha256(settings.getvalue()).hexdigest()

@@ -5,12 +5,15 @@ and uses `clone`, `fit` and `predict` for whatever declares nothing.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 
 LANE_NAME = "vbgp-lane"  # of the threads that run stacks
+# The number of the thread that a fit runs in. Lanes take the devices in turn.
+lane = ContextVar("lane", default=0)
 # What a model's inputs are called, where the user has not named them.
 COVARIATES, LONE_BLOCK, ALL_BLOCKS = "covariates", "measurements", "all blocks"
 # Samples with fewer distinct values than this can be identical by chance.
@@ -22,31 +25,21 @@ LARGEST_PANEL = 100
 Parts = dict[str, dict[str, dict[str, str]]]
 
 
-class FoldSteps(NamedTuple):
-    """The part of a preparation that each fold must learn from its own training rows.
+class Shape(NamedTuple):
+    """A sweep's size. The rows are those of its largest folds, and a fold keeps `top` features.
 
-    Attributes
-    ----------
-    glance_size : int or None
-        If log2 is still to be taken, about how many values its offset is judged by.
-    imputes : bool
-    top : int or None
-    check_scale : function
-        Is given each fold's profile, (folds, 4, 2), and its number of test rows, and may warn.
+    The sweeps of one `study` share a compiled program if they can. No fold of any of them trains on
+    fewer than `fewest_train` rows.
     """
 
-    glance_size: int | None
-    imputes: bool
-    top: int | None
-    check_scale: Callable[[np.ndarray, np.ndarray], None]
-
-
-class SweepTable(NamedTuple):
-    """Float64 `values`, finite but for NaN that `steps` impute. `copies` keeps them on devices."""
-
-    values: np.ndarray
-    steps: FoldSteps | None
-    copies: dict[Any, Any]
+    n_folds: int
+    n_train: int
+    n_test: int
+    n_features: int
+    n_classes: int
+    top: int | None = None
+    fewest_train: int = 1
+    study: "Shape | None" = None
 
 
 class Stack(NamedTuple):
@@ -59,7 +52,7 @@ class Stack(NamedTuple):
     labels : (F, N)
         The class numbers of the training rows.
     seeds, n_features : (F,)
-        A fold uses the table's first `n_features` columns, and the others are zero in its rows.
+        A fold is offered the table's first `n_features` columns. The others are zero in its rows.
     columns : (F,)
         The names of those columns, or None. Folds that have the same share one object.
     classes : (classes,)
@@ -67,6 +60,8 @@ class Stack(NamedTuple):
         The last rank that is wanted.
     groups, weights : (F, N), or None
         Of the training rows.
+    shape : Shape
+        Of the whole sweep.
     """
 
     train: np.ndarray
@@ -79,6 +74,7 @@ class Stack(NamedTuple):
     n_ranked: int
     groups: np.ndarray | None
     weights: np.ndarray | None
+    shape: Shape
 
     def by_columns(self) -> Iterator[tuple[np.ndarray, pd.Index | None, int]]:
         """The numbers of the folds that have the same columns, with their names and number."""
@@ -100,17 +96,6 @@ class Answers(NamedTuple):
     ranks: np.ndarray
 
 
-class Shape(NamedTuple):
-    """A sweep's size. The rows are those of its largest folds."""
-
-    n_folds: int
-    n_train: int
-    n_test: int
-    n_features: int
-    n_classes: int
-    top: int | None = None
-
-
 class Capacity(NamedTuple):
     """How many folds make a stack, how many stacks run at once, and whether they run on the CPU."""
 
@@ -122,16 +107,19 @@ class Capacity(NamedTuple):
 class Stacker(Protocol):
     """Fits and tests many folds of one classifier in a call, and releases the GIL while it does.
 
-    It raises ValueError for an invalid setting. If it `reads_columns`, a setting refers to them, so
-    it is never given `FoldSteps`.
+    It raises ValueError for an invalid setting. A `table` is a `SweepTable` of `preparation`.
+    Unless it `follows_filters`, a setting refers to columns that a filter could drop or move.
     """
 
-    reads_columns: bool
+    follows_filters: bool
 
     def capacity(self, shape: Shape, batch_size: int | None) -> Capacity: ...
 
-    def run(self, table: SweepTable, stack: Stack, width: int, lane: int) -> list[Answers]:
-        """For each classifier that it was made for. Lanes take the devices in turn."""
+    def lend_device(self, table: Any) -> None:
+        """Let the table learn its folds' preparation there."""
+
+    def run(self, table: Any, stack: Stack, width: int) -> list[Answers]:
+        """For each classifier that it was made for."""
 
 
 class SweepTraits(NamedTuple):
@@ -147,9 +135,7 @@ class SweepTraits(NamedTuple):
     stacker : function of classifiers, or None
         It is given one, or several that differ only in their `size`.
     tabulate : function of a transformer and X, or None
-        Does what no fold learns, once for all samples, and returns the values and the `FoldSteps`.
-    can_tabulate : function of a transformer
-        Whether its settings allow that. If not, it is fitted fold by fold.
+        Does what no fold learns, once for all samples, and returns a `SweepTable` if it can.
     later_settings : dict
         The settings added since the first release, each with the value that changes no result.
         At that value it stays out of a store's key, so that older stores remain valid.
@@ -161,8 +147,7 @@ class SweepTraits(NamedTuple):
 
     revision: int
     stacker: Callable[..., Stacker] | None = None
-    tabulate: Callable[[Any, Any], tuple[np.ndarray, FoldSteps]] | None = None
-    can_tabulate: Callable[[Any], bool] = lambda transformer: True
+    tabulate: Callable[[Any, Any], Any] | None = None
     later_settings: Mapping[str, Any] = {}
     inputs: Callable[[Any], list[str]] | None = None
     size: str | None = None

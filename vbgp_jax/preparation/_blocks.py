@@ -1,6 +1,6 @@
 """Several assays and covariates in one table, each prepared in its own way."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from copy import copy
 from numbers import Integral
 from typing import Any, Self
@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from vbgp_jax.core import preparing
 from vbgp_jax.internal.absurd import REFUSED_GAP, find_absurd, find_absurd_in_new
 from vbgp_jax.internal.checks import require
 from vbgp_jax.internal.columns import (
@@ -23,10 +24,10 @@ from vbgp_jax.internal.columns import (
     positions,
 )
 from vbgp_jax.internal.messages import count, listing, quoted
-from vbgp_jax.internal.protocol import SweepTraits
+from vbgp_jax.internal.protocol import SweepTraits, own_traits
 from vbgp_jax.preparation._checks import Places, describe_absurd
-from vbgp_jax.preparation._imputation import fill, medians
 from vbgp_jax.preparation._scale import naming_block
+from vbgp_jax.preparation._sweep_table import SweepTable
 from vbgp_jax.preparation._transformer import Preparation
 
 Columns = Collection[str] | Collection[int]
@@ -77,7 +78,6 @@ class BlockPreparation(TransformerMixin, BaseEstimator):
     [[0.0, 6.0], [4.0, 8.0], [2.0, 10.0]]
     """
 
-    __sweep__ = SweepTraits(revision=2)
     _largest: np.ndarray  # of each covariate's training values
 
     def __init__(
@@ -107,7 +107,8 @@ class BlockPreparation(TransformerMixin, BaseEstimator):
         for number, (name, preparation) in enumerate(self.preparations_.items()):
             with naming_block(name):
                 parts[number] = self._prepare_block(preparation, table, number, reset=False)
-        parts[_COVARIATE] = self._read_covariates(table, reset=False) / self.covariate_scales_
+        scaling = preparing.CovariateScaling(self.covariate_fills_, self.covariate_scales_)
+        parts[_COVARIATE] = scaling.apply(self._read_covariates(table, reset=False))
         return self._join(parts)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
@@ -134,20 +135,53 @@ class BlockPreparation(TransformerMixin, BaseEstimator):
 
     def _fit(self, X: ArrayLike) -> dict[int, np.ndarray]:
         self.__dict__.pop("support_", None)  # A refit that fails must not leave half of each fit.
-        self._check_settings()
-        table, parts = self._as_table(X, reset=True), {}
-        self._owners = self._assign_columns()
-        self.preparations_ = {name: clone(step) for name, (step, _) in self.blocks.items()}
+        table, parts = self._start(X), {}
         support = self._owners == _COVARIATE
         for number, (name, preparation) in enumerate(self.preparations_.items()):
             with naming_block(name):
                 parts[number] = self._prepare_block(preparation, table, number, reset=True)
             support[self._owners == number] = preparation.support_
         covariates = self._read_covariates(table, reset=True)
-        self.covariate_scales_ = _covariate_scales(covariates, parts.values())
-        parts[_COVARIATE] = covariates / self.covariate_scales_
+        with np.errstate(all="ignore"):
+            blocks = parts.values() if covariates.size else ()
+            spreads = [preparing.variances(block, ~np.isnan(block[:, 0])) for block in blocks]
+            scaling = preparing.learn_covariates(covariates, np.ones(len(table), bool), spreads)
+        self.covariate_fills_, self.covariate_scales_ = scaling
+        parts[_COVARIATE] = scaling.apply(covariates)
         self.support_ = support
         return parts
+
+    def _start(self, X: ArrayLike) -> pd.DataFrame:
+        self._check_settings()
+        table = self._as_table(X, reset=True)
+        self._owners = self._assign_columns()
+        self.preparations_ = {name: clone(step) for name, (step, _) in self.blocks.items()}
+        return table
+
+    def _tabulate(self, X: ArrayLike) -> SweepTable | None:
+        """None if a block has a subclass of `Preparation`, which may do anything."""
+        own, assays, steps = clone(self), [], []
+        table = own._start(X)
+        if not all(map(own_traits, own.preparations_.values())):
+            return None
+        for number, (name, preparation) in enumerate(own.preparations_.items()):
+            part, is_present = own._part(table, number), np.ones(len(table), bool)
+            with naming_block(name):
+                if self.keep_absent:
+                    is_present = has_values(part, preparation._settled(part))
+                assay, left = preparation._assay(part[is_present])
+            assays.append(assay if is_present.all() else _with_absent(assay, is_present))
+            steps.append(left)
+        covariates = own._read_covariates(table, reset=True)
+        owners = [*range(len(assays)), _COVARIATE]
+        return SweepTable(
+            preparing.Table(tuple(assays), covariates if covariates.size else None),
+            tuple(steps),
+            np.concatenate([np.flatnonzero(own._owners == owner) for owner in owners]),
+            tuple(own.preparations_),
+        )
+
+    __sweep__ = SweepTraits(revision=2, tabulate=_tabulate)
 
     def _narrowed(self, outputs: np.ndarray) -> Self | None:
         """As `Preparation._narrowed`. The mask must keep the covariates."""
@@ -271,8 +305,6 @@ class BlockPreparation(TransformerMixin, BaseEstimator):
             _check_covariate(values[:, [number]], largest, Places(part.index, np.array([name])))
         if reset:
             self._largest = np.fmax.reduce(np.abs(values), axis=0, initial=0)
-            self.covariate_fills_ = _covariate_fills(values)
-        fill(values, self.covariate_fills_)
         return values
 
     def _join(self, parts: dict[int, np.ndarray]) -> np.ndarray:
@@ -296,6 +328,15 @@ def has_values(block: pd.DataFrame, preparation: Preparation) -> np.ndarray:
     return ~(np.isnan(values) | np.isin(values, preparation.missing_)).all(axis=1)
 
 
+def _with_absent(assay: preparing.Assay, is_present: np.ndarray) -> preparing.Assay:
+    """From the rows of the samples that have the assay to a row for every sample."""
+    rows, n_rows = np.maximum(np.cumsum(is_present) - 1, 0), len(is_present)
+    is_detected, order = None if assay.is_detected is None else assay.is_detected[rows], assay.order
+    if order is not None:
+        order = np.append(np.flatnonzero(is_present), n_rows).astype(order.dtype)[order]
+    return preparing.Assay(assay.values[rows], is_detected, order, ~is_present)
+
+
 def _is_well_formed(blocks: Any) -> bool:
     def is_block(name: Any, block: Any) -> bool:
         match name, block:
@@ -317,25 +358,3 @@ def _check_covariate(column: np.ndarray, largest_trained: float | None, places: 
         found = find_absurd_in_new(column, REFUSED_GAP, largest_trained)
     if found is not None:
         raise ValueError(f"{describe_absurd(found, column, places)} {remedy}")
-
-
-def _covariate_scales(covariates: np.ndarray, blocks: Iterable[np.ndarray]) -> np.ndarray:
-    """A spread of 1 would let a covariate swamp features that vary little, as proportions do."""
-    if not covariates.size:
-        return np.empty(0)
-    spreads = np.concatenate([[], *(_spreads(b[~np.isnan(b[:, 0])]) for b in blocks)])
-    typical = np.median(spreads[spreads > 0]) if spreads.any() else 1
-    own = _spreads(covariates)
-    return np.where(own > 0, own / typical, 1)
-
-
-def _spreads(values: np.ndarray) -> np.ndarray:
-    """From the first row, so that a constant column has exactly 0."""
-    return (values - values[0]).std(axis=0)
-
-
-def _covariate_fills(values: np.ndarray) -> np.ndarray:
-    fills, is_known = medians(values), ~np.isnan(values)
-    is_indicator = np.all((values == 0) | (values == 1), axis=0, where=is_known) & ~np.isnan(fills)
-    fills[is_indicator] = np.nanmean(values[:, is_indicator], axis=0)
-    return fills

@@ -7,13 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from vbgp_jax.core.preparing import RELATIVE_METHODS
 from vbgp_jax.internal.absurd import REFUSED_GAP, Absurd, find_absurd
 from vbgp_jax.internal.checks import check_choice, check_count, is_number, require
 from vbgp_jax.internal.messages import count, quoted
-from vbgp_jax.preparation._recognition import TREATMENTS
+from vbgp_jax.preparation._recognition import TREATMENTS, recognise
 
-# These divide each sample by its total.
-RELATIVE_METHODS = ("log-share", "log-cpm", "tmm", "clr")
 _CHOICES = {
     "method": ("auto", "none", "log2", *RELATIVE_METHODS),
     "impute": ("median", "half-min"),
@@ -99,6 +98,17 @@ def check_limits(values: np.ndarray, floor: float | None, ceiling: float | None)
                 f"The {name} of {limit:g} makes every value the same. Give it in the table's own "
                 "units, before any transform."
             )
+
+
+def check_unlogged(values: np.ndarray) -> None:
+    """Half of a logarithm is a square root, and the base that would mend that is unknown."""
+    has_negatives = (values < 0).any()
+    if has_negatives or recognise(values) == "logged":
+        cause = "some of these are negative" if has_negatives else "these look like logarithms"
+        raise ValueError(
+            f"Imputing by half-min needs unlogged values, but {cause}. Give the values before the "
+            "logarithm, with the log2 transform, or impute by the median."
+        )
 
 
 def find_absurd_in_training(values: np.ndarray, method: str) -> Absurd | None:

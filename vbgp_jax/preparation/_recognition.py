@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-GLANCE_SIZE = 200_000
+_GLANCE_SIZE = 200_000
 # The total of fewer features is a measurement in itself, and no library size.
 FEWEST_IN_LIBRARY = 20
 # No instrument's log2 reaches this, and a table of counts has some below it.
@@ -81,19 +81,19 @@ def choose(values: np.ndarray, kind: str | None, floor: float | None) -> Choice:
             "with the floor option."
         )
     # Negative intensities are noise, and as many of the lowest positive ones are noise too.
-    mirrored = np.quantile(glance(values), min(1, negative.size / np.count_nonzero(values > 0)))
+    mirrored = np.quantile(_glance(values), min(1, negative.size / np.count_nonzero(values > 0)))
     noise = min(-np.median(negative), mirrored)
     return Choice(kind, 10.0 ** round(np.log10(noise)))
 
 
-def glance(values: np.ndarray) -> np.ndarray:
+def _glance(values: np.ndarray) -> np.ndarray:
     """The positive values of evenly spaced features: enough to judge their size by."""
     some = _spaced(values)
     return some[some > 0]
 
 
 def _spaced(values: np.ndarray) -> np.ndarray:
-    return values[:, :: 1 + values.size // GLANCE_SIZE]
+    return values[:, :: 1 + values.size // _GLANCE_SIZE]
 
 
 def _recognise_signed(known: np.ndarray, positive: np.ndarray) -> str:

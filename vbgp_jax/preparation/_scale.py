@@ -29,30 +29,21 @@ class Scale(NamedTuple):
     negligible: np.ndarray
 
     @classmethod
-    def of(cls, values: np.ndarray, variances: np.ndarray) -> Self:
-        profiles = _profiles(values)
-        return cls._from(np.median(profiles, axis=0), profiles.std(axis=0), variances.mean())
-
-    @classmethod
-    def _from(cls, centre: np.ndarray, deviation: np.ndarray, variance: np.ndarray) -> Self:
+    def of(cls, profiles: np.ndarray, variance: np.ndarray) -> Self:
+        """From the samples' profiles, (..., samples, 2), and the features' mean variance."""
         # Normalised samples agree exactly in both, which must not make every other one an outlier.
         negligible = np.broadcast_arrays(np.sqrt(variance) / 2, np.log(_SPREAD_RATIO))
+        centre, deviation = np.nanmedian(profiles, axis=-2), np.nanstd(profiles, axis=-2)
         return cls(centre, deviation, np.stack(negligible, axis=-1))
 
-    def warn_if_different(self, values: np.ndarray) -> None:
-        centre = np.median(_profiles(values), axis=0)
-        if self._differs(centre, len(values)):
-            _warn_of_difference(centre, self.centre)
-
-    @classmethod
-    def warn_if_folds_differ(cls, profiles: np.ndarray, n_new: np.ndarray) -> None:
-        """The same check for a sweep's folds, from the profiles that its program returns."""
-        centre, deviation, variance, new_centre = profiles.swapaxes(0, 1)
-        differs = cls._from(centre, deviation, variance[:, 0])._differs(new_centre, n_new[:, None])
+    def warn_if_different(self, profiles: np.ndarray) -> None:
+        """For new samples. With a leading axis of folds, NaN pads their profiles."""
+        centre = np.nanmedian(profiles, axis=-2)
+        differs = self._differs(centre, np.sum(~np.isnan(profiles), axis=-2))
         if differs.any():
-            _warn_of_difference(new_centre[differs][0], centre[differs][0])
+            _warn_of_difference(centre[differs][0], self.centre[differs][0])
 
-    def _differs(self, centre: np.ndarray, n_new: int | np.ndarray) -> np.ndarray:
+    def _differs(self, centre: np.ndarray, n_new: np.ndarray) -> np.ndarray:
         # A cohort of one class may lie two deviations off, and a lone sample four more.
         usual = self.deviation * (2 + 4 / np.sqrt(n_new))
         return (np.abs(centre - self.centre) > np.maximum(usual, self.negligible)).any(axis=-1)
@@ -74,8 +65,11 @@ def warn_if_unsuited(values: np.ndarray, method: str) -> None:
 
 
 @contextmanager
-def naming_block(name: str) -> Iterator[None]:
-    """Start every ValueError and ScaleWarning with the block that it is about."""
+def naming_block(name: str | None) -> Iterator[None]:
+    """Start every ValueError and ScaleWarning with the block that it is about, if any."""
+    if name is None:
+        yield
+        return
     token = _prefix.set(f"Block {quoted(name)}: ")
     try:
         yield
@@ -83,13 +77,6 @@ def naming_block(name: str) -> Iterator[None]:
         raise ValueError(f"{_prefix.get()}{error}") from error
     finally:
         _prefix.reset(token)
-
-
-def _profiles(values: np.ndarray) -> np.ndarray:
-    means = values.mean(axis=1)
-    # A row at a time needs no copy of the table.
-    spreads = np.array([row.std() for row in values])
-    return np.column_stack([means, np.log(np.maximum(spreads, np.finfo(float).tiny))])
 
 
 def _warn_of_difference(new: np.ndarray, trained: np.ndarray) -> None:

@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from vbgp_jax.core import preparing
 from vbgp_jax.internal.absurd import REFUSED_GAP, find_absurd_in_new, largest_size
 from vbgp_jax.internal.columns import (
     AS_OWN_FLOATS,
@@ -19,15 +20,26 @@ from vbgp_jax.internal.columns import (
     input_names,
     positions,
 )
-from vbgp_jax.internal.protocol import FoldSteps, SweepTraits
-from vbgp_jax.preparation import _checks, _imputation, _tmm
-from vbgp_jax.preparation._recognition import GLANCE_SIZE, TREATMENTS, Choice, choose, glance
+from vbgp_jax.internal.protocol import SweepTraits
+from vbgp_jax.preparation import _checks
+from vbgp_jax.preparation._recognition import TREATMENTS, Choice, choose
 from vbgp_jax.preparation._scale import Scale, warn_if_unsuited
+from vbgp_jax.preparation._sweep_table import SweepTable
 
 # The settings that release 0.1.0 lacked, at the values that behave as it did.
 _LATER_SETTINGS = dict.fromkeys(["floor", "ceiling", "detected", "kind"]) | {"impute": "median"}
-# A smaller share of a sample's total is rounding error, and counts as zero.
-_SMALLEST_SHARE = 1e-15
+# These settings are spent in reading the values. The core must know every other one.
+_READING = "missing", "ceiling", "kind"
+# The attribute that holds each field of the core's `Rescaling`, if that step is taken.
+_LEARNED = {
+    "detected": "detected_",
+    "half_minima": "half_minima_",
+    "offset": "offset_",
+    "reference": "reference_",
+    "centring": "_centring",
+    "factors": "factors_",
+    "medians": "medians_",
+}
 # More than any instrument reports.
 _LARGEST_MEASUREMENT = 1e12
 
@@ -113,7 +125,7 @@ class Preparation(TransformerMixin, BaseEstimator):
     Notes
     -----
     **Kinds.** "auto" chooses in `fit`, and new samples get that choice whatever they look like.
-    A compiled sweep chooses once for all its folds, from the values alone.
+    A sweep chooses once for all its folds, from the values alone.
 
     - "counts", whole or estimated, get "log-share".
     - "abundances", such as TPM or relative abundances, get "log2".
@@ -147,8 +159,9 @@ class Preparation(TransformerMixin, BaseEstimator):
     classifiers make the same checks on their own input, and warn at 100,000 times.
     """
 
-    reference_: np.ndarray
-    _centring: float
+    offset_: float
+    medians_: np.ndarray
+    factors_: np.ndarray
     _reference_is_a_sample = False  # as it is in a file of release 0.2.0
     _choice: Choice | None = None  # that "auto" made
     _scale: Scale | None  # A panel's few features have none.
@@ -205,10 +218,13 @@ class Preparation(TransformerMixin, BaseEstimator):
         """Prepare new samples. The result is float64, samples x features kept."""
         check_is_fitted(self, "support_")
         values = self._read(X, reset=False)
-        self._rescale(values, reset=False)
-        _imputation.fill(values, self.medians_)
-        if self._scale is not None:
-            self._scale.warn_if_different(values)
+        learned = preparing.Rescaling(**{f: getattr(self, n, None) for f, n in _LEARNED.items()})
+        with np.errstate(all="ignore"):
+            if self.method_ == "tmm":
+                learned = learned._replace(factors=preparing.tmm_factors(values, learned))
+            values = preparing.rescale(values, self.method_, learned)
+            if self._scale is not None:
+                self._scale.warn_if_different(preparing.profiles(values))
         return self._select(values)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
@@ -227,35 +243,28 @@ class Preparation(TransformerMixin, BaseEstimator):
 
     def _fit(self, X: ArrayLike) -> np.ndarray:
         # A refit must leave nothing of the last one, even if it fails.
-        learned = "support_ detected_ half_minima_ reference_ factors_ _centring"
-        for name in *learned.split(), "_reference_is_a_sample":
+        for name in *_LEARNED.values(), "support_", "_reference_is_a_sample":
             self.__dict__.pop(name, None)
         values = self._read_training(X)
-        self._largest = largest_size(values)
-        if self.detected is not None:
-            self.detected_ = self._detect(values, self.detected)
-        if self.impute == "half-min":
-            self.half_minima_ = _imputation.half_minima(values, self.floor_)
-        self.offset_ = self._learn_offset(values)
-        self._rescale(values, reset=True)
-        self.medians_ = _imputation.medians(values)
-        _imputation.fill(values, self.medians_)
+        steps, self._largest = self._steps(), largest_size(values)
+        assay = preparing.read(values, steps)
+        with np.errstate(all="ignore"):
+            learned = preparing.learn(assay, np.ones(len(values), bool), steps)
+            self._scale = Scale.of(preparing.profiles(learned.values), learned.variances.mean())
+        if assay.is_detected is not None and not learned.support.any():
+            raise ValueError(
+                f"No feature is detected in {self.detected:.0%} of the training samples; the most "
+                f"is {assay.is_detected.mean(axis=0).max():.0%}. Lower the detected option."
+            )
+        for field, value in learned.rescaling._asdict().items():
+            if value is not None:
+                setattr(self, _LEARNED[field], value if value.ndim else float(value))
+        self.support_ = learned.support
+        return learned.values
 
-        variances = values.var(axis=0)
-        self._scale = Scale.of(values, variances)
-        order = np.argsort(-variances, kind="stable")
-        if self.detected is not None:
-            order = order[self.detected_[order]]
-        self.support_ = np.zeros(len(variances), bool)
-        self.support_[order[: self.top]] = True
-        return values
-
-    def _learn_offset(self, values: np.ndarray) -> float:
-        """Among shares it is a few reads at a usual depth, which keeps 0 reads close to 1."""
-        if self.method_ not in ("log2", "log-share"):
-            return 1.0
-        positive = glance(values / _totals(values) if self.method_ == "log-share" else values)
-        return min(1.0, float(np.quantile(positive, 0.25))) if positive.size else 1.0
+    def _steps(self) -> preparing.Steps:
+        settings = {name: v for name, v in self.get_params().items() if name not in _READING}
+        return preparing.Steps(**settings | {"method": self.method_, "floor": self.floor_})
 
     def _settled(self, X: ArrayLike) -> Self:
         """An unfitted copy, with what "auto" chooses for `X` as its settings."""
@@ -268,7 +277,7 @@ class Preparation(TransformerMixin, BaseEstimator):
 
     def _narrowed(self, outputs: np.ndarray) -> Self | None:
         """A copy that reads only what the outputs of this mask need. None if that is everything."""
-        if self.method_ in _checks.RELATIVE_METHODS:
+        if self.method_ in preparing.RELATIVE_METHODS:
             return None
         kept, narrow = np.flatnonzero(self.support_)[outputs], copy(self)
         by_column = "feature_names_in_", "support_", "medians_", "half_minima_", "detected_"
@@ -281,44 +290,31 @@ class Preparation(TransformerMixin, BaseEstimator):
 
     def _library_shares(self) -> pd.Series:
         """Each feature's typical share of a sample's total, if the method divides by that."""
-        if self.method_ not in _checks.RELATIVE_METHODS:
+        if self.method_ not in preparing.RELATIVE_METHODS:
             return pd.Series(dtype=float)
         unlogged = np.maximum(np.exp2(self.medians_) - self.offset_, 0)
         sizes = np.exp(self.medians_) if self.method_ == "clr" else unlogged
         return pd.Series(np.nan_to_num(sizes) / (np.nansum(sizes) or 1), self.feature_names_in_)
 
-    def _can_tabulate(self) -> bool:
-        """Whether `core._preparation` knows all that a fold must learn for these settings."""
-        is_plain = self.method not in ("tmm", "clr")
-        return is_plain and self.detected is None and self.impute == "median"
-
-    def _tabulate(self, X: ArrayLike) -> tuple[np.ndarray, FoldSteps]:
-        """The steps that take each sample alone. `core._preparation` does the rest in each fold."""
+    def _tabulate(self, X: ArrayLike) -> SweepTable:
         own = clone(self)
-        values = own._read_training(X)
-        if is_share := own.method_ == "log-share":
-            values /= _totals(values)
-        learns_offset = is_share or (own.method_ == "log2" and ((values > 0) & (values < 1)).any())
-        if not learns_offset:
-            own.offset_ = 1.0
-            own._rescale(values, reset=False)
-        return values, FoldSteps(
-            glance_size=GLANCE_SIZE if learns_offset else None,
-            imputes=bool(np.isnan(values).any()),
-            top=None if self.top is None else int(self.top),
-            check_scale=Scale.warn_if_folds_differ,
-        )
+        assay, steps = own._assay(X)
+        return SweepTable(preparing.Table((assay,)), (steps,))
 
-    __sweep__ = SweepTraits(
-        revision=1, tabulate=_tabulate, can_tabulate=_can_tabulate, later_settings=_LATER_SETTINGS
-    )
+    def _assay(self, X: ArrayLike) -> tuple[preparing.Assay, preparing.Steps]:
+        """All of a sweep's samples, and the steps that are left for each fold."""
+        values = self._read_training(X)
+        with np.errstate(all="ignore"):
+            return preparing.tabulate(values, self._steps())
+
+    __sweep__ = SweepTraits(revision=2, tabulate=_tabulate, later_settings=_LATER_SETTINGS)
 
     def _read_training(self, X: ArrayLike) -> np.ndarray:
         _checks.check_settings(vars(self))
         values = self._read(X, reset=True)
         _checks.check_limits(values, self.floor_, self.ceiling)
         if self.impute == "half-min" and self.method_ == "none":
-            _imputation.check_unlogged(values)
+            _checks.check_unlogged(values)
         if self.kind_ is None:
             warn_if_unsuited(values, self.method_)
         return values
@@ -372,55 +368,5 @@ class Preparation(TransformerMixin, BaseEstimator):
         typical = np.exp2(self.medians_) if self.method_ == "log2" else self.medians_
         return max(largest_size(typical), _LARGEST_MEASUREMENT)
 
-    def _detect(self, values: np.ndarray, share: float) -> np.ndarray:
-        is_present = (values != 0) & (values > (-np.inf if self.floor_ is None else self.floor_))
-        shares = is_present.mean(axis=0)
-        if shares.max() < share:
-            raise ValueError(
-                f"No feature is detected in {share:.0%} of the training samples; the most is "
-                f"{shares.max():.0%}. Lower the detected option."
-            )
-        return shares >= share
-
-    def _rescale(self, values: np.ndarray, *, reset: bool) -> None:
-        """In place, from the units of the input to those of the output."""
-        if self.impute == "half-min":
-            np.copyto(values, self.half_minima_, where=np.isnan(values))
-        if self.method_ == "clr":
-            self._take_log_ratios(values, reset=reset)
-        elif self.method_ != "none":
-            if self.method_ == "log-share":
-                values /= _totals(values)
-            elif self.method_ == "log-cpm":
-                values /= _totals(values) / 1e6
-            elif self.method_ == "tmm":
-                values /= _totals(values) * self._tmm_factors(values, reset=reset)[:, None] / 1e6
-            values += self.offset_
-            np.log2(values, out=values)
-
-    def _tmm_factors(self, counts: np.ndarray, *, reset: bool) -> np.ndarray:
-        if not reset:
-            return np.exp2(_tmm.log_factors(counts, self.reference_) - self._centring)
-        self.reference_ = _tmm.average_library(counts)
-        logarithms = _tmm.log_factors(counts, self.reference_)
-        self._centring = float(logarithms.mean())
-        self.factors_ = np.exp2(logarithms - self._centring)
-        return self.factors_
-
-    def _take_log_ratios(self, values: np.ndarray, *, reset: bool) -> None:
-        """Zeros are replaced among proportions, so that counts of any depth give the same."""
-        values /= _totals(values)
-        if reset:
-            self.offset_ = float(values.min(where=values >= _SMALLEST_SHARE, initial=1)) / 2
-        values[values < _SMALLEST_SHARE] = self.offset_
-        np.log(values, out=values)
-        counted = ~np.isnan(values) & (True if self.detected is None else self.detected_)
-        n_counted = np.maximum(counted.sum(axis=1, keepdims=True), 1)
-        values -= values.sum(axis=1, where=counted, keepdims=True) / n_counted
-
     def _select(self, values: np.ndarray) -> np.ndarray:
         return values if self.support_.all() else values.compress(self.support_, axis=1)
-
-
-def _totals(values: np.ndarray) -> np.ndarray:
-    return values.sum(axis=1, where=~np.isnan(values), keepdims=True)

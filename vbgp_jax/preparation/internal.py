@@ -1,11 +1,11 @@
 """What other packages may use of `preparation`, beyond its public names. Users may not."""
 
+from vbgp_jax.core.preparing import RELATIVE_METHODS
 from vbgp_jax.preparation._blocks import has_values
-from vbgp_jax.preparation._checks import RELATIVE_METHODS
-from vbgp_jax.preparation._imputation import fill, medians
 from vbgp_jax.preparation._recognition import FEWEST_IN_LIBRARY, TREATMENTS, Choice, recognise
 from vbgp_jax.preparation._scale import Scale
 from vbgp_jax.preparation._settling import settled
+from vbgp_jax.preparation._sweep_table import SweepTable
 from vbgp_jax.preparation._words import choice_in_words, in_words
 
 __all__ = [
@@ -14,11 +14,10 @@ __all__ = [
     "TREATMENTS",
     "Choice",
     "Scale",
+    "SweepTable",
     "choice_in_words",
-    "fill",
     "has_values",
     "in_words",
-    "medians",
     "recognise",
     "settled",
 ]

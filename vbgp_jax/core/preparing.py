@@ -1,0 +1,49 @@
+"""What other packages may use of `core` to prepare values. Users may not. It needs no JAX."""
+
+from vbgp_jax.core._either import column_medians
+from vbgp_jax.core._preparation import (
+    RELATIVE_METHODS,
+    Assay,
+    Rescaling,
+    Steps,
+    fewest_detections,
+    fill_gaps,
+    learn,
+    profiles,
+    read,
+    rescale,
+    tabulate,
+    tmm_factors,
+    variances,
+)
+from vbgp_jax.core._study_preparation import (
+    CovariateScaling,
+    Lesson,
+    Table,
+    learn_covariates,
+    learn_fold,
+    prepare,
+)
+
+__all__ = [
+    "RELATIVE_METHODS",
+    "Assay",
+    "CovariateScaling",
+    "Lesson",
+    "Rescaling",
+    "Steps",
+    "Table",
+    "column_medians",
+    "fewest_detections",
+    "fill_gaps",
+    "learn",
+    "learn_covariates",
+    "learn_fold",
+    "prepare",
+    "profiles",
+    "read",
+    "rescale",
+    "tabulate",
+    "tmm_factors",
+    "variances",
+]
