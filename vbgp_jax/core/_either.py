@@ -4,6 +4,7 @@ All the others are written once, in the functions that both libraries share. A l
 in NumPy, with nothing to compile, and a sweep traces them. Only tracing imports JAX.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -24,17 +25,44 @@ class Cut(NamedTuple):
     n_below_high: Array
 
 
+class Order(NamedTuple):
+    """Saves a sweep from sorting in each fold.
+
+    `rows` lists each column's rows by rising value, and then has N in place of each gap. `is_known`
+    flags the cells that are no gaps. Both are (N, P).
+    """
+
+    rows: Array
+    is_known: Array
+
+
 def library(values: Array) -> Any:
     return values.__array_namespace__()
 
 
-def map_rows(function: Callable[[Array], Array], table: Array) -> Array:
-    """One row at a time, which stays in a CPU's cache."""
-    if isinstance(table, np.ndarray):
-        return np.array([function(row) for row in table])
-    from jax import lax
+def log2(values: Array) -> Array:
+    """XLA vectorises only the natural logarithm."""
+    is_numpys = isinstance(values, np.ndarray)
+    return np.log2(values) if is_numpys else library(values).log(values) * (1 / math.log(2))
 
-    return lax.map(function, table)
+
+def scan_rows(
+    step: Callable[..., tuple[Any, Array]], total: Any, *tables: Array
+) -> tuple[Any, Array]:
+    """As `lax.scan`. One row at a time stays in a CPU's cache, and needs no copy of the table."""
+    if not isinstance(tables[0], np.ndarray):
+        from jax import lax
+
+        return lax.scan(lambda total, rows: step(total, *rows), total, tables)
+    results = []
+    for rows in zip(*tables, strict=True):
+        total, result = step(total, *rows)
+        results.append(result)
+    return total, np.array(results)
+
+
+def map_rows(function: Callable[[Array], Array], table: Array) -> Array:
+    return scan_rows(lambda _, row: (None, function(row)), None, table)[1]
 
 
 def cut(values: Array, ranks: Array) -> Cut:
@@ -49,30 +77,24 @@ def cut(values: Array, ranks: Array) -> Cut:
     return Cut(low, high, ordered.searchsorted(low), ordered.searchsorted(high))
 
 
-def quantile(values: Array, counts: Array, level: float) -> Array:
-    """`np.quantile(values[counts], level)`, for a vector. NaN if no value counts."""
-    xp, n_values = library(values), counts.sum()
+def positive_quantile(values: Array, level: float) -> Array:
+    """`np.quantile(values[values > 0], level)`, for a vector. NaN if there are none."""
+    xp, counts = library(values), values > 0
+    n_values = counts.sum()
     values, position = xp.where(counts, values, xp.inf), level * xp.maximum(n_values - 1, 0)
-    below, above = order_statistics(values, xp.stack([xp.floor(position), xp.ceil(position)]))
+    keys = xp.log(values)  # which lie evenly enough for a search to guess well
+    lows = cut(keys, xp.stack([xp.floor(position), xp.ceil(position)]).astype(xp.int32)).low
+    below, above = xp.where(keys >= lows[:, None], values, xp.inf).min(axis=1)
     return xp.where(n_values > 0, below + (above - below) * (position % 1), xp.nan)
 
 
-def order_statistics(values: Array, ranks: Array) -> Array:
-    """`sort(values)[ranks]`, for a vector."""
-    xp = library(values)
-    lows = cut(values, ranks.astype(xp.int32)).low
-    return xp.where(values >= lows[:, None], values, xp.inf).min(axis=1)
-
-
-def column_medians(table: Array, mask: Array | None = None, order: Array | None = None) -> Array:
-    """Of each column's known values in the rows of the `mask`. NaN if it has none.
-
-    `order` saves a sweep from sorting in each fold. It lists each column's rows by rising value,
-    and then has the number of rows in place of each gap.
-    """
+def column_medians(table: Array, mask: Array | None = None, order: Order | None = None) -> Array:
+    """Of each column's known values in the rows of the `mask`. NaN if it has none."""
     xp = library(table)
-    is_known = ~xp.isnan(table) if mask is None else ~xp.isnan(table) & mask[:, None]
-    n_known = xp.ones(len(table), xp.float32) @ is_known.astype(xp.float32)
+    mask = xp.ones(len(table), bool) if mask is None else mask
+    is_known = ~xp.isnan(table) if order is None else order.is_known
+    n_known = mask.astype(xp.float32) @ is_known.astype(xp.float32)
+    is_known = is_known & mask[:, None]
     ranks = xp.stack([xp.maximum(n_known - 1, 0) // 2, n_known // 2]).astype(xp.int32)
     if isinstance(table, np.ndarray):
         ordered = np.where(is_known, table, np.inf).T.copy()
@@ -84,6 +106,9 @@ def column_medians(table: Array, mask: Array | None = None, order: Array | None 
         if order is None:
             table = sort_columns(xp.where(is_known, table, xp.inf))
         middle = xp.take_along_axis(
-            table, ranks if order is None else rows_at_ranks(order, mask, ranks), 0, mode="clip"
+            table,
+            ranks if order is None else rows_at_ranks(order.rows, mask, ranks),
+            0,
+            mode="clip",
         )
     return xp.where(n_known > 0, (middle[0] + middle[1]) / 2, xp.nan)

@@ -3,13 +3,23 @@
 The values are float64 and clipped, with NaN for each gap. They may be NumPy's or JAX's.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from vbgp_jax.core import _tmm as tmm
-from vbgp_jax.core._either import Array, column_medians, library, order_statistics, quantile
+from vbgp_jax.core._either import (
+    Array,
+    Order,
+    column_medians,
+    cut,
+    library,
+    log2,
+    positive_quantile,
+    scan_rows,
+)
 
 # These divide each sample by its total.
 RELATIVE_METHODS = ("log-share", "log-cpm", "tmm", "clr")
@@ -36,15 +46,14 @@ class Assay(NamedTuple):
     Attributes
     ----------
     is_detected : (N, P), or None without that filter
-    order : (N, P) or None
-        As `column_medians` takes it.
+    order : Order or None
     is_absent : (N,), or None if every sample has the assay
         The rows of such samples hold any harmless values.
     """
 
     values: Array
     is_detected: Array | None = None
-    order: Array | None = None
+    order: Order | None = None
     is_absent: Array | None = None
 
 
@@ -64,10 +73,10 @@ class Rescaling(NamedTuple):
 
 
 class Learned(NamedTuple):
-    """`values` are all the rows, prepared. The `support` and the `variances` are (P,)."""
+    """The `variances` and the `support` are (P,). The `profiles` are as `describe` gives them."""
 
     rescaling: Rescaling
-    values: Array
+    profiles: Array
     variances: Array
     support: Array
 
@@ -86,9 +95,9 @@ def tabulate(values: np.ndarray, steps: Steps) -> tuple[Assay, Steps]:
     # The steps that are left may not reorder a column. After half-min, only zeros need a median.
     keeps_order = steps.method not in (("clr",) if steps.impute == "half-min" else RELATIVE_METHODS)
     if steps.impute is not None and keeps_order:
-        order = np.argsort(values, axis=0).astype(np.int32)
-        order[np.take_along_axis(gaps, order, axis=0)] = len(values)
-        assay = assay._replace(order=order)
+        rows = np.argsort(values, axis=0).astype(np.int32)
+        rows[np.take_along_axis(gaps, rows, axis=0)] = len(values)
+        assay = assay._replace(order=Order(rows, ~gaps))
     return assay._replace(values=values), steps
 
 
@@ -117,12 +126,18 @@ def learn(assay: Assay, mask: Array, steps: Steps) -> Learned:
         own = own._replace(reference=reference, centring=centring, factors=factors)
     values = _scale_rows(values, method, own.factors)
     own = own._replace(offset=_learn_offset(values, mask, method))
-    values = _take_logarithms(values, method, own)
     if steps.impute is not None:
-        own = own._replace(medians=column_medians(values, mask, assay.order))
-        values = fill_gaps(values, own.medians)
-    spread = variances(values, mask)
-    return Learned(own, values, spread, _select(spread, own.detected, steps.top))
+        medians = column_medians(_take_logarithms(values, method, own), mask, assay.order)
+        own = own._replace(medians=medians)
+
+    def prepared(row: Array) -> Array:
+        factors = None if own.factors is None else own.factors[row, None]
+        return rescale(xp.asarray(assay.values)[row, None], method, own._replace(factors=factors))[
+            0
+        ]
+
+    variances, profiles = describe(prepared, mask)
+    return Learned(own, profiles, variances, _select(variances, own.detected, steps.top))
 
 
 def rescale(values: Array, method: str, learned: Rescaling) -> Array:
@@ -147,18 +162,32 @@ def fill_gaps(values: Array, typical: Array) -> Array:
     return xp.where(xp.isnan(typical), 0, _fill(values, typical))
 
 
+def describe(row_at: Callable[[Array], Array], mask: Array) -> tuple[Array, Array]:
+    """The features' variances in the rows of the `mask`, and every row's `profile`, (N, 2).
+
+    They are measured from a training row, so that a constant feature's is exactly 0.
+    """
+    xp, origin = library(mask), row_at(mask.argmax())
+
+    def add(sums: Array, number: Array, counts: Array) -> tuple[Array, Array]:
+        row = row_at(number)
+        deviations = xp.where(counts, row - origin, 0)
+        return (sums[0] + deviations, sums[1] + deviations**2), profile(row)
+
+    zeros = xp.zeros_like(origin)
+    (total, squares), profiles = scan_rows(add, (zeros, zeros), xp.arange(len(mask)), mask)
+    return xp.maximum(squares / mask.sum() - (total / mask.sum()) ** 2, 0), profiles
+
+
 def variances(values: Array, mask: Array) -> Array:
-    """Measured from a training row, so that a constant feature's is exactly 0."""
-    xp, weights = library(values), mask / mask.sum()
-    deviations = xp.where(mask[:, None], values - values[mask.argmax()], 0)
-    return xp.maximum(weights @ deviations**2 - (weights @ deviations) ** 2, 0)
+    return describe(values.__getitem__, mask)[0]
 
 
-def profiles(values: Array) -> Array:
-    """Each sample's mean and log standard deviation, (N, 2)."""
-    xp, means = library(values), values.mean(axis=1)
-    spreads = xp.sqrt(((values - means[:, None]) ** 2).mean(axis=1))
-    return xp.stack([means, xp.log(xp.maximum(spreads, xp.finfo(values.dtype).tiny))], axis=1)
+def profile(row: Array) -> Array:
+    """A sample's mean and log standard deviation."""
+    xp, mean = library(row), row.mean()
+    spread = xp.sqrt(((row - mean) ** 2).mean())
+    return xp.stack([mean, xp.log(xp.maximum(spread, xp.finfo(row.dtype).tiny))])
 
 
 def _fill(values: Array, fills: Array | None) -> Array:
@@ -173,7 +202,11 @@ def _totals(values: Array) -> Array:
 def _half_minima(values: Array, mask: Array, floor: float | None) -> Array:
     """Half of each column's smallest positive value, but at least `floor`. NaN if it has none."""
     xp = library(values)
-    halves = xp.where(mask[:, None] & (values > 0), values, xp.inf).min(axis=0) / 2
+
+    def lower(lowest: Array, row: Array, counts: Array) -> tuple[Array, None]:
+        return xp.where(counts & (row > 0) & (row < lowest), row, lowest), None
+
+    halves = scan_rows(lower, xp.full_like(values[0], xp.inf), values, mask)[0] / 2
     return xp.where(
         xp.isinf(halves), xp.nan, halves if floor is None else xp.maximum(halves, floor)
     )
@@ -190,18 +223,18 @@ def _learn_offset(values: Array, mask: Array, method: str) -> Array:
     """Among shares it is a few reads at a usual depth, which keeps 0 reads close to 1."""
     xp = library(values)
     if method == "clr":
-        return xp.where(mask[:, None] & (values >= _SMALLEST_SHARE), values, 1).min() / 2
+        lowest = xp.where(values >= _SMALLEST_SHARE, values, 1).min(axis=1)
+        return xp.where(mask, lowest, 1).min() / 2
     if method not in ("log2", "log-share"):
         return xp.ones(())
     some = values[:, :: 1 + (values.shape[1] - 1) // _OFFSET_FEATURES]
-    counts = mask[:, None] & (some > 0)
-    return xp.fmin(quantile(some.ravel(), counts.ravel(), _OFFSET_QUANTILE), 1)
+    return xp.fmin(positive_quantile(xp.where(mask[:, None], some, 0).ravel(), _OFFSET_QUANTILE), 1)
 
 
 def _take_logarithms(values: Array, method: str, learned: Rescaling) -> Array:
     xp = library(values)
     if method != "clr":
-        return values if method == "none" else xp.log2(values + learned.offset)
+        return values if method == "none" else log2(values + learned.offset)
     # Zeros are replaced among proportions, so that counts of any depth give the same.
     values = xp.log(xp.where(values < _SMALLEST_SHARE, learned.offset, values))
     counts = ~xp.isnan(values) & (True if learned.detected is None else learned.detected)
@@ -218,6 +251,6 @@ def _select(variances: Array, detected: Array | None, top: int | None) -> Array:
     limits = xp.finfo(variances.dtype)
     sizes = xp.log(xp.fmax(xp.fmin(variances, limits.max), limits.tiny)).astype(xp.float32)
     keys = xp.where(support, -sizes.astype(variances.dtype), xp.inf)
-    (last,) = order_statistics(keys, xp.asarray([top - 1]))
-    is_tied = keys == last
-    return support & ((keys < last) | is_tied & (is_tied.cumsum() <= top - (keys < last).sum()))
+    (low,), (high,), (n_better,), _ = cut(keys, xp.asarray([top]))
+    is_tied = (keys >= low) & (keys < high)
+    return support & ((keys < low) | is_tied & (is_tied.cumsum() <= top - n_better))

@@ -62,7 +62,7 @@ def search_ranks(values: Array, ranks: Array) -> tuple[Array, Array, Array, Arra
         ends = _ordinal(low), _ordinal(high)
         middle = _from_ordinal((ends[0] & ends[1]) + ((ends[0] ^ ends[1]) >> 1))
         trial = jnp.where((low < guess) & (guess < high) & (n_steps < _N_GUESSES), guess, middle)
-        n_below = jnp.stack([jnp.sum(values < own, dtype=jnp.int32) for own in trial])
+        n_below = jnp.stack([jnp.sum(values < own, dtype=jnp.float32) for own in trial])
         n_below = n_below.astype(values.dtype)
         slope = jnp.abs(trial - last) / jnp.maximum(jnp.abs(n_below - n_below_last), 0.5)
         is_low = n_below <= ranks

@@ -2,14 +2,13 @@
 
 from typing import NamedTuple
 
-from vbgp_jax.core._either import Array, column_medians, library, quantile
+from vbgp_jax.core._either import Array, column_medians, library, positive_quantile
 from vbgp_jax.core._preparation import (
     Assay,
     Rescaling,
     Steps,
     fill_gaps,
     learn,
-    profiles,
     rescale,
     variances,
 )
@@ -72,7 +71,7 @@ def learn_fold(table: Table, mask: Array, steps: tuple[Steps, ...]) -> Lesson:
     return Lesson(
         Fitted(tuple(own.rescaling._replace(reference=None) for own in learned), scaling),
         xp.concatenate(supports),
-        tuple(profiles(own.values) for own in learned),
+        tuple(own.profiles for own in learned),
         tuple(own.variances.mean() for own in learned),
         xp.stack([flags.any() for flags in masks + supports]).all(),
     )
@@ -104,6 +103,6 @@ def learn_covariates(covariates: Array, mask: Array, features: list[Array]) -> C
     means = known.sum(axis=0) / is_known.sum(axis=0)
     fills = xp.where(is_indicator, means, column_medians(covariates, mask))
     spreads = xp.sqrt(xp.concatenate([xp.zeros(1), *features]))
-    typical = quantile(spreads, spreads > 0, 0.5)
+    typical = positive_quantile(spreads, 0.5)
     own = xp.sqrt(variances(fill_gaps(covariates, fills), mask))
     return CovariateScaling(fills, xp.where(own > 0, own / xp.nan_to_num(typical, nan=1), 1))

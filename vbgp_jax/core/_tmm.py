@@ -1,6 +1,6 @@
 """The trimmed mean of M values of Robinson and Oshlack (2010), trimmed and weighted as in edgeR."""
 
-from vbgp_jax.core._either import Array, cut, library, map_rows
+from vbgp_jax.core._either import Array, cut, library, log2, map_rows
 
 # The shares of genes that are left out at each end, by log ratio and by abundance.
 _RATIO_TRIM, _ABUNDANCE_TRIM = 0.3, 0.05
@@ -16,13 +16,13 @@ def log_factors(counts: Array, reference: Array) -> Array:
     """The log2 of each sample's factor against the reference, from the genes that both have."""
     xp = library(counts)
     usual = reference / reference.sum()
-    log_usual, usual_variance = xp.log2(usual), (1 - usual) / reference
+    log_usual, usual_variance = log2(usual), (1 - usual) / reference
 
     def log_factor(sample: Array) -> Array:
         is_shared = (sample > 0) & (reference > 0)
         shares, n_shared = sample / xp.nansum(sample), is_shared.sum()
-        ratios = xp.where(is_shared, xp.log2(shares / usual), xp.inf)
-        abundances = xp.where(is_shared, xp.log2(shares) + log_usual, xp.inf)
+        ratios = xp.where(is_shared, log2(shares / usual), xp.inf)
+        abundances = xp.where(is_shared, log2(shares) + log_usual, xp.inf)
         variances = (1 - shares) / sample + usual_variance
         is_kept = _is_central(ratios, n_shared, _RATIO_TRIM) & (variances > 0)
         is_kept &= _is_central(abundances, n_shared, _ABUNDANCE_TRIM)

@@ -16,7 +16,7 @@ from vbgp_jax.internal.protocol import Capacity, Shape
 # Only the outermost jit may carry options, so they cannot go on the core's own.
 _COMPILER_OPTIONS: dict[str, dict[str, Any]] = {
     # LLVM's top level takes a third longer to compile a fit, and runs it no faster.
-    "cpu": {"xla_backend_optimization_level": 1},
+    "cpu": {"xla_backend_optimization_level": 1, "xla_cpu_prefer_vector_width": 512},
     # Timing the kernels may choose others in another run, which then round differently.
     "gpu": {"xla_gpu_autotune_level": 0, "xla_gpu_enable_triton_gemm": False},
 }

@@ -333,7 +333,8 @@ def _with_absent(assay: preparing.Assay, is_present: np.ndarray) -> preparing.As
     rows, n_rows = np.maximum(np.cumsum(is_present) - 1, 0), len(is_present)
     is_detected, order = None if assay.is_detected is None else assay.is_detected[rows], assay.order
     if order is not None:
-        order = np.append(np.flatnonzero(is_present), n_rows).astype(order.dtype)[order]
+        places = np.append(np.flatnonzero(is_present), n_rows).astype(order.rows.dtype)
+        order = order._replace(rows=places[order.rows], is_known=order.is_known[rows])
     return preparing.Assay(assay.values[rows], is_detected, order, ~is_present)
 
 

@@ -212,19 +212,20 @@ class Preparation(TransformerMixin, BaseEstimator):
 
     def fit_transform(self, X: ArrayLike, y: Any = None) -> np.ndarray:
         """Learn from `X`, and return it prepared."""
-        return self._select(self._fit(X))
+        values = self._fit(X)
+        with np.errstate(all="ignore"):
+            return self._select(preparing.rescale(values, self.method_, self._learned()))
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Prepare new samples. The result is float64, samples x features kept."""
         check_is_fitted(self, "support_")
-        values = self._read(X, reset=False)
-        learned = preparing.Rescaling(**{f: getattr(self, n, None) for f, n in _LEARNED.items()})
+        values, learned = self._read(X, reset=False), self._learned()
         with np.errstate(all="ignore"):
             if self.method_ == "tmm":
                 learned = learned._replace(factors=preparing.tmm_factors(values, learned))
             values = preparing.rescale(values, self.method_, learned)
             if self._scale is not None:
-                self._scale.warn_if_different(preparing.profiles(values))
+                self._scale.warn_if_different(np.array(list(map(preparing.profile, values))))
         return self._select(values)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
@@ -250,7 +251,7 @@ class Preparation(TransformerMixin, BaseEstimator):
         assay = preparing.read(values, steps)
         with np.errstate(all="ignore"):
             learned = preparing.learn(assay, np.ones(len(values), bool), steps)
-            self._scale = Scale.of(preparing.profiles(learned.values), learned.variances.mean())
+            self._scale = Scale.of(learned.profiles, learned.variances.mean())
         if assay.is_detected is not None and not learned.support.any():
             raise ValueError(
                 f"No feature is detected in {self.detected:.0%} of the training samples; the most "
@@ -260,7 +261,10 @@ class Preparation(TransformerMixin, BaseEstimator):
             if value is not None:
                 setattr(self, _LEARNED[field], value if value.ndim else float(value))
         self.support_ = learned.support
-        return learned.values
+        return values
+
+    def _learned(self) -> preparing.Rescaling:
+        return preparing.Rescaling(**{f: getattr(self, n, None) for f, n in _LEARNED.items()})
 
     def _steps(self) -> preparing.Steps:
         settings = {name: v for name, v in self.get_params().items() if name not in _READING}
