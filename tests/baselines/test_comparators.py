@@ -27,6 +27,7 @@ from vbgp_jax.baselines import (
     RandomForest,
     _forest,
     _logistic,
+    _logistic_paths,
     _trees,
 )
 from vbgp_jax.baselines._tuning import inner_splits
@@ -70,6 +71,39 @@ def test_the_elastic_net_is_what_saga_finds(l1_ratio, n_classes):
     assert 0 < np.count_nonzero(found.coef_) < found.coef_.size / 2
     assert_allclose(found.coef_ * X.std(axis=0), saga.coef_, atol=0.01)
     assert_allclose(found.predict_proba(X), expected.predict_proba(X), atol=0.005)
+
+
+@pytest.mark.parametrize("l1_ratio", [0.05, 0.5, 1])
+@pytest.mark.parametrize(("shape", "n_classes"), [((30, 300), 2), ((32, 200), 4), ((120, 6), 3)])
+@pytest.mark.parametrize("nearly", [0.9, np.inf], ids=["forecast", "no forecast"])
+def test_the_elastic_net_meets_the_conditions_for_a_minimum(
+    l1_ratio, shape, n_classes, nearly, monkeypatch
+):
+    monkeypatch.setattr(_logistic_paths, "_NEARLY", nearly)
+    X, y = make_data(*shape, n_classes, shift=2)
+    X = scale(X + X[:, [-1]])
+    model = LogisticElasticNet(l1_ratio=l1_ratio).fit(X, y)
+    coef, lasso = model.coef_, model.penalty_ * l1_ratio
+    residuals = (np.eye(n_classes)[y] - model.predict_proba(X)).T[-len(coef) :]
+    pulls = residuals @ X / len(X) - (model.penalty_ - lasso) * coef
+    assert coef.any()
+    assert_allclose(residuals.mean(axis=1), 0, atol=0.01 * lasso)
+    assert_allclose(pulls[coef != 0], lasso * np.sign(coef[coef != 0]), rtol=0.01)
+    assert np.abs(pulls).max() <= 1.01 * lasso
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_each_inner_fit_of_the_elastic_net_is_what_saga_finds_on_its_rows(n_classes):
+    X, y = make_data(30, 40, n_classes, shift=2)
+    X, rows = scale(X), np.arange(30)
+    cv = [(rows[:18], rows[18:]), (np.r_[rows[9:], 29, 29], rows[:6])]
+    model = LogisticElasticNet(cv=cv).fit(X, y)
+    losses = []
+    for train, test in cv:
+        saga = logistic(len(train) * model.penalty_, l1_ratio=0.5, solver="saga", random_state=0)
+        saga.set_params(tol=1e-6, max_iter=10**5).fit(X[train], y[train])
+        losses.extend(-saga.predict_log_proba(X)[test, y[test]])
+    assert_allclose(model.cv_losses_.min(), np.mean(losses), atol=2e-3)
 
 
 @pytest.mark.slow

@@ -185,7 +185,7 @@ def test_quick_models_are_models():
 
 
 def test_advice_on_the_command_line_names_only_flags(monkeypatch):
-    monkeypatch.setattr(_logistic_paths, "_GAPS", [])
+    monkeypatch.setattr(_logistic_paths, "_MAX_STEPS", 0)
     raw, one = np.exp(X + 8), np.ones(1)
     with warnings.catch_warnings(record=True, action="always") as caught:
         SpikeSlabClassifier()._warn_about(SimpleNamespace(n_iter=one, last_change=one))

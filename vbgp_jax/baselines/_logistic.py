@@ -6,33 +6,33 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn import config_context
 
 from vbgp_jax.baselines._base import LinearBaseline
-from vbgp_jax.baselines._logistic_paths import Weights, elastic_net_path, ridge_path
+from vbgp_jax.baselines._logistic_paths import Fits, logistic_path
+from vbgp_jax.baselines._moments import scatter_spectrum
 from vbgp_jax.baselines._tuning import Split, inner_splits
 from vbgp_jax.internal.checks import check_positive, is_number, require
 from vbgp_jax.internal.protocol import SweepTraits
 
 # One sample that is wrong with certainty must not decide the penalty.
-_SMALLEST_PROBABILITY = 1e-5
+_LARGEST_LOSS = -np.log(1e-5)
 
 
 class _PenalisedLogistic(LinearBaseline, ABC):
-    """Subclasses give the penalties to try, and the fits along them."""
+    """Subclasses give the penalties to try, and the lasso's share of them."""
 
     penalty: float | None
     cv: Any
     random_state: int | None
     _patience: int  # how many penalties are tried beyond the best
 
+    @property
+    @abstractmethod
+    def _lasso_share(self) -> float: ...
+
     @abstractmethod
     def _penalties(self, X: np.ndarray, codes: np.ndarray) -> np.ndarray:
         """From the strongest down, for standardised `X`."""
-
-    @abstractmethod
-    def _path(self, X: np.ndarray, codes: np.ndarray, penalties: np.ndarray) -> Iterator[Weights]:
-        """A fit at each penalty, made only when it is asked for."""
 
     def fit(self, X: ArrayLike, y: ArrayLike, *, groups: ArrayLike | None = None) -> Self:
         """Tune and fit on `X`, of shape (n_samples, n_features), and its class labels `y`.
@@ -41,23 +41,14 @@ class _PenalisedLogistic(LinearBaseline, ABC):
         """
         self._check_parameters()
         training = self._check_training(X, y, groups)
-        centre, scale = training.X.mean(axis=0), training.X.std(axis=0)
-        standardised, codes = (training.X - centre) / scale, training.codes
+        centre = training.X.mean(axis=0)
+        standardised = training.X - centre
+        scale = np.sqrt(np.einsum("ij,ij->j", standardised, standardised) / len(standardised))
+        standardised /= scale
 
-        penalties = self._penalties(standardised, codes)
-        self.cv_penalties_ = self.cv_losses_ = None
-        # The solvers are called hundreds of times, on values that have been checked.
-        with config_context(assume_finite=True, skip_parameter_validation=True):
-            if self.penalty is not None:
-                self.penalty_ = float(self.penalty)
-            elif splits := inner_splits(self.cv, training, self.random_state):
-                self.cv_losses_ = self._cross_validate(standardised, codes, penalties, splits)
-                self.cv_penalties_ = penalties[: len(self.cv_losses_)]
-                self.penalty_ = float(penalties[self.cv_losses_.argmin()])
-            else:
-                self.penalty_ = float(penalties[len(penalties) // 2])
-            approach = np.append(penalties[penalties > self.penalty_], self.penalty_)
-            *_, (coef, intercept) = self._path(standardised, codes, approach)
+        penalties = self._penalties(standardised, training.codes)
+        splits = inner_splits(self.cv, training, self.random_state) if self.penalty is None else []
+        coef, intercept = self._fit_weights(standardised, training.codes, penalties, splits)
 
         importances = np.abs(coef[0]) if len(coef) == 1 else np.ptp(coef, axis=0)
         self.feature_importances_ = training.expand(importances)
@@ -67,21 +58,36 @@ class _PenalisedLogistic(LinearBaseline, ABC):
     def _check_parameters(self) -> None:
         check_positive("penalty", self.penalty, or_none=True)
 
-    def _cross_validate(
+    def _fit_weights(
         self, X: np.ndarray, codes: np.ndarray, penalties: np.ndarray, splits: list[Split]
-    ) -> np.ndarray:
-        """The held-out log loss of each penalty, until it has clearly stopped falling."""
-        paths = [self._path(X[train], codes[train], penalties) for train, _ in splits]
-        tests = [X[test] for _, test in splits]
-        truth = np.concatenate([codes[test] for _, test in splits])
-        losses: list[float] = []
-        for fits in zip(*paths, strict=True):
-            held_out = np.hstack(list(map(Weights.probabilities, fits, tests)))
-            of_truth = held_out[truth, np.arange(len(truth))]
-            losses.append(-np.log(np.maximum(of_truth, _SMALLEST_PROBABILITY)).mean())
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Set the penalty, and give the weights and intercepts of all the samples' fit at it."""
+        trains = [np.arange(len(X)), *(train for train, _ in splits)]
+        if splits:
+            path = logistic_path(X, codes, trains, penalties, self._lasso_share)
+            best, self.cv_losses_ = self._cross_validate(path, splits)
+            self.cv_penalties_ = penalties[: len(self.cv_losses_)]
+            self.penalty_ = float(penalties[self.cv_losses_.argmin()])
+        else:
+            self.cv_penalties_ = self.cv_losses_ = None
+            self.penalty_ = float(self.penalty or penalties[len(penalties) // 2])
+            # Each fit starts from the last, so small steps are quicker than one leap.
+            n_steps = np.log(self.penalty_ / penalties[0]) / np.log(penalties[1] / penalties[0])
+            approach = np.geomspace(self.penalty_, penalties[0], 1 + max(round(n_steps), 0))[::-1]
+            *_, best = logistic_path(X, codes, trains, approach, self._lasso_share)
+        return best.coef, best.intercept
+
+    def _cross_validate(self, path: Iterator[Fits], splits: list[Split]) -> tuple[Fits, np.ndarray]:
+        """The best fit, and the held-out log losses until they have clearly stopped falling."""
+        tests = [test for _, test in splits]
+        held_out = 1 + np.arange(len(tests)).repeat(list(map(len, tests))), np.concatenate(tests)
+        fits, losses = [], []
+        for fit in path:
+            fits.append(fit)
+            losses.append(np.minimum(fit.losses[held_out], _LARGEST_LOSS).mean())
             if len(losses) - np.argmin(losses) > self._patience:
                 break
-        return np.array(losses)
+        return fits[np.argmin(losses)], np.array(losses)
 
 
 class LogisticElasticNet(_PenalisedLogistic):
@@ -120,7 +126,7 @@ class LogisticElasticNet(_PenalisedLogistic):
         The penalties tried and their log losses.
     """
 
-    __sweep__ = SweepTraits(revision=2)
+    __sweep__ = SweepTraits(revision=3)
     _patience = 6
 
     def __init__(
@@ -149,12 +155,13 @@ class LogisticElasticNet(_PenalisedLogistic):
         n_decades = 2 if len(X) < X.shape[1] else 4
         return steepest / self.l1_ratio * np.logspace(0, -n_decades, 10 * n_decades + 1)
 
-    def _path(self, X: np.ndarray, codes: np.ndarray, penalties: np.ndarray) -> Iterator[Weights]:
-        return elastic_net_path(X, codes, penalties, float(self.l1_ratio))
+    @property
+    def _lasso_share(self) -> float:
+        return float(self.l1_ratio)
 
 
 class LogisticRidge(_PenalisedLogistic):
-    """Ridge logistic regression: scikit-learn's `LogisticRegression`, tuned and quick on wide data.
+    """Ridge logistic regression, as in scikit-learn, but tuned and quick on wide data.
 
     On standardised features, it minimises the mean log loss plus ``penalty * sum(w ** 2) / 2``.
     With more than two classes the model is multinomial. The commands call it ``ridge``.
@@ -183,8 +190,9 @@ class LogisticRidge(_PenalisedLogistic):
         The penalties tried and their log losses.
     """
 
-    __sweep__ = SweepTraits(revision=2)
+    __sweep__ = SweepTraits(revision=3)
     _patience = 2
+    _lasso_share = 0.0
 
     def __init__(
         self, *, penalty: float | None = None, cv: Any = None, random_state: int | None = 0
@@ -197,5 +205,10 @@ class LogisticRidge(_PenalisedLogistic):
         """Read as a prior, these give the log-odds a variance from 0.1 to 10,000."""
         return X.shape[1] / len(X) * np.logspace(1, -4, 11)
 
-    def _path(self, X: np.ndarray, codes: np.ndarray, penalties: np.ndarray) -> Iterator[Weights]:
-        return ridge_path(X, codes, penalties)
+    def _fit_weights(
+        self, X: np.ndarray, codes: np.ndarray, penalties: np.ndarray, splits: list[Split]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The weights lie in the span of the samples, so N coordinates do for P features."""
+        spectrum = scatter_spectrum(X)
+        coef, intercept = super()._fit_weights(spectrum.coordinates, codes, penalties, splits)
+        return coef @ spectrum.mixing @ spectrum.basis, intercept

@@ -1,150 +1,208 @@
-"""Logistic regressions along a falling penalty, each of which starts from the last."""
+"""Logistic regressions along a falling penalty, for several training sets at once.
+
+The fits are small, so NumPy's overhead would outweigh their arithmetic if they were made in turn.
+They share one table, in which each training set gives the other samples no weight. Arrays run over
+classes x training sets x features or samples. Two classes have one row: the second's log-odds.
+"""
 
 import warnings
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression, enet_path
 
-from vbgp_jax.baselines._moments import scatter_spectrum
+# How far a fit may miss the conditions for a minimum. The lasso's is a share of its penalty.
+_LASSO_TOLERANCE, _RIDGE_TOLERANCE = 0.01, 1e-6
+_NEARLY = (
+    0.9  # A feature takes part if it is expected to feel this share of the pull that it needs.
+)
+_FORCING = 0.2  # the share of the gradient that a Newton step may leave
+_MAX_STEPS, _MAX_HALVINGS, _MAX_CONJUGATE_STEPS = 500, 40, 100
+_SMALLEST_CURVATURE, _ROUNDING = 1e-10, 1e-14
 
-_TOLERANCE = 0.01  # of the conditions for a minimum, as a share of the penalty
-# The duality gap that ends each round's steps. Early rounds can afford to be rough.
-_GAPS = np.maximum(1e-4 * 0.5 ** np.arange(1000), 1e-9)
-_MAX_HALVINGS = 20
-_SMALLEST_VARIANCE = 1e-5
 
-
-class Weights(NamedTuple):
-    """A row for each class. With two classes there is one: the log-odds of the second."""
+class Fits(NamedTuple):
+    """The regressions at one penalty. The weights are those of the first training set."""
 
     coef: np.ndarray
     intercept: np.ndarray
-
-    def scores(self, X: np.ndarray) -> np.ndarray:
-        return self.coef @ X.T + self.intercept[:, None]
-
-    def probabilities(self, X: np.ndarray) -> np.ndarray:
-        """Classes x samples."""
-        return np.exp(_log_probabilities(self.scores(X)))
+    losses: np.ndarray  # training sets x samples, trained on or not
 
 
-def ridge_path(X: np.ndarray, codes: np.ndarray, penalties: np.ndarray) -> Iterator[Weights]:
-    """The weights lie in the span of the samples, so N coordinates do for P features."""
-    # An inner fold can be all zeros, which span nothing. Any direction then gets no weight.
-    spectrum = scatter_spectrum(X if X.any() else np.ones_like(X))
-    coordinates = spectrum.coordinates(X)
-    model = LogisticRegression(solver="newton-cg", tol=1e-5, warm_start=True)
-    for penalty in penalties:
-        if hasattr(model, "alpha"):  # It replaces C from scikit-learn 1.10 on.
-            model.alpha = len(X) * penalty
-        else:
-            model.C = 1 / (len(X) * penalty)
-        model.fit(coordinates, codes)
-        yield Weights(model.coef_ @ spectrum.mixing @ spectrum.basis, model.intercept_.copy())
+def logistic_path(
+    X: np.ndarray,
+    codes: np.ndarray,
+    trains: list[np.ndarray],
+    penalties: np.ndarray,
+    l1_ratio: float,
+) -> Iterator[Fits]:
+    """The fits to the rows `trains` at each of the evenly falling penalties, made on demand.
 
-
-def elastic_net_path(
-    X: np.ndarray, codes: np.ndarray, penalties: np.ndarray, l1_ratio: float
-) -> Iterator[Weights]:
-    """The method of Friedman, Hastie and Tibshirani (2010), on scikit-learn's coordinate descent.
-
-    Each class in turn takes a Newton step, which is an elastic net of weighted least squares.
+    Only the features that are likely to matter take part. One product with the whole table then
+    shows whether any other should have. The path is smooth, so both the weights and the pulls on
+    them are forecast in a straight line from the last two penalties.
     """
-    net = _ElasticNet(X, codes, l1_ratio)
+    loss = _Loss.of(codes, trains)
+    rough = X.astype(np.float32)  # It only shows which features to try, and halves that work.
+
+    def pulls_at(point: _Point) -> np.ndarray:
+        return _times(point.residuals.astype(np.float32), rough)
+
+    intercept = loss.base_intercept()
+    weights = earlier_weights = np.pad(intercept, [(0, 0), (0, 0), (0, X.shape[1])])
+    pulls = earlier_pulls = pulls_at(loss.at(intercept.repeat(len(X), axis=2)))
     for penalty in penalties:
-        yield net.solve(penalty)
-
-
-class _ElasticNet:
-    """A logistic elastic net, and the weights that it has reached."""
-
-    def __init__(self, X: np.ndarray, codes: np.ndarray, l1_ratio: float) -> None:
-        self.features, self.l1_ratio = np.ascontiguousarray(X.T), l1_ratio
-        self.indicators = np.eye(codes.max() + 1)[:, codes]
-        log_shares = np.log(self.indicators.mean(axis=1))
-        self.intercept = np.diff(log_shares) if len(log_shares) == 2 else log_shares
-        self.coef = np.zeros((len(self.intercept), len(self.features)))
-        self.scores = np.repeat(self.intercept[:, None], len(codes), axis=1)
-        self.log_probabilities = _log_probabilities(self.scores)
-        # It changes no result, but without one the solver draws from NumPy's global generator.
-        self.rng = np.random.RandomState(0)
-
-    def solve(self, penalty: float) -> Weights:
-        lasso, tolerance = penalty * self.l1_ratio, penalty * self.l1_ratio * _TOLERANCE
-        for gap in _GAPS:
-            residuals = (self.indicators - np.exp(self.log_probabilities))[-len(self.coef) :]
-            pulls = residuals @ self.features.T / residuals.shape[1]
-            is_solved = True
-            for row, (coef, pull) in enumerate(zip(self.coef, pulls, strict=True)):
-                # Only the features that are in the model, or are pulled into it, take part.
-                active = np.flatnonzero((coef != 0) | (np.abs(pull) > lasso))
-                net_pull = pull[active] - (penalty - lasso) * coef[active]
-                weights = coef[active]
-                directions = np.where(weights == 0, net_pull, weights)
-                held = np.sign(directions) * lasso
-                if np.abs(net_pull - held).max(initial=abs(residuals[row].mean())) > tolerance:
-                    self._step(row, active, penalty, gap)
-                    is_solved = False
-            if is_solved:
+        lasso = penalty * l1_ratio
+        is_chosen = _strongest(2 * pulls - earlier_pulls) >= _NEARLY * lasso
+        is_chosen |= weights[..., 1:].any(axis=(0, 1))
+        forecast_from, earlier_weights, earlier_pulls = earlier_weights, weights, pulls
+        while True:
+            chosen = np.flatnonzero(is_chosen)
+            problem = _Problem(loss, X[:, chosen], lasso, penalty - lasso)
+            places = np.append(0, 1 + chosen)
+            last = weights.take(places, axis=2)
+            start = problem.confine(2 * last - forecast_from.take(places, axis=2), np.sign(last))
+            weights = np.zeros_like(weights)
+            weights[..., places], point = problem.minimise(start)
+            pulls = pulls_at(point)
+            if not (is_missed := (_strongest(pulls) > lasso) & ~is_chosen).any():
                 break
-        else:
-            warnings.warn(
-                "The elastic net did not converge at one of its penalties, so its weights are "
-                "approximate. If the values are raw intensities or counts, take logarithms.",
-                ConvergenceWarning,
-                stacklevel=1,
-            )
-        return Weights(self.coef.copy(), self.intercept.copy())
-
-    def _step(self, row: int, active: np.ndarray, penalty: float, gap: float) -> None:
-        features, coef = self.features[active], self.coef[row, active]
-        new_coef, new_intercept = self._newton(row, features, coef, penalty, gap)
-        before = self._objective(coef, penalty)
-        for _ in range(_MAX_HALVINGS):  # A full step can overshoot where a class is rare.
-            self.scores[row] = new_coef @ features + new_intercept
-            self.log_probabilities = _log_probabilities(self.scores)
-            if self._objective(new_coef, penalty) <= before:
-                break
-            new_coef = (new_coef + coef) / 2
-            new_intercept = (new_intercept + self.intercept[row]) / 2
-        self.coef[row, active], self.intercept[row] = new_coef, new_intercept
-
-    def _newton(
-        self, row: int, features: np.ndarray, coef: np.ndarray, penalty: float, gap: float
-    ) -> tuple[np.ndarray, float]:
-        own = row - len(self.coef)  # from the end, since the first of two classes has no row
-        probabilities = np.exp(self.log_probabilities[own])
-        variances = np.maximum(probabilities * (1 - probabilities), _SMALLEST_VARIANCE)
-        response = self.scores[row] + (self.indicators[own] - probabilities) / variances
-        shares, roots = variances / variances.sum(), np.sqrt(variances)
-        centre, mean = features @ shares, response @ shares
-        if len(coef):
-            coef = enet_path(
-                ((features - centre[:, None]) * roots).T,
-                (response - mean) * roots,
-                l1_ratio=self.l1_ratio,
-                alphas=[penalty],
-                precompute=False,
-                coef_init=coef.copy(),
-                check_input=False,
-                random_state=self.rng,
-                tol=gap,
-                max_iter=100_000,
-            )[1][:, 0]
-        return coef, mean - centre @ coef
-
-    def _objective(self, coef: np.ndarray, penalty: float) -> float:
-        """Less the penalty on the other classes' weights, which a step leaves alone."""
-        loss = -np.vdot(self.indicators, self.log_probabilities) / self.indicators.shape[1]
-        size = self.l1_ratio * np.abs(coef).sum() + (1 - self.l1_ratio) * (coef @ coef) / 2
-        return loss + penalty * size
+            is_chosen, forecast_from = is_chosen | is_missed, weights  # It goes on from here.
+        yield Fits(weights[:, 0, 1:].copy(), weights[:, 0, 0].copy(), point.losses)
 
 
-def _log_probabilities(scores: np.ndarray) -> np.ndarray:
-    """Classes x samples. SciPy's `log_softmax` takes several times as long on so few."""
-    if len(scores) == 1:
-        scores = np.concatenate([np.zeros_like(scores), scores])
-    return scores - np.logaddexp.reduce(scores)
+class _Point(NamedTuple):
+    """What some scores make of each sample."""
+
+    probabilities: np.ndarray
+    losses: np.ndarray
+    residuals: np.ndarray  # weighted, so that their product with a feature is the pull on it
+
+
+class _Loss(NamedTuple):
+    """The mean log loss of each training set."""
+
+    indicators: np.ndarray  # classes x 1 x samples
+    shares: np.ndarray  # training sets x samples
+
+    @classmethod
+    def of(cls, codes: np.ndarray, trains: list[np.ndarray]) -> Self:
+        shares = [np.bincount(train, minlength=len(codes)) / len(train) for train in trains]
+        indicators = np.eye(codes.max() + 1)[:, None, codes]
+        return cls(indicators[1:] if len(indicators) == 2 else indicators, np.array(shares))
+
+    def base_intercept(self) -> np.ndarray:
+        rates = np.sum(self.indicators * self.shares, axis=2, keepdims=True)
+        return np.log(rates / (1 - rates) if len(rates) == 1 else rates)
+
+    def at(self, scores: np.ndarray) -> _Point:
+        if len(scores) == 1:
+            log_total = np.maximum(scores[0], 0) + np.log1p(np.exp(-np.abs(scores[0])))
+        else:  # SciPy's `logsumexp` takes several times as long on so few.
+            highest = scores.max(axis=0)
+            log_total = highest + np.log(np.exp(scores - highest).sum(axis=0))
+        probabilities = np.exp(scores - log_total)
+        losses = log_total - (self.indicators * scores).sum(axis=0)
+        return _Point(probabilities, losses, (self.indicators - probabilities) * self.shares)
+
+
+class _Problem:
+    """The penalised loss on some features. The first of its weights is the intercept."""
+
+    def __init__(self, loss: _Loss, X: np.ndarray, lasso: float, ridge: float) -> None:
+        self.loss, self.features = loss, np.vstack([np.ones(len(X)), X.T])
+        is_penalised = np.arange(len(self.features)) > 0
+        self.lasso, self.ridge = lasso * is_penalised, ridge * is_penalised
+        self.is_smooth = self.lasso == 0
+        self.tolerance = _LASSO_TOLERANCE * lasso or _RIDGE_TOLERANCE
+
+    def confine(self, weights: np.ndarray, signs: np.ndarray) -> np.ndarray:
+        """Stop at zero the weights that would pass the lasso's kink there."""
+        return np.where((weights * signs > 0) | self.is_smooth, weights, 0)
+
+    def minimise(self, weights: np.ndarray) -> tuple[np.ndarray, _Point]:
+        """Newton's method. Within a step the weights keep their signs, so the penalty is smooth."""
+        point, objective = self._evaluate(weights)
+        was_halved = False
+        for _ in range(_MAX_STEPS):
+            pulls = _times(point.residuals, self.features.T) - self.ridge * weights
+            signs = np.sign(np.where(weights == 0, pulls, weights))
+            is_in = (weights != 0) | self.is_smooth
+            is_free = is_in | (np.abs(pulls) > self.lasso)
+            descent = (pulls - self.lasso * signs) * is_free
+            if np.abs(descent).max() <= self.tolerance:
+                return weights, point
+            if was_halved and np.abs(descent[is_in]).max() > self.tolerance:
+                is_free = is_in  # Otherwise the same features would enter and leave in turn.
+
+            step, was_halved = self._newton_step(point, descent, is_free), False
+            for _ in range(_MAX_HALVINGS):
+                trial = self.confine(weights + step, signs)
+                point, reached = self._evaluate(trial)
+                if not (is_worse := reached > objective + _ROUNDING).any():
+                    break
+                step[:, is_worse] /= 2
+                was_halved = True
+            weights, objective = trial, reached
+        warnings.warn(
+            "The logistic regression did not converge at one of its penalties, so its weights are "
+            "approximate. If the values are raw intensities or counts, take logarithms.",
+            ConvergenceWarning,
+            stacklevel=1,
+        )
+        return weights, point
+
+    def _evaluate(self, weights: np.ndarray) -> tuple[_Point, np.ndarray]:
+        point = self.loss.at(_times(weights, self.features))
+        penalty = (np.abs(weights) @ self.lasso + weights**2 @ self.ridge / 2).sum(axis=0)
+        return point, np.vecdot(point.losses, self.loss.shares) + penalty
+
+    def _newton_step(self, point: _Point, descent: np.ndarray, is_free: np.ndarray) -> np.ndarray:
+        used = np.flatnonzero(is_free.any(axis=(0, 1)))
+        features, ridge = self.features[used], self.ridge[used] + _SMALLEST_CURVATURE
+        probabilities = point.probabilities
+        weighted = probabilities * self.loss.shares
+        variances = weighted * (1 - probabilities)
+
+        def times_hessian(direction: np.ndarray) -> np.ndarray:
+            change = _times(direction, features)
+            if len(change) == 1:
+                change *= variances
+            else:
+                change = weighted * (change - (probabilities * change).sum(axis=0))
+            return _times(change, features.T) + ridge * direction
+
+        scales = is_free.take(used, axis=2) / (_times(variances, features.T**2) + ridge)
+        step = np.zeros_like(descent)
+        step[..., used] = _conjugate_gradients(times_hessian, descent.take(used, axis=2), scales)
+        return step
+
+
+def _conjugate_gradients(
+    multiply: Callable[[np.ndarray], np.ndarray], target: np.ndarray, scales: np.ndarray
+) -> np.ndarray:
+    """Solve `multiply(x) = target` roughly. The `scales` precondition it, and 0 keeps x at 0."""
+    solution, direction = np.zeros_like(target), scales * target
+    size = np.vdot(target, direction)
+    enough = _FORCING**2 * size
+    for _ in range(_MAX_CONJUGATE_STEPS):
+        product = multiply(direction)
+        length = size / np.vdot(direction, product)
+        solution += length * direction
+        target = target - length * product
+        scaled = scales * target
+        size, earlier = np.vdot(target, scaled), size
+        if size <= enough:
+            break
+        direction = scaled + size / earlier * direction
+    return solution
+
+
+def _times(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """As one product, where `@` would make one for each class."""
+    return (rows.reshape(-1, len(matrix)) @ matrix).reshape(*rows.shape[:2], -1)
+
+
+def _strongest(pulls: np.ndarray) -> np.ndarray:
+    return np.abs(pulls).max(axis=(0, 1))

@@ -52,26 +52,25 @@ class Spectrum(NamedTuple):
     values: np.ndarray  # rank
     mixing: np.ndarray  # rank x basis vectors
     basis: np.ndarray  # basis vectors x features
-
-    def coordinates(self, rows: np.ndarray) -> np.ndarray:
-        """Project `rows` on the eigenvectors."""
-        return rows @ self.basis.T @ self.mixing.T
+    coordinates: np.ndarray  # samples x rank: the decomposed rows, along the eigenvectors
 
     def apply(self, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Multiply `rows` by the matrix with these eigenvectors and the eigenvalues `values`."""
-        return (self.coordinates(rows) * values) @ self.mixing @ self.basis
+        return (rows @ self.basis.T @ self.mixing.T * values) @ self.mixing @ self.basis
 
 
 def scatter_spectrum(rows: np.ndarray) -> Spectrum:
     """Decompose `rows.T @ rows` from its shorter side, so wide data need only an N x N matrix."""
     n_samples, n_features = rows.shape
     if n_samples > n_features:
-        _, singular, axes = np.linalg.svd(rows, full_matrices=False)
+        vectors, singular, axes = np.linalg.svd(rows, full_matrices=False)
         kept = singular > 1e-9 * singular[0]
-        return Spectrum(singular[kept] ** 2, np.eye(n_features)[kept], axes)
+        singular, vectors = singular[kept], vectors[:, kept]
+        return Spectrum(singular**2, np.eye(n_features)[kept], axes, vectors * singular)
     values, vectors = np.linalg.eigh(rows @ rows.T)
     kept = values > 10 * n_features * np.finfo(float).eps * values[-1]
-    return Spectrum(values[kept], (vectors[:, kept] / np.sqrt(values[kept])).T, rows)
+    singular, vectors = np.sqrt(values[kept]), vectors[:, kept]
+    return Spectrum(values[kept], (vectors / singular).T, rows, vectors * singular)
 
 
 def intercepts(

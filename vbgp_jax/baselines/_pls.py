@@ -81,7 +81,7 @@ class PLSLDA(Discriminant):
     def _cross_validate(self, centred: CheckedData) -> np.ndarray | None:
         longest = min(max(10, 2 * len(self.classes_)), self._most_components(centred))
         # SIMPLS commutes with rotations, so the folds can share N coordinates in place of P.
-        rotated = centred._replace(X=scatter_spectrum(centred.X).coordinates(centred.X))
+        rotated = centred._replace(X=scatter_spectrum(centred.X).coordinates)
         return path_errors(partial(_predict_path, longest), rotated, self.random_state)
 
 

@@ -65,7 +65,7 @@ def fit_gaussians(X: np.ndarray, codes: np.ndarray, *, diagonal: bool) -> Shrunk
     priors, prior_intensity = _shrink_priors(moments.shares, n_samples)
     scale, variance_intensity = _shrink_variances(moments, variances)
     if diagonal:
-        empty = Spectrum(np.empty(0), np.empty((0, 0)), np.empty((0, n_features)))
+        empty = Spectrum(np.empty(0), np.empty((0, 0)), np.empty((0, n_features)), X[:, :0])
         correlation = ShrunkenCorrelation(1.0, empty, variances > 0)
     else:
         correlation = _shrink_correlations(moments.residuals, variances)
