@@ -31,6 +31,24 @@ def test_a_primary_model_is_judged_alone_however_the_others_do(tmp_path):
     assert len(beside.verdict().worse) == 10
 
 
+def test_an_approximate_test_does_not_depend_on_those_before_it():
+    X, y = make_data(0)
+    models, rows = {"bayes": GaussianNB(), "centroid": NearestCentroid()}, np.arange(len(y))
+    questions = [
+        {},
+        {"model": "centroid"},
+        {"within": rows < 20},
+        {"within": rows < 10},
+        {"without": rows < 10},
+    ]
+    results = sweep(models, X, y, 5)
+    for question in questions:
+        results.approximate_test(**question).null[:] = 0
+    for question in questions:
+        fresh = sweep(models, X, y, 5).approximate_test(**question)
+        np.testing.assert_equal(results.approximate_test(**question), fresh)
+
+
 def test_the_primary_model_is_one_of_the_sweep():
     with pytest.raises(ValueError, match=r"primary must be.*'GaussianNB'"):
         sweep(GaussianNB(), *make_data(0), primary="typo")

@@ -10,12 +10,13 @@ from matplotlib.figure import Figure
 from scipy import stats
 from sklearn.calibration import calibration_curve
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import confusion_matrix
+from sklearn.metrics import confusion_matrix, roc_curve
 from sklearn.model_selection import RepeatedStratifiedKFold
 from sklearn.neighbors import KNeighborsClassifier
 
 from vbgp_jax import Dataset, audit, cross_validate, grid, report
 from vbgp_jax.baselines import DefaultSVM, ShrinkageDA
+from vbgp_jax.report._measures import _roc
 from vbgp_jax.report._wording import label, model_labels
 
 
@@ -58,6 +59,12 @@ def test_area_under_each_roc_curve_is_the_auc(sizes, ax):
     report.plot_roc(results, ax, models=results.models)
     areas = [np.trapezoid(line.get_ydata(), line.get_xdata()) for line in ax.lines[1:]]
     np.testing.assert_allclose(areas, results.summary()["auc"], atol=1e-12)
+
+
+@given(st.lists(st.tuples(st.booleans(), st.integers(0, 8)), max_size=20), st.integers(0, 8))
+def test_a_folds_roc_curve_is_scikit_learns(samples, score):
+    is_positive, scores = map(np.array, zip(*samples, (True, score), (False, 4), strict=True))
+    np.testing.assert_array_equal(_roc(is_positive, scores), roc_curve(is_positive, scores)[:2])
 
 
 def test_the_roc_legend_shows_no_imperfect_auc_as_one(ax):

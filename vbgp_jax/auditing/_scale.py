@@ -68,10 +68,11 @@ def describe_scale(blocks: list[ScaledBlock]) -> str:
 def _locate_blocks(
     data: Dataset, names: pd.Index, preparation: Preparation | BlockPreparation | None
 ) -> Iterator[tuple[str, np.ndarray, Preparation]]:
+    names = names.astype(object)  # pandas would convert a list to Arrow's strings one by one.
     is_measured = ~names.isin(data.covariates)
     if isinstance(preparation, BlockPreparation):
         for name, (step, columns) in preparation.blocks.items():
-            is_own = names.astype(str).isin(list(map(str, columns)))
+            is_own = names.astype(str).astype(object).isin(list(map(str, columns)))
             yield name, np.flatnonzero(is_own & is_measured), step
     else:
         for name, columns in data.blocks.items():

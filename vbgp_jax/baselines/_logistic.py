@@ -63,13 +63,13 @@ class _PenalisedLogistic(LinearBaseline, ABC):
     ) -> tuple[np.ndarray, np.ndarray]:
         """Set the penalty, and give the weights and intercepts of all the samples' fit at it."""
         trains = [np.arange(len(X)), *(train for train, _ in splits)]
+        self.cv_penalties_ = self.cv_losses_ = None
         if splits:
             path = logistic_path(X, codes, trains, penalties, self._lasso_share)
             best, self.cv_losses_ = self._cross_validate(path, splits)
             self.cv_penalties_ = penalties[: len(self.cv_losses_)]
             self.penalty_ = float(penalties[self.cv_losses_.argmin()])
         else:
-            self.cv_penalties_ = self.cv_losses_ = None
             self.penalty_ = float(self.penalty or penalties[len(penalties) // 2])
             # Each fit starts from the last, so small steps are quicker than one leap.
             n_steps = np.log(self.penalty_ / penalties[0]) / np.log(penalties[1] / penalties[0])

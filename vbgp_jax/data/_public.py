@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.io import loadmat
 
 from vbgp_jax.data._dataset import Dataset, sha256
 
@@ -191,6 +190,8 @@ def _read_rdata(path: Path) -> tuple[pd.DataFrame, np.ndarray]:
 
 
 def _read_arcene(path: Path) -> tuple[pd.DataFrame, np.ndarray]:
+    from scipy.io import loadmat
+
     content = loadmat(path)
     return _frame(content["X"], None), np.where(content["Y"].ravel() > 0, "cancer", "normal")
 

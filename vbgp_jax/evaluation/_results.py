@@ -1,7 +1,8 @@
 """The tables that a sweep's outcomes are read through."""
 
 import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
+from copy import deepcopy
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -68,6 +69,7 @@ class Results:
         self._runs = Runs(plan, outcomes)  # The permutations have no operating point.
         self._points = OperatingPoints(plan, outcomes, asides.get(INNER, {}))
         self._outcomes = {name: self._points.applied(name) for name in outcomes}
+        self._tests: dict[Hashable, ChanceTest] = {}
         self.models = list(outcomes)
         self.features = plan.features
         self.classes = plan.classes
@@ -397,9 +399,16 @@ class Results:
         is_kept = np.ones(len(self._blank.row), bool)
         if without is not None:
             is_kept = ~self._per_sample(without, "without").astype(bool)[self._blank.row]
-        answers = {n: self.held_out(n).take(is_kept) for n in names if n in self._finished}
+        names = [name for name in names if name in self._finished]
         strata = None if within is None else self._per_sample(within, "within")
-        return self._plan.approximate_test(answers, strata) if answers and is_kept.any() else None
+        if not (names and is_kept.any()):
+            return None
+        # A verdict and its page ask the same few questions many times.
+        question = tuple(names), is_kept.tobytes(), None if strata is None else tuple(strata)
+        if question not in self._tests:
+            answers = {name: self.held_out(name).take(is_kept) for name in names}
+            self._tests[question] = self._plan.approximate_test(answers, strata)
+        return deepcopy(self._tests[question])
 
     def verdict(self, *, data: Dataset | None = None, audit: "Audit | None" = None) -> "Verdict":
         """Whether the classes can be told apart, in the words of the report's top.

@@ -4,7 +4,6 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import roc_curve
 
 from vbgp_jax.report._design import Scored, Tested, design
 
@@ -22,9 +21,7 @@ def mean_roc(results: Tested, model: str) -> tuple[np.ndarray, np.ndarray]:
         if len(present) > 1 and not np.isnan(fold.scores).any():
             labels = [positive] if len(results.classes) == 2 else present
             for label in labels:
-                # Ranks give the same curve, and are finite where a decision value is not.
-                ranks = np.unique(fold.sort_keys[:, label], return_inverse=True)[1]
-                curves.append(roc_curve(fold.true == label, ranks)[:2])
+                curves.append(_roc(fold.true == label, fold.sort_keys[:, label]))
                 weights.append(1 / len(labels))
     corners = np.unique(np.concatenate([x for x, _ in curves]))
     # A curve may rise vertically at a corner, so take its height on arriving and on leaving.
@@ -32,6 +29,16 @@ def mean_roc(results: Tested, model: str) -> tuple[np.ndarray, np.ndarray]:
         [np.interp(-corners, -x[::-1], y[::-1]), np.interp(corners, x, y)] for x, y in curves
     ]
     return corners.repeat(2), np.average(heights, axis=0, weights=weights).T.ravel()
+
+
+def _roc(is_positive: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """The two rates of scikit-learn's `roc_curve`, whose checks take far longer than a fold."""
+    ranks = np.unique(-scores, return_inverse=True)[1]
+    steps = np.array([np.bincount(ranks, own) for own in (~is_positive, is_positive)])
+    is_corner = np.ones(steps.shape[1], bool)
+    is_corner[1:-1] = np.diff(steps[:, 1:]).any(axis=0)
+    counts = np.insert(steps.cumsum(axis=1)[:, is_corner], 0, 0, axis=1)
+    return counts / counts[:, -1:]
 
 
 def reliability(results: Tested, model: str) -> pd.DataFrame:

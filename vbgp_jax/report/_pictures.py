@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import matplotlib.style
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 
 from vbgp_jax.report._drawing import NothingToPlotError, PageFigure
 
@@ -33,9 +34,11 @@ def picture(plot: Callable[..., Axes], *arguments: Any, **options: Any) -> Pictu
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure = PageFigure(layout="constrained")
+        canvas = FigureCanvasSVG(figure)
         try:
             plot(*arguments, figure.add_subplot(), **options)
         except NothingToPlotError as error:
             return Picture(lack=str(error))
-        figure.savefig(svg, format="svg", metadata=_NO_METADATA)
+        # `savefig` would draw it all twice, the first time only to lay it out.
+        canvas.print_svg(svg, metadata=_NO_METADATA)
     return Picture(url="data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode())

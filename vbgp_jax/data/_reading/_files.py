@@ -138,16 +138,15 @@ def _unpacking(name: str) -> Iterator[None]:
 
 def decode(name: str, content: bytes, encoding: str | None, notes: Notes) -> str:
     """Text in the given encoding, or else as Excel saves it: Unicode, or Windows-1252."""
-    from bs4.dammit import UnicodeDammit
-
-    if encoding is not None or not content:
-        try:
-            text = content.decode(encoding or "utf-8").removeprefix("\ufeff")
-        except UnicodeError:
+    try:
+        text = content.decode(encoding or "utf-8").removeprefix("\ufeff")
+    except UnicodeError:
+        if encoding is not None:
             raise ValueError(
                 f"{name} is not {encoding} text. Check the `encoding` option."
             ) from None
-    else:
+        from bs4.dammit import UnicodeDammit
+
         decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252", "latin-1"])
         text, found = decoded.unicode_markup or "", decoded.original_encoding or ""
         if not found.startswith("utf") and (odd := re.search(r"[^\0-\x7f]\w{0,20}", text)):
