@@ -210,8 +210,10 @@ def test_every_unrevised_model_gives_what_the_last_release_stored():
 
     for old, new in zip(tables(stored), tables(fresh), strict=True):
         assert sorted(old["model"]) == sorted(new["model"])
-        old, new = (table.query("model != 'stacked-gp'") for table in (old, new))
-        pd.testing.assert_frame_equal(new, old, rtol=0, atol=1e-8)
+        # Ridge's revision solves the same problem, so it is within the old solver's tolerance.
+        for models, atol in ("not in ['stacked-gp', 'ridge']", 1e-8), ("== 'ridge'", 1e-3):
+            own = (table.query(f"model {models}") for table in (new, old))
+            pd.testing.assert_frame_equal(*own, rtol=0, atol=atol)
 
 
 def test_a_new_revision_of_an_algorithm_is_fitted_again(store, monkeypatch):
