@@ -1,6 +1,8 @@
 """The list of commands, and how a failure reaches the user."""
 
+import atexit
 import functools
+import gc
 import os
 import sys
 import threading
@@ -53,6 +55,9 @@ def _vbgp(
 
 def main(args: Sequence[str] | None = None) -> None:
     """Run `vbgp` with these arguments, or the process's own, and exit with its status."""
+    if args is None:  # The process is ours, and collecting among the libraries' objects is slow.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     say_once = functools.cache(say)
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: say_once(f"Warning: {in_flags(message)}")

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 _N_KNOTS = 8
 # So that no knot is one patient's value, each is the mean of this many.
@@ -24,7 +24,9 @@ class Curves(NamedTuple):
 
 def interpolate(knots: Array, heights: Array, rows: Array) -> Array:
     """`np.interp` for each column of `rows`, (M, P), as a sum of ramps. NaN gives 0."""
-    heights, widths = heights.astype(rows.dtype), jnp.diff(knots, axis=0)
+    # XLA would otherwise compute both afresh for each slope, without vectorising.
+    knots, heights = lax.optimization_barrier((knots, heights.astype(rows.dtype)))
+    widths = jnp.diff(knots, axis=0)
     is_ramp = widths > _NARROWEST_RAMP * jnp.finfo(rows.dtype).tiny
     slopes = jnp.where(is_ramp, jnp.diff(heights, axis=0) / widths, 0)
     total = heights[0]

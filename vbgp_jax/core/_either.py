@@ -71,18 +71,21 @@ def cut(values: Array, ranks: Array) -> Cut:
         from vbgp_jax.core._sorting import search_ranks
 
         return Cut(*search_ranks(values, ranks))
-    ordered = np.append(np.sort(values), np.inf)
+    ordered = np.append(np.sort(values), values.dtype.type(np.inf))
     low = ordered[ranks]
     high = np.nextafter(low, np.inf)
     return Cut(low, high, ordered.searchsorted(low), ordered.searchsorted(high))
 
 
 def positive_quantile(values: Array, level: float) -> Array:
-    """`np.quantile(values[values > 0], level)`, for a vector. NaN if there are none."""
+    """`np.quantile(values[values > 0], level)`, for a vector. NaN if there are none.
+
+    Values that agree to six digits count as a tie.
+    """
     xp, counts = library(values), values > 0
     n_values = counts.sum()
     values, position = xp.where(counts, values, xp.inf), level * xp.maximum(n_values - 1, 0)
-    keys = xp.log(values)  # which lie evenly enough for a search to guess well
+    keys = xp.log(values).astype(xp.float32)  # They lie evenly, and are quick to search.
     lows = cut(keys, xp.stack([xp.floor(position), xp.ceil(position)]).astype(xp.int32)).low
     below, above = xp.where(keys >= lows[:, None], values, xp.inf).min(axis=1)
     return xp.where(n_values > 0, below + (above - below) * (position % 1), xp.nan)

@@ -20,7 +20,8 @@ class Fold(NamedTuple):
     """`train`, (N,), and `test`, (M,), are row numbers padded with -1, and `labels` are (N,).
 
     The model gets `n_kept` of the table's columns: the first ones, or else the first of `columns`.
-    The `design` describes those. `fitted` is what the fold's preparation has learned.
+    The `design` describes those. `fitted` is what the fold's preparation has learned. Without
+    it, the table's one assay is ready and padded.
     """
 
     train: Array
@@ -72,17 +73,20 @@ def run_stack(table: Table, folds: Fold, n_folds: Array, program: Program) -> An
 
 
 def run_fold(table: Table, fold: Fold, program: Program) -> Answer:
+    def take_row(row: Array) -> Array:
+        assert fold.fitted is not None
+        (values,) = prepare(table, row[None], program.transforms, fold.fitted)
+        if fold.columns is None:
+            return lax.dynamic_update_slice(jnp.zeros(program.n_columns), values, [0])
+        kept = values.at[fold.columns].get(mode="promise_in_bounds")
+        return jnp.where(jnp.arange(program.n_columns) < fold.n_kept, kept, 0)
+
     def take(numbers: Array) -> Array:
         # Padding repeats a training row, so it is as finite as the real ones.
         rows = jnp.where(numbers < 0, fold.train[0], numbers)
         if fold.fitted is None:
-            values = table.assays[0].values.at[rows].get(mode="promise_in_bounds")
-        else:
-            values = prepare(table, rows, program.transforms, fold.fitted)
-        if fold.columns is None:
-            return jnp.pad(values, [(0, 0), (0, program.n_columns - values.shape[1])])
-        kept = lax.optimization_barrier(values).at[:, fold.columns].get(mode="promise_in_bounds")
-        return jnp.where(jnp.arange(program.n_columns) < fold.n_kept, kept, 0)
+            return table.assays[0].values.at[rows].get(mode="promise_in_bounds")
+        return lax.map(take_row, rows) if program.in_turn else jax.vmap(take_row)(rows)
 
     method, train, mask = program.method, take(fold.train), fold.train >= 0
     fit = method.fit(Training(train, fold.labels, mask, fold.n_kept, fold.seed, fold.design))

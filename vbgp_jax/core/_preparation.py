@@ -250,7 +250,7 @@ def _select(variances: Array, detected: Array | None, top: int | None) -> Array:
         return support
     limits = xp.finfo(variances.dtype)
     sizes = xp.log(xp.fmax(xp.fmin(variances, limits.max), limits.tiny)).astype(xp.float32)
-    keys = xp.where(support, -sizes.astype(variances.dtype), xp.inf)
+    keys = xp.where(support, -sizes, xp.inf)
     (low,), (high,), (n_better,), _ = cut(keys, xp.asarray([top]))
     is_tied = (keys >= low) & (keys < high)
     return support & ((keys < low) | is_tied & (is_tied.cumsum() <= top - n_better))

@@ -5,8 +5,8 @@ import numpy as np
 from jax import Array, lax
 from jax.scipy.special import ndtri
 
-# After so many guesses, a search halves its bracket, which ends within 64 more steps.
-_N_GUESSES = 16
+# After so many guesses, a search halves its bracket, which ends within a step for each bit.
+_N_GUESSES = 12
 
 
 def sort_columns(table: Array) -> Array:
@@ -46,7 +46,7 @@ def rows_at_ranks(order: Array, mask: Array, ranks: Array) -> Array:
 
 
 def search_ranks(values: Array, ranks: Array) -> tuple[Array, Array, Array, Array]:
-    """The fields of a `Cut` of float64 `values`, found by counting below secant guesses."""
+    """The fields of a `Cut` of the `values`, found by counting below secant guesses."""
     is_real = values < jnp.inf
     n_values, real = jnp.sum(is_real, dtype=values.dtype), jnp.where(is_real, values, 0)
     mean = jnp.sum(real) / n_values
@@ -60,7 +60,7 @@ def search_ranks(values: Array, ranks: Array) -> tuple[Array, Array, Array, Arra
     def narrow(state: tuple[Array, ...]) -> tuple[Array, ...]:
         low, high, n_below_low, n_below_high, guess, last, n_below_last, n_steps = state
         ends = _ordinal(low), _ordinal(high)
-        middle = _from_ordinal((ends[0] & ends[1]) + ((ends[0] ^ ends[1]) >> 1))
+        middle = _mirror((ends[0] & ends[1]) + ((ends[0] ^ ends[1]) >> 1)).view(values.dtype)
         trial = jnp.where((low < guess) & (guess < high) & (n_steps < _N_GUESSES), guess, middle)
         n_below = jnp.stack([jnp.sum(values < own, dtype=jnp.float32) for own in trial])
         n_below = n_below.astype(values.dtype)
@@ -83,23 +83,24 @@ def search_ranks(values: Array, ranks: Array) -> tuple[Array, Array, Array, Arra
     # It starts as if the values were Gaussian, and a step before had counted a tenth fewer.
     guess = mean + spread * ndtri((ranks + 0.5) / (n_values + 1))
     is_past = ranks >= n_values
-    bracket = jnp.where(is_past, jnp.inf, -jnp.inf), each(jnp.inf), is_past * ranks, each(n_values)
+    bracket = (
+        jnp.where(is_past, jnp.inf, each(-jnp.inf)),
+        each(jnp.inf),
+        is_past * ranks,
+        each(n_values),
+    )
     start = *bracket, guess, guess - spread / 3, ranks - n_values / 10, jnp.int32(0)
     low, high, n_below_low, n_below_high, *_ = lax.while_loop(is_open, narrow, start)
     return low, high, n_below_low, n_below_high
 
 
 def _ordinal(numbers: Array) -> Array:
-    """Integers in the order of float64 numbers, with none between those of neighbours."""
-    return _mirror(lax.bitcast_convert_type(numbers, jnp.int64))
-
-
-def _from_ordinal(ordinals: Array) -> Array:
-    return lax.bitcast_convert_type(_mirror(ordinals), jnp.float64)
+    """Integers in the order of the floats, with none between those of neighbours."""
+    return _mirror(numbers.view(f"int{8 * numbers.itemsize}"))
 
 
 def _mirror(bits: Array) -> Array:
-    return jnp.where(bits < 0, np.iinfo(np.int64).min - bits, bits)
+    return jnp.where(bits < 0, np.iinfo(bits.dtype).min - bits, bits)
 
 
 def _merge_exchange(n_rows: int) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 
 from vbgp_jax.core.internal import Answer, Fold, Program, learn_stack, run_stack
 from vbgp_jax.core.preparing import Assay, Lesson, Table
-from vbgp_jax.estimators._devices import computing_on, describe
+from vbgp_jax.estimators._devices import computing_on, describe, lanes_device
 from vbgp_jax.estimators._layout import compiled, pad, round_up
 from vbgp_jax.preparation.internal import SweepTable
 
@@ -22,8 +22,9 @@ _N_TABLE_COPIES, _WIDEST_LEARNING = 6, 64
 _sending = threading.Lock()
 
 
-def learn_on(device: jax.Device, table: SweepTable, masks: np.ndarray) -> Lesson:
+def learn_on(devices: list[jax.Device], table: SweepTable, masks: np.ndarray) -> Lesson:
     """Its program depends on no model, so all of them share it."""
+    device = lanes_device(devices)
     hardware, size = describe(device), _N_TABLE_COPIES * 8 * table.n_rows * len(table.order)
     width = _CPU_WIDTH if hardware.is_cpu else min(hardware.n_in_a_lane(size), _WIDEST_LEARNING)
     learn = compiled(learn_stack, device.platform, "steps", "in_turn")

@@ -19,6 +19,8 @@ from vbgp_jax.preparation.internal import SweepTable
 
 # Usually only a few folds of a stack are too near singular for tensor cores.
 _REFIT_WIDTH = 32
+# NumPy prepares about so many cells in the time that compiling takes. Each row costs it some more.
+_CELLS_WORTH_COMPILING, _CELLS_A_ROW = 3e7, 2000
 
 
 class JaxStacker:
@@ -34,8 +36,10 @@ class JaxStacker:
         layout = lay_out(self._method(shape.n_classes), describe(self._devices[0]), shape)
         return layout.capacity(len(self._devices), batch_size)
 
-    def lend_device(self, table: SweepTable) -> None:
-        table.learner = table.learner or partial(learn_on, self._devices[0], table)
+    def lend_device(self, table: SweepTable, n_folds: int) -> None:
+        n_cells = n_folds * table.n_rows * (len(table.order) + _CELLS_A_ROW)
+        if n_cells > _CELLS_WORTH_COMPILING or not describe(self._devices[0]).is_cpu:
+            table.learner = partial(learn_on, self._devices)
 
     def run(self, table: SweepTable, stack: Stack, width: int) -> list[Answers]:
         device, method = lanes_device(self._devices), self._method(len(stack.classes))
@@ -44,7 +48,7 @@ class JaxStacker:
         lessons = kept = None
         n_kept = stack.n_features
         if table.steps is not None:
-            lessons = table.learn(stack.train, partial(learn_on, device, table))
+            lessons = table.learn(stack.train)
             table.check_scale(lessons, stack.train, stack.test)
             if table.filters:
                 places, n_kept = table.kept(lessons)

@@ -54,7 +54,7 @@ def capacity(workspace: Workspace, model: Any, shape: Shape, batch_size: int | N
         if table is None:
             best = parts.stacker.capacity(shape, batch_size)
             return best._replace(width=min(best.width, batch_size or _WIDEST_BEHIND_HEADS))
-        parts.stacker.lend_device(table)
+        parts.stacker.lend_device(table, shape.n_folds)
         return parts.stacker.capacity(_on_table(shape, table), batch_size)
     inner = inner_classifier(model)
     with suppress(ValueError):  # An invalid setting is reported by the fits, with the others.

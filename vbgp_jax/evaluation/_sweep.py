@@ -201,8 +201,9 @@ def cross_validate(
         model = {name: named[name]}
         found = retest(model, data, problem, plan, cv, runner, settle=name in settlers)
         plan = replace(plan, look_alikes=found)
-    if plan.short_test or plan.look_alikes:
-        runner.record(named, plan)
+    if not (plan.short_test or plan.look_alikes):
+        return results
+    runner.record(named, plan)
     return Results(plan, outcomes, asides, data)
 
 

@@ -45,7 +45,8 @@ def as_floats(X: pd.DataFrame, estimator: Any) -> np.ndarray:
 
 def positions(wanted: ArrayLike, names: pd.Index) -> np.ndarray:
     """Where each of the model's features is among the columns."""
-    features = pd.Index(wanted)
+    # With pandas' own type for text, `isin` takes fifty times as long.
+    features, names = pd.Index(wanted, dtype=object), names.astype(object)
     absent = features[~features.isin(names)]
     if len(absent):
         advice = near_match(absent, names[~names.isin(features)])

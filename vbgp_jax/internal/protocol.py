@@ -115,8 +115,8 @@ class Stacker(Protocol):
 
     def capacity(self, shape: Shape, batch_size: int | None) -> Capacity: ...
 
-    def lend_device(self, table: Any) -> None:
-        """Let the table learn its folds' preparation there."""
+    def lend_device(self, table: Any, n_folds: int) -> None:
+        """Let the table learn its folds' preparation there, if so many are worth compiling for."""
 
     def run(self, table: Any, stack: Stack, width: int) -> list[Answers]:
         """For each classifier that it was made for."""

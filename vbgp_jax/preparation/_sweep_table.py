@@ -1,15 +1,15 @@
 """A sweep's samples, prepared as far as they can be before any fold has learned anything."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 
 from vbgp_jax.core import preparing
 from vbgp_jax.core.preparing import Assay, Lesson, Steps, Table
-from vbgp_jax.preparation._lessons import Learner, Lessons, map_arrays
+from vbgp_jax.preparation._lessons import Lessons, map_arrays
 from vbgp_jax.preparation._scale import Scale, naming_block
 
 
@@ -32,7 +32,7 @@ class SweepTable:
     steps: tuple[Steps, ...] | None = None
     sources: np.ndarray | None = None
     block_names: tuple[str | None, ...] = (None,)
-    learner: Learner | None = None
+    learner: Callable[["SweepTable", np.ndarray], Lesson] | None = None
     memo: dict[Any, Any] = field(default_factory=dict)
     _lessons: Lessons = field(default_factory=Lessons)
 
@@ -110,11 +110,13 @@ class SweepTable:
             n_dropped += width - min(n_kept, steps.top or width)
         return max(len(self.order) - int(n_dropped), 1)
 
-    def learn(self, train: np.ndarray, learner: Learner | None = None) -> Lesson:
+    def learn(self, train: np.ndarray) -> Lesson:
         """The stacked lessons of folds with these training rows, (F, N), padded with -1."""
         masks = np.zeros((len(train), self.n_rows + 1), bool)  # The padding falls in the last.
         np.put_along_axis(masks, train, True, axis=1)
-        return self._lessons.recall(masks[:, :-1], learner or self.learner or self._learn_here)
+        return self._lessons.recall(
+            masks[:, :-1], partial(self.learner or SweepTable._learn_here, self)
+        )
 
     @property
     def n_rows(self) -> int:
