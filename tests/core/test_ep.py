@@ -41,7 +41,7 @@ def two_classes(seed, n_rows, n_features, n_markers, shift):
 def exact_posterior(problem, prior, rows, n_draws=500_000):
     """Inclusion and predictive probabilities, from draws of the prior weighted by likelihood."""
     rng = np.random.default_rng(0)
-    included = rng.random((n_draws, rows.shape[1])) < (prior.inclusion is not None and 0.25)
+    included = rng.random((n_draws, rows.shape[1])) < prior.inclusion
     weights = rng.normal(size=included.shape) * np.sqrt(np.where(included, prior.slab, prior.spike))
     intercept = rng.uniform(-4, 4, size=(n_draws, 1))  # Its wide prior would waste most draws.
     likelihood = ndtr(problem.signs * (weights @ problem.features.T + intercept)).prod(axis=1)
@@ -54,13 +54,13 @@ def exact_posterior(problem, prior, rows, n_draws=500_000):
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize(
     ("prior", "tolerance"),
-    [(Prior(0.03, 1.0, np.full(8, 0.25)), 0.08), (Prior(0.3, 0.3, None), 0.02)],
+    [(Prior(0.03, 1.0, np.full(8, 0.25)), 0.08), (Prior(0.3, 0.3, np.zeros(8)), 0.02)],
     ids=["sparse", "dense"],
 )
 def test_ep_agrees_with_the_exact_posterior(seed, prior, tolerance):
     problem = two_classes(seed, 12, 8, 2, 1.5)
     rows = two_classes(seed + 100, 10, 8, 2, 1.5).features
-    held_out = None if prior.inclusion is None else np.tile(prior.inclusion, (12, 1))
+    held_out = np.tile(prior.inclusion, (12, 1))
     member = fit(problem, prior, held_out, 200, 1e-8)
     variance = latent_variance(
         problem.features, problem.mask, member.site_variance, member.inverse_factor, rows
@@ -70,10 +70,28 @@ def test_ep_agrees_with_the_exact_posterior(seed, prior, tolerance):
     inclusion, exact = exact_posterior(problem, prior, rows)
     assert np.ptp(exact) > 0.5
     assert_allclose(predicted, exact, atol=tolerance)
-    if prior.inclusion is not None:
+    if prior.inclusion.any():
         sites, gaussian, _ = jax.jit(propagate, static_argnums=(2, 3))(problem, prior, 200, 1e-8)
         cavity = weight_cavity(sites, gaussian.gradient, gaussian.curvature)
         assert_allclose(tilt(prior, *cavity)[0], inclusion, atol=0.05)
+
+
+@pytest.mark.parametrize("share", [15 / 3100, 0], ids=["sparse", "dense"])
+def test_active_sets_reach_the_fixed_point_of_updating_every_site(share, monkeypatch):
+    problem, prior = two_classes(0, 30, 3100, 5, 2), Prior(15 / 3100, 1.0, np.full(3100, share))
+
+    def solve():
+        return jax.jit(lambda: propagate(problem, prior, 200, 1e-9))()
+
+    sites, gaussian, passes = solve()
+    monkeypatch.setattr("vbgp_jax.core._ep._WIDE", 100)
+    expected, _, all_passes = solve()
+    assert 2 * np.sum(passes >= 0) < np.sum(all_passes >= 0) < 200
+    for found, own in zip(sites, expected, strict=True):
+        assert_allclose(found, own, atol=1e-6)
+    X = problem.features
+    B = X * sites.weight_variance @ X.T + INTERCEPT_VARIANCE + np.diag(1 / sites.sample_precision)
+    assert_allclose(gaussian.curvature, np.sum(X * np.linalg.solve(B, X), axis=0))
 
 
 @jax.jit
@@ -138,7 +156,7 @@ def test_a_weight_counts_as_that_many_copies():
     problem, copies = two_classes(0, 12, 8, 2, 1.5), np.resize([1, 3, 2], 12)
     repeated = TwoClasses(*(array.repeat(copies, axis=0) for array in problem[:3]))
     weighted, copied = (
-        fit(own, Prior(0.3, 0.3, None), None, 200, 1e-8)
+        fit(own, Prior(0.3, 0.3, np.zeros(8)), np.zeros(8), 200, 1e-8)
         for own in (problem._replace(weights=1.0 * copies), repeated)
     )
     assert_allclose(weighted.weights, copied.weights, atol=1e-5)

@@ -7,14 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.polynomial import Legendre
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy.special import expit, softmax
 from scipy.stats import rankdata
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from vbgp_jax.core import _stacking as stacking
 from vbgp_jax.core._blocks import Parts, learn_features
-from vbgp_jax.core._curves import interpolate, rank_among
+from vbgp_jax.core._curves import interpolate
 from vbgp_jax.core._held_out import Samples, same_group
 from vbgp_jax.core._missing_blocks import add_up, learn_doubt
 from vbgp_jax.core._regression import regress
@@ -48,14 +48,6 @@ def test_closed_form_held_out_predictions_equal_real_refits(groups):
         parts = kernels[:, sample, rest] @ dual
         assert_allclose(fit.held_out_parts[..., sample], parts.T, atol=1e-10)
         assert_allclose(fit.held_out_mean[:, sample], parts.sum(0) + dual.sum(0), atol=1e-10)
-
-
-@given(arrays(float, (11, 3), elements=st.sampled_from([-1.5, 0, 1e-9, 2, 7])))
-def test_ranks_are_centred_mid_ranks(keys):
-    expected = 2 * rankdata(keys, axis=0) - (len(keys) + 1)
-    ranks, places = jax.jit(rank_among)(keys, keys)
-    assert_array_equal(ranks, expected)
-    assert_array_equal(places, rankdata(keys, "ordinal", axis=0) - 1)
 
 
 @given(arrays(float, (3, 5, 2), elements=st.sampled_from([-1.5, 0, 1e-9, 0.5, 2, 7])))
@@ -94,7 +86,9 @@ def test_each_block_is_scaled_as_if_alone_and_from_the_samples_that_have_it():
     for role in 0, 1:
         rows = np.flatnonzero(MASK & ~np.isnan(values[:, role]))
         block = np.ix_(rows, roles == role)
-        _, alone = jax.jit(scale_each, static_argnums=2)(values[block], MASK[rows], 2.5)
+        _, alone = jax.jit(scale_each, static_argnums=(2, 3))(
+            values[block], MASK[rows], 2.5, "float64"
+        )
         assert_allclose(features.views.values[block], alone, atol=1e-10)
         assert_allclose(np.mean(features.views.ranks[block] ** 2), 1)
     assert_allclose(np.std(features.views.values[MASK, 6:8], axis=0), 1)

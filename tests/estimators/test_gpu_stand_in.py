@@ -2,17 +2,29 @@
 
 import re
 from contextlib import suppress
+from contextvars import copy_context
 from functools import partial
 from types import SimpleNamespace
 
 import jax
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import multivariate_normal
 from sklearn.pipeline import make_pipeline
-from sweeps import GP_SETTINGS, GP_SPLITS, Meets, count_folds, make_data, meet, watching_stacks
+from sweeps import (
+    GP_SETTINGS,
+    GP_SPLITS,
+    Meets,
+    assert_same,
+    count_folds,
+    make_data,
+    meet,
+    start_python,
+    watching_stacks,
+)
 
 from vbgp_jax import (
     PanelClassifier,
@@ -21,7 +33,7 @@ from vbgp_jax import (
     VBGPClassifier,
     cross_validate,
 )
-from vbgp_jax.core._folds import run_stack
+from vbgp_jax.core._folds import learn_stack, run_stack
 from vbgp_jax.core._linalg import border
 from vbgp_jax.core._tensor_cores import (
     TensorCoreSampling,
@@ -31,7 +43,7 @@ from vbgp_jax.core._tensor_cores import (
 )
 from vbgp_jax.estimators._devices import Hardware, describe
 from vbgp_jax.estimators._layout import lay_out
-from vbgp_jax.internal.protocol import Shape
+from vbgp_jax.internal.protocol import Shape, lane
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -43,7 +55,7 @@ GP, SPIKE_SLAB = VBGPClassifier()._method(2), SpikeSlabClassifier()._method(2)
 
 @pytest.fixture
 def on_h100(monkeypatch):
-    for module in ("_stacker", "_base"):
+    for module in ("_stacker", "_on_device", "_base"):
         monkeypatch.setattr(f"vbgp_jax.estimators.{module}.describe", lambda device: H100)
 
 
@@ -81,7 +93,7 @@ def test_where_products_are_split(method, hardware, shape, splits):
 @pytest.mark.parametrize("method", [GP, SPIKE_SLAB])
 def test_a_thousand_colon_folds_are_four_stacks_on_an_h100(method):
     layout = lay_out(method, H100, COLON)
-    assert (layout.n_train, layout.n_features) == (56, 2048)
+    assert (layout.n_train, layout.n_kept) == (56, 2048)
     assert layout.capacity(1, None) == (256, 2, False)
     assert layout.capacity(4, 100) == (100, 8, False)
     similar = lay_out(method, H100, Shape(950, 50, 8, 1950, 2))
@@ -101,8 +113,8 @@ def test_stacks_hold_their_folds_and_fit_the_card(method, card, n_folds, n_train
     layout = lay_out(method, card, Shape(n_folds, n_train, 20, n_features, 2, top))
     width, n_lanes, _ = layout.capacity(1, None)
     assert n_train <= layout.n_train < 1.13 * n_train + 8
-    assert n_features <= layout.n_features < 1.13 * n_features + 64
-    assert min(top or n_features, n_features) <= layout.n_kept <= layout.n_features
+    n_kept = min(top or n_features, n_features)
+    assert n_kept <= layout.n_kept < 1.13 * n_kept + 64
     assert 1 <= width <= min(1.25 * n_folds, 256)
     assert (width, n_lanes) == (1, 1) or width * n_lanes * layout.fold_bytes <= 0.6 * card.memory
 
@@ -141,11 +153,86 @@ def test_the_cuda_program_of_a_whole_stack_keeps_the_data_on_the_card(model, on_
     # Probabilities, 201 features with their ranks, and a few diagnostics: no axis of 16 x 1,000.
     shapes = {leaf.shape[1:] for leaf in jax.tree.leaves(traced.out_info)}
     without_models = {tuple(size for size in shape if size != 1) for shape in shapes}
-    assert without_models == {(8, 2), (201,), (4, 2), ()}
+    assert without_models == {(8, 2), (201,), ()}
     products = [line for line in text.splitlines() if "stablehlo.dot_general" in line]
-    narrow = [line for line in products if "[HIGHEST, HIGHEST]" not in line]
+    narrow = [line for line in products if "[HIGHEST, HIGHEST]" not in line and "xf64>" not in line]
     assert len(narrow) == (3 if isinstance(model, VBGPClassifier) else 0)
     assert all(re.search(r"xbf16>, tensor<\w+xbf16>\) -> tensor<\w+xf32>", line) for line in narrow)
+
+
+@pytest.mark.parametrize("method", ["tmm", "clr", "log-share"])
+def test_the_cuda_program_that_learns_a_preparation_never_calls_back(method):
+    counts = np.random.default_rng(0).poisson(5.0, (20, 50)).astype(float)
+    counts[0, 0] = np.nan
+    table = Preparation(method=method, detected=0.5, top=9, impute="half-min")._tabulate(counts)
+    learn = jax.jit(partial(learn_stack, steps=table.steps, in_turn=False))
+    with jax.enable_x64(True):
+        traced = learn.trace(table.arrays, np.ones((4, 20), bool), 4)
+        text = traced.lower(lowering_platforms=("cuda",)).as_text()
+    assert not re.search(r"custom_call|callback|stablehlo\.(infeed|outfeed|send|recv)", text)
+    assert max(leaf.size for leaf in jax.tree.leaves(traced.out_info)) == 4 * 50
+
+
+@pytest.mark.parametrize(
+    ("stats", "free"),
+    [(None, 16 * GIB), ({"bytes_limit": 9 * GIB, "bytes_in_use": 2 * GIB}, 7 * GIB)],
+)
+def test_a_cards_memory_is_what_it_has_free_and_never_the_hosts(stats, free):
+    assert describe(SimpleNamespace(platform="gpu", memory_stats=lambda: stats)).memory == free
+
+
+@pytest.mark.filterwarnings("error:.*one fold at a time")
+def test_a_stack_that_runs_out_of_memory_is_narrowed_and_tried_again(on_h100):
+    def allocate(call):
+        if len(call.folds.seed) > 2:
+            raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory")
+
+    def sweep(**options):
+        model = VBGPClassifier(**GP_SETTINGS | {"relevance": "fixed"})
+        return cross_validate(model, *make_data(), cv=GP_SPLITS, progress=False, **options)
+
+    with watching_stacks(allocate) as calls:
+        found = sweep(permutations=1, batch_size=6, n_jobs=1)
+    assert [len(call.folds.seed) for call in calls] == [6, 3] + [1] * 12
+    assert_same(found, sweep(permutations=1, batch_size=1))
+
+
+BROKEN_CARD = """
+import sys, jax.extend
+def start():
+    raise RuntimeError("CUDA_ERROR_NO_DEVICE")
+jax.extend.backend.register_backend_factory("broken", start, priority=500, fail_quietly=False)
+from vbgp_jax.cli import main
+for device in ["--device", "cpu"], []:
+    try:
+        main(["fit", *sys.argv[1:], "--label", "y", "--model", "vbgp", "--top", "5", *device])
+    except SystemExit as stop:
+        print("status", stop.code)
+"""
+
+
+@pytest.mark.slow
+def test_a_card_that_cannot_start_leaves_the_cpu(tmp_path):
+    X, y = make_data()
+    pd.DataFrame(X).add_prefix("g").assign(y=y).rename("s{}".format).to_csv(tmp_path / "t.csv")
+    files = tmp_path / "t.csv", "--out", tmp_path / "m.vbgp"
+    with start_python(BROKEN_CARD, *files, JAX_PLATFORMS="") as job:
+        output, errors = job.communicate()
+    assert re.findall(r"status (\d)", output) == ["0", "1"], errors
+    assert "--device" in errors
+    assert "CUDA_ERROR_NO_DEVICE" in errors
+    assert "Traceback" not in errors
+
+
+def test_lone_fits_in_a_sweep_take_the_devices_in_turn(monkeypatch):
+    monkeypatch.setattr("vbgp_jax.estimators._base.find_devices", lambda name: ["first", "second"])
+
+    def device_in(number):
+        lane.set(number)
+        return VBGPClassifier()._device()
+
+    found = [copy_context().run(device_in, number) for number in range(3)]
+    assert found == ["first", "second", "first"]
 
 
 def test_split_products_keep_sixteen_bits():

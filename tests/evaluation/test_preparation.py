@@ -1,26 +1,75 @@
-"""`Preparation` inside a sweep's compiled program, against the transformer in NumPy."""
+"""Preparation inside a sweep, against a pipeline that is fitted anew in each fold."""
 
+import pickle
 import warnings
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.base import clone
 from sklearn.exceptions import FitFailedWarning
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sweeps import GP_SETTINGS, GP_SPLITS, Logged, assert_same, count_folds, make_data
 
-from vbgp_jax import BlockPreparation, Preparation, VBGPClassifier, cross_validate
-from vbgp_jax.core._preparation import Steps, prepare
+from vbgp_jax import (
+    BlockPreparation,
+    Preparation,
+    StackedGPClassifier,
+    VBGPClassifier,
+    cross_validate,
+)
+from vbgp_jax.baselines import PAM, LogisticRidge
+from vbgp_jax.core import preparing
+from vbgp_jax.estimators import _stacker
 from vbgp_jax.evaluation._stacks import _shared_width
-from vbgp_jax.preparation import ScaleWarning
+from vbgp_jax.preparation import ScaleWarning, _lessons
+from vbgp_jax.preparation.internal import SweepTable
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
 X, Y = make_data(n_features=30)
-on_device = jax.jit(prepare, static_argnames=["n_train", "steps"])
+RNG = np.random.default_rng(0)
+COUNTS = pd.DataFrame(RNG.poisson(np.exp(X + 1.5)).astype(float)).add_prefix("g")
+GAPPY = COUNTS.mask(RNG.random(X.shape) < 0.1)
+# Interleaved, with a column that nothing uses. Some samples lack the second block.
+NAMES = [f"{'ab'[n % 2]}:{n}" for n in range(27)] + ["age", "sex", "unused"]
+STUDY = GAPPY.set_axis(NAMES, axis=1).assign(sex=(X[:, 0] > 0).astype(float))
+STUDY.iloc[[3, 8, 21], 1:27:2] = STUDY.iloc[5, 28] = np.nan
+learn_on_device = jax.jit(preparing.learn_fold, static_argnames="steps")
+prepare_on_device = jax.jit(preparing.prepare, static_argnames="methods")
+
+
+def by_blocks(**settings):
+    a, b = Preparation(method="tmm", **settings), Preparation(method="log2", **settings)
+    blocks = {"b": (b, NAMES[1:27:2]), "a": (a, NAMES[:27:2])}
+    both = BlockPreparation(blocks, covariates=["age", "sex"], keep_absent=True)
+    return both.set_output(transform="pandas")
+
+
+CASES = {
+    "log2 of small values": (Preparation(method="log2", top=8), GAPPY / 100),
+    "log-share": (Preparation(method="log-share"), GAPPY),
+    "tmm": (Preparation(method="tmm", top=12), COUNTS),
+    "tmm with gaps": (Preparation(method="tmm", detected=0.85), GAPPY),
+    "clr": (Preparation(method="clr", detected=0.9, top=12), GAPPY),
+    "half-min": (Preparation(method="log2", missing=0, floor=2, impute="half-min"), GAPPY),
+    "half-min of shares": (Preparation(method="log-cpm", impute="half-min"), GAPPY),
+    "blocks": (by_blocks(top=7, detected=0.8), STUDY),
+}
+
+
+@pytest.fixture(autouse=True)
+def _compiled_however_small(monkeypatch):
+    monkeypatch.setattr(_stacker, "_CELLS_WORTH_COMPILING", 0)
+
+
+class Lone(Pipeline):
+    """A subclass, which a sweep fits by `clone` and `fit`."""
 
 
 class Unstacked(VBGPClassifier):
@@ -32,50 +81,47 @@ def sweep(preparation, X, kind=VBGPClassifier):
     return cross_validate(models, X, Y, cv=GP_SPLITS, progress=False)
 
 
-def prepare_padded(train, test, top, steps):
-    rows, mask = np.zeros((20, 32)), np.zeros(20, bool)
-    rows[:, : train.shape[1]] = train[0]
-    for start, part in (0, train), (16, test):
-        rows[start : start + len(part), : train.shape[1]] = part
-        mask[start : start + len(part)] = True
+def prepare_traced(preparation, X, mask):
+    table = preparation._tabulate(X)
     with jax.enable_x64(True):
-        return jax.device_get(on_device(rows, mask, 16, train.shape[1], top, steps))
+        lesson = learn_on_device(table.arrays, mask, table.steps)
+        values = prepare_on_device(
+            table.arrays, jnp.arange(len(X)), table.transforms, lesson.fitted
+        )
+    return np.asarray(values)[:, table.order[np.asarray(lesson.support)[table.order]]], lesson
 
 
 @pytest.mark.filterwarnings("ignore::vbgp_jax.preparation.ScaleWarning")
-@given(
-    st.integers(2, 16),
-    st.integers(8, 32),
-    st.integers(1, 8),
-    st.integers(-3, 2),
-    st.integers(0, 99),
-)
-def test_offset_medians_and_selection_are_the_transformers(n_train, n_features, top, size, seed):
-    rng = np.random.default_rng(seed)
-    values = rng.exponential(10.0**size, (n_train + 3, n_features))
-    values[:, 2:][rng.random(values[:, 2:].shape) < 0.3] = np.nan
-    values[:n_train, 2], values[::4, 1] = np.nan, 0
-    train, test = values[:n_train], values[n_train:]
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("vbgp_jax.preparation._recognition.GLANCE_SIZE", 100)
-        expected = Preparation(method="log2", top=top).fit(train)
-    found = prepare_padded(train, test, top, Steps(100, True, 8))
-    np.testing.assert_array_equal(found.columns[:top], np.flatnonzero(expected.support_))
-    for rows, prepared in (train, found.train), (test, found.test):
-        np.testing.assert_allclose(
-            prepared[: len(rows), :top], expected.transform(rows), atol=1e-12
-        )
-        assert not prepared[:, top:].any()
-    np.testing.assert_allclose(found.profile[:2], expected._scale[:2], atol=1e-12)
+@pytest.mark.parametrize("case", CASES)
+@settings(max_examples=6)
+@given(st.integers(0, 99), st.integers(12, 36))
+def test_a_traced_fold_is_prepared_as_a_fit_to_its_training_rows_alone(case, seed, n_train):
+    (preparation, X), mask = CASES[case], np.random.default_rng(seed).permutation(40) < n_train
+    found, lesson = prepare_traced(preparation, X, mask)
+    fitted = clone(preparation).fit(X[mask])
+    np.testing.assert_allclose(found, fitted.transform(X), atol=1e-11)
+    if case != "blocks":
+        centre = np.median(np.asarray(lesson.profiles[0])[mask], axis=0)
+        np.testing.assert_allclose(centre, fitted._scale.centre, atol=1e-11)
 
 
 @given(st.integers(0, 99))
-def test_variances_that_differ_by_rounding_alone_select_the_same_features(seed):
+def test_of_variances_that_differ_by_rounding_alone_the_first_are_kept(seed):
     rng = np.random.default_rng(seed)
-    train = rng.permuted(np.tile(np.log2(1 + rng.poisson(3, (13, 1))), 30), axis=0)
-    expected = np.flatnonzero(Preparation(top=8).fit(train).support_)
-    found = prepare_padded(train, train[:2], 8, Steps(n_columns=8))
-    np.testing.assert_array_equal(found.columns, expected)
+    X = rng.permuted(np.tile(np.log2(1 + rng.poisson(3, (13, 1))), 30), axis=0)
+    _, lesson = prepare_traced(Preparation(top=8), X, np.ones(13, bool))
+    for support in lesson.support, Preparation(top=8).fit(X).support_:
+        assert np.flatnonzero(support).tolist() == list(range(8))
+
+
+def test_a_setting_that_the_core_does_not_know_is_refused():
+    class Extended(Preparation):
+        def __init__(self, *, method="none", novel=1):
+            super().__init__(method=method)
+            self.novel = novel
+
+    with pytest.raises(TypeError, match="novel"):
+        Extended().fit(X)
 
 
 @pytest.mark.slow
@@ -105,24 +151,90 @@ def test_the_automatic_choice_runs_on_the_device_with_the_same_result(kind, stac
     assert count_folds(stacks) == 6
 
 
-@pytest.mark.filterwarnings("ignore::vbgp_jax.preparation.ScaleWarning")
-@pytest.mark.parametrize(
-    "preparation",
-    [
-        Preparation(method="tmm", top=12),
-        Preparation(method="clr", top=12),
-        Preparation(method="log2", top=12, detected=0.8),
-        Preparation(method="log2", top=12, missing=0, impute="half-min"),
-        BlockPreparation({"a": (Preparation(method="tmm", top=11), range(1, 30))}, covariates=[0]),
-    ],
-    ids=["tmm", "clr", "detected", "half-min", "blocks"],
-)
+@pytest.mark.filterwarnings("ignore::vbgp_jax.preparation.ScaleWarning", "error:.*one fold at a")
+@pytest.mark.parametrize("case", ["tmm", "clr", "half-min", "blocks"])
 @pytest.mark.slow
-def test_what_the_device_cannot_learn_is_learned_in_each_fold_and_stacked(preparation, stacks):
-    counts = np.random.default_rng(0).poisson(np.exp(X + 1.5))
-    assert_same(sweep(preparation, counts), sweep(preparation, counts, Unstacked))
-    assert count_folds(stacks) == 6
-    assert len({(call.table.shape, call.program) for call in stacks}) == 1
+def test_all_models_share_what_the_device_learns_once_for_each_fold(case, stacks, monkeypatch):
+    preparation, X = CASES[case]
+    models = {"gp": VBGPClassifier(**GP_SETTINGS), "ridge": LogisticRidge(), "pam": PAM()}
+    if case == "blocks":
+        models = {"gp": StackedGPClassifier(["a", "b"], ["age", "sex"], dtype="float64")}
+
+    def run(kind):
+        named = {name: kind([("p", preparation), ("m", model)]) for name, model in models.items()}
+        return cross_validate(named, X, Y, cv=GP_SPLITS, parts=True, n_jobs=1, progress=False)
+
+    monkeypatch.setattr("vbgp_jax.evaluation._look_alikes.find_look_alikes", lambda _: None)
+    expected, learned, learn_on = run(Lone), [], _stacker.learn_on
+    monkeypatch.setattr(_stacker, "learn_on", lambda *a: learned.extend(a[-1]) or learn_on(*a))
+    monkeypatch.setattr(Preparation, "_fit", lambda *_: pytest.fail("fitted on the host"))
+    monkeypatch.setattr(SweepTable, "_learn_here", lambda *_: pytest.fail("learned on the host"))
+    found = run(Pipeline)
+    assert_same(found, expected)
+    pd.testing.assert_frame_equal(found.stability(top=5), expected.stability(top=5))
+    assert len(learned) == 6
+    assert count_folds(stacks) == (42 if case == "blocks" else 6)
+    assert len({call.program for call in stacks}) == 1
+
+
+@pytest.mark.filterwarnings("ignore::vbgp_jax.preparation.ScaleWarning")
+def test_competitors_alone_share_each_folds_preparation(monkeypatch):
+    def run(kind):
+        models = {"ridge": LogisticRidge(), "pam": PAM()}
+        named = {n: kind([("p", CASES["tmm"][0]), ("m", m)]) for n, m in models.items()}
+        return cross_validate(named, COUNTS, Y, cv=GP_SPLITS, n_jobs=1, progress=False)
+
+    expected, learned, learn = run(Lone), [], preparing.learn_fold
+    monkeypatch.setattr(preparing, "learn_fold", lambda *a: learned.append(1) or learn(*a))
+    assert_same(run(Pipeline), expected)
+    assert len(learned) == 6
+
+
+@given(
+    st.lists(st.lists(st.integers(0, 7), min_size=1, max_size=5), max_size=6), st.integers(1, 99)
+)
+def test_lessons_come_back_in_order_whatever_was_forgotten(batches, most_bytes):
+    lessons, masks = _lessons.Lessons(), np.eye(8, dtype=bool)
+
+    def learn(masks):
+        return preparing.Lesson(None, masks, (), (), np.ones(len(masks), bool))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_lessons, "_MOST_BYTES", most_bytes)
+        for batch in batches:
+            np.testing.assert_array_equal(lessons.recall(masks[batch], learn).support, masks[batch])
+            assert len(lessons._places) <= max(most_bytes // 9, 1)
+
+
+def test_a_table_goes_to_a_worker_without_its_device():
+    table = Preparation(method="clr")._tabulate(COUNTS)
+    train = np.arange(30)[None]
+    expected, _ = table.prepare(table.learn(train), 0)
+    table.learner = lambda *_: pytest.fail("A worker has no such device.")
+    sent = pickle.loads(pickle.dumps(table))
+    np.testing.assert_array_equal(sent.prepare(sent.learn(train), 0)[0], expected)
+
+
+@pytest.mark.filterwarnings("ignore::vbgp_jax.preparation.ScaleWarning")
+@pytest.mark.slow
+def test_a_fold_that_keeps_no_feature_fails_with_the_transformers_message():
+    _, test = next(GP_SPLITS.split(X, Y))
+    values = COUNTS.to_numpy()[:, :12] + 1
+    values[test[:12], np.arange(12)] = 0
+    models = {"gp": VBGPClassifier(**GP_SETTINGS), "pam": PAM()}
+    models = {name: make_pipeline(Preparation(detected=1), m) for name, m in models.items()}
+    cv = [next(GP_SPLITS.split(X, Y))[::side] for side in (1, -1)]
+    with pytest.warns(FitFailedWarning, match="No feature is detected"):
+        results = cross_validate(models, values, Y, cv=cv, progress=False)
+    assert results.failures["split"].tolist() == [1, 1]
+
+
+@pytest.mark.filterwarnings("ignore::vbgp_jax.preparation.ScaleWarning")
+@pytest.mark.slow
+def test_a_model_that_knows_no_blocks_refuses_a_sample_that_lacks_one():
+    model = make_pipeline(by_blocks(), StackedGPClassifier())
+    with pytest.raises(ValueError, match="X contains NaN"):
+        cross_validate(model, STUDY, Y, cv=GP_SPLITS, progress=False)
 
 
 def test_folds_that_keep_similar_numbers_of_features_share_a_shape():
@@ -130,7 +242,7 @@ def test_folds_that_keep_similar_numbers_of_features_share_a_shape():
     assert _shared_width(59_900, 60_000) == 60_000
 
 
-@pytest.mark.parametrize("head", [[], [Preparation(detected=0.1)]], ids=["bare", "behind a head"])
+@pytest.mark.parametrize("head", [[], [FunctionTransformer()]], ids=["bare", "behind a head"])
 @pytest.mark.slow
 def test_a_stacked_classifier_warns_of_an_extreme_value(head, stacks):
     wild = X[:, :12].copy()

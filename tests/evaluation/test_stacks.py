@@ -87,6 +87,12 @@ def test_unequal_folds_and_similar_data_are_compiled_once(caplog):
         jax.config.update("jax_log_compiles", False)
 
 
+def test_thresholds_and_a_learning_curve_share_the_sweeps_program(stacks):
+    sweep(gp(), specificity=0.7, learning_curve=[0.4, 0.7])
+    assert count_folds(stacks) == 6 * (1 + 6 + 2)
+    assert len({(c.program, c.folds.train.shape, c.folds.test.shape) for c in stacks}) == 1
+
+
 def test_a_resumed_sweep_keeps_its_width(stacks, tmp_path):
     sweep(gp(), cv=list(GP_SPLITS.split(X, Y))[:5], store=tmp_path, batch_size=3)
     assert_same(sweep(gp(), store=tmp_path, batch_size=3), sweep(gp(), batch_size=3))
@@ -204,7 +210,8 @@ def test_each_table_goes_to_the_device_once(stacks):
     models |= {f"top {n}": make_pipeline(Preparation(top=n), gp()) for n in (5, 9)}
     sweep(models, permutations=1)
     assert count_folds(stacks) == 48
-    assert len({id(call.values) for call in stacks}) == len({c.values.device for c in stacks})
+    n_devices = len({call.values.device for call in stacks})
+    assert len({id(call.values) for call in stacks}) == 2 * n_devices  # padded, and for filters
     assert len({call.program for call in stacks}) == 2
 
 

@@ -8,7 +8,6 @@ from jax import Array, lax
 _N_KNOTS = 8
 # So that no knot is one patient's value, each is the mean of this many.
 _RUN_LENGTH = 3
-_NARROWEST_RAMP = 1e8  # times the smallest number, so that no slope overflows
 
 
 class Curves(NamedTuple):
@@ -24,14 +23,13 @@ class Curves(NamedTuple):
 
 def interpolate(knots: Array, heights: Array, rows: Array) -> Array:
     """`np.interp` for each column of `rows`, (M, P), as a sum of ramps. NaN gives 0."""
-    # XLA would otherwise compute both afresh for each slope, without vectorising.
+    # XLA would otherwise compute both afresh for each ramp, without vectorising.
     knots, heights = lax.optimization_barrier((knots, heights.astype(rows.dtype)))
     widths = jnp.diff(knots, axis=0)
-    is_ramp = widths > _NARROWEST_RAMP * jnp.finfo(rows.dtype).tiny
-    slopes = jnp.where(is_ramp, jnp.diff(heights, axis=0) / widths, 0)
-    total = heights[0]
-    for low, high, slope in zip(knots[:-1], knots[1:], slopes, strict=True):
-        total += slope * (jnp.clip(rows, low, high) - low)
+    inverses = jnp.where(widths > jnp.finfo(rows.dtype).tiny, 1 / widths, 0)
+    total, rises = heights[0], jnp.diff(heights, axis=0)
+    for low, high, rise, inverse in zip(knots[:-1], knots[1:], rises, inverses, strict=True):
+        total += rise * jnp.where(rows >= high, 1, jnp.where(rows > low, rows - low, 0) * inverse)
     return jnp.where(jnp.isnan(rows), 0, total)
 
 
