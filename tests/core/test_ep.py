@@ -81,7 +81,7 @@ def test_active_sets_reach_the_fixed_point_of_updating_every_site(share, monkeyp
     problem, prior = two_classes(0, 30, 3100, 5, 2), Prior(15 / 3100, 1.0, np.full(3100, share))
 
     def solve():
-        return jax.jit(lambda: propagate(problem, prior, 200, 1e-9))()
+        return jax.jit(lambda *own: propagate(*own, 200, 1e-9))(problem, prior)
 
     sites, gaussian, passes = solve()
     monkeypatch.setattr("vbgp_jax.core._ep._WIDE", 100)

@@ -1,4 +1,5 @@
 from contextlib import ExitStack
+from functools import wraps
 
 import numpy as np
 import pytest
@@ -35,9 +36,10 @@ def callers_two_threads():
 def test_blas_has_one_thread_while_a_model_computes_on_a_cpu(monkeypatch, module, program, use):
     seen, run = [], getattr(module, program)
 
-    def watched(*arguments):
+    @wraps(run)
+    def watched(*arguments, **options):
         seen.append(blas_threads())
-        return run(*arguments)
+        return run(*arguments, **options)
 
     monkeypatch.setattr(module, program, watched)
     use(VBGPClassifier(relevance="fixed", max_iter=1, device="cpu"))

@@ -113,7 +113,9 @@ def test_settings_that_would_leave_nothing(setting, message):
         Preparation(**setting).fit(np.eye(4))
 
 
-def test_later_settings_enter_a_stores_key_only_when_used():
+def test_later_settings_enter_a_stores_key_only_when_used(monkeypatch):
+    monkeypatch.setattr(Preparation, "__sweep__", Preparation.__sweep__._replace(revision=1))
+
     def key(**settings):
         return fingerprint("m", Preparation(method="log2", top=5, **settings), "data")
 

@@ -23,6 +23,7 @@ _ADVICE = {
         f". {_TRANSFORM} Otherwise use another model, such as spike-slab."
     ),
     r"If the values are raw intensities or counts, take logarithms\.": _TRANSFORM,
+    r"with device='cpu'": "with --device cpu",
     r"X holds the extreme value": "The data hold the extreme value",
     r"use the missing or ceiling option of Preparation": (
         "give it to --missing if it stands for no value"

@@ -147,8 +147,10 @@ def rescale(values: Array, method: str, learned: Rescaling) -> Array:
     return values if learned.medians is None else fill_gaps(values, learned.medians)
 
 
-def tmm_factors(values: Array, learned: Rescaling) -> Array:
-    logarithms = tmm.log_factors(_fill(values, learned.half_minima), learned.reference)
+def tmm_factors(values: Array, learned: Rescaling, *, rounds: bool) -> Array:
+    logarithms = tmm.log_factors(
+        _fill(values, learned.half_minima), learned.reference, rounds=rounds
+    )
     return library(values).exp2(logarithms - learned.centring)
 
 

@@ -4,6 +4,7 @@ from vbgp_jax.core._either import Array, cut, library, log2, map_rows
 
 # The shares of genes that are left out at each end, by log ratio and by abundance.
 _RATIO_TRIM, _ABUNDANCE_TRIM = 0.3, 0.05
+_RESOLUTION = 2.0**-24
 
 
 def average_library(counts: Array, totals: Array, mask: Array) -> Array:
@@ -12,9 +13,18 @@ def average_library(counts: Array, totals: Array, mask: Array) -> Array:
     return (weights / totals) @ xp.where(xp.isnan(counts), 0, counts) * (weights @ totals)
 
 
-def log_factors(counts: Array, reference: Array) -> Array:
-    """The log2 of each sample's factor against the reference, from the genes that both have."""
+def log_factors(counts: Array, reference: Array, *, rounds: bool = True) -> Array:
+    """The log2 of each sample's factor against the reference, from the genes that both have.
+
+    Rare genes tie in large sets. Unless it `rounds` their keys, the last bit decides which stay.
+    """
     xp = library(counts)
+
+    def keys(values: Array) -> Array:
+        return (
+            (xp.round(values / _RESOLUTION) * _RESOLUTION).astype(xp.float32) if rounds else values
+        )
+
     usual = reference / reference.sum()
     log_usual, usual_variance = log2(usual), (1 - usual) / reference
 
@@ -24,8 +34,8 @@ def log_factors(counts: Array, reference: Array) -> Array:
         ratios = xp.where(is_shared, log2(shares / usual), xp.inf)
         abundances = xp.where(is_shared, log2(shares) + log_usual, xp.inf)
         variances = (1 - shares) / sample + usual_variance
-        is_kept = _is_central(ratios, n_shared, _RATIO_TRIM) & (variances > 0)
-        is_kept &= _is_central(abundances, n_shared, _ABUNDANCE_TRIM)
+        is_kept = _is_central(keys(ratios), n_shared, _RATIO_TRIM) & (variances > 0)
+        is_kept &= _is_central(keys(abundances), n_shared, _ABUNDANCE_TRIM)
         weights = xp.where(is_kept, 1 / variances, 0)
         total = weights.sum()
         return xp.where(total > 0, (weights * xp.where(is_kept, ratios, 0)).sum() / total, 0)

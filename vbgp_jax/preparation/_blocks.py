@@ -142,10 +142,11 @@ class BlockPreparation(TransformerMixin, BaseEstimator):
                 parts[number] = self._prepare_block(preparation, table, number, reset=True)
             support[self._owners == number] = preparation.support_
         covariates = self._read_covariates(table, reset=True)
-        with np.errstate(all="ignore"):
-            blocks = parts.values() if covariates.size else ()
-            spreads = [preparing.variances(block, ~np.isnan(block[:, 0])) for block in blocks]
-            scaling = preparing.learn_covariates(covariates, np.ones(len(table), bool), spreads)
+        scaling = preparing.CovariateScaling(np.empty(0), np.empty(0))
+        if covariates.size:
+            with np.errstate(all="ignore"):
+                spreads = [preparing.variances(own, ~np.isnan(own[:, 0])) for own in parts.values()]
+                scaling = preparing.learn_covariates(covariates, np.ones(len(table), bool), spreads)
         self.covariate_fills_, self.covariate_scales_ = scaling
         parts[_COVARIATE] = scaling.apply(covariates)
         self.support_ = support

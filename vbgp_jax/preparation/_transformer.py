@@ -222,7 +222,9 @@ class Preparation(TransformerMixin, BaseEstimator):
         values, learned = self._read(X, reset=False), self._learned()
         with np.errstate(all="ignore"):
             if self.method_ == "tmm":
-                learned = learned._replace(factors=preparing.tmm_factors(values, learned))
+                rounds = not self._reference_is_a_sample  # A released model predicts as it did.
+                factors = preparing.tmm_factors(values, learned, rounds=rounds)
+                learned = learned._replace(factors=factors)
             values = preparing.rescale(values, self.method_, learned)
             if self._scale is not None:
                 self._scale.warn_if_different(np.array(list(map(preparing.profile, values))))
