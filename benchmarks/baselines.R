@@ -16,11 +16,8 @@ write_rows <- function(rows) {
 }
 set.seed(0)
 
-if (arguments[3] == "comparators") {
-  suppressMessages({
-    library(glmnet)
-    library(ranger)
-  })
+if (arguments[3] %in% c("comparators", "glmnet")) {
+  suppressMessages(library(glmnet))
   colnames(X) <- paste0("x", seq_len(ncol(X)))
   family <- if (nlevels(y) > 2) "multinomial" else "binomial"
   methods <- list(
@@ -30,6 +27,7 @@ if (arguments[3] == "comparators") {
       ranger(x = X, y = y, probability = TRUE, importance = "impurity", num.threads = 1)
     }
   )
+  if (arguments[3] == "glmnet") methods <- methods[1] else suppressMessages(library(ranger))
   cpu_seconds <- function(method) sum(system.time(suppressWarnings(method()))[1:2])
   write_rows(lapply(names(methods), function(name) {
     c(name, median(replicate(repeats, cpu_seconds(methods[[name]]))))

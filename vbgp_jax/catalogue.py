@@ -76,9 +76,9 @@ def make_model(name: str, *, device: str | None = None) -> Any:
     }[name]
 
 
-def check_device(device: str | None) -> None:
-    """Raise ValueError if this machine has no such device."""
-    if device is not None:
+def check_device(device: str | None, *, is_needed: bool = False) -> None:
+    """Raise ValueError if this machine has no such device. None is checked if it `is_needed`."""
+    if device is not None or is_needed:
         from vbgp_jax.estimators.internal import find_devices
 
         find_devices(device)

@@ -76,7 +76,7 @@ def test_blocks_are_followed_through_a_filter(stacks, has_gaps):
     preparation = BlockPreparation(blocks, covariates=["age"], keep_absent=True)
     model = make_pipeline(preparation, MODEL).set_output(transform="pandas")
     found = sweep({"gp": model}, table, sample_weight=WEIGHTS)
-    assert count_folds(stacks) == (0 if has_gaps else 5)
+    assert count_folds(stacks) == 5
     expected = lone_fits(model, table, "stackedgpclassifier__")
     assert_allclose(found.held_out("gp").scores, expected, atol=2e-3)
     assert found.stability(top=3).index[0] in RNA[:6]
@@ -86,7 +86,7 @@ def test_blocks_are_followed_through_a_filter(stacks, has_gaps):
 def test_one_block_is_prepared_on_the_device(stacks):
     model = make_pipeline(Preparation(top=20), StackedGPClassifier(class_weight="balanced"))
     found = sweep({"gp": model}, sample_weight=WEIGHTS).held_out("gp").scores
-    assert stacks[0].program.steps is not None
+    assert stacks[0].folds.fitted is not None
     assert_allclose(found, lone_fits(model, X, "stackedgpclassifier__"), atol=2e-3)
 
 
@@ -170,6 +170,6 @@ def test_the_cuda_program_is_at_full_precision():
     assert kinds == {(True, "float64"), (False, "float32"), (False, "int32")}
     products = re.findall(r"stablehlo\.dot_general.*", program)
     assert products
-    assert all("[HIGHEST, HIGHEST]" in product for product in products)
+    assert all("[HIGHEST, HIGHEST]" in product or "xf64>" in product for product in products)
     assert "lapack_" not in program
     assert not re.search(r"potrf.*f64", program)

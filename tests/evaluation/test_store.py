@@ -186,7 +186,8 @@ def test_a_store_of_version_1_opens_whole_and_takes_more_fits(store):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.slow
-def test_only_the_models_that_now_heed_groups_are_fitted_again(store):
+def test_only_the_models_that_now_heed_groups_are_fitted_again(store, monkeypatch):
+    monkeypatch.setattr(Preparation, "__sweep__", Preparation.__sweep__._replace(revision=1))
     shutil.copytree(VERSION_1.with_name("store_v1_models"), store)
     stored, keys = load_results(store), set(store.glob("fits/*"))
     assert (len(stored.models), stored.failures.empty) == (6, True)

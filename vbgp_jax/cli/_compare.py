@@ -135,7 +135,7 @@ def compare(
 
     compiles_here = scheduler is None and needs_jax(*classifiers.values())
     with (
-        _cluster(scheduler, device) as client,
+        _cluster(scheduler, device, compiles_here) as client,
         compilation_cache(needed=compiles_here, off=no_cache),
     ):
         # Read as the batch, the sites are checked, and are no feature.
@@ -201,10 +201,10 @@ def _panel_names(sizes: list[str] | None) -> list[str]:
 
 
 @contextmanager
-def _cluster(address: str | None, device: str | None) -> Iterator[Any]:
+def _cluster(address: str | None, device: str | None, compiles_here: bool) -> Iterator[Any]:
     """A client of the scheduler, or None for this machine, once the device is found there."""
     if address is None:
-        check_device(device)
+        check_device(device, is_needed=compiles_here)
         yield None
         return
 

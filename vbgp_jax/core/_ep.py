@@ -9,6 +9,8 @@ at O(N²P) a pass over the table. Most weights' sites barely move, so in a wide 
 set of them is iterated between passes. docs/explanation/spike-slab.md has the rest.
 """
 
+from collections.abc import Iterable
+from functools import partial
 from typing import NamedTuple, Self
 
 import jax.numpy as jnp
@@ -61,6 +63,13 @@ class Sites(NamedTuple):
     weight_variance: Array
     sample_shift: Array
     sample_precision: Array
+
+    def of_weights(self) -> tuple[Array, Array]:
+        return self.weight_mean, self.weight_variance
+
+    def with_weights(self, sites: Iterable[Array]) -> Self:
+        mean, variance = sites
+        return self._replace(weight_mean=mean, weight_variance=variance)
 
 
 class Gaussian(NamedTuple):
@@ -171,28 +180,29 @@ def _iterate_by_active_sets(
         state, active = carry
         sites, decay = state.next_sites, _decay(state.n_steps, _PATIENT_PASSES, features.dtype)
         is_frozen = jnp.ones_like(sites.weight_mean).at[active].set(0)
-        frozen = _with_weights(_intercept(problem), features, *(w * is_frozen for w in sites[:2]))
+        inactive = (own * is_frozen for own in sites.of_weights())
         settled = _iterate(
             problem._replace(features=features[:, active]),
             Prior(*(own[active] for own in prior)),
-            Sites(*(own[active] for own in sites[:2]), *sites[2:]),
-            frozen,
+            sites.with_weights(own[active] for own in sites.of_weights()),
+            _with_weights(_intercept(problem), features, *inactive),
             _MOST_SETTLING_STEPS,
             jnp.maximum(slack * jnp.where(state.n_steps < 2, 1, state.last_change), tol / 2),
             # The first set is arbitrary, and must get no head start.
             weight_step=decay * _WEIGHT_STEP * (state.n_steps > 0),
             sample_step=decay * _SAMPLE_STEP,
         )
-        weights = (w.at[active].set(new) for w, new in zip(sites[:2], settled.sites, strict=False))
-        sites = Sites(*weights, *settled.sites[2:])
+        pairs = zip(sites.of_weights(), settled.sites.of_weights(), strict=True)
+        sites = settled.sites.with_weights(old.at[active].set(new) for old, new in pairs)
         gaussian = _seen_by(features, settled.gaussian)
 
         mean, variance = _match_weights(prior, sites, gaussian)
+        # A weight matters by how much its slab adds to the samples' variance.
         leverage = (variance - prior.spike) * gaussian.curvature
         active = lax.top_k(leverage.astype(jnp.float32), _N_ACTIVE)[1]
         rates = jnp.full_like(mean, decay).at[active].multiply(_WEIGHT_STEP)
-        moved = (_step_towards(*pair, rates) for pair in zip(sites, (mean, variance), strict=False))
-        return state.advance(sites, gaussian, Sites(*moved, *sites[2:])), active
+        moved = map(partial(_step_towards, rate=rates), sites.of_weights(), (mean, variance))
+        return state.advance(sites, gaussian, sites.with_weights(moved)), active
 
     first = _State.start(start, max_iter), jnp.arange(_N_ACTIVE, dtype=jnp.int32)
     return lax.while_loop(lambda carry: carry[0].is_unsettled(tol), one_pass, first)[0]
@@ -223,7 +233,7 @@ def _with_weights(frozen: _Frozen, features: Array, mean: Array, variance: Array
 
 
 def _condition(problem: TwoClasses, sites: Sites, frozen: _Frozen) -> Gaussian:
-    kernel, prior_mean = _with_weights(frozen, problem.features, *sites[:2])
+    kernel, prior_mean = _with_weights(frozen, problem.features, *sites.of_weights())
     inverse_factor = invert_factor(kernel + jnp.diag(1 / sites.sample_precision))
     inverse = matmul(inverse_factor.T, inverse_factor)
     targets = sites.sample_shift / sites.sample_precision

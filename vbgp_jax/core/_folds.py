@@ -92,7 +92,8 @@ def run_fold(table: Table, fold: Fold, program: Program) -> Answer:
     fit = method.fit(Training(train, fold.labels, mask, fold.n_kept, fold.seed, fold.design))
     probabilities = method.predict(fit.scaling, fit.posterior, take(fold.test)).probabilities
     rank_each = jnp.vectorize(partial(rank, n_ranked=program.n_ranked), signature="(p)->(r),(r)")
-    return Answer(probabilities, *rank_each(fit.importances), fit.health, fit.is_precise)
+    features, ranks = rank_each(fit.importances)
+    return Answer(probabilities, features, ranks, fit.health, fit.is_precise)
 
 
 def _map_folds(function: Callable[[Any], Any], folds: Any, n_folds: Array, in_turn: bool) -> Any:

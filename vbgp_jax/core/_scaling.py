@@ -98,6 +98,7 @@ def winsorise(
 
     def narrow(_: int, limits: Array) -> Array:
         """Measure the centre and the spread with the last round's outliers pulled in."""
+        assert n_deviations is not None
         clipped = jnp.clip(values, *limits)
         centre = mean(clipped)
         reach = n_deviations * _DEVIATION_TO_SD * mean(jnp.abs(clipped - centre))

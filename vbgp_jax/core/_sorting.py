@@ -1,5 +1,7 @@
 """Order statistics without XLA's own sort, which on a CPU is about 20 times slower than these."""
 
+from typing import NamedTuple
+
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -19,7 +21,7 @@ def sort_columns(table: Array) -> Array:
         return jnp.where(takes_other, others, table), None
 
     # Two steps at a time pass the table to and fro, where one would copy it.
-    return lax.scan(exchange, table, _merge_exchange(len(table)), unroll=2)[0]
+    return lax.scan(exchange, table, jnp.asarray(_merge_exchange(len(table))), unroll=2)[0]
 
 
 def run_starts(ordered: Array, *, reverse: bool = False) -> Array:
@@ -29,7 +31,10 @@ def run_starts(ordered: Array, *, reverse: bool = False) -> Array:
         start = jnp.where(own[0] == before[0], before[1], own[1])
         return (own[0], start), start
 
-    nothing, rows = jnp.full_like(ordered[0], jnp.nan), np.arange(len(ordered), dtype=ordered.dtype)
+    nothing, rows = (
+        jnp.full_like(ordered[0], jnp.nan),
+        jnp.arange(len(ordered), dtype=ordered.dtype),
+    )
     return lax.scan(step, (nothing, nothing), (ordered, rows), reverse=reverse)[1]
 
 
@@ -45,53 +50,69 @@ def rows_at_ranks(order: Array, mask: Array, ranks: Array) -> Array:
     return lax.scan(step, (jnp.zeros_like(ranks[0]), jnp.zeros_like(ranks)), order)[0][1]
 
 
+class _Search(NamedTuple):
+    """A bracket, the `next_trial`, and the `last` one. The counts are of the values below each."""
+
+    low: Array
+    high: Array
+    n_below_low: Array
+    n_below_high: Array
+    next_trial: Array
+    last: Array
+    n_below_last: Array
+    n_steps: Array
+
+
 def search_ranks(values: Array, ranks: Array) -> tuple[Array, Array, Array, Array]:
-    """The fields of a `Cut` of the `values`, found by counting below secant guesses."""
+    """The fields of a `Cut` of the `values`, found by counting below the secant method's guesses."""
     is_real = values < jnp.inf
     n_values, real = jnp.sum(is_real, dtype=values.dtype), jnp.where(is_real, values, 0)
     mean = jnp.sum(real) / n_values
     spread = jnp.sqrt(jnp.abs(jnp.sum(real**2) / n_values - mean**2))
     ranks = ranks.astype(values.dtype)
 
-    def is_open(state: tuple[Array, ...]) -> Array:
-        low, high, n_below_low, *_ = state
-        return jnp.any((n_below_low < ranks) & (_ordinal(low) + 1 < _ordinal(high)))
+    def is_open(own: _Search) -> Array:
+        return jnp.any((own.n_below_low < ranks) & (_ordinal(own.low) + 1 < _ordinal(own.high)))
 
-    def narrow(state: tuple[Array, ...]) -> tuple[Array, ...]:
-        low, high, n_below_low, n_below_high, guess, last, n_below_last, n_steps = state
-        ends = _ordinal(low), _ordinal(high)
-        middle = _mirror((ends[0] & ends[1]) + ((ends[0] ^ ends[1]) >> 1)).view(values.dtype)
-        trial = jnp.where((low < guess) & (guess < high) & (n_steps < _N_GUESSES), guess, middle)
-        n_below = jnp.stack([jnp.sum(values < own, dtype=jnp.float32) for own in trial])
+    def narrow(own: _Search) -> _Search:
+        is_inside = (own.low < own.next_trial) & (own.next_trial < own.high)
+        guesses = is_inside & (own.n_steps < _N_GUESSES)
+        trial = jnp.where(guesses, own.next_trial, _midway(own.low, own.high))
+        n_below = jnp.stack([jnp.sum(values < limit, dtype=jnp.float32) for limit in trial])
         n_below = n_below.astype(values.dtype)
-        slope = jnp.abs(trial - last) / jnp.maximum(jnp.abs(n_below - n_below_last), 0.5)
+        slope = jnp.abs(trial - own.last) / jnp.maximum(jnp.abs(n_below - own.n_below_last), 0.5)
         is_low = n_below <= ranks
-        return (
-            jnp.where(is_low, trial, low),
-            jnp.where(is_low, high, trial),
-            jnp.where(is_low, n_below, n_below_low),
-            jnp.where(is_low, n_below_high, n_below),
-            trial + slope * (ranks - n_below),
-            trial,
-            n_below,
-            n_steps + 1,
+        return _Search(
+            low=jnp.where(is_low, trial, own.low),
+            high=jnp.where(is_low, own.high, trial),
+            n_below_low=jnp.where(is_low, n_below, own.n_below_low),
+            n_below_high=jnp.where(is_low, own.n_below_high, n_below),
+            next_trial=trial + slope * (ranks - n_below),
+            last=trial,
+            n_below_last=n_below,
+            n_steps=own.n_steps + 1,
         )
-
-    def each(value: float | Array) -> Array:
-        return jnp.full_like(ranks, value)
 
     # It starts as if the values were Gaussian, and a step before had counted a tenth fewer.
     guess = mean + spread * ndtri((ranks + 0.5) / (n_values + 1))
-    is_past = ranks >= n_values
-    bracket = (
-        jnp.where(is_past, jnp.inf, each(-jnp.inf)),
-        each(jnp.inf),
-        is_past * ranks,
-        each(n_values),
+    is_past, infinity = ranks >= n_values, jnp.full_like(ranks, jnp.inf)
+    start = _Search(
+        low=jnp.where(is_past, infinity, -infinity),
+        high=infinity,
+        n_below_low=is_past * ranks,
+        n_below_high=jnp.full_like(ranks, n_values),
+        next_trial=guess,
+        last=guess - spread / 3,
+        n_below_last=ranks - n_values / 10,
+        n_steps=jnp.int32(0),
     )
-    start = *bracket, guess, guess - spread / 3, ranks - n_values / 10, jnp.int32(0)
-    low, high, n_below_low, n_below_high, *_ = lax.while_loop(is_open, narrow, start)
-    return low, high, n_below_low, n_below_high
+    return lax.while_loop(is_open, narrow, start)[:4]
+
+
+def _midway(low: Array, high: Array) -> Array:
+    """The float that has as many others between it and either end."""
+    first, last = _ordinal(low), _ordinal(high)
+    return _mirror((first & last) + ((first ^ last) >> 1)).view(low.dtype)
 
 
 def _ordinal(numbers: Array) -> Array:

@@ -54,7 +54,7 @@ def capacity(workspace: Workspace, model: Any, shape: Shape, batch_size: int | N
         if table is None:
             best = parts.stacker.capacity(shape, batch_size)
             return best._replace(width=min(best.width, batch_size or _WIDEST_BEHIND_HEADS))
-        parts.stacker.lend_device(table, shape.n_folds)
+        parts.stacker.lend_device(table, shape.n_folds)  # before any other model asks for a lesson
         return parts.stacker.capacity(_on_table(shape, table), batch_size)
     inner = inner_classifier(model)
     with suppress(ValueError):  # An invalid setting is reported by the fits, with the others.
@@ -75,6 +75,7 @@ def fit_stacked(workspace: Workspace, batch: Batch, outcomes: list[Outcomes]) ->
             some = numbers[start : start + batch.width]
             _fit_behind_heads(problem, batch, some, parts.stacker, outcomes)
         return
+    parts.stacker.lend_device(table, batch.shape.n_folds)
     folds, widths = folds[numbers], np.full(len(numbers), len(table.inputs))
     names = problem.column_names
     if parts.head:

@@ -270,7 +270,8 @@ class Preparation(TransformerMixin, BaseEstimator):
 
     def _steps(self) -> preparing.Steps:
         settings = {name: v for name, v in self.get_params().items() if name not in _READING}
-        return preparing.Steps(**settings | {"method": self.method_, "floor": self.floor_})
+        settings.update(method=self.method_, floor=self.floor_)
+        return preparing.Steps(**settings)
 
     def _settled(self, X: ArrayLike) -> Self:
         """An unfitted copy, with what "auto" chooses for `X` as its settings."""
