@@ -68,9 +68,9 @@ def compare_sweeps(checkout, sources, rscript):
         with start_worker(None) as ours, start_worker(checkout) as other:
             rounds = [
                 [worker.submit(sweep_stacked, X, y, splits).result() for worker in (ours, other)]
-                for _ in range(2)
+                for _ in range(4)
             ]
-        (seconds, cpu_seconds, loss), (other_seconds, _, other_loss) = rounds[-1]
+        (seconds, cpu_seconds, loss), (other_seconds, _, other_loss) = np.median(rounds[1:], axis=0)
         losses.append((loss, other_loss))
         train, glmnet = splits[0][0], np.nan
         if rscript:

@@ -29,8 +29,8 @@ _N_ACTIVE = 256
 # An active set pays once the table is this many times as wide as the set and the samples together.
 _WIDE = 4
 # Between passes, the active set settles to this share of the last pass's move, in so many steps.
-_SETTLING, _MOST_SETTLING_STEPS = 0.05, 15
-_PATIENT_PASSES = 8
+_SETTLING, _MOST_SETTLING_STEPS = 0.005, 15
+_PATIENT_PASSES = 5
 _SMALLEST_SITE_PRECISION = 1e-6
 # Of 1 - v h, which rounding can push to 0 for a weight that many samples pin down.
 _SMALLEST_SLACK = 1e-5
@@ -108,14 +108,13 @@ class _State(NamedTuple):
 
     @property
     def last_change(self) -> Array:
-        return self.changes[jnp.maximum(self.n_steps - 1, 0)]
+        return jnp.where(self.n_steps > 0, self.changes[self.n_steps - 1], 1)
 
-    def is_unsettled(self, tol: float | Array) -> Array:
-        is_moving = (self.n_steps < 2) | (self.last_change >= tol)
+    def is_unsettled(self, tol: float | Array, fewest_steps: int) -> Array:
+        is_moving = (self.n_steps < fewest_steps) | (self.last_change >= tol)
         return (self.n_steps < len(self.changes)) & is_moving
 
-    def advance(self, sites: Sites, gaussian: Gaussian, next_sites: Sites) -> Self:
-        change = jnp.max(jnp.abs(_scores(gaussian) - _scores(self.gaussian)))
+    def advance(self, sites: Sites, gaussian: Gaussian, next_sites: Sites, change: Array) -> Self:
         changes = jnp.where(jnp.arange(len(self.changes)) == self.n_steps, change, self.changes)
         return type(self)(self.n_steps + 1, sites, gaussian, next_sites, changes)
 
@@ -163,9 +162,11 @@ def _iterate(
         )
         decay = _decay(state.n_steps, _PATIENCE, problem.features.dtype)
         rates = [decay * rate for rate in (weight_step, weight_step, sample_step, sample_step)]
-        return state.advance(sites, gaussian, Sites(*map(_step_towards, sites, target, rates)))
+        change = jnp.max(jnp.abs(_scores(gaussian) - _scores(state.gaussian)))
+        damped = Sites(*map(_step_towards, sites, target, rates))
+        return state.advance(sites, gaussian, damped, change)
 
-    return lax.while_loop(lambda s: s.is_unsettled(tol), step, _State.start(start, max_iter))
+    return lax.while_loop(lambda s: s.is_unsettled(tol, 2), step, _State.start(start, max_iter))
 
 
 def _iterate_by_active_sets(
@@ -187,7 +188,7 @@ def _iterate_by_active_sets(
             sites.with_weights(own[active] for own in sites.of_weights()),
             _with_weights(_intercept(problem), features, *inactive),
             _MOST_SETTLING_STEPS,
-            jnp.maximum(slack * jnp.where(state.n_steps < 2, 1, state.last_change), tol / 2),
+            jnp.maximum(slack * jnp.minimum(state.last_change, 1), tol / 2),
             # The first set is arbitrary, and must get no head start.
             weight_step=decay * _WEIGHT_STEP * (state.n_steps > 0),
             sample_step=decay * _SAMPLE_STEP,
@@ -202,10 +203,12 @@ def _iterate_by_active_sets(
         active = lax.top_k(leverage.astype(jnp.float32), _N_ACTIVE)[1]
         rates = jnp.full_like(mean, decay).at[active].multiply(_WEIGHT_STEP)
         moved = map(partial(_step_towards, rate=rates), sites.of_weights(), (mean, variance))
-        return state.advance(sites, gaussian, sites.with_weights(moved)), active
+        push = mean - sites.weight_mean + (variance - sites.weight_variance) * gaussian.gradient
+        change = jnp.maximum(_foreseen_move(features, gaussian, push), settled.last_change)
+        return state.advance(sites, gaussian, sites.with_weights(moved), change), active
 
     first = _State.start(start, max_iter), jnp.arange(_N_ACTIVE, dtype=jnp.int32)
-    return lax.while_loop(lambda carry: carry[0].is_unsettled(tol), one_pass, first)[0]
+    return lax.while_loop(lambda carry: carry[0].is_unsettled(tol, 1), one_pass, first)[0]
 
 
 def latent_variance(
@@ -256,6 +259,13 @@ def _pulls(features: Array, inverse_factor: Array, dual: Array) -> tuple[Array, 
 def _seen_by(features: Array, gaussian: Gaussian) -> Gaussian:
     gradient, curvature = _pulls(features, gaussian.inverse_factor, gaussian.dual)
     return gaussian._replace(gradient=gradient, curvature=curvature)
+
+
+def _foreseen_move(features: Array, gaussian: Gaussian, push: Array) -> Array:
+    """Of the cavities' scores, to first order, if the weights are pushed. It saves a last pass."""
+    factor = gaussian.inverse_factor
+    moves = matmul(matmul(factor, matmul(features, push)), factor) / jnp.sum(factor**2, axis=0)
+    return jnp.max(jnp.abs(moves) * lax.rsqrt(1 + gaussian.cavity_variance))
 
 
 def _decay(n_steps: Array, patience: int, dtype: jnp.dtype) -> Array:

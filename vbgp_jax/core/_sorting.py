@@ -64,7 +64,7 @@ class _Search(NamedTuple):
 
 
 def search_ranks(values: Array, ranks: Array) -> tuple[Array, Array, Array, Array]:
-    """The fields of a `Cut` of the `values`, found by counting below the secant method's guesses."""
+    """The fields of a `Cut` of the `values`, found by counting below a secant's guesses."""
     is_real = values < jnp.inf
     n_values, real = jnp.sum(is_real, dtype=values.dtype), jnp.where(is_real, values, 0)
     mean = jnp.sum(real) / n_values

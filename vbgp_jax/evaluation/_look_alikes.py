@@ -9,10 +9,11 @@ import pandas as pd
 from vbgp_jax.auditing.internal import find_look_alikes
 from vbgp_jax.data import Dataset
 from vbgp_jax.evaluation import _rows
+from vbgp_jax.evaluation._outcomes import Outcomes
 from vbgp_jax.evaluation._plan import ASIDE, LOOK_ALIKE_STREAM, Folds, LookAlikes, Plan
 from vbgp_jax.evaluation._problem import Problem
 from vbgp_jax.evaluation._results import Results
-from vbgp_jax.evaluation._runner import Runner
+from vbgp_jax.evaluation._runner import Runner, unfinished
 from vbgp_jax.evaluation._settling import is_cheap_to_settle, is_in_doubt, short_test
 from vbgp_jax.scoring import ChanceTest
 from vbgp_jax.scoring.internal import LEVEL
@@ -56,11 +57,18 @@ def _approximate_test(
     model: dict[str, Any], sets: np.ndarray, plan: Plan, runner: Runner
 ) -> ChanceTest | None:
     """None if no fit succeeded."""
+    (name,) = model
+    earlier: Outcomes | None = None
     for n_repeats in sorted({min(n, plan.observed.repeat[-1] + 1) for n in _REPEATS}):
         folds = _keeping_together(plan, sets, n_repeats)
-        aside = replace(plan, folds=folds, asides={})
-        outcomes = runner.fit_aside(model, aside, "Keeping look-alikes together")
-        answers = {name: own.held_out(folds) for name, own in outcomes.items() if own.done.any()}
+        outcomes = unfinished(replace(plan, folds=folds))
+        n_earlier = 0 if earlier is None else len(earlier.done)
+        if earlier is not None:  # More repeats begin with the same folds.
+            outcomes.put(np.arange(n_earlier), earlier)
+        if len(new := np.arange(n_earlier, len(folds))):
+            aside = replace(plan, folds=folds[new], asides={})
+            outcomes.put(new, runner.fit_aside(model, aside, "Keeping look-alikes together")[name])
+        answers, earlier = {name: outcomes.held_out(folds)} if outcomes.done.any() else {}, outcomes
         test = replace(plan, groups=sets).approximate_test(answers) if answers else None
         if test is None or test.is_beyond_doubt:
             break
