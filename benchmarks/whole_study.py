@@ -24,6 +24,8 @@ from throughput import machine, show, start_worker
 
 N_SAMPLES, N_GENES, N_ROUNDS = 100, 20_000, 5
 FOLDS = RepeatedStratifiedKFold(n_splits=5, n_repeats=10, random_state=0)
+# These are also swept with as many folds as the default.
+WIDE_SETS = "prostate", "arcene", "rna_platelet_cancer"
 LABEL = ["--samples", "sheet.csv", "--label", "diagnosis"]
 
 
@@ -54,15 +56,23 @@ def sweep_stacked(X, y, splits):
     return time.perf_counter() - started[0], time.process_time() - started[1], loss
 
 
-def compare_sweeps(checkout, sources, rscript):
+def compare_sweeps(checkout, sources, rscript, folds=None):
+    """On these `folds`, or else on each set's own."""
     from accuracy import load
     from baselines import run_r
 
     columns = "ms a fit", "the other's", "times as fast", "log loss", "the other's"
-    heading("Warm sweeps of stacked-gp", "data", *columns, "CPU ms a fit", "cv.glmnet's")
+    heading(
+        f"Warm sweeps of stacked-gp, {folds or '3 x 5 folds'}",
+        "data",
+        *columns,
+        "CPU ms a fit",
+        "cv.glmnet's",
+    )
     losses = []
     for source in sources:
         X, y, cv = load(source)
+        cv = folds or cv
         X, y = np.asarray(X, float), np.unique(y, return_inverse=True)[1]
         splits = cv if isinstance(cv, list) else list(cv.split(X, y))
         with start_worker(None) as ours, start_worker(checkout) as other:
@@ -189,7 +199,10 @@ def main():
     if "sweeps" in options.only:
         from vbgp_jax.data import PUBLIC_DATASETS
 
-        compare_sweeps(checkout, options.files or PUBLIC_DATASETS, options.rscript)
+        sources = options.files or PUBLIC_DATASETS
+        compare_sweeps(checkout, sources, options.rscript)
+        if wide := [source for source in sources if Path(source).stem in WIDE_SETS]:
+            compare_sweeps(checkout, wide, None, FOLDS)
     if "preparations" in options.only:
         compare_preparations()
     if "commands" in options.only:

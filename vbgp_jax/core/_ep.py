@@ -17,11 +17,13 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from vbgp_jax.core._likelihoods import log_cdf_and_ratio
-from vbgp_jax.core._linalg import diagonal, invert_factor, matmul, weighted_gram
+from vbgp_jax.core._linalg import cholesky, diagonal, matmul, solve_lower, weighted_gram
 
 INTERCEPT_VARIANCE = 30.0
 _WEIGHT_STEP = 0.5
 _SAMPLE_STEP = 0.8
+# While one move follows the last, the steps lengthen, up to this many times.
+_FASTEST_PACE = 2.0
 # Near-duplicate features or samples, updated together, can overshoot for ever. Past this many
 # iterations the steps shrink as 1 / iterations, which ends that.
 _PATIENCE = 15
@@ -151,22 +153,35 @@ def _iterate(
     tol: float | Array,
     weight_step: float | Array = _WEIGHT_STEP,
     sample_step: float | Array = _SAMPLE_STEP,
+    fastest_pace: float = _FASTEST_PACE,
 ) -> _State:
     """Update all the sites together, with damping."""
 
-    def step(state: _State) -> _State:
+    tiny = jnp.finfo(problem.features.dtype).tiny
+
+    def step(carry: tuple[_State, Array, Array]) -> tuple[_State, Array, Array]:
+        state, last_move, pace = carry
         sites = state.next_sites
         gaussian = _condition(problem, sites, frozen)
         target = Sites(
             *_match_weights(prior, sites, gaussian), *_match_samples(problem, sites, gaussian)
         )
+        move = _scores(gaussian) - _scores(state.gaussian)
+        agreement = jnp.sum(move * last_move) / jnp.maximum(jnp.sum(last_move**2), tiny)
+        pace = jnp.clip(pace * (1 + jnp.clip(agreement, -1, 1) / 2), 1, fastest_pace)
         decay = _decay(state.n_steps, _PATIENCE, problem.features.dtype)
-        rates = [decay * rate for rate in (weight_step, weight_step, sample_step, sample_step)]
-        change = jnp.max(jnp.abs(_scores(gaussian) - _scores(state.gaussian)))
+        steps = weight_step, weight_step, sample_step, sample_step
+        rates = [decay * jnp.minimum(pace * own, 1) for own in steps]
         damped = Sites(*map(_step_towards, sites, target, rates))
-        return state.advance(sites, gaussian, damped, change)
+        state = state.advance(sites, gaussian, damped, jnp.max(jnp.abs(move)))
+        return state, move * (state.n_steps > 1), pace
 
-    return lax.while_loop(lambda s: s.is_unsettled(tol, 2), step, _State.start(start, max_iter))
+    first = (
+        _State.start(start, max_iter),
+        jnp.zeros_like(problem.signs),
+        jnp.ones((), problem.signs.dtype),
+    )
+    return lax.while_loop(lambda carry: carry[0].is_unsettled(tol, 2), step, first)[0]
 
 
 def _iterate_by_active_sets(
@@ -192,6 +207,7 @@ def _iterate_by_active_sets(
             # The first set is arbitrary, and must get no head start.
             weight_step=decay * _WEIGHT_STEP * (state.n_steps > 0),
             sample_step=decay * _SAMPLE_STEP,
+            fastest_pace=1,  # Each pass starts afresh, too briefly to find a safe pace.
         )
         pairs = zip(sites.of_weights(), settled.sites.of_weights(), strict=True)
         sites = settled.sites.with_weights(old.at[active].set(new) for old, new in pairs)
@@ -237,17 +253,22 @@ def _with_weights(frozen: _Frozen, features: Array, mean: Array, variance: Array
 
 def _condition(problem: TwoClasses, sites: Sites, frozen: _Frozen) -> Gaussian:
     kernel, prior_mean = _with_weights(frozen, problem.features, *sites.of_weights())
-    inverse_factor = invert_factor(kernel + jnp.diag(1 / sites.sample_precision))
-    inverse = matmul(inverse_factor.T, inverse_factor)
-    targets = sites.sample_shift / sites.sample_precision
-    dual = matmul(inverse, targets - prior_mean)
+    noise = 1 / sites.sample_precision
+    factor = cholesky(kernel + jnp.diag(noise))
+    inverse_factor = solve_lower(factor, jnp.eye(len(factor), dtype=factor.dtype))
+    targets = sites.sample_shift * noise
+    dual = matmul(matmul(inverse_factor, targets - prior_mean), inverse_factor)
+    # A cavity's variance is 1 / B⁻¹_ii - 1 / τ_i, which cancels for a sample far from the boundary.
+    # So it is the variance given the earlier samples, less what the later ones explain.
+    given_earlier = diagonal(kernel) - jnp.sum(jnp.tril(factor, -1) ** 2, axis=1)
+    pivots = diagonal(factor) ** 2
+    later = pivots * jnp.sum(jnp.tril(inverse_factor, -1) ** 2, axis=0)
     return Gaussian(
         inverse_factor,
         dual,
         *_pulls(problem.features, inverse_factor, dual),
-        cavity_mean=targets - dual / diagonal(inverse),
-        # This is 1 / B⁻¹_ii - 1 / τ_i, without its cancellation for a sample far from the boundary.
-        cavity_variance=jnp.maximum(jnp.sum(inverse * kernel, axis=1) / diagonal(inverse), 0),
+        cavity_mean=targets - dual * pivots / (1 + later),
+        cavity_variance=jnp.maximum((given_earlier - later * noise) / (1 + later), 0),
     )
 
 
