@@ -148,7 +148,7 @@ def run_command(checkout, folder, *arguments):
         while job.poll() is None:
             with suppress(psutil.NoSuchProcess):
                 peak = max(peak, sum(p.memory_info().rss for p in [job, *job.children(True)]))
-            time.sleep(0.05)
+            time.sleep(0.1)
     if job.returncode:
         raise subprocess.CalledProcessError(job.returncode, command)
     return time.perf_counter() - started, peak

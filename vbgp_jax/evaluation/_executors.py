@@ -112,7 +112,7 @@ class Processes(Executor):
         self._n_workers = self._backend.effective_n_jobs(n_jobs)
         self._owner = joblib.Parallel()  # Its shared copies of the data are filed under this.
         self._has_moved, self._has_workers = elsewhere and self._n_workers > 1, False
-        self._n_done, self._seconds = 0, 0.0
+        self._n_done, self._n_slow, self._seconds = 0, 0, 0.0
 
     def n_workers(self) -> int:
         return self._n_workers
@@ -147,18 +147,21 @@ class Processes(Executor):
             self._backend.abort_everything(ensure_ready=False)
 
     def _run_here(self, batch: Batch) -> Future[Finished]:
-        started = time.monotonic()
+        started, is_beside_lanes = time.monotonic(), self._are_cores_busy()
         future: Future[Finished] = Future()
         future.set_result(run_batch(self._workspace, batch))
-        self._n_done += len(batch.numbers)
-        self._seconds += time.monotonic() - started
-        n_left, seconds_each = self._n_left(), self._seconds / self._n_done
-        self._has_moved = (
-            min(self._n_workers, n_left) > 1
-            and self._seconds > _SECONDS_TO_JUDGE
-            and seconds_each * n_left > _SECONDS_WORTH_PROCESSES
-            and (seconds_each > _LONGEST_BESIDE_LANES or not self._are_cores_busy())
-        )
+        seconds, n_left = time.monotonic() - started, self._n_left()
+        if is_beside_lanes:  # It may have waited for them, so one slow batch shows little.
+            self._n_slow = (self._n_slow + 1) * (
+                seconds > _LONGEST_BESIDE_LANES * len(batch.numbers)
+            )
+            would_gain = self._n_slow > 1
+        else:
+            self._n_done += len(batch.numbers)
+            self._seconds += seconds
+            is_long = self._seconds * n_left / self._n_done > _SECONDS_WORTH_PROCESSES
+            would_gain = is_long and self._seconds > _SECONDS_TO_JUDGE
+        self._has_moved = would_gain and min(self._n_workers, n_left) > 1
         return future
 
 
