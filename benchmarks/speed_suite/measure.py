@@ -120,7 +120,8 @@ def machine():
 def fits(data, dtype, public, n_folds):
     """The paper's fit: the first in a process, a lone warm one, and inside warm sweeps."""
     X, y, splits = load(data, public, n_folds)
-    train = splits[0][0]
+    # The time depends on no label, but a real difference would add the fits that check it.
+    y, train = np.random.default_rng(0).permutation(y), splits[0][0]
     flops = floor_flops(*SHAPES[data][1:])
     fit = partial(VBGPClassifier(dtype=dtype, random_state=0).fit, X[train], y[train])
 

@@ -35,16 +35,15 @@ def packed_grams(features: Array, weights: Array, tile_bytes: int) -> Array:
             is_new = start + jnp.arange(width) >= number * width
             columns = jnp.where(is_new, lax.dynamic_slice_in_dim(features, start, width, 1), 0)
             table = _take(columns, pairs[0]) * _take(columns, pairs[1])
-            return total + matmul(lax.dynamic_slice_in_dim(weights, start, width, 1), table.T)
+            return total + matmul(table, lax.dynamic_slice_in_dim(weights, start, width, 1).T)
 
         return lax.fori_loop(
-            0, n_across, add_tile, jnp.zeros((len(weights), height), weights.dtype)
+            0, n_across, add_tile, jnp.zeros((height, len(weights)), weights.dtype)
         )
 
     pairs = np.pad(np.triu_indices(n_rows), [(0, 0), (0, n_down * height - n_pairs(n_rows))])
     tiles = pairs.astype(np.int32).reshape(2, n_down, height).swapaxes(0, 1)
-    packed = lax.map(over_features, tiles).swapaxes(0, 1).reshape(len(weights), -1)
-    return packed[:, : n_pairs(n_rows)]
+    return lax.map(over_features, tiles).reshape(-1, len(weights))[: n_pairs(n_rows)].T
 
 
 def unpack(packed: Array, n_rows: int, size: int) -> Array:

@@ -39,10 +39,13 @@ class TrainingSet(NamedTuple):
 
 
 class Products(NamedTuple):
-    """Weighted inner products Σ_p φ_p a_p b_p, between rows a (down) and rows b (across)."""
+    """Weighted inner products Σ_p φ_p a_p b_p, between rows a (down) and rows b (across).
+
+    Every field, and the kernel's parameters, may have one more axis of draws at the end.
+    """
 
     cross: Array
-    left: Array  # of each row a with itself
+    left: Array  # of each row a with itself, as a column
     right: Array  # of each row b with itself
     constant: Array  # the constant column's term, which the others leave out
     spread: Array  # the mean of `right` over the training rows: the weighted total variance
@@ -73,7 +76,7 @@ class Linear:
             return lax.rsqrt(jnp.maximum(square + products.constant, _MIN_SQUARED_LENGTH))
 
         left, right = inverse_length(products.left), inverse_length(products.right)
-        return (products.cross + products.constant) * left[:, None] * right
+        return (products.cross + products.constant) * left * right
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,7 @@ class RBF:
     scores_latent: ClassVar[bool] = False
 
     def __call__(self, products: Products, parameters: Array) -> Array:
-        squared_distance = products.left[:, None] + products.right - 2 * products.cross
+        squared_distance = products.left + products.right - 2 * products.cross
         rate = 0.5 * parameters[0] / jnp.maximum(products.spread, _MIN_SPREAD)
         return jnp.exp(-rate * jnp.maximum(squared_distance, 0))
 
@@ -103,15 +106,19 @@ class LinearPlusRBF:
     @staticmethod
     def mixing_weights(parameters: Array) -> Array:
         """The shares of the linear and the RBF kernel."""
-        return parameters[1:] / parameters[1:].sum()
+        return parameters[1:] / parameters[1:].sum(axis=0)
 
 
 def correlation_from_gram(
     kernel: Kernel, gram: Array, rest: Array, mask: Array, constant: Array
 ) -> Array:
-    """C(φ) from the features' Gram matrix and the rest of φ. Padded rows and columns are zero."""
-    squares = diagonal(gram)
-    products = Products(gram, squares, squares, rest[0] * constant**2, _mean(squares, mask))
+    """C(φ) from the features' Gram matrix and the rest of φ. Padded rows and columns are zero.
+
+    Both may have a last axis of draws, which `vmap` would move to the front.
+    """
+    squares, mask = diagonal(gram), mask.reshape(-1, *(1,) * (gram.ndim - 2))
+    constant, spread = rest[0] * constant**2, _mean(squares, mask)
+    products = Products(gram, squares[:, None], squares, constant, spread)
     return jnp.where(mask[:, None] & mask, kernel(products, rest[1:]), 0)
 
 
@@ -128,7 +135,7 @@ def cross_correlation(kernel: Kernel, phi: Array, data: TrainingSet, rows: Array
     squares = matmul(data.features**2, weights)
     products = Products(
         cross=matmul(rows * weights, data.features.T),
-        left=matmul(rows**2, weights),
+        left=matmul(rows**2, weights)[:, None],
         right=squares,
         constant=rest[0] * data.constant**2,
         spread=_mean(squares, data.mask),
@@ -143,4 +150,4 @@ def add_noise(matrix: Array, noise: float, mask: Array) -> Array:
 
 
 def _mean(values: Array, mask: Array) -> Array:
-    return jnp.sum(jnp.where(mask, values, 0)) / jnp.sum(mask, dtype=values.dtype)
+    return jnp.sum(jnp.where(mask, values, 0), axis=0) / jnp.sum(mask, dtype=values.dtype)

@@ -61,7 +61,7 @@ def weighted_sum(weights: Array, stack: Array) -> Array:
 
 def diagonal(matrix: Array) -> Array:
     """As a strided slice, which compiles faster than the gather of `jnp.diagonal`."""
-    return lax.slice_in_dim(matrix.ravel(), 0, None, len(matrix) + 1)
+    return lax.slice_in_dim(matrix.reshape(-1, *matrix.shape[2:]), 0, None, len(matrix) + 1)
 
 
 def bare_cholesky(matrix: Array) -> Array:

@@ -126,7 +126,7 @@ def log_evidences(packed: Array, rest: Array, evidence: Evidence) -> Array:
         return log_density_terms(bare_cholesky(bordered(packed, rest, shared)), n_rows)
 
     def in_lockstep(packed: Array, rest: Array, shared: Shared) -> Array:
-        matrices = jax.vmap(bordered, (1, 0, None), out_axes=2)(packed.T, rest, shared)
+        matrices = bordered(*map(_row_major, (packed.T, rest.T)), shared)
         return jax.vmap(log_density_terms, (2, None))(lockstep_cholesky(matrices), n_rows)
 
     inputs = packed, rest, shared
@@ -135,10 +135,15 @@ def log_evidences(packed: Array, rest: Array, evidence: Evidence) -> Array:
     return by_library(*inputs).sum(axis=1)
 
 
+def _row_major(values: Array) -> Array:
+    """XLA would otherwise read a transpose in place, with strides that it cannot vectorise."""
+    return lax.optimization_barrier(values.ravel()).reshape(values.shape)
+
+
 def bordering(evidence: Evidence) -> tuple[Callable[[Array, Array, Shared], Array], Shared]:
     """A function from one draw to its covariance bordered by the targets, and its last argument.
 
-    The function closes over no array, as `serial_on_cpu` requires.
+    It takes many draws too, along a last axis. It closes over no array, for `serial_on_cpu`.
     """
     kernel, data, targets = evidence.kernel, evidence.data, evidence.targets
     n_rows, n_latents = targets.shape
@@ -146,6 +151,7 @@ def bordering(evidence: Evidence) -> tuple[Callable[[Array, Array, Shared], Arra
     def bordered(packed: Array, rest: Array, shared: Shared) -> Array:
         matrix, mask, constant = shared
         gram = unpack(packed, n_rows, len(matrix))
+        matrix = matrix if packed.ndim == 1 else matrix[..., None]
         return correlation_from_gram(kernel, gram, rest, mask, constant) + matrix
 
     # All that the draws share is added as one matrix; to the kernel, the border is more padding.

@@ -57,7 +57,7 @@ class TensorCoreSampling(Sampling):
         n_rows, n_latents = evidence.targets.shape
         if n_rows <= _MOST_ROWS_UNROLLED:
             bordered, shared = bordering(evidence)
-            matrices = jax.vmap(bordered, (1, 0, None), out_axes=2)(packed, rest, shared)
+            matrices = bordered(packed, rest.T, shared)
             log_weights = log_densities_draws_last(matrices, n_latents)
         else:
             log_weights = log_evidences(packed.T, rest, evidence)
