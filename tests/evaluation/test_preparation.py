@@ -206,6 +206,23 @@ def test_lessons_come_back_in_order_whatever_was_forgotten(batches, most_bytes):
             assert len(lessons._places) <= max(most_bytes // 9, 1)
 
 
+@pytest.mark.filterwarnings("ignore::vbgp_jax.preparation.ScaleWarning")
+def test_a_bootstraps_repeated_rows_count_and_a_blocks_subclass_has_its_way():
+    class Doubling(Preparation):
+        def _select(self, values):
+            return values**2
+
+    def run(kind):
+        own = BlockPreparation({"a": (Doubling(), list(COUNTS)[:12])})
+        steps = {"gp": (Preparation(top=9), VBGPClassifier(**GP_SETTINGS))}
+        steps |= {"pam": (Preparation(top=9), PAM()), "own": (own, PAM())}
+        models = {name: kind([("p", p), ("m", m)]) for name, (p, m) in steps.items()}
+        return cross_validate(models, COUNTS, Y, cv=cv, n_jobs=1, progress=False)
+
+    cv = [(np.random.default_rng(0).choice(27, 27), np.arange(27, 40))]
+    assert_same(run(Pipeline), run(Lone))
+
+
 def test_a_table_goes_to_a_worker_without_its_device():
     table = Preparation(method="clr")._tabulate(COUNTS)
     train = np.arange(30)[None]

@@ -86,7 +86,7 @@ class PanelClassifier(BlockwiseClassifier):
     """
 
     __sweep__ = SweepTraits(
-        revision=3, stacker=_PanelStacker, inputs=lambda model: [], size="n_features"
+        revision=4, stacker=_PanelStacker, inputs=lambda model: [], size="n_features"
     )
     without = ()
 

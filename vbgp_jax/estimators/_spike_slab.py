@@ -35,11 +35,11 @@ class SpikeSlabClassifier(ProbitClassifier):
         Pull in (winsorise) the values that lie more than this many robust standard deviations from
         their feature's training centre. None leaves the values alone.
     max_iter : int
-        The most iterations. A fit that has not settled by then gives a ``ConvergenceWarning``. Most
-        fits take 15 to 30. With many near-duplicate features, as in mass spectra, a fit can take
-        100 or more.
+        The most passes over the table. A fit that has not settled by then gives a
+        ``ConvergenceWarning``. Most fits take 10 to 25, or on a wide table 4 to 10. Many
+        near-duplicate features, as in mass spectra, need more.
     tol : float
-        Stop once no training sample's held-out score moves by this much in an iteration.
+        Stop once no training sample's held-out score moves by this much in a pass.
     dtype : {"float32", "float64"}
         The precision of the fit. Predictions are always computed in float64.
     device : str or None
@@ -69,16 +69,16 @@ class SpikeSlabClassifier(ProbitClassifier):
     converged_ : bool
         Whether the fit settled within `max_iter` iterations.
     n_iter_ : int
-        The most iterations that any member took.
+        The most passes that any member took.
     history_ : DataFrame
-        A row for each iteration. ``change`` is the largest move of a training sample's held-out
+        A row for each pass. ``change`` is the largest move of a training sample's held-out
         score, which `tol` applies to. The other columns give the same for each member, and are NaN
         once that member has stopped.
     n_features_in_, feature_names_in_
         As in scikit-learn.
     """
 
-    __sweep__ = SweepTraits(revision=2, stacker=JaxStacker)
+    __sweep__ = SweepTraits(revision=3, stacker=JaxStacker)
     __metadata_request__fit: ClassVar = {"groups": True}
 
     def __init__(

@@ -101,7 +101,7 @@ class StackedGPClassifier(BlockwiseClassifier):
     """
 
     __sweep__ = SweepTraits(
-        revision=3, stacker=JaxStacker, inputs=lambda model: Inputs.of(model).used
+        revision=4, stacker=JaxStacker, inputs=lambda model: Inputs.of(model).used
     )
 
     def __init__(

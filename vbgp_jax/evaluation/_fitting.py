@@ -74,7 +74,7 @@ def _head(model: Any) -> Any | None:
 def _fit_on_prepared(workspace: Workspace, batch: Batch, outcomes: dict[str, Outcomes]) -> None:
     """Each fold is prepared once for all the models, by the lesson that stacked ones use too."""
     problem, folds = workspace.problem, batch.folds
-    if (head := _head(next(iter(batch.models.values())))) is None:
+    if (head := _head(next(iter(batch.models.values())))) is None or folds.repeats_a_row:
         return
     for name in batch.models:
         with naming_model(name):

@@ -62,6 +62,12 @@ class Folds:
     def train_labels(self) -> np.ndarray:
         return np.where(self.train < 0, -1, np.take_along_axis(self.labels, self.train, axis=1))
 
+    @property
+    def repeats_a_row(self) -> bool:
+        """Whether a fold trains on a sample twice, as in a bootstrap. No mask can say that."""
+        ordered = np.sort(self.train, axis=1)
+        return bool(np.any((ordered[:, 1:] == ordered[:, :-1]) & (ordered[:, 1:] >= 0)))
+
     @cached_property
     def digests(self) -> np.ndarray:
         """What a store knows each fold by."""

@@ -69,7 +69,8 @@ def fit_stacked(workspace: Workspace, batch: Batch, outcomes: list[Outcomes]) ->
         return
     n_classes = len(problem.classes)
     numbers = np.flatnonzero(_rows.to_members(folds.train_labels, n_classes).all(axis=1))
-    table = parts.table(workspace) if len(numbers) else None
+    suits_table = len(numbers) and not (parts.head and folds.repeats_a_row)
+    table = parts.table(workspace) if suits_table else None
     if table is None:
         for start in range(0, len(numbers) if parts.head else 0, batch.width):
             some = numbers[start : start + batch.width]

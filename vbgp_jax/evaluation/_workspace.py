@@ -50,7 +50,8 @@ class Workspace:
 
     def table(self, step: Any | None) -> SweepTable | None:
         """The data, as they are or as a step tabulates them. None if only lone fits will do."""
-        key = "" if step is None else step_key(step)
+        if (key := "" if step is None else step_key(step)) is None:
+            return None
         with self._lock, naming_model(None):
             if key not in self._made:
                 self._made[key] = with_warnings(self._tabulate, step)
@@ -88,9 +89,12 @@ def can_tabulate(step: Any) -> bool:
     return traits is not None and traits.tabulate is not None
 
 
-def step_key(step: Any) -> str:
-    """The same for steps with equal settings, whatever the form of their output."""
+def step_key(step: Any) -> str | None:
+    """The same for steps with equal settings, whatever the form of their output. Or None."""
     pickler = pickle.Pickler(settings := io.BytesIO())
     pickler.fast = True  # Otherwise it matters which equal values are one object.
-    pickler.dump((type(step), step.get_params(deep=False)))
+    try:
+        pickler.dump((type(step), step.get_params(deep=False)))
+    except Exception:  # It holds something of the user's own, such as a local class.
+        return None
     return hashlib.sha256(settings.getvalue()).hexdigest()

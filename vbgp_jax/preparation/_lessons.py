@@ -25,31 +25,31 @@ class Lessons:
     def recall(self, masks: np.ndarray, learner: Learner) -> Lesson:
         """Stacked. A fold that another thread is learning is waited for."""
         keys, claim = list(map(bytes, masks)), Future[Lesson]()
-        with self._lock:
-            new = {key: fold for fold, key in enumerate(keys) if key not in self._places}
-            self._places |= {key: (claim, place) for place, key in enumerate(new)}
-            stacks, places = zip(*map(self._places.__getitem__, keys), strict=True)
-        if new:
-            self._learn(claim, list(new), lambda: learner(masks[list(new.values())]))
+        try:
+            with self._lock:
+                new = {key: fold for fold, key in enumerate(keys) if key not in self._places}
+                self._places |= {key: (claim, place) for place, key in enumerate(new)}
+                stacks, places = zip(*map(self._places.__getitem__, keys), strict=True)
+            if new:
+                claim.set_result(learner(masks[list(new.values())]))
+                self._forget_oldest(claim.result())
+        except BaseException as error:  # Even after Ctrl-C, no thread may wait for ever.
+            if not claim.done():
+                claim.set_exception(error)
+                with self._lock:
+                    self._places = {k: at for k, at in self._places.items() if at[0] is not claim}
+            raise
         lessons = {stack: stack.result() for stack in stacks}
         starts = np.cumsum([0, *(len(lesson.is_sound) for lesson in lessons.values())])
         rows = np.add(list(map(dict(zip(lessons, starts, strict=False)).get, stacks)), places)
         return map_arrays(lambda *arrays: np.concatenate(arrays)[rows], *lessons.values())
 
-    def _learn(self, claim: Future[Lesson], keys: list[bytes], learn: Callable[[], Lesson]) -> None:
-        try:
-            claim.set_result(learn())
-        except BaseException as error:
-            claim.set_exception(error)
-            stale = keys
-        else:
-            sizes: list[int] = []
-            map_arrays(lambda array: sizes.append(array[0].nbytes), claim.result())
-            with self._lock:
-                stale = list(self._places)[: -max(_MOST_BYTES // sum(sizes), 1)]
+    def _forget_oldest(self, newest: Lesson) -> None:
+        sizes: list[int] = []
+        map_arrays(lambda array: sizes.append(array[0].nbytes), newest)
         with self._lock:
-            for key in stale:
-                self._places.pop(key, None)
+            for key in list(self._places)[: -max(_MOST_BYTES // sum(sizes), 1)]:
+                del self._places[key]
 
 
 def map_arrays(function: Callable[..., Any], *trees: Any) -> Any:

@@ -125,7 +125,8 @@ class Preparation(TransformerMixin, BaseEstimator):
     Notes
     -----
     **Kinds.** "auto" chooses in `fit`, and new samples get that choice whatever they look like.
-    A sweep chooses once for all its folds, from the values alone.
+    If it is the only step before the classifier, a sweep chooses once for all its folds, from the
+    values alone.
 
     - "counts", whole or estimated, get "log-share".
     - "abundances", such as TPM or relative abundances, get "log2".
