@@ -220,7 +220,7 @@ def _iterate_by_active_sets(
         rates = jnp.full_like(mean, decay).at[active].multiply(_WEIGHT_STEP)
         moved = map(partial(_step_towards, rate=rates), sites.of_weights(), (mean, variance))
         push = mean - sites.weight_mean + (variance - sites.weight_variance) * gaussian.gradient
-        change = jnp.maximum(_foreseen_move(features, gaussian, push), settled.last_change)
+        change = jnp.maximum(_foreseen_move(features, gaussian, decay * push), settled.last_change)
         return state.advance(sites, gaussian, sites.with_weights(moved), change), active
 
     first = _State.start(start, max_iter), jnp.arange(_N_ACTIVE, dtype=jnp.int32)
