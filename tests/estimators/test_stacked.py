@@ -9,9 +9,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
+from sklearn.model_selection import RepeatedStratifiedKFold
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from vbgp_jax import StackedGPClassifier, explain, load_model, save_model
+from vbgp_jax import StackedGPClassifier, cross_validate, explain, load_model, save_model
 
 N, P = 60, 3040
 SMALL, LARGE = slice(40), slice(40, None)
@@ -297,3 +298,13 @@ def test_gaps_other_than_a_whole_block_are_refused(model):
         model.predict([X[0], np.full(P, np.nan)])
     with pytest.raises(ValueError, match="no column names"):
         StackedGPClassifier(covariates=["age"]).fit(X, Y)
+
+
+@pytest.mark.filterwarnings("error")
+def test_every_fold_of_near_duplicate_spectra_converges(test_data):
+    with np.load(test_data / "panel" / "arcene.npz") as spectra:
+        X, y = spectra["X"].astype(float), spectra["y"]
+    cv = RepeatedStratifiedKFold(n_splits=5, n_repeats=10, random_state=0)
+    results = cross_validate(StackedGPClassifier(max_iter=60), X, y, cv=cv, progress=False)
+    assert results.failures.empty
+    assert results.summary()["log_loss"].item() < 0.33
