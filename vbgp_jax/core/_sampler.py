@@ -126,7 +126,7 @@ def log_evidences(packed: Array, rest: Array, evidence: Evidence) -> Array:
         return log_density_terms(bare_cholesky(bordered(packed, rest, shared)), n_rows)
 
     def in_lockstep(packed: Array, rest: Array, shared: Shared) -> Array:
-        matrices = bordered(*map(_row_major, (packed.T, rest.T)), shared)
+        matrices = bordered(_row_major(packed.T), _row_major(rest.T), shared)
         return jax.vmap(log_density_terms, (2, None))(lockstep_cholesky(matrices), n_rows)
 
     inputs = packed, rest, shared
