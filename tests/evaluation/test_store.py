@@ -211,8 +211,9 @@ def test_every_unrevised_model_gives_what_the_last_release_stored():
 
     for old, new in zip(tables(stored), tables(fresh), strict=True):
         assert sorted(old["model"]) == sorted(new["model"])
-        # Ridge's revision solves the same problem, so it is within the old solver's tolerance.
-        for models, atol in ("not in ['stacked-gp', 'ridge']", 1e-8), ("== 'ridge'", 1e-3):
+        # These revisions solve the same problem, so they are within the old solvers' tolerance.
+        revised = ["ridge", "spike-slab"]
+        for models, atol in (f"not in {['stacked-gp', *revised]}", 1e-8), (f"in {revised}", 1e-3):
             own = (table.query(f"model {models}") for table in (new, old))
             pd.testing.assert_frame_equal(*own, rtol=0, atol=atol)
 
