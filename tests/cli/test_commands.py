@@ -395,7 +395,9 @@ def test_repeated_lists_add_up_and_each_remark_is_made_once(vbgp):
     assert run.err.count("S23") == 1
     assert "CSV" in vbgp(PREDICT, "--out", "out.xlsx", status=1).err
     sheet.assign(tissue=sheet["tissue"].mask(sheet.index == "S22", "tumor")).to_csv("sheet.csv")
-    assert "Warning: Only one sample is labelled 'tumor'" in vbgp(FIT, status=1).err
+    for command in (FIT, COMPARE):
+        assert "Error: Only one sample is labelled 'tumor': 'S22'" in vbgp(command, status=1).err
+    assert "'x' for the --samples-sheet option" in vbgp(FIT, "--samples-sheet", "x", status=1).err
 
 
 @pytest.mark.slow

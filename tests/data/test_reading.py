@@ -100,12 +100,12 @@ def test_annotation_and_inputs_are_recorded(read):
 
 def test_names_stay_as_typed(read):
     table = "gene,01,1,1e3,NA\n007,1,2,3,4\nNA,5,6,7,8\nnan,1,1,1,1\n1.10,2,2,2,2\n=1+1,0,0,0,1\n"
-    sheet = "sample,tissue,pair\n1,None,01\n01,nan,1\n1e3,1.0,1.0\nNA,N/A,null\n"
+    sheet = "sample,tissue,pair\n1,None,01\n01,ND,1\n1e3,1.0,1.0\nNA,TRUE,none\n"
     data = read(table, sheet, group="pair")
     assert list(data.X.index) == ["01", "1", "1e3", "NA"]
     assert list(data.X.columns) == ["007", "NA", "nan", "1.10", "=1+1"]
-    assert data.y.tolist() == ["nan", "None", "1.0", "N/A"]
-    assert data.groups.tolist() == ["1", "01", "1.0", "null"]
+    assert data.y.tolist() == ["ND", "None", "1.0", "TRUE"]
+    assert data.groups.tolist() == ["1", "01", "1.0", "none"]
 
 
 @pytest.mark.parametrize("transpose", [False, True])
@@ -120,8 +120,8 @@ def test_samples_and_genes_may_both_be_numbered(read, transpose):
 
 @pytest.mark.parametrize("title", ["", "no"])
 def test_row_numbers_never_stand_in_for_ids_that_differ(read, title):
-    with pytest.raises(ValueError, match="'B' is there as 'b'"):
-        read(",name,g1\n1,a,5\n2,b,3\n", f"{title},sample,tissue\n1,B,t\n2,A,n\n")
+    with pytest.raises(ValueError, match="'B-1' is there as 'B_1'"):
+        read(",name,g1\n1,A_1,5\n2,B_1,3\n", f"{title},sample,tissue\n1,B-1,t\n2,A-1,n\n")
 
 
 @pytest.mark.parametrize(
@@ -270,9 +270,7 @@ def test_repeated_genes_are_averaged_in_any_order(read, write):
 
 
 def test_suspect_names_are_noted(read):
-    data = read(TABLE.replace("g1", "2-Sep"), SHEET.replace("C,t", "C,T"))
-    assert "into dates: '2-Sep'" in said(data)
-    assert "'T', 't' differ in letter case" in said(data)
+    assert "into dates: '2-Sep'" in said(read(TABLE.replace("g1", "2-Sep")))
 
 
 @pytest.mark.parametrize(
@@ -282,11 +280,19 @@ def test_suspect_names_are_noted(read):
         (TABLE, SHEET, {"label": None}, "`label` option.*'sample', 'tissue', 'pair'"),
         (TABLE, None, {}, "`samples` option"),
         (TABLE, SHEET, {"group": "pairs"}, "`group` option. Did you mean 'pair'"),
-        (TABLE, SHEET, {"id": "smaple"}, "`id` option. Did you mean 'sample'"),
+        (TABLE, SHEET, {"id": "smaple"}, "^sheet.csv has no .*`id` option. Did you mean 'sample'"),
         (TABLE, SHEET, {"drop": "g3"}, "'g3' for the `drop` option"),
         (TABLE, SHEET, {"drop": "g1,g2"}, "no features"),
         (TABLE, SHEET, {"classes": "n,x"}, "class 'x'. Choose from 't', 'n'"),
-        (TABLE, SHEET, {"sheet": "Data"}, "not an xlsx workbook.*`samples` option"),
+        (TABLE, SHEET, {"sheet": "Data"}, "table.csv has no sheet 'Data' for the `sheet` option"),
+        (
+            TABLE,
+            SHEET,
+            {"samples_sheet": "Data"},
+            "sheet.csv has no sheet .* `samples_sheet` option",
+        ),
+        (TABLE, SHEET, {"id": "genes"}, "^table.csv has no .*`id` option. Did you mean 'gene'"),
+        (TABLE, SHEET, {"id": "x"}, "^table.csv or sheet.csv has no .*`id` option"),
         (TABLE, SHEET + "D,t,p3\n", {}, "1 sample that table.csv lacks: 'D'"),
         (TABLE, SHEET + "A,n,p1\n", {}, "sheet.csv repeats the sample ID 'A'"),
         (TABLE, SHEET + ",n,p1\n", {}, "Sample 4 of sheet.csv has no ID"),

@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import rdata
 from hypothesis import example, given
@@ -17,7 +18,7 @@ from scipy import sparse
 from studies import for_r
 
 from vbgp_jax.data import read_dataset, read_features
-from vbgp_jax.data._reading import _cells, _files, _table
+from vbgp_jax.data._reading import _files, _numbers, _table
 
 pytestmark = pytest.mark.filterwarnings("error::vbgp_jax.data.SamplesLeftOutWarning")
 
@@ -152,17 +153,14 @@ def test_what_surrounds_a_table_falls_away(tmp_path, table):
     assert data.X.to_dict("list") == {"g1": [1, 2], "g2": [3, 4]}
 
 
-@given(st.lists(st.from_regex(r"-?[0-9]{0,9}\.?[0-9]{0,9}", fullmatch=True), min_size=1))
-@example(["0.1", "-0.0", "123456.78901234", "5.", ".5"])
-@example(["-0", "007", "999999999999999"])
-def test_plain_numbers_are_parsed_to_the_bit_as_any_others(cells):
-    """A store's key is a digest of the values, and a gap at the end takes the general way."""
-    short = [cell for cell in cells if len(cell) <= 15] or ["1"]
-    plain, general = (
-        _cells.parse(_cells.GAP.join(short + end), ".", ["NA"]) for end in ([], ["NA"])
-    )
-    assert_array_equal(plain[0], general[0][:-1])
-    assert_array_equal(plain[1], general[1][:-1])
+@given(
+    st.lists(st.floats(allow_nan=False).map(repr) | st.sampled_from(["NA", "x", "1_0"]), min_size=1)
+)
+def test_numbers_are_parsed_to_the_bit_whatever_lies_beside_them(cells):
+    cells = cells + ["0.1"] * 2000 + cells
+    values, text = _numbers.parse(pa.array(cells), _numbers.Notation(), ["NA"])
+    assert_array_equal(values, [np.nan if c in ("NA", "x", "1_0") else float(c) for c in cells])
+    assert_array_equal(text, np.isin(cells, ["x", "1_0"]))
 
 
 def test_a_workbooks_sheet_is_chosen_by_name(tmp_path):
@@ -263,7 +261,7 @@ def test_geo_series_matrix(tmp_path):
     [
         ("a.csv", b"", "is empty"),
         ("a.csv", "gene,A\n".encode("utf-16-le"), "not plain text"),
-        ("a.xls", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1\0\0", "CSV UTF-8"),
+        ("a.xls", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1\0\0", "save it as CSV"),
         ("a.csv.gz", gzip.compress(b"gene,A\n" * 99)[:-12], "cut short"),
         ("a.csv.gz", gzip.compress(b"gene,A\n")[:10] + b"\xff" * 30, "damaged gzip"),
         ("a.csv.gz", gzip.compress(b""), "holds no table"),
@@ -321,7 +319,7 @@ def test_too_many_cells_are_refused(tmp_path, monkeypatch, name):
 
 
 def test_importing_is_light():
-    heavy = "{'jax', 'pooch', 'rdata', 'openpyxl', 'anndata'}"
+    heavy = "{'jax', 'pooch', 'rdata', 'anndata'}"
     code = f"import sys, vbgp_jax.data; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
@@ -352,15 +350,17 @@ def test_real_counts(test_data):
 def test_real_workbook(test_data, options):
     path = test_data / "files/MTBLS547.xlsx"
     data = read_dataset(path, label="Class", classes="0,1", **options)
-    expected = pd.read_excel(path, index_col="SampleID").query("Class < 2")
+    expected = pd.read_excel(path, index_col="SampleID", engine="openpyxl").query("Class < 2")
     pd.testing.assert_frame_equal(data.X, expected.loc[:, "M1":], check_names=False)
     assert data.y.tolist() == expected["Class"].astype(str).tolist()
 
 
 def test_real_maxquant(test_data, tmp_path):
     path = test_data / "files/proteinGroups.txt.gz"
-    expected = pd.read_csv(path, sep="\t", index_col=0).filter(like="LFQ intensity").T
+    table = pd.read_csv(path, sep="\t", index_col=0)
+    is_protein = table[["Reverse", "Potential contaminant"]].isna().all(axis=1)
+    expected = table[is_protein].filter(like="LFQ intensity").T
     pd.DataFrame({"dose": "any"}, expected.index).to_csv(tmp_path / "sheet.csv")
-    data = read_dataset(path, samples=tmp_path / "sheet.csv", label="dose", missing="0")
+    data = read_dataset(path, samples=tmp_path / "sheet.csv", label="dose")
     assert_array_equal(data.X, expected.replace(0, np.nan))
     assert list(data.X.columns) == list(expected.columns)

@@ -225,11 +225,6 @@ def test_a_gap_is_no_class(gap):
     assert (set(data.y), "no label: 'S01', 'S02'" in warning) == ({"None", "#1"}, True)
 
 
-def test_a_class_that_looks_like_a_gap_is_a_warning():
-    data, warning = warned(read, None, SHEET.replace("well", "n/a"))
-    assert (set(data.y), "Took 'n/a' for a class" in warning) == ({"ill", "n/a"}, True)
-
-
 def test_groups_that_differ_in_case_stay_together():
     pairs = [f"{letter}{n}" for n in range(6) for letter in "pP"]
     data, warning = warned(read, None, SHEET.assign(pair=pairs), group="pair")

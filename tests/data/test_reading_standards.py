@@ -10,6 +10,7 @@ import openpyxl
 import pandas as pd
 import pytest
 import rdata
+import xlwt
 from numpy.testing import assert_array_equal
 from studies import COUNTS, IDS, SHEET, assert_holds, for_r, save, warned
 
@@ -180,7 +181,11 @@ def test_a_hidden_sheet_is_read_only_by_name():
 
 @pytest.mark.parametrize(
     ("value", "message"),
-    [("=1+1", "formula with no stored value"), (datetime.date(1902, 2, 10), "is a date")],
+    [
+        ("=1+1", "formula with no stored value"),
+        (datetime.date(1902, 2, 10), "is a date"),
+        ("#DIV/0!", "#DIV/0!"),
+    ],
 )
 def test_a_cell_that_holds_no_number(value, message):
     path = workbook(lambda book: book["data"].cell(3, 13, value))
@@ -225,3 +230,137 @@ def test_shared_text_counts_once_for_each_cell(monkeypatch):
         assert path.stat().st_size < 50_000
         with pytest.raises(ValueError, match=f"{path} is over the size limit"):
             read_dataset(path)
+
+
+R_LISTS = Path(__file__).parents[1] / "fixtures" / "r"
+R_VALUES = np.arange(10, 70, 10)[:, None] + np.arange(1, 5)
+R_LABELS = ["ill"] * 3 + ["well"] * 3
+
+
+@pytest.mark.parametrize(
+    ("name", "label"),
+    [
+        *((f"{name}.rds", None) for name in ("rows", "columns", "frame", "unnamed_list")),
+        *((f"{name}.rds", "y") for name in ("rows", "named_factor", "named_text")),
+        ("objects.RData", "y"),
+    ],
+)
+def test_an_r_list_of_a_matrix_and_its_classes(name, label):
+    data = read_dataset(R_LISTS / name, label=label)
+    assert_holds(
+        data,
+        pd.DataFrame(
+            R_VALUES.T * 1.0, *([f"{a}{n + 1}" for n in range(k)] for a, k in [("g", 4), ("s", 6)])
+        ),
+    )
+    assert data.y.tolist() == R_LABELS
+    assert_array_equal(read_features(R_LISTS / name, data).X, R_VALUES)
+
+
+def test_r_lists_that_leave_a_doubt():
+    for name, first in ("unnamed_matrix.rds", "V1"), ("unnamed_columns.rds", "g1"):
+        data, warning = warned(read_dataset, R_LISTS / name)
+        assert_array_equal(data.X, R_VALUES)
+        assert (data.y.tolist(), data.X.columns[0], "order" in warning) == (R_LABELS, first, True)
+    assert warned(read_dataset, R_LISTS / "gap.rds")[0].y.tolist() == R_LABELS[:5]
+    with pytest.raises(ValueError, match="`orientation` option"):
+        read_dataset(R_LISTS / "square.rds")
+    assert_array_equal(read_dataset(R_LISTS / "square.rds", orientation="rows").X, R_VALUES[1:5])
+    with pytest.raises(ValueError, match="Did you mean 'age'"):
+        read_dataset(R_LISTS / "rows.rds", label="agee")
+
+
+def test_real_r_lists(test_data):
+    for name, shape in {"alon": (62, 2000), "sorlie": (85, 456), "gravier": (168, 2905)}.items():
+        path = test_data / "sources" / f"{name}.RData"
+        data, _ = warned(read_dataset, path)
+        expected, _ = warned(lambda: rdata.read_rda(path)[name])  # noqa: B023
+        assert data.X.shape == shape
+        assert_array_equal(data.X, expected["x"])
+        assert_array_equal(data.y, expected["y"])
+
+
+def test_maxquants_decoys_contaminants_and_zeros():
+    names = [f"LFQ intensity {id}" for id in IDS]
+    table = COUNTS.mask(COUNTS < 60, 0).set_axis(names, axis=1).rename({"G9": "REV__P9"})
+    flags = {"Reverse": {"G1": "+"}, "Potential contaminant": {"G2": "+", "G3": "+"}}
+    path = save("proteins.txt", table.join(pd.DataFrame(flags)), sep="\t")
+    data = read_dataset(path, samples=save("sheet.csv", SHEET.set_axis(names)), label="dx")
+    expected = table.drop(["G1", "G2", "G3", "REV__P9"]).replace(0, np.nan)
+    assert expected.isna().any(axis=None)
+    assert_holds(data, expected)
+    assert_holds(read_features(path, data), expected)
+    # A model that was fitted to them all still gets them, as they are.
+    assert_holds(read_features(path, table.index), table)
+
+
+@pytest.mark.parametrize(
+    ("sep", "thousands", "decimal"), [",,.", "\t,.", ";.,", "\t.,", "; ,", "\t'.", ";\u202f,"]
+)
+@pytest.mark.parametrize("scale", [0.5, 1000])
+def test_thousands_that_leave_no_doubt(sep, thousands, decimal, scale):
+    def spelt(value):
+        text = f"{value:,.1f}".removesuffix(".0").replace("-", "−")
+        return text.translate(str.maketrans(",.", thousands + decimal))
+
+    table = (COUNTS - 100) * scale
+    save("table.csv", table.map(spelt), sep=sep)
+    assert_holds(read_dataset("table.csv", samples="sheet.csv", label="dx"), table)
+
+
+def test_thousands_among_whole_numbers():
+    options = {"samples": "sheet.csv", "label": "dx"}
+    assert_holds(read_dataset(save("table.csv", COUNTS.map("{:,.0f}".format)), **options))
+    german = COUNTS.map("{:,.0f}".format).replace(",", ".", regex=True)
+    with pytest.raises(ValueError, match="`decimal` option"):
+        read_dataset(save("table.csv", german, sep="\t"), **options)
+    assert_holds(read_dataset("table.csv", decimal=",", **options))
+
+
+def rewritten(path, *changes):
+    with zipfile.ZipFile(path) as book, zipfile.ZipFile("new.xlsx", "w") as archive:
+        for name in book.namelist():
+            text = book.read(name).decode()
+            for old, new in changes:
+                text = text.replace(old, new)
+            archive.writestr(name, text)
+    return "new.xlsx"
+
+
+def test_a_strict_workbook():
+    old, new = "http://schemas.openxmlformats.org", "http://purl.oclc.org/ooxml"
+    path = rewritten(
+        workbook(id),
+        (f"{old}/spreadsheetml/2006/main", f"{new}/spreadsheetml/main"),
+        (f"{old}/officeDocument/2006/relationships", f"{new}/officeDocument/relationships"),
+    )
+    assert_holds(read_dataset(path, samples="sheet.csv", label="dx"))
+
+
+def test_an_escaped_line_break_splits_no_patient():
+    sheet = workbook(id, SHEET.assign(patient=[f"P{n // 2}{'@' * (n % 2)}" for n in range(12)]))
+    data = read_dataset(
+        "table.csv", samples=rewritten(sheet, ("@", "_x000D_")), label="dx", group="patient"
+    )
+    assert data.groups.tolist() == [f"P{n // 2}" for n in range(12)]
+
+
+def test_xls_and_ods():
+    table = SHEET[["dx"]].join(COUNTS.T)
+    table.to_excel("a.ods")
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("data")
+    for (i, j), cell in np.ndenumerate(table.reset_index().T.reset_index().T):
+        sheet.write(i, j, cell)
+    book.save("a.xls")
+    for path in ("a.ods", "a.xls"):
+        assert_holds(read_dataset(path, label="dx"))
+
+
+def test_a_workbook_with_too_many_cells_is_refused():
+    with pytest.raises(ValueError, match=r"book\.xlsx .*limit"):
+        read_dataset(workbook(lambda book: book["data"].cell(1_000_000, 16_000, "x")), label="dx")
+    pd.DataFrame({"a": ["x" * 30_000]}).to_excel("a.ods", index=False)
+    repeated = '<table:table-row table:number-rows-repeated="100000">'
+    with pytest.raises(ValueError, match="size limit"):
+        read_dataset(rewritten("a.ods", ("<table:table-row>", repeated)), label="dx")

@@ -125,8 +125,8 @@ def test_samples_that_a_block_lacks_need_a_decision():
 
 
 def test_matched_only_says_why_an_id_nearly_matched():
-    save("sheet.csv", SHEET.rename({"S03": "s03"}))
-    assert "'s03' is there as 'S03'" in warned(read, matched_only=True)[1]
+    save("sheet.csv", SHEET.rename({"S03": "S-03"}))
+    assert "'S-03' is there as 'S03'" in warned(read, matched_only=True)[1]
 
 
 def test_numbers_that_mark_gaps_spare_the_sheets_codes():
@@ -191,7 +191,7 @@ def test_a_cohorts_blocks_and_covariates_must_be_the_models():
     for path, sheet, message in [
         ("rna.csv", SHEET, "needs the blocks 'rna', 'protein'"),
         (BLOCKS, SHEET.drop(columns="sex"), "needs the covariate 'sex'"),
-        (BLOCKS, SHEET.replace("F", "f"), "'f' is there as 'F'"),
+        (BLOCKS, SHEET.replace("F", "F."), "'F.' is there as 'F'"),
     ]:
         with pytest.raises(ValueError, match=message):
             read_features(path, data, samples=save("new.csv", sheet))

@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import re
 import shutil
 import sys
 import textwrap
@@ -13,6 +14,8 @@ from typing import Any, TextIO
 from vbgp_jax.internal.messages import logger, printable
 
 _WIDEST = 100
+# The readers name their arguments as Python does, as in "the `samples_sheet` option".
+_ARGUMENT = re.compile(r"`([a-z_]+)`(?=(,? (and )?`[a-z_]+`)* option)")
 
 # One line on standard error. --quiet leaves only the second kind.
 say, complain = logger.info, logger.warning
@@ -44,7 +47,8 @@ def speaking() -> Iterator[None]:
 
 class _Lines(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        _write(" ".join(record.getMessage().splitlines()), sys.stderr)
+        line = " ".join(record.getMessage().splitlines())
+        _write(_ARGUMENT.sub(lambda found: "--" + found[1].replace("_", "-"), line), sys.stderr)
 
 
 def read_aloud(reader: Callable[..., Any], *args: Any, **options: Any) -> Any:

@@ -1,10 +1,12 @@
 """What `compare` and `fit` both do before their first fit."""
 
+from difflib import get_close_matches
+
 import pandas as pd
 
 from vbgp_jax.cli._blocks import Tables
 from vbgp_jax.cli._options import Preparing, Reading, RoleOptions
-from vbgp_jax.cli._terminal import read_aloud, say, warn
+from vbgp_jax.cli._terminal import read_aloud, say
 from vbgp_jax.data import Dataset, read_dataset
 from vbgp_jax.internal.messages import count, listing, quoted
 from vbgp_jax.preparation import Preparation
@@ -27,7 +29,13 @@ def read_training(
     if data.batches is not None:
         say(f"Read the batches ({_tally(pd.Series(data.batches).value_counts().sort_index())}).")
     if lone := sizes.index[sizes == 1].tolist():
-        warn(f"Only one sample is labelled {listing(lone)}. Is that a typo?")
+        ids = list(data.X.index[pd.Series(data.y).isin(lone)])
+        close = get_close_matches(lone[0], sizes.index[sizes > 1], n=1)
+        raise ValueError(
+            f"Only one sample is labelled {listing(lone)}: {listing(ids)}. "
+            + "".join(f"Is {quoted(lone[0])} a typo for {quoted(name)}? " for name in close)
+            + "Correct the label, or choose the other classes with --classes."
+        )
     if positive is not None and positive not in sizes:
         raise ValueError(
             f"--positive {quoted(positive)} is not one of the classes, {listing(sizes.index, 20)}."

@@ -1,5 +1,6 @@
 """What a model remembers of the study's files, so that a new cohort is read as they were."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple, Self
 
 from vbgp_jax.data._names import is_among
@@ -27,13 +28,14 @@ class Typical(NamedTuple):
 class TableSchema(NamedTuple):
     """`left_out` has the `disguises` of what lay among the samples but was none.
 
-    `missing` and `long` are the options.
+    `missing` and `long` are the options. If the features `are_taxa`, an absent one is 0.
     """
 
     typical: Typical | None = None
     left_out: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
     long: tuple[str, ...] = ()
+    are_taxa: bool = False
 
     def leaves_out(self, name: str) -> bool:
         return is_among(name, self.left_out)
@@ -54,6 +56,15 @@ class Schema(NamedTuple):
         tables = {block: table._replace(typical=None) for block, table in self.tables.items()}
         return type(self)(tables, self.covariates, is_narrow=True)
 
+    def absent_taxa(self, features: Iterable[str], present: Iterable[str]) -> list[str]:
+        """The `features` that are 0 because they are not `present`, though their block is."""
+        there, absent = set(present), []
+        measured = [name for name in features if name.partition("=")[0] not in self.covariates]
+        for block in (block for block, table in self.tables.items() if table.are_taxa):
+            own = [name for name in measured if name.startswith(block and f"{block}:")]
+            absent += [name for name in own if name not in there] if there.intersection(own) else []
+        return absent
+
     def to_json(self) -> dict[str, Any]:
         tables = {
             block: table._asdict() | {"typical": table.typical and table.typical._asdict()}
@@ -66,7 +77,10 @@ class Schema(NamedTuple):
         tables = {
             block: TableSchema(
                 table["typical"] and Typical(**table["typical"]),
-                *(tuple(table[field]) for field in TableSchema._fields[1:]),
+                tuple(table["left_out"]),
+                tuple(table["missing"]),
+                tuple(table["long"]),
+                bool(table.get("are_taxa")),
             )
             for block, table in stored["tables"].items()
         }

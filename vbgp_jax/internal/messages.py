@@ -52,7 +52,7 @@ def suggestion(name: str, choices: Iterable[str]) -> str:
     return f"Did you mean {quoted(close[0])}?" if close else f"Choose from {listing(names, 12)}."
 
 
-def near_match(absent: Iterable[str], present: Iterable[str]) -> str:
+def respelling(absent: Iterable[str], present: Iterable[str]) -> str:
     """Say how names that were not found are there in another spelling, or else nothing."""
     names = list(islice(filter(None, absent), 20))
     known = list(dict.fromkeys(filter(None, present)))
@@ -63,6 +63,15 @@ def near_match(absent: Iterable[str], present: Iterable[str]) -> str:
             # Two numbers may fall on one day of the year by chance.
             if other != name and not (respell is _as_date and (name + other).isdecimal()):
                 return f"{quoted(name)} is there as {quoted(other)}. {cause} Spell them alike."
+    return ""
+
+
+def near_match(absent: Iterable[str], present: Iterable[str]) -> str:
+    """The same, or else which longer names they are part of."""
+    names = list(islice(filter(None, absent), 20))
+    known = list(dict.fromkeys(filter(None, present)))
+    if hint := respelling(names, known):
+        return hint
     for name in names:
         part = re.compile(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])")
         longer = [other for other in known if other != name and part.search(other)]

@@ -52,6 +52,10 @@ def _aligned(model: LockedModel, X: Any, fill_missing: bool) -> tuple[Any, pd.In
     if names.equals(features):
         _warn_of_gaps_in_references(model, X := with_text_names(X))
         return X, features[:0]
+    if fill_missing and model.schema and (taxa := model.schema.absent_taxa(features, names)):
+        warnings.warn(f"Taxa that X lacks count as 0: {listing(taxa, 5)}.", stacklevel=4)
+        X = pd.concat([with_text_names(X), pd.DataFrame(0.0, X.index, taxa)], axis=1)
+        names = X.columns
     absent, present = features[~features.isin(names)], features[features.isin(names)]
     if len(absent) and len(present):
         lack = (

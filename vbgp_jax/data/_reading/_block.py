@@ -7,12 +7,14 @@ import pandas as pd
 
 from vbgp_jax.data._dataset import describe_features
 from vbgp_jax.data._names import stem
-from vbgp_jax.data._reading import _features, _layout, _likeness, _samples, _sheet
+from vbgp_jax.data._reading import _features, _likeness, _samples, _vocabulary
 from vbgp_jax.data._reading._cells import is_number
-from vbgp_jax.data._reading._inputs import BlockTable, StudyFiles
+from vbgp_jax.data._reading._inputs import StudyFiles
 from vbgp_jax.data._reading._joining import Match
 from vbgp_jax.data._reading._layout import Axis
-from vbgp_jax.data._reading._table import Table
+from vbgp_jax.data._reading._naming import name_features
+from vbgp_jax.data._reading._numbers import typed
+from vbgp_jax.data._reading._roles import Sheet
 from vbgp_jax.data._reading._values import Selection, read_values
 from vbgp_jax.data._schema import TableSchema
 
@@ -20,117 +22,90 @@ from vbgp_jax.data._schema import TableSchema
 class Part(NamedTuple):
     """A block as it was read, with the sheet's rows as the index of `X`, and all its `names`."""
 
-    block: str
     X: pd.DataFrame
     features: pd.DataFrame
     schema: TableSchema
     names: list[str]
+    unused: dict[int, str]  # what lay among the features, by place, but describes the samples
 
 
-def read_block(
-    block: BlockTable,
-    match: Match,
-    rows: pd.Index,
-    inputs: StudyFiles,
-    sheet: Table,
-    samples: pd.DataFrame,
-    titles: set[str],
-) -> Part:
-    """Read the samples in these `rows` of the sheet, whose columns `titles` are no features."""
-    table, notes, axis = block.table, block.notes, match.axis
+def read_block(match: Match, inputs: StudyFiles, sheet: Sheet, samples: pd.DataFrame) -> Part:
+    """Read the `samples`, whose index has their rows in the sheet."""
+    axis, table = match.axis, match.axis.table
     listed = {*match.ids, *inputs.dropped} - {""}
-    names = _name_features(block, axis, sheet, listed)
-    positions, order = match.locate(block, rows, sheet.name)
-    annotation = _samples.note_unlisted(table, axis, listed, names.column, notes)
+    is_taken = table.id == axis.title or (inputs.sheet and inputs.sheet.positions(table.id))
+    names = name_features(axis, listed, None if is_taken else table.id)
+    places, rows = match.locate(samples.index, sheet.table.name)
+    annotation = _samples.note_unlisted(axis, listed, names.column)
+    if all(map(_vocabulary.INTENSITY.match, places.values())):
+        table.missing = list(dict.fromkeys([*table.missing, "0"]))
 
-    fields = _fields(block, names, axis, sheet, titles, is_separate=inputs.sheet is not None)
-    dropped = {*inputs.dropped, *(n.removeprefix(block.column_name("")) for n in inputs.dropped)}
-    features = _features.choose(table, names, axis.column, fields, dropped, notes)
-    chosen = Selection(table, axis.in_rows, positions, features)
-    X = read_values(chosen, block.options.missing, notes, prune=True)
-    if sheet is not table:
-        copies = _features.sheet_copies(X, samples.loc[order].set_axis(X.index), notes)
+    fields = _fields(names, axis, sheet, is_separate=inputs.sheet is not None)
+    dropped = {*inputs.dropped, *(n.removeprefix(table.in_block("")) for n in inputs.dropped)}
+    features = _features.choose(names, axis, {*fields.values(), *dropped})
+    chosen = Selection(table, axis.in_rows, places, features)
+    edges = [p for p in [axis.column, *({} if inputs.sheet else fields)] if p is not None]
+    X = read_values(chosen, edges, "refuse")
+    if sheet.table is not table:
+        copies = _features.sheet_copies(X, samples.loc[rows].set_axis(X.index), table.notes)
         X = X.drop(columns=copies) if copies else X
-    place = {name: position for position, name in reversed(features.items())}
-    described = _annotate(block, names, annotation, {name: place[name] for name in X.columns})
-    along = {p: name for p, name in enumerate(axis.names) if p != names.column}
-    schema = _remember(block, along, chosen, X, place)
+    first = {name: place for place, name in reversed(features.items())}
+    kept = {name: first[name] for name in X.columns.tolist()}
+    described, schema = _annotate(names, annotation, kept), _remember(names, axis, chosen, X, kept)
     known = [*match.ids, *axis.names, *names.names]
-    known += map(block.column_name, names.names if block.name and inputs.dropped else ())
-    X.index, X.columns = pd.Index(order), described.index
-    return Part(block.name, X, described, schema, known)
+    known += map(table.in_block, names.names if table.block and inputs.dropped else ())
+    side = features.items() if names.in_rows else enumerate(table.header)
+    unused = {place: name for place, name in side if features.get(place) not in kept}
+    X.index, X.columns = pd.Index(rows), described.index
+    return Part(X, described, schema, known, unused)
 
 
-def _name_features(block: BlockTable, axis: Axis, sheet: Table, listed: set[str]) -> Axis:
-    table, id = block.table, block.options.id
-    if axis.in_rows:
-        return _layout.header_axis(table)
-    if block.options.long:
-        return _layout.column_axis(table, 0)
-    own = id if id is not None and table.positions(id) and not sheet.positions(id) else None
-    taken = {j for j, title in enumerate(table.header) if {title, axis.names[j]} & listed}
-    taken |= {j for j, name in enumerate(axis.names) if name and table.samples is not None}
-    return _features.name_rows(table, taken, own, block.notes)
+def _fields(names: Axis, samples: Axis, sheet: Sheet, *, is_separate: bool) -> dict[int, str]:
+    """The rows or columns among the features that have the title of one in the sheet."""
+    titles = {sheet.table.header[j].casefold() for j in sheet.used}
+    others = set(sheet.table.header) - {""} if is_separate and samples.in_rows else set()
+    free = names.crossing(samples).items()
+    found = {place: name for place, name in free if name in others or name.casefold() in titles}
+    if is_separate:
+        is_guess = any(is_number(cell) for place in found for cell in names.cells(place))
+        warning = UserWarning if is_guess else None
+        names.table.notes.left_out(names.noun, "of sample information", found.values(), warning)
+    return found
 
 
-def _fields(
-    block: BlockTable, names: Axis, axis: Axis, sheet: Table, titles: set[str], *, is_separate: bool
-) -> set[str]:
-    """The rows or columns among the features that describe the samples instead."""
-    table = block.table
-    if sheet is table:
-        return titles
-    folded = set(map(str.casefold, titles))
-    others = set(sheet.header) - {""} if is_separate and axis.in_rows else set()
-    found = {
-        p: name
-        for p, name in enumerate(names.names)
-        if (name in others or name.casefold() in folded) and p != axis.column
-    }
-    cells = (cell for p in found for cell in (table.row if names.in_rows else table.column)(p))
-    is_guess = is_separate and any(map(is_number, cells))
-    why = "of sample information"
-    block.notes.left_out(names.noun, why, found.values(), UserWarning if is_guess else None)
-    return set(found.values())
-
-
-def _annotate(
-    block: BlockTable, names: Axis, columns: list[int], kept: dict[str, int]
-) -> pd.DataFrame:
+def _annotate(names: Axis, columns: list[int], kept: dict[str, int]) -> pd.DataFrame:
     """The `kept` features' rows of `Dataset.features`. A repeated name has its first row's."""
-    table = block.table
-    described = describe_features(kept, block.name, "measurement")
-    if names.in_rows:
-        cells = table.cells(columns)
-        found = {table.title(j): cells[j].to_numpy() for j in columns}
-    else:
-        found = {title: np.array(cells, object) for title, cells in table.captions.items()}
-    rows = list(kept.values())
+    table, rows = names.table, list(kept.values())
+    described = describe_features(kept, table.block, "measurement")
+    found = {table.title(j): table.column(j) for j in columns} if names.in_rows else table.captions
     annotation = {
-        f"{title} (annotation)" if title in described else title: _sheet.typed(
-            cells[rows], table.usual_decimal
+        title + " (annotation)" * (title in described): typed(
+            [cells[r] for r in rows], table.notation
         )
         for title, cells in found.items()
+        if cells is not names.names
     }
     described = pd.concat([described, pd.DataFrame(annotation, described.index)], axis=1)
-    return described.set_axis(pd.Index([block.column_name(name) for name in kept]))
+    return described.set_axis(pd.Index(map(table.in_block, kept)))
 
 
 def _remember(
-    block: BlockTable,
-    along: dict[int, str],
-    chosen: Selection,
-    X: pd.DataFrame,
-    place: dict[str, int],
+    names: Axis, axis: Axis, chosen: Selection, X: pd.DataFrame, kept: dict[str, int]
 ) -> TableSchema:
-    """What the samples are like, and what else lay `along` their axis but was none."""
-    typical, stems = _likeness.describe(X), set(map(stem, X.index))
-    options, left_out = block.options, []
-    if odd := {p: name for p, name in along.items() if name and stem(name) not in stems}:
-        probes = dict(sorted((place[name], name) for name in _likeness.spaced(list(X.columns))))
-        values, text = chosen._replace(samples=odd, features=probes).numbers(options.missing)
+    """What the samples are like, and what else lay along their `axis` but was none."""
+    typical, stems, left_out = _likeness.describe(X), set(map(stem, X.index)), []
+    if odd := {
+        p: name for p, name in axis.crossing(names).items() if name and stem(name) not in stems
+    }:
+        probes = dict(sorted((kept[name], name) for name in _likeness.spaced(list(kept))))
+        values, text, _ = chosen._replace(samples=odd, features=probes).numbers()
         others = pd.DataFrame(values, list(odd.values()), list(probes.values()))
         # A column of text is plainly no sample, and a row of it is not.
-        others = others[others.notna().any(axis=1) | (text.any(axis=1) & chosen.samples_in_rows)]
+        others = others[others.notna().any(axis=1) | (text.any(axis=1) & axis.in_rows)]
         left_out = _samples.not_samples(X[others.columns], others, typical) if len(others) else []
-    return TableSchema(typical, tuple(left_out), tuple(options.missing), tuple(options.long))
+    # An absent taxon is 0 only on a scale of counts or shares.
+    are_taxa = _vocabulary.are_taxa(list(kept), names.title or "") and bool(
+        (least := np.min(X.values)) == 0 or (least > 0 and not np.any(X.values % 1))
+    )
+    table = axis.table
+    return TableSchema(typical, tuple(left_out), tuple(table.missing), tuple(table.long), are_taxa)

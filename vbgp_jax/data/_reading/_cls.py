@@ -1,29 +1,44 @@
 """CLS files, which label samples by position."""
 
+from pathlib import Path
+
 import pandas as pd
 
+from vbgp_jax.data._reading import _files
 from vbgp_jax.data._reading._notes import Notes
-from vbgp_jax.data._reading._table import FrameTable, Table
+from vbgp_jax.data._reading._samples import labelled_columns
+from vbgp_jax.data._reading._table import Table
 from vbgp_jax.internal.messages import count, listing
 
 
-def read_cls(name: str, text: list[str], table: str, ids: list[str], notes: Notes) -> Table:
+def read_cls(path: Path, table: Table, dropped: list[str], encoding: str | None) -> Table:
     """Make a sample sheet for the samples of a table, in their order."""
-    lines = [line.split() for line in text if line.strip()]
+    _files.check_file(path)
+    name, notes = path.name, table.notes
+    lines = [line.split() for line in _files.read_lines(path, "", encoding, notes) if line.strip()]
     if len(lines) < 3 or not lines[0][0].isdecimal() or not lines[1][0].startswith("#"):
         raise ValueError(
             f"{name} is not a CLS file of classes. That has three rows: the numbers of "
             "samples and classes, # and the class names, and a class for each sample."
         )
+    columns = [j for j in range(len(table.header)) if j not in table.margin]
+    ids = table.column(0) if table.samples_in_rows else [table.header[j] for j in columns]
+    if not table.margin and not table.samples_in_rows:
+        ids = [table.header[j] for j in labelled_columns(table, [""] * len(table.header))]
+        ids = ids if len(ids) == int(lines[0][0]) else [id for id in ids if id not in dropped]
+        notes.warn(
+            f"{name} has no IDs, so its labels went to the columns of numbers of {table.name}, "
+            f"in order: {listing(ids, 3)}. A sample sheet with IDs is safer."
+        )
     names = " ".join(lines[1]).removeprefix("#").split()
     codes = [code for line in lines[2:] for code in line]
     if not len(codes) == int(lines[0][0]) == len(ids):
         raise ValueError(
-            f"{name} states {lines[0][0]} samples and has {count(len(codes), 'label')}, "
-            f"while {table} has {len(ids)}. Make the three agree, or give a sample sheet with IDs."
+            f"{name} states {lines[0][0]} samples and has {count(len(codes), 'label')}, while "
+            f"{table.name} has {len(ids)}. Make the three agree, or give a sample sheet with IDs."
         )
     classes = _meaning(name, names, list(dict.fromkeys(codes)), notes)
-    sheet = FrameTable(name, pd.DataFrame({"id": ids, "class": [classes[code] for code in codes]}))
+    sheet = table.part(pd.DataFrame({"id": ids, "class": [classes[code] for code in codes]}))
     sheet.label = "class"
     return sheet
 

@@ -1,34 +1,35 @@
 """Reading new samples for a model."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from vbgp_jax.data._dataset import Dataset
-from vbgp_jax.data._reading import _features, _joining, _layout, _samples, _sheet
+from vbgp_jax.data._reading import _features, _joining, _options, _samples, _sheet
 from vbgp_jax.data._reading._cells import as_text
-from vbgp_jax.data._reading._inputs import (
-    BlockTable,
-    StudyFiles,
-    Tables,
-    note_dropped,
-    open_inputs,
-    table_paths,
-)
+from vbgp_jax.data._reading._inputs import StudyFiles, open_inputs
 from vbgp_jax.data._reading._joining import Match
-from vbgp_jax.data._reading._layout import Axis
+from vbgp_jax.data._reading._layout import Axis, respelt
+from vbgp_jax.data._reading._long import refuse_if_long
 from vbgp_jax.data._reading._notes import Notes
-from vbgp_jax.data._reading._options import ByBlock, FilePath, Names, Options, one_name, whole_names
-from vbgp_jax.data._reading._roles import Columns, Roles, find_columns, own_sheet
+from vbgp_jax.data._reading._options import ByBlock, FilePath, Names, Options, Tables
+from vbgp_jax.data._reading._roles import Roles, Sheet, find_sheet
 from vbgp_jax.data._reading._table import Table
 from vbgp_jax.data._reading._values import IfEmpty, Selection, read_values
 from vbgp_jax.data._schema import HasSchema, Schema, TableSchema
 from vbgp_jax.internal.messages import count, listing, near_match, quoted
+
+
+class _Need(NamedTuple):
+    """The `features` that a model needs of a table, what it has `known` of it, and their axis."""
+
+    features: list[str]
+    known: TableSchema
+    axis: Axis
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +106,7 @@ def read_features(
         `StackedGPClassifier` accepts.
     fill_missing : bool
         If a table lacks some features, leave them out of `X` for `predict_samples` to fill in.
-        Otherwise they are an error.
+        Otherwise they are an error. If the model was fitted to a table of taxa, they are 0.
     allow_scrambled : bool
         If a sample's values seem to be in another order, keep it for `predict_samples` to mark.
         Otherwise it is an error. ``vbgp predict`` keeps such samples.
@@ -115,83 +116,62 @@ def read_features(
     Cohort
         `X` has the features as its columns, in their order.
     """
-    notes = Notes()
-    given = dict(locals())
-    features, schema = _names_and_schema(features)
-    names = [as_text(name) for name in features]
-    covariates = {
-        name: levels
-        for name, levels in schema.covariates.items()
-        if not set(_sheet.covariate_names(name, levels)).isdisjoint(names)
-    }
-    encoded = {
-        n for name, levels in covariates.items() for n in _sheet.covariate_names(name, levels)
-    }
+    given, notes, offered = dict(locals()), Notes(), _options.table_paths(path)
+    features, trained, schema = _what_is_known(features)
+    names = pd.Index(map(as_text, features), dtype=object)
+    coded = {c: _sheet.covariate_names(c, levels) for c, levels in schema.covariates.items()}
+    covariates = {c: schema.covariates[c] for c in coded if names.isin(coded[c]).any()}
+    measured = names[~names.isin([name for c in covariates for name in coded[c]])].tolist()
     allow_absent = allow_absent and len(schema.tables) > 1
-    measured = [name for name in names if name not in encoded]
-    paths, wanted = _assign(table_paths(path), measured, schema, allow_absent)
+    paths, wanted = _assign(offered, measured, schema, allow_absent)
     for block in [block for block in wanted if block not in paths]:
         notes.warn(f"No table was given for block {quoted(block)}, so every sample lacks it.")
-    for block in [block for block in table_paths(path) if block and block not in paths]:
+    for block in [block for block in offered if block and block not in paths]:
         notes.add(f"The model uses nothing of block {quoted(block)}, so that was not read.")
     known = {block: schema.tables.get(block, TableSchema()) for block in paths}
-    shared, options = Options.by_block(given, [*paths, *table_paths(path)])
-    options = {block: _as_in_training(options[block], known[block]) for block in paths}
-    roles = Roles(one_name(label), one_name(group), one_name(batch), [])
-    inputs = open_inputs(paths, samples, roles.label, shared, options, notes)
-    labels = None
-    if roles.label is not None or (inputs.sheet is not None and inputs.sheet.label):
-        listing_them = inputs.sheet or own_sheet(
-            inputs.blocks[0], roles._replace(covariates=list(covariates))
-        )
-        labels = listing_them, find_columns(listing_them, roles, has_sheet=bool(inputs.sheet))
+    options = Options.by_block(given, [*paths, *offered])
+    options.update({block: _as_in_training(options[block], known[block]) for block in paths})
+    inputs = open_inputs(paths, options, notes)
 
-    axes = [_find_features(b, wanted[b.name], inputs, fill_missing) for b in inputs.blocks]
-    # What a sheet lists, or what has a label, is a sample however it looks.
-    is_listed = inputs.sheet is not None or labels is not None
-    check = None if is_listed else partial(_samples.check_alike, allow_scrambled=allow_scrambled)
+    needs = [_find(t, wanted[t.block], known[t.block], inputs, fill_missing) for t in inputs.tables]
+    listed = find_sheet(inputs, Roles.of(label, group, batch, list(covariates)), is_new=True)
+    matches, ids = _find_samples(inputs, needs, listed, allow_absent)
+    spellings = {*trained, *(level for levels in covariates.values() for level in levels)}
+    text = listed.read(ids, _options.whole_names(classes), spellings)
     if_empty: IfEmpty = "skip" if allow_absent else "keep" if schema.is_narrow else "refuse"
-    X, rows = _read(inputs, axes, wanted, covariates, known, notes, if_empty, check)
-    frames = [X, *_read_covariates(inputs, covariates, rows, X.index, notes)]
-    X = pd.concat(frames, axis=1) if covariates else X
-    asked = (block.column_name(name) for block in inputs.blocks for name in wanted[block.name])
-    is_there = ~pd.Index(names).isin(pd.Index(asked).difference(X.columns))
+    frames = []
+    for need, match in zip(needs, matches, strict=True):
+        X, rows = _read_block(need, match, text.index, listed, if_empty)
+        # What a sheet lists, or what has a label, is a sample however it looks.
+        if inputs.sheet is None and listed.label is None:
+            _samples.check_alike(X, need.known.typical, match.axis.table, allow_scrambled)
+        X.index, X.columns = rows, pd.Index(map(match.axis.table.in_block, X.columns.tolist()))
+        _note_absent(match, text.index.difference(X.index, sort=False), matches)
+        frames.append(X)
+    X = frames[0] if len(frames) == 1 else pd.concat(frames, axis=1)
+    if nowhere := listing(list(ids[text.index.difference(X.index, sort=False)]), 5):
+        raise ValueError(f"No table has values for {nowhere}. Use the `drop` option.")
+    rows = frames[0].index.append(text.index.difference(frames[0].index, sort=False))
+    X, text = (frame.loc[rows].set_axis(list(ids[rows])) for frame in (X, text))
+    for j, name in listed.covariates.items():
+        X = pd.concat([X, _sheet.encode(name, covariates[name], text[j], listed.table)], axis=1)
+    asked = pd.Index(need.axis.table.in_block(name) for need in needs for name in need.features)
+    is_there = ~names.isin(asked.difference(X.columns))
     X = X.reindex(columns=names).set_axis(features, axis=1).loc[:, is_there]
-    cohort = Cohort(X, checksums=inputs.checksums)
-    if labels is not None:
-        missing = inputs.blocks[0].options.missing
-        cohort = _labelled(cohort, *labels, rows, whole_names(classes), missing, notes)
-    return replace(cohort, notes=notes.publish())
+    roles = {"y": listed.label, "groups": listed.group, "batches": listed.batch}
+    columns = {role: text[j].to_numpy(str) for role, j in roles.items() if j is not None}
+    return Cohort(X, **columns, notes=notes.publish(), checksums=inputs.checksums)
 
 
-def _names_and_schema(source: Any) -> tuple[list[Any], Schema]:
+def _what_is_known(source: Any) -> tuple[list[Any], list[str], Schema]:
+    """The features, the classes and the schema."""
     names, schema = getattr(source, "feature_names_in_", source), None
+    classes = getattr(source, "classes_", ())
     if isinstance(source, Dataset):
-        names, schema = source.X.columns, source._schema
+        names, classes, schema = source.X.columns, source.y, source._schema
     elif isinstance(source, HasSchema):
         schema = source.schema
-    return list(names), schema or Schema({}, {})
-
-
-def _labelled(
-    cohort: Cohort,
-    sheet: Table,
-    columns: Columns,
-    rows: pd.Index,
-    classes: list[str],
-    missing: list[str],
-    notes: Notes,
-) -> Cohort:
-    """The samples that have a label. `rows` are their places in the sheet."""
-    ids = cohort.X.index
-    text = _sheet.read_text(sheet, columns.used, missing, columns.named).loc[rows].set_axis(ids)
-    kept = _sheet.choose_labelled(text[columns.label], ids.to_series(), classes, notes)
-    groups, batches = (
-        None if j is None else _sheet.unify(text.loc[kept, j], noun, notes).to_numpy(str)
-        for noun, j in [("group", columns.group), ("batch", columns.batch)]
-    )
-    y = text.loc[kept, columns.label].to_numpy(str)
-    return replace(cohort, X=cohort.X.loc[kept], y=y, groups=groups, batches=batches)
+    return list(names), list(map(str, classes)), schema or Schema({}, {})
 
 
 def _assign(
@@ -226,145 +206,68 @@ def _as_in_training(options: Options, known: TableSchema) -> Options:
     return replace(options, long=list(known.long), long_is_a_hint=True)
 
 
-def _read(
-    inputs: StudyFiles,
-    axes: list[Axis],
-    wanted: dict[str, list[str]],
-    covariates: Collection[str],
-    known: dict[str, TableSchema],
-    notes: Notes,
-    if_empty: IfEmpty,
-    check_alike: Callable[..., None] | None,
-) -> tuple[pd.DataFrame, pd.Index]:
-    """The measurements, and each sample's row in whatever lists the samples."""
-    first, sheet, allow_absent = inputs.blocks[0], inputs.sheet, if_empty == "skip"
-    matches = []
-    for block, names in zip(inputs.blocks, axes, strict=True):
-        if sheet is None:
-            not_ids = {*inputs.dropped, *wanted[block.name]}
-            matches.append(_find_samples(block, names, not_ids, known[block.name]))
-            sheet = _joining.as_sheet(block, matches[0].ids)
-        else:
-            lies = replace(block.options, samples_in_rows=not names.in_rows)
-            matches.append(_joining.match(block._replace(options=lies), sheet, ()))
-    if inputs.sheet is None and allow_absent:
-        matches = _with_every_sample(inputs, axes, matches, wanted, known)
-    n_listing = int(inputs.sheet is None)
-    for block, names, match in [*zip(inputs.blocks, axes, matches, strict=True)][n_listing:]:
-        listed = {*match.ids, *inputs.dropped}
-        _samples.note_unlisted(block.table, match.axis, listed, names.column, block.notes)
-    prefixed = (b.column_name(name) for b in inputs.blocks for name in wanted[b.name])
-    seen = _layout.all_names([*axes, *(match.axis for match in matches)])
-    note_dropped(inputs, [*seen, *matches[0].ids, *prefixed], notes)
-    rows = _joining.listed_rows(inputs, matches, notes)
-    if inputs.sheet is None:
-        rows = rows[[not known[first.name].leaves_out(matches[0].ids[row]) for row in rows]]
-
-    frames, everywhere = [], set.intersection(*(set(match.axis.names) for match in matches))
-    for block, names, match in zip(inputs.blocks, axes, matches, strict=True):
-        held = set(match.axis.names)
-        own = rows[[match.ids[row] in held for row in rows]] if allow_absent else rows
-        positions, order = match.locate(block, own, (inputs.sheet or first.table).name)
-        features = _features.pick(
-            names, wanted[block.name], match.axis.column, covariates, block.notes
-        )
-        chosen = Selection(block.table, match.axis.in_rows, positions, features)
-        X = read_values(chosen, block.options.missing, block.notes, prune=False, if_empty=if_empty)
-        if check_alike is not None:
-            check_alike(X, known[block.name].typical, block.table.name, block.notes)
-        X.index = pd.Series(order, list(positions.values()))[X.index].to_numpy()
-        X.columns = pd.Index(map(block.column_name, X.columns))
-        _note_absent(block, match, rows.difference(X.index, sort=False), held - everywhere)
-        frames.append(X)
-    X = frames[0] if len(frames) == 1 else pd.concat(frames, axis=1)
-    if len(nowhere := rows.difference(X.index, sort=False)):
-        raise ValueError(
-            f"No table has values for {listing([matches[0].ids[row] for row in nowhere], 5)}. "
-            "Correct the IDs, or use the `drop` option."
-        )
-    rows = frames[0].index.append(rows.difference(frames[0].index, sort=False))
-    X = X.loc[rows]
-    X.index = pd.Index([matches[0].ids[row] for row in rows])
-    return X, rows
+def _find(
+    table: Table, names: list[str], known: TableSchema, inputs: StudyFiles, fill: bool
+) -> _Need:
+    id = None if inputs.sheet and inputs.sheet.positions(table.id) else table.id
+    axis = _features.match(table, names, id, allow_some=fill, are_taxa=known.are_taxa)
+    if axis.in_rows and len(set(axis.names)) <= 0.75 * len(axis.names):
+        refuse_if_long(table, (), most_values=len(table.header))
+    table.samples_in_rows = not axis.in_rows
+    return _Need(names, known, axis)
 
 
-def _with_every_sample(
-    inputs: StudyFiles,
-    axes: list[Axis],
-    matches: list[Match],
-    wanted: dict[str, list[str]],
-    known: dict[str, TableSchema],
-) -> list[Match]:
-    """With no sheet to list them, the later tables add the samples that the first one lacks."""
-    ids = list(matches[0].ids)
-    for block, names in zip(inputs.blocks[1:], axes[1:], strict=True):
-        not_ids, listed = {*inputs.dropped, *wanted[block.name]}, set(ids)
-        own = _find_samples(block, names, not_ids, known[block.name]).ids
-        ids += [name for name in own if name not in listed]
-    return [match._replace(ids=ids) for match in matches]
+def _find_samples(
+    inputs: StudyFiles, needs: list[_Need], sheet: Sheet, allow_absent: bool
+) -> tuple[list[Match], pd.Series]:
+    """Each block's match, and the IDs of the samples to read."""
 
+    def not_ids(need: _Need) -> set[str]:
+        remembered = filter(need.known.leaves_out, need.axis.table.header)
+        return {*inputs.dropped, *(remembered if need.axis.in_rows else need.features)}
 
-def _note_absent(block: BlockTable, match: Match, rows: pd.Index, spare: set[str]) -> None:
-    if absent := [match.ids[row] for row in rows]:
-        hint = near_match(absent, sorted(spare))
-        note = f"{block.table.name} has no values for {count(len(absent), 'sample')}"
-        block.notes.warn(f"{note}: {listing(absent)}. {hint or 'The other blocks stand in.'}")
-
-
-def _find_features(
-    block: BlockTable, features: list[str], inputs: StudyFiles, allow_some: bool
-) -> Axis:
-    options = block.options
-    if inputs.sheet is not None and options.id is not None and inputs.sheet.positions(options.id):
-        options = replace(options, id=None)
-    try:
-        names = _features.match(block.table, features, options, block.notes, allow_some=allow_some)
-    except _features.MissingFeaturesError as error:
-        error.absent = list(map(block.column_name, error.absent))
-        raise
-    if names.in_rows and len(set(names.names)) <= 0.75 * len(names.names):
-        _joining.check_wide(block, (), most_values=len(block.table.header))
-    return names
-
-
-def _find_samples(block: BlockTable, names: Axis, not_ids: set[str], known: TableSchema) -> Match:
-    """With no sheet to list them."""
-    table, notes = block.table, block.notes
-    if names.in_rows and table.samples is None:
-        remembered = filter(known.leaves_out, table.header)
-        skipped = {*remembered, *(not_ids - set(names.names))}
-        columns = _samples.guess_columns(table, skipped, names.column, notes)
-        match = Match(list(columns.values()), _layout.header_axis(table))
-    else:
-        match = _joining.match_own(block, not_ids, None)
-    if again := list(filter(known.leaves_out, match.axis.names)):
-        notes.warn(
+    matches = _joining.match_blocks(inputs, sheet, needs[0].axis, not_ids(needs[0]))
+    if inputs.sheet is None and allow_absent:  # The later tables add what the first one lacks.
+        ids, end = list(matches[0].ids), sheet.table.n_rows
+        for need, table in zip(needs[1:], inputs.tables[1:], strict=True):
+            lister = table if table.samples_in_rows else table.sideways()
+            own = _joining.match_own(table, lister, None, not_ids(need), need.axis).ids
+            ids += [name for name in respelt(list(own), ids) if name not in ids]
+        rows = [*matches[0].ids.index, *range(end, end + len(ids))][: len(ids)]
+        matches = [Match(pd.Series(respelt(ids, a.names), rows), a) for _, a in matches]
+    unlisted = [] if inputs.sheet else [n for n in matches[0].axis.names if n not in inputs.dropped]
+    if again := list(filter(needs[0].known.leaves_out, unlisted)):
+        inputs.tables[0].notes.warn(
             f"Left out {listing(again)}, as training did. To predict any of them, list the samples "
             "in a sheet, with the `samples` option."
         )
-    return match
+    seen = list(matches[0].ids)
+    for (features, _, across), (own, axis) in zip(needs, matches, strict=True):
+        _samples.note_unlisted(axis, {*own, *inputs.dropped, *again}, across.column)
+        seen += [*axis.names, *across.names, *map(axis.table.in_block, features)]
+    inputs.note_dropped(seen)
+    kept = _joining.listed_ids(inputs, matches)
+    return matches, kept[~kept.isin(again)]
 
 
-def _read_covariates(
-    inputs: StudyFiles,
-    covariates: dict[str, list[str]],
-    rows: pd.Index,
-    ids: pd.Index,
-    notes: Notes,
-) -> list[pd.DataFrame]:
-    first = inputs.blocks[0]
-    table, frames = first.table, []
-    for name, levels in covariates.items():
-        sheet, own = inputs.sheet or table.samples or table, rows
-        if sheet is table and not table.positions(name):
-            sheet = _layout.rows_as_sheet(table, [name])
-            own = pd.Index([table.header.index(id) - 1 for id in ids if id in table.header])
-        if not sheet.positions(name) or len(own) != len(ids):
-            raise ValueError(
-                f"The model needs the covariate {quoted(name)}, which {sheet.name} lacks. Give a "
-                f"sheet with {listing(covariates)} in the `samples` option."
-            )
-        column = sheet.find(name, "covariates")
-        cells = _sheet.read_text(sheet, [column], first.options.missing)[column][own]
-        frames.append(_sheet.encode(name, levels, cells.set_axis(ids), sheet, notes))
-    return frames
+def _read_block(
+    need: _Need, match: Match, rows: pd.Index, sheet: Sheet, if_empty: IfEmpty
+) -> tuple[pd.DataFrame, pd.Index]:
+    """The values by ID, and those samples' rows in the sheet."""
+    wanted, names, table = set(need.features), need.axis.crossing(match.axis), need.axis.table
+    unused = [n for n in names.values() if n not in wanted and n not in sheet.covariates.values()]
+    table.notes.left_out(need.axis.noun, "that the model does not use", unused)
+    held = rows[match.ids[rows].isin(match.axis.names)] if if_empty == "skip" else rows
+    places, row_of = match.locate(held, sheet.table.name)
+    picked = {place: name for place, name in names.items() if name in wanted}
+    X = read_values(Selection(table, match.axis.in_rows, places, picked), None, if_empty)
+    X = X.reindex(columns=need.features, fill_value=0.0) if need.known.are_taxa else X
+    return X, pd.Index(row_of[X.index])
+
+
+def _note_absent(match: Match, rows: pd.Index, matches: list[Match]) -> None:
+    if absent := list(match.ids[rows]):
+        everywhere, table = set.intersection(*({*a.names} for _, a in matches)), match.axis.table
+        hint = near_match(absent, sorted(set(match.axis.names) - everywhere))
+        note = f"{table.name} has no values for {count(len(absent), 'sample')}: {listing(absent)}."
+        table.notes.warn(f"{note} {hint or 'The other blocks stand in.'}")

@@ -1,130 +1,155 @@
 """A file of any format, as one or more tables."""
 
 import os
+import re
 import zipfile
 from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
 
-from vbgp_jax.data._reading import _files, _typed_formats
+from vbgp_jax.data._reading import _files, _r_data, _typed_formats
+from vbgp_jax.data._reading._margins import find_table
 from vbgp_jax.data._reading._notes import Notes
+from vbgp_jax.data._reading._numbers import Notation
 from vbgp_jax.data._reading._omics_formats import find_format
 from vbgp_jax.data._reading._options import Options
-from vbgp_jax.data._reading._table import FrameTable, Table
-from vbgp_jax.data._reading._text import find_separator, find_table, split_lines
+from vbgp_jax.data._reading._table import Table
+from vbgp_jax.data._reading._text import find_separator, padded, split_lines
 from vbgp_jax.data._reading._workbooks import Workbook
 from vbgp_jax.internal.messages import listing, quoted, suggestion
 
 _HEAD_LINES = 1000
-_SAMPLES_HINT = "A sample sheet goes in the `samples` option."
+_QIIME_METADATA = re.compile(r'"?(#q2:|(#?sample[ _-]?(id|name)|id)"?\t)', re.IGNORECASE)
 
 
-class File(NamedTuple):
+@dataclass
+class File:
     """A workbook's sheets, an R file's objects and a zip's files are its parts, with `titles`.
 
-    `open` is given a part's title, its name for messages, a label that marks its header, and notes.
+    `open` is given a part's title, its name for messages, and a sample sheet's label.
     """
 
     path: Path
-    open: Callable[[str, str, str | None, Notes], Table]
+    options: Options
+    open: Callable[[str, str, str | None], Table]
     noun: str = ""
     titles: Collection[str] = ("",)
     hidden: Collection[str] = ()
+    used: dict[str, bool] = field(default_factory=dict)  # whether as the sample sheet
 
     @property
     def visible(self) -> list[str]:
         return [title for title in self.titles if title not in self.hidden] or list(self.titles)
 
-    def read(self, title: str, label: str | None, notes: Notes) -> Table:
+    def read(self, title: str, label: str | None, notes: Notes, option: str = "sheet") -> Table:
         name = self.path.name
-        if title not in self.titles and not self.noun:
-            raise ValueError(
-                f"{name} is not an xlsx workbook. Leave out the `sheet` option. {_SAMPLES_HINT}"
-            )
         if title not in self.titles:
-            remedy = _SAMPLES_HINT if os.path.isfile(title) else suggestion(title, self.titles)
-            raise ValueError(f"{name} has no {self.noun} {quoted(title)}. {remedy}")
+            remedy = suggestion(title, self.titles) if self.noun else "It is not a workbook."
+            if os.path.isfile(title):
+                remedy = "A sample sheet goes in the `samples` option."
+            raise ValueError(
+                f"{name} has no {self.noun or 'sheet'} {quoted(title)} for the `{option}` option. "
+                + remedy
+            )
         part = f"{name} ({self.noun} {quoted(title)})" if len(self.titles) > 1 else name
-        return self.open(title, part, label, notes)
+        table, self.used[title] = self.open(title, part, label), label is not None
+        notes.extend(table.notes)
+        table.notes = notes
+        if self.options.decimal:
+            table.notation = Notation(self.options.decimal, is_certain=True)
+        return table
 
-    def default(self, taken: str | None) -> str:
-        """The part that holds the values. Only a workbook's have an order."""
-        titles = [title for title in self.visible if title != taken]
-        if not titles:
+    def read_values(self, title: str | None, notes: Notes) -> Table:
+        """That part, or else the only one. A workbook's have an order, so its first will do."""
+        name = self.path.name
+        titles = [title for title in self.visible if not (self.noun and self.used.get(title))]
+        if title is None and not titles:
             raise ValueError(
-                f"{self.path.name} is given as both the table and the sample sheet. If the table "
-                "has the labels, leave out the `samples` option."
+                f"{name} is given as both the table and the sample sheet. If the table has the "
+                "labels, leave out the `samples` option."
             )
-        if len(titles) > 1 and self.noun != "sheet":
+        if title is None and len(titles) > 1 and self.noun != "sheet":
             raise ValueError(
-                f"{self.path.name} holds several tables: {listing(titles)}. Choose one with the "
-                "`sheet` option."
+                f"{name} holds several tables: {listing(titles)}. Choose with the `sheet` option."
             )
-        return titles[0]
+        if self.used.get(title := title or titles[0]) is False:
+            raise ValueError(
+                f"Two blocks would be the same table of {name}. Give each its own file, or name "
+                "each block as its sheet is named."
+            )
+        return self.read(title, None, notes)
+
+    def with_label(self, label: str | None, tables: list[str | None] | None) -> str:
+        """The first part with the label. If the file has `tables` too, it must be the only one."""
+
+        def has_label(title: str) -> bool:
+            with suppress(ValueError):
+                return label is None or bool(self.open(title, "", label).positions(label))
+            return False
+
+        titles = self.visible
+        if len(titles) == 1 or tables is None:
+            return next(filter(has_label, titles if len(titles) > 1 else []), titles[0])
+        found = [title for title in titles if title not in tables and has_label(title)]
+        found = found or [title for title in titles if title in tables and has_label(title)]
+        if len(found) == 1 or (tables[0] and found[:1] == titles[:1]):
+            return found[0]
+        raise ValueError(
+            f"It is not clear which {self.noun} of {self.path.name} is the sample sheet. Check the "
+            f"label, or choose from {listing(found or titles)} with the `samples_sheet` option."
+        )
+
+    def note_unused(self, notes: Notes) -> None:
+        others = [t + " (hidden)" * (t in self.hidden) for t in self.titles if t not in self.used]
+        first = next(iter(self.titles))
+        warning = UserWarning if first in self.hidden and first not in self.used else None
+        notes.left_out(f"other {self.noun}", f"of {self.path.name}", others, warning)
 
 
-def open_file(path: Path, options: Options, *, is_sheet: bool = False) -> File:
+def open_file(path: Path, options: Options) -> File:
     _files.check_file(path)
-    start, suffix = _files.signature(path), path.suffix.lower()
-    if start.startswith(b"PK\x03\x04") or suffix == ".xlsx":
+    start, suffix, file = _files.signature(path), path.suffix.lower(), partial(File, path, options)
+    is_workbook = start.startswith(b"\xd0\xcf\x11\xe0")  # xls
+    if not is_workbook and (start.startswith(b"PK\x03\x04") or suffix == ".xlsx"):
         with _files.blaming(path.name, "an xlsx or zip"), zipfile.ZipFile(path) as archive:
             members = archive.namelist()
-        if "[Content_Types].xml" not in members and "mimetype" not in members:
-            return _open_zip(path, members, options, is_sheet)
-        book = Workbook(path)
-        return File(path, book.read, "sheet", book.titles, book.hidden)
+        if not (is_workbook := "[Content_Types].xml" in members or "mimetype" in members):
+            # macOS adds a hidden twin of each file.
+            titles = [m for m in members if m[-1] != "/" and PurePosixPath(m).name[0] != "."]
+            if not titles:
+                raise ValueError(f"{path.name} holds no table. Export it again.")
+            return file(partial(_read_text, path, options), "file", titles)
+    if is_workbook:
+        return file((book := Workbook(path)).read, "sheet", book.titles, book.hidden)
     if start.startswith(b"PAR1") or suffix == ".parquet":
-        return File(path, lambda *_: _typed_formats.read_parquet(path))
+        return file(lambda *_: _typed_formats.read_parquet(path))
     if start.startswith(b"\x89HDF") or suffix == ".h5ad":
-        return File(path, lambda _, __, ___, notes: _typed_formats.read_h5ad(path, notes))
+        return file(lambda *_: _typed_formats.read_h5ad(path))
     if suffix == ".cls":
-        raise ValueError(f"{path.name} holds only labels. Give it as `samples`, with a GCT file.")
-    if _files.unpacked_signature(path).startswith(_typed_formats.R_SIGNATURES):
-        frames = _typed_formats.read_r_frames(path.name, _files.read_bytes(path))
-        return File(path, lambda title, name, *_: FrameTable(name, frames[title]), "object", frames)
-    content = partial(_files.read_bytes, path)
-    return File(path, lambda _, *rest: _read_text(content, suffix, options, is_sheet, *rest))
+        raise ValueError(f"{path.name} holds only labels. Give it in the `samples` option.")
+    if _files.unpacked_signature(path).startswith(_r_data.SIGNATURES):
+        found = _r_data.read_matrices(path.name, _files.read_bytes(path))
+        return file(lambda title, name, _: _r_data.as_table(name, *found[title]), "object", found)
+    return file(partial(_read_text, path, options))
 
 
-def _open_zip(path: Path, members: list[str], options: Options, is_sheet: bool) -> File:
-    def read(title: str, name: str, label: str | None, notes: Notes) -> Table:
-        with zipfile.ZipFile(path) as archive:
-            with _files.blaming(name, "a plain zip"):
-                archive.open(title).close()
-            _files.check_size(name, archive.getinfo(title).file_size)
-            content = partial(_files.unpack, name, partial(archive.open, title))
-            suffix = PurePosixPath(title).suffix.lower()
-            return _read_text(content, suffix, options, is_sheet, name, label, notes)
-
-    # macOS adds a hidden twin of each file.
-    titles = [m for m in members if not m.endswith("/") and PurePosixPath(m).name[0] != "."]
-    if not titles:
-        raise ValueError(f"{path.name} holds no table. Export it again.")
-    return File(path, read, "file", titles)
-
-
-def _read_text(
-    content: Callable[[], bytes],
-    suffix: str,
-    options: Options,
-    is_sheet: bool,
-    name: str,
-    label: str | None,
-    notes: Notes,
-) -> Table:
-    lines = _files.split_into_lines(_files.decode(name, content(), options.encoding, notes))
-    head = lines[:_HEAD_LINES]
+def _read_text(path: Path, options: Options, member: str, name: str, label: str | None) -> Table:
+    lines = _files.read_lines(path, member, options.encoding, notes := Notes())
+    head, separator, is_sheet = lines[:_HEAD_LINES], options.sep, label is not None
     if read_format := find_format(head):
-        table = read_format(name, split_lines(lines, "\t"), notes)
-    else:
-        separator = options.sep
-        # A sample sheet often comes from another program than the table.
-        if separator is None or (is_sheet and not all(separator in line for line in head[:2])):
-            separator = find_separator(head, spaces_likely=suffix != ".csv")
-        elif not any(separator in line for line in head):
-            raise ValueError(f"{name} has no {quoted(separator)}. Check the `sep` option.")
-        table = find_table(name, split_lines(lines, separator), notes, label=label)
-        table.usual_decimal = options.decimal or ("," if separator == ";" else ".")
-    table.decimal = options.decimal
+        separator = "\t"
+    # A sample sheet often comes from another program than the table.
+    elif separator is None or (is_sheet and not all(separator in line for line in head[:2])):
+        is_csv = (member or path.name).lower().endswith(".csv")
+        separator = find_separator(head, spaces_likely=not is_csv)
+    elif not any(separator in line for line in head):
+        raise ValueError(f"{name} has no {quoted(separator)}. Check the `sep` option.")
+    may_be_short = is_sheet and any(map(_QIIME_METADATA.match, head))
+    del head  # In a wide table it is the whole file.
+    rows = padded(split_lines(lines, separator)) if may_be_short else split_lines(lines, separator)
+    table = read_format(name, rows) if read_format else find_table(name, rows, label)
+    table.notation = Notation("," if separator == ";" else ".")
+    table.notes.extend(notes)
     return table

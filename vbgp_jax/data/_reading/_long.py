@@ -8,8 +8,8 @@ import pandas as pd
 
 from vbgp_jax.data._reading._cells import GAP, is_number, is_text
 from vbgp_jax.data._reading._files import check_shape
-from vbgp_jax.data._reading._notes import Notes
-from vbgp_jax.data._reading._table import FrameTable, Table, TextTable
+from vbgp_jax.data._reading._table import Table, TextTable
+from vbgp_jax.data._reading._vocabulary import are_taxa
 from vbgp_jax.internal.messages import listing, quoted
 
 _WIDEST = 150
@@ -17,15 +17,10 @@ _MOST_NUMERIC_KEYS = 8
 _FEWEST_UNEVEN = 5
 
 
-class _WideTable(TextTable):
-    def place(self, row: int) -> str:
-        return self.name
-
-
-def widen(table: Table, names: Collection[str], notes: Notes) -> Table:
+def widen(table: Table, names: list[str]) -> Table:
     """Make a row of each feature, and keep the columns that describe a sample or a feature."""
     sample, feature, value = (table.find(name, "long") for name in names)
-    cells = table.cells(list(range(len(table.header))))
+    cells, notes = table.cells(range(len(table.header))), table.notes
     for column in (sample, feature):
         if (empty := cells[column].to_numpy() == "").any():
             raise ValueError(
@@ -35,8 +30,12 @@ def widen(table: Table, names: Collection[str], notes: Notes) -> Table:
     codes = {j: pd.factorize(cells[j])[0] for j in cells}
     rows, columns = codes[feature], codes[sample]
     check_shape(table.name, rows.max() + 1, columns.max() + 1)
-    wide = np.full((rows.max() + 1, columns.max() + 1), "", object)
-    wide[rows, columns] = given = cells[value].to_numpy()
+    given, distinct = cells[value].to_numpy(), list(cells[feature].unique())
+    is_zero = are_taxa(distinct, table.header[feature]) and not any(c[:1] == "-" for c in given)
+    wide = np.full((rows.max() + 1, columns.max() + 1), "0" * is_zero, object)
+    wide[rows, columns] = given
+    if is_zero and len(given) < wide.size:
+        notes.add(f"Took a taxon that has no row for a sample in {table.name} to be 0 there.")
     if (differs := wide[rows, columns] != given).any():
         row = int(differs.argmax())
         raise ValueError(
@@ -53,23 +52,25 @@ def widen(table: Table, names: Collection[str], notes: Notes) -> Table:
     samples, features = described(sample), described(feature)
     features = features.drop(columns=samples.columns, errors="ignore")
     body = {n: GAP.join(row) for n, row in enumerate(np.hstack([features.to_numpy(), wide]))}
-    result = _WideTable(table.name, [*features.columns, *samples.iloc[:, 0]], body)
-    result.samples = FrameTable(table.name, samples.reset_index(drop=True))
-    result.decimal, result.usual_decimal = table.decimal, table.usual_decimal
+    result = TextTable(table.name, [*features.columns, *samples.iloc[:, 0]], body)
+    result.describe_samples(samples.set_index(samples.columns[0]))
+    result.notation, result.long, result.notes = table.notation, names, notes
+    result.categories = table.categories
     used = {*samples.columns, *features.columns, table.title(value)}
     unused = [table.title(j) for j in cells if table.title(j) not in used]
     notes.left_out("column", "that the `long` option does not name", unused)
     return result
 
 
-def refuse_if_long(table: Table, roles: Collection[str], most_values: int | None) -> None:
+def refuse_if_long(table: Table, roles: Collection[str], most_values: int | None = None) -> None:
     """Stop if two columns of repeated names are crossed, and few columns hold values.
 
     Columns titled as in `roles` describe samples. By default, fewer columns than samples are few.
     """
     # Some columns of numbers may describe the samples or the features.
     most_numbers = (most_values or _WIDEST) + _MOST_NUMERIC_KEYS
-    if len(table.header) > _WIDEST or sum(map(is_number, table.row(0))) > most_numbers:
+    is_settled = table.samples_in_rows is not None or len(table.header) > _WIDEST
+    if is_settled or sum(map(is_number, table.row(0))) > most_numbers:
         return
     cells = table.cells([j for j, title in enumerate(table.header) if title not in roles])
     codes, sizes, words, keys, numeric = {}, {}, set(), [], []
@@ -95,8 +96,8 @@ def refuse_if_long(table: Table, roles: Collection[str], most_values: int | None
             raise ValueError(
                 f"{table.name} seems to be a long table, with a row for each "
                 f"{quoted(table.title(a))} and {quoted(table.title(b))}, and values in "
-                f"{listing([table.title(j) for j in values], 4)}. Name its three columns in the "
-                "`long` option, as SAMPLE,FEATURE,VALUE. If it is not long, give the `orientation`."
+                f"{listing([table.title(j) for j in values], 4)}. Name three columns in the `long` "
+                "option, as SAMPLE,FEATURE,VALUE. Or, if it is wide, use the `orientation` option."
             )
 
 

@@ -28,6 +28,10 @@ class Notes:
     def add(self, note: str, warning: type[UserWarning] | None = None) -> None:
         self._notes[self._prefix + note] = warning
 
+    def extend(self, others: Self) -> None:
+        for note, warning in others._notes.items():
+            self.add(note, warning)
+
     def warn(self, note: str) -> None:
         """Note a guess, or something that was read as it stands but may well be a mistake."""
         self.add(note, UserWarning)

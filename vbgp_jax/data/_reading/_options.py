@@ -3,12 +3,14 @@
 from collections.abc import Collection, Container, Iterable, Mapping
 from dataclasses import dataclass
 from os import PathLike
+from pathlib import Path
 from typing import Any, Self, TypeAlias, TypeVar
 
 from vbgp_jax.data._reading._cells import as_text
 from vbgp_jax.internal.messages import listing, quoted
 
 FilePath = str | PathLike[str]
+Tables = FilePath | Mapping[str, FilePath]
 Names = str | float | Iterable[str | float] | None
 _Value = TypeVar("_Value")
 ByBlock: TypeAlias = _Value | Mapping[str, _Value]
@@ -27,6 +29,8 @@ _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 class Options:
     """The options that both readers take. None, or nothing, leaves a choice to the reader."""
 
+    samples: Path | None
+    label: str | None
     id: str | None
     drop: list[str]
     sheet: str | None
@@ -41,10 +45,8 @@ class Options:
     long_is_a_hint: bool = False  # A model remembers it, so a wide table will do as well.
 
     @classmethod
-    def by_block(
-        cls, given: Mapping[str, Any], blocks: Collection[str]
-    ) -> tuple[Self, dict[str, Self]]:
-        """From a reader's arguments: the options for the sample sheet, and those for each block."""
+    def by_block(cls, given: Mapping[str, Any], blocks: Collection[str]) -> dict[str | None, Self]:
+        """From a reader's arguments. Those for the sample sheet are under None."""
         specific = {key: given[key] for key in BY_BLOCK if isinstance(given[key], Mapping)}
         for option, values in specific.items():
             if unknown := [block for block in values if block not in blocks]:
@@ -52,11 +54,8 @@ class Options:
                     f"The `{option}` option names {listing(unknown)}, which is not a block. Give "
                     "the tables as a dict with the same names."
                 )
-
-        def for_block(block: str | None) -> Any:
-            return cls._parse({**given, **{key: v.get(block) for key, v in specific.items()}})
-
-        return for_block(None), {block: for_block(block) for block in blocks}
+        own = {b: {key: values.get(b) for key, values in specific.items()} for b in [None, *blocks]}
+        return {block: cls._parse({**given, **values}) for block, values in own.items()}
 
     @classmethod
     def _parse(cls, given: Mapping[str, Any]) -> Self:
@@ -74,18 +73,30 @@ class Options:
                     f"The `{option}` option takes {remedy}, not {quoted(given[option])}."
                 )
         return cls(
+            label=one_name(given["label"]),
             id=one_name(given["id"]),
-            drop=whole_names(given["drop"]),
             sheet=one_name(given["sheet"]),
             samples_sheet=one_name(given["samples_sheet"]),
+            decimal=given["decimal"] or None,
+            encoding=given["encoding"] or None,
+            samples=None if given["samples"] is None else Path(given["samples"]).expanduser(),
+            drop=whole_names(given["drop"]),
             missing=split_names(given["missing"]),
             samples_in_rows=None if long else _SAMPLES_IN_ROWS.get(given["orientation"]),
             long=long,
             sep=sep or None,
-            decimal=given["decimal"] or None,
-            encoding=given["encoding"] or None,
             matched_only=given["matched_only"],
         )
+
+
+def table_paths(tables: Tables) -> dict[str, Path]:
+    if not isinstance(tables, Mapping):
+        return {"": Path(tables).expanduser()}
+    if not tables or not all(isinstance(n, str) and n and ":" not in n for n in tables):
+        raise ValueError(
+            f"Name each block with text that has no colon, not {listing(tables) or 'nothing'}."
+        )
+    return {name: Path(path).expanduser() for name, path in tables.items()}
 
 
 def one_name(option: object) -> str | None:

@@ -1,12 +1,17 @@
 """Which columns hold the label, the group, the batch and the covariates, and in which table."""
 
-from typing import NamedTuple
+from collections.abc import Collection
+from typing import NamedTuple, Self
 
-from vbgp_jax.data._reading import _layout
-from vbgp_jax.data._reading._inputs import BlockTable
-from vbgp_jax.data._reading._options import resolve
+import pandas as pd
+
+from vbgp_jax.data._reading import _sheet
+from vbgp_jax.data._reading._cells import mostly_distinct
+from vbgp_jax.data._reading._inputs import StudyFiles
+from vbgp_jax.data._reading._layout import either_way
+from vbgp_jax.data._reading._options import Names, one_name, resolve, whole_names
 from vbgp_jax.data._reading._table import Table
-from vbgp_jax.internal.messages import quoted, suggestion
+from vbgp_jax.internal.messages import listing, quoted, suggestion
 
 
 class Roles(NamedTuple):
@@ -17,11 +22,16 @@ class Roles(NamedTuple):
     batch: str | None
     covariates: list[str]
 
+    @classmethod
+    def of(cls, label: object, group: object, batch: object, covariates: Names) -> Self:
+        return cls(one_name(label), one_name(group), one_name(batch), whole_names(covariates))
 
-class Columns(NamedTuple):
-    """The positions of those columns. A covariate keeps the name that it was asked for by."""
 
-    label: int
+class Sheet(NamedTuple):
+    """The table with those columns, and their places. A covariate keeps the name it was given."""
+
+    table: Table
+    label: int | None
     group: int | None
     batch: int | None
     covariates: dict[int, str]
@@ -35,45 +45,71 @@ class Columns(NamedTuple):
         """Those of names, of which the label's comes first."""
         return [j for j in (self.label, self.group, self.batch) if j is not None]
 
-
-def own_sheet(block: BlockTable, roles: Roles) -> Table:
-    """What describes the samples within a table: a format's own part, some rows, or all of it."""
-    table = block.table
-    if table.samples is not None or roles.label is None:
-        return table.samples or table
-    in_rows = block.options.samples_in_rows
-    if in_rows is False or (in_rows is None and not table.positions(roles.label)):
-        names = {*table.column(0), *table.captions}
-        if roles.label in names:
-            titles = {roles.label, roles.group, roles.batch, *resolve(roles.covariates, names)}
-            table.samples = _layout.rows_as_sheet(table, set(filter(None, titles)))
-        elif in_rows is False:
-            raise ValueError(
-                f"{table.name} has no row {quoted(roles.label)} for the `label` option. Give a "
-                "sample sheet in the `samples` option, or check the `orientation` option."
+    def read(self, ids: pd.Series, classes: list[str], known: Collection[str] = ()) -> pd.DataFrame:
+        """Those columns, for the rows of `ids` with a wanted label. A model has `known` names."""
+        typed = [] if self.label is None else self.table.column(self.label)
+        classes, notes = resolve(classes, set(typed)), self.table.notes
+        text = _sheet.read_text(self.table, self.used, self.named, {*classes, *known})
+        text = text.reindex(ids.index, fill_value="")
+        if self.label is None:
+            return text
+        labels = text[self.label].set_axis(ids)
+        if marks := set(typed).difference(labels, ["", "NA"]) if "" in labels.values else ():
+            notes.add(
+                f"{listing(sorted(marks))} is no class, unless the `classes` option names it."
             )
-    return table.samples or table
+        text[self.label] = _sheet.choose_labelled(labels, classes, notes, known).to_numpy()
+        text = text[text[self.label] != ""].copy()
+        for noun, j in ("group", self.group), ("batch", self.batch):
+            if j is not None:
+                text[j] = _sheet.name_every(text[j].set_axis(ids[text.index]), noun, notes).values
+        return text
 
 
-def find_columns(sheet: Table, roles: Roles, *, has_sheet: bool) -> Columns:
-    label = sheet.label or roles.label
-    if label is None or not sheet.positions(label):
-        problem = (
-            f"The `label` option must name the column of classes in {sheet.name}."
-            if label is None
-            else f"{sheet.name} has no column {quoted(label)} for the `label` option."
+def own_sheet(table: Table, roles: Roles) -> Table:
+    """What describes the samples within a table: the table itself, or its captions and rows."""
+    if table.samples_in_rows:
+        return table
+    if table.header[0] and not mostly_distinct(table.header):  # LEfSe's is a row of classes.
+        table.captions.setdefault(table.header[0], ["", *table.header[1:]])
+    covariates = resolve(roles.covariates, {*table.column(0), *table.captions})
+    titles, label = [t for t in (*roles[:3], *covariates) if t], roles.label or table.label
+    if table.samples_in_rows is None and not table.caption(label) and table.positions(label):
+        return table
+    across = table.sideways(titles)
+    if table.samples_in_rows is False or not table.positions(label):
+        return across if table.samples_in_rows is False or across.positions(label) else table
+    # A corner's title is that of a row and of a column. Only one of them will repeat its names.
+    cells = {side: side.column(side.positions(label)[0]) for side in (table, across)}
+    fitting = [side for side in cells if not mostly_distinct(list(filter(None, cells[side])))]
+    if len(fitting) == 2:
+        raise either_way(table, f"label {quoted(label)}")
+    return [*fitting, table][0]
+
+
+def find_sheet(inputs: StudyFiles, roles: Roles, *, is_new: bool) -> Sheet:
+    """New samples need no label, but they need every covariate of the model."""
+    table = inputs.sheet or own_sheet(inputs.tables[0], roles)
+    label = (table.label if len(table.header) == 2 else None) or roles.label or table.label
+    if is_new and (lacking := [name for name in roles.covariates if not table.positions(name)]):
+        raise ValueError(
+            f"The model needs the covariate {quoted(lacking[0])}, which {table.name} lacks. Give a "
+            f"sheet with {listing(roles.covariates)} in the `samples` option."
         )
-        otherwise = " If a sample sheet has them, even in this workbook, use the `samples` option."
-        advice = suggestion(label or "", sheet.header) + ("" if has_sheet else otherwise)
-        raise ValueError(f"{problem} {advice}")
-    columns = Columns(
-        sheet.find(label, "label"),
-        None if roles.group is None else sheet.find(roles.group, "group"),
-        None if roles.batch is None else sheet.find(roles.batch, "batch"),
-        {sheet.find(n, "covariates"): n for n in resolve(roles.covariates, sheet.header)},
-    )
-    if columns.label in (*columns.covariates, columns.batch):
+    if is_new and not (roles.label or (inputs.sheet and label)):
+        roles, label = Roles(None, None, None, roles.covariates), None
+    elif not table.positions(label):
+        problem = f"{table.name} has no column {quoted(label)} for the `label` option."
+        if label is None:
+            problem = f"The `label` option must name the column of classes in {table.name}."
+        otherwise = "If a sample sheet has them, even in this workbook, use the `samples` option."
+        advice = suggestion(label or "", [*table.captions, *table.header])
+        raise ValueError(f"{problem} {advice}{'' if inputs.sheet else f' {otherwise}'}")
+    titles = {"label": label, "group": roles.group, "batch": roles.batch}
+    label_at, group, batch = (table.find(t, role) if t else None for role, t in titles.items())
+    covariates = {table.find(n, "covariates"): n for n in resolve(roles.covariates, table.header)}
+    if label and label_at in (*covariates, batch):
         raise ValueError(
             f"{quoted(label)} is the label, so it cannot be a covariate or the batch. Leave it out."
         )
-    return columns
+    return Sheet(table, label_at, group, batch, covariates)

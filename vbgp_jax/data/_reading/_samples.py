@@ -9,24 +9,20 @@ import pandas as pd
 
 from vbgp_jax.data._names import disguises
 from vbgp_jax.data._reading import _likeness
-from vbgp_jax.data._reading._cells import MISSING_VALUES, counts_rows, resembles_number
-from vbgp_jax.data._reading._layout import Axis
-from vbgp_jax.data._reading._notes import Notes, SamplesLeftOutWarning
-from vbgp_jax.data._reading._table import Table
-from vbgp_jax.data._schema import Typical
-from vbgp_jax.internal.messages import count, listing, near_match
-
-ANNOTATION = re.compile(
-    r"((gene|transcript|tx|exon|effective|sequence)[ ._]?)?"
-    r"(length|len|width|start|end|stop|strand|chr|chrom|chromosome|gc([ ._]?content)?|id)"
-    r"|entrez[ ._]?(gene)?[ ._]?(id)?|idx|index|unnamed: 0|(base)?mean|total|sum"
-    r"|log2?[ ._]?(fc|fold[ ._]?change)|fold[ ._]?change|lfcse|stat|logcpm|aveexpr"
-    r"|(adj[ ._]?)?[pq][ ._-]?val(ue)?|p[ ._]?adj|fdr"
-    r"|m/?z|rt|mass|score|peptides|mol\. weight \[kda\]",
-    re.IGNORECASE,
+from vbgp_jax.data._reading._cells import (
+    MISSING_VALUES,
+    counts_rows,
+    is_number,
+    is_text,
+    resembles_number,
 )
-# MaxQuant writes several columns for each sample, told apart by a prefix.
-_FAMILY = re.compile(r"((LFQ intensity|iBAQ|Intensity|Reporter intensity( corrected)?) )?")
+from vbgp_jax.data._reading._layout import Axis
+from vbgp_jax.data._reading._notes import SamplesLeftOutWarning
+from vbgp_jax.data._reading._table import Table
+from vbgp_jax.data._reading._vocabulary import ANNOTATION, INTENSITY
+from vbgp_jax.data._schema import Typical
+from vbgp_jax.internal.messages import count, listing
+
 _MEASURE = re.compile(r"\b(tpm|[fr]pkm)|counts?$|reads$|stranded", re.IGNORECASE)
 MIN_COUNTED_ROWS = 10  # Fewer measurements may rise by chance.
 _PROBE_ROWS = 200
@@ -44,31 +40,9 @@ def check_ids(ids: list[str], source: str) -> None:
         )
 
 
-def locate(table: Table, axis: Axis, ids: list[str], source: str) -> dict[int, str]:
-    """Give the position of every listed sample, in the table's order."""
-    if not ids:
-        raise ValueError(f"No sample of {source} is left. Check the `drop` option.")
-    check_ids(ids, source)
-    wanted = set(ids)
-    samples = {position: name for position, name in enumerate(axis.names) if name in wanted}
-    found = set(samples.values())
-    if absent := [name for name in ids if name not in found]:
-        spare = [name for name in [*axis.names, *table.header] if name not in wanted]
-        remedy = near_match(absent, spare) or (
-            "Correct the IDs, or leave these out with the `matched_only` option (--matched-only)."
-        )
-        raise ValueError(
-            f"{source} lists {count(len(absent), 'sample')} that {table.name} lacks: "
-            f"{listing(absent, 5)}. {remedy}"
-        )
-    check_ids(list(samples.values()), table.name)
-    return samples
-
-
-def note_unlisted(
-    table: Table, axis: Axis, listed: Collection[str], name_column: int | None, notes: Notes
-) -> list[int]:
+def note_unlisted(axis: Axis, listed: Collection[str], name_column: int | None) -> list[int]:
     """Say what lies along the samples' axis but is not listed. Returns the annotation's columns."""
+    table, notes = axis.table, axis.table.notes
     known = set(listed) - {""}
     others = [p for p, name in enumerate(axis.names) if name not in known]
     if axis.in_rows:
@@ -76,24 +50,30 @@ def note_unlisted(
         notes.left_out("sample", "not in the sample sheet", names, SamplesLeftOutWarning)
         return []
     others = [j for j in others if j != name_column and table.header[j] not in known]
-    if table.samples is not None:
-        numeric = suspects = [j for j in others if axis.names[j]]
-    else:
-        numeric, families = _numeric(table, others), set(map(_family, known)) - {""}
-        suspects = [j for j in numeric if not _is_annotation(table, j)]
-        suspects = [j for j in suspects if not families or _family(table.header[j]) in families]
+    numeric = _numeric(table, [j for j in others if j not in table.margin])
+    families = set(map(_family, known)) - {""}
+    suspects = [j for j in numeric if not _is_annotation(table, j)]
+    suspects = [j for j in suspects if not families or _family(table.header[j]) in families]
     text = sorted(set(others) - set(numeric))
-    _note_annotation(table, text, sorted(set(numeric) - set(suspects)), notes)
+    notes.left_out("column", "of annotation", [table.title(j) for j in text])
+    titles = [table.title(j) for j in numeric if j not in suspects and not table.is_row_index(j)]
+    notes.left_out("column", "of numbers that seem to be annotation", titles, UserWarning)
     names = [table.title(j) for j in suspects]
     notes.left_out("column", "of numbers not in the sample sheet", names, SamplesLeftOutWarning)
     return sorted([*text, *(j for j in numeric if ANNOTATION.fullmatch(table.header[j]))])
 
 
-def guess_columns(
-    table: Table, skipped: Collection[str], name_column: int | None, notes: Notes
-) -> dict[int, str]:
+def labelled_columns(table: Table, labels: list[str]) -> list[int]:
+    """What has a label is a sample, and other columns of numbers are samples that lack one."""
+    free = [j for j in range(len(labels)) if j not in table.margin]
+    numeric = _numeric(table, [j for j in free if j and not labels[j]])
+    return [j for j in free if labels[j] or (j in numeric and not _is_annotation(table, j))]
+
+
+def guess_columns(table: Table, skipped: Collection[str], name_column: int | None) -> list[int]:
     """Take the columns of numbers as samples, or stop if some may be annotation."""
-    others = [j for j, name in enumerate(table.header) if name not in skipped and j != name_column]
+    not_free, notes = {name_column, *table.margin}, table.notes
+    others = [j for j, name in enumerate(table.header) if name not in skipped and j not in not_free]
     numeric = _numeric(table, others, or_empty=True)
     columns = [j for j in numeric if not _is_annotation(table, j)]
     names = [table.header[j] for j in columns]
@@ -106,22 +86,20 @@ def guess_columns(
             f"Some of the numeric columns of {table.name} seem to be annotation: they are "
             f"{listing(names, 4)}. {_DECIDE}"
         )
-    check_ids(names, table.name)
     # One word all the way down, such as "failed", may stand in for a sample's values.
-    failed = [j for j in among if len(set(table.column(j)) - {*MISSING_VALUES}) == 1]
-    text = [j for j in words if j not in failed]
-    _note_annotation(table, text, sorted(set(numeric) - set(columns)), notes)
-    titles = [table.title(j) for j in failed]
-    notes.left_out("column", "with a word for values", titles, SamplesLeftOutWarning)
+    failed = [
+        table.title(j) for j in among if len(set(table.column(j)) - {*MISSING_VALUES, "+"}) == 1
+    ]
+    notes.left_out("column", "with a word for values", failed, SamplesLeftOutWarning)
     notes.add(f"Took {count(len(names), 'column')} of numbers as samples: {listing(names)}.")
-    return dict(zip(columns, names, strict=True))
+    return columns
 
 
 def check_alike(
-    X: pd.DataFrame, typical: Typical | None, source: str, notes: Notes, *, allow_scrambled: bool
+    X: pd.DataFrame, typical: Typical | None, table: Table, allow_scrambled: bool
 ) -> None:
     """Stop if what no sheet has listed as a sample is unlike one, and warn if its name is."""
-    odd = _likeness.oddly_named(list(X.index), typical)
+    odd, source, notes = _likeness.oddly_named(list(X.index), typical), table.name, table.notes
     words = [name for name in X.index if not re.search(r"\d", name)]
     are_measures = len(words) == len(X) > 1 and any(map(_MEASURE.search, words))
     is_unlike = _likeness.unlike(X, typical, odd)
@@ -159,12 +137,6 @@ def not_samples(X: pd.DataFrame, others: pd.DataFrame, typical: Typical | None) 
     return list(shares.index[shares > 0.5])
 
 
-def _note_annotation(table: Table, text: list[int], numbers: list[int], notes: Notes) -> None:
-    notes.left_out("column", "of annotation", [table.title(j) for j in text])
-    titles = [table.title(j) for j in numbers if not table.is_row_index(j)]
-    notes.left_out("column", "of numbers that seem to be annotation", titles, UserWarning)
-
-
 def _is_annotation(table: Table, column: int) -> bool:
     """Whether a column is known by its name to describe genes, or comes first and numbers them."""
     name = table.header[column]
@@ -173,21 +145,22 @@ def _is_annotation(table: Table, column: int) -> bool:
 
 
 def _family(name: str) -> str:
-    return prefix[0] if (prefix := _FAMILY.match(name)) else ""
+    return prefix[1] if (prefix := INTENSITY.match(name)) else ""
 
 
 def _numeric(table: Table, columns: list[int], *, or_empty: bool = False) -> list[int]:
     """The columns with a number in rows spread over the table, or, if named, with nothing."""
-    if not columns:
-        return []
-    rows = list(range(0, table.n_rows, 1 + table.n_rows // _PROBE_ROWS))
-    values, text = table.numbers(rows, columns, MISSING_VALUES)
+    rows = range(0, table.n_rows, 1 + table.n_rows // _PROBE_ROWS) if columns else ()
+    cells = list(map(table.row, rows))
 
-    def is_numeric(k: int, column: int) -> bool:
-        if not np.isnan(values[:, k]).all():
+    def is_numeric(column: int) -> bool:
+        text = (row[column] for row in cells if is_text(row[column]))
+        if any(is_number(row[column]) for row in cells):
             return True
-        if text[:, k].any():
-            return resembles_number(table.row(rows[text[:, k].argmax()])[column])
-        return or_empty and bool(table.header[column])
+        return (
+            resembles_number(first)
+            if (first := next(text, ""))
+            else or_empty and bool(table.header[column])
+        )
 
-    return [column for k, column in enumerate(columns) if is_numeric(k, column)]
+    return list(filter(is_numeric, columns))

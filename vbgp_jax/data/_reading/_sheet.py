@@ -1,119 +1,119 @@
-"""The sample sheet's columns: labels, groups, batches, covariates and the rest."""
+"""The sample sheet's cells: labels, groups, batches and covariates."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
-from itertools import filterfalse
+from collections import Counter
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
 
 from vbgp_jax.data._reading import _cells
 from vbgp_jax.data._reading._notes import Notes, SamplesLeftOutWarning
-from vbgp_jax.data._reading._options import resolve
+from vbgp_jax.data._reading._numbers import typed
 from vbgp_jax.data._reading._table import Table
+from vbgp_jax.data._reading._vocabulary import NO_VALUE
 from vbgp_jax.internal.messages import count, listing, near_match, quoted, suggestion
 
-# A spreadsheet's errors in any language, such as #N/A, #NV and #REF!, and R's and pandas's gap.
-_NULL = re.compile(r"#N/?[A-Z]{1,2}|#[^\s#]+[!?]|Err:\d+|<NA>")
-_LIKE_NULL = re.compile(
-    r"n[./]?a\.?|nan|null|missing\b.*|'?-+|[?.]|\[.*\]"
-    r"|not (applicable|available|collected|provided)",
-    re.IGNORECASE,
-)
 _MOST_CODES = 6
+_BETWEEN_WORDS = re.compile(r"(?<=[^\W\d_])[\s_-]+(?=[^\W\d_])")
+_GENOTYPE = re.compile(r"(?=.*[A-Z])(?=.*[a-z])((.)/?(?i:\2))+")
 
 
 def read_text(
-    sheet: Table, columns: list[int], missing: list[str], named: Sequence[int] = ()
+    sheet: Table, columns: list[int], named: Sequence[int] = (), known: Collection[str] = ()
 ) -> pd.DataFrame:
-    """The cells of these columns, by position, with "" for every kind of gap.
+    """The cells of these columns, by position, with "" for every mark of a gap that is not `known`.
 
     Among the `missing`, 0 is for measurements alone. Other numbers spare the `named` columns, but
     not the first, which is the label, if that leaves two classes.
     """
-    codes = {float(word) for word in missing if _cells.is_number(word) and "," not in word}
-    words = {*_cells.MISSING_LABELS, *sheet.nulls, *filterfalse(_cells.is_number, missing)}
-    cells = sheet.cells(columns)
-    for j in columns:
-        distinct = set(cells[j])
-        gaps = {cell for cell in distinct if cell in words or _NULL.fullmatch(cell)}
-        numbers = filter(_cells.is_number, distinct if codes - {0} else ())
-        coded = {cell for cell in numbers if float(cell.replace(",", ".")) in codes - {0}}
-        if j not in named or (j == named[0] and len(distinct - gaps - coded) > 1):
+    codes = set(pd.to_numeric(list(sheet.missing), errors="coerce")) - {0}
+    words = {word for word in sheet.missing if not _cells.is_number(word)}
+    cells = sheet.cells(sorted(columns))
+    for j in cells:
+        distinct = list(set(cells[j]))
+        kept = {*known, *("-–—" if any("+" in cell for cell in distinct) else "")}
+        gaps = set(filter(NO_VALUE.fullmatch, distinct)) - kept | words
+        numbers = pd.to_numeric([c.replace(",", ".") for c in distinct if codes], errors="coerce")
+        coded = {cell for cell, number in zip(distinct, numbers, strict=False) if number in codes}
+        if j not in named or (j == named[0] and len(set(distinct) - gaps - coded) > 1):
             gaps |= coded
-        if gaps - {""}:
-            cells[j] = cells[j].mask(cells[j].isin(gaps), "")
+        cells[j] = cells[j].mask(cells[j].isin(gaps), "")
     return cells
 
 
-def typed(cells: Collection[str], usual_decimal: str, *, as_text: bool = False) -> np.ndarray:
-    """Numbers if that is plainly all that there is, and otherwise text. A gap is NaN."""
-    filled = [cell for cell in cells if cell not in _cells.MISSING_VALUES]
-    if not as_text and not any(map(_cells.is_name, filled)):
-        mark = _cells.decimal_mark(filled[:1000], usual_decimal)
-        example, are_grouped = _cells.grouped_thousands([filled[:1000]])
-        may_be_grouped = are_grouped or (example and mark != usual_decimal)
-        if not may_be_grouped and ("," if mark == "." else ".") not in "".join(filled):
-            spelt = ["nan" if c in _cells.MISSING_VALUES else c.replace(mark, ".") for c in cells]
-            return np.array(spelt, np.int64 if all(map(str.isdecimal, spelt)) else np.float64)
-    return np.array([cell or np.nan for cell in cells], object)
+def unify(cells: pd.Series, noun: str, notes: Notes, known: Collection[str] = ()) -> pd.Series:
+    """One spelling, a `known` one or else the commonest, for names that differ only as typing does.
+
+    In a genotype such as Aa, the letter case is the meaning.
+    """
+    if lacking := list(cells.index[cells == _cells.UNCOMPUTED]):
+        raise ValueError(
+            f"The sample sheet has a formula with no stored value for {listing(lacking)}. "
+            + _cells.RECOMPUTE
+        )
+    sizes, spellings = Counter(cells), dict[str, list[str]]()
+    for name in sorted({*sizes, *known}, key=lambda n: (n not in known, -sizes[n], n)):
+        spellings.setdefault(_BETWEEN_WORDS.sub("", name).casefold(), []).append(name)
+    alike = [names for names in spellings.values() if not any(map(_GENOTYPE.fullmatch, names))]
+    changes = {name: first for first, *others in alike for name in others if name not in known}
+    if changes:
+        notes.warn(
+            f"Took {listing(changes)} for the {noun} {listing(dict.fromkeys(changes.values()))}, "
+            "since only the letter case or the spacing differs. If that is wrong, rename them."
+        )
+    return cells.map(lambda name: changes.get(name, name))
 
 
 def choose_labelled(
-    labels: pd.Series, ids: pd.Series, classes: list[str], notes: Notes
-) -> pd.Index:
-    """The rows of the samples that can be classified, and that `classes` asks for."""
-    _refuse_formulas(labels, ids)
+    labels: pd.Series, classes: list[str], notes: Notes, known: Collection[str] = ()
+) -> pd.Series:
+    """The labels, by sample ID, with "" where there is none or `classes` does not ask for it."""
     if not (labelled := labels != "").any():
         raise ValueError("No sample has a label. Check the `label` option.")
-    notes.left_out("sample", "with no label", list(ids[~labelled]), SamplesLeftOutWarning)
+    notes.left_out("sample", "with no label", list(labels.index[~labelled]), SamplesLeftOutWarning)
+    labels = unify(labels, "class", notes, {*classes, *known})
     present = list(labels[labelled].unique())
-    classes = resolve(classes, present)
     for name in classes:
         if name not in present:
             raise ValueError(f"No sample has the class {quoted(name)}. {suggestion(name, present)}")
     wanted = labels.isin(classes or present)
     others = listing([name for name in present if name not in classes])
-    notes.left_out("sample", f"labelled {others}", list(ids[labelled & ~wanted]))
-    if alike := _differing_in_case(labels[wanted]):
-        notes.add(f"The labels {listing(alike)} differ in letter case, so are different classes.")
-    if not classes:
-        _warn_of_gaps(labels[wanted], "class", notes)
-    return labels.index[wanted]
+    notes.left_out("sample", f"labelled {others}", list(labels.index[labelled & ~wanted]))
+    return labels.where(wanted, "")
 
 
-def unify(cells: pd.Series, noun: str, notes: Notes) -> pd.Series:
-    """Every sample's group or batch. To split a pair would leak, so letter case is ignored."""
-    _refuse_formulas(cells, cells.index.to_series())
+def name_every(cells: pd.Series, noun: str, notes: Notes) -> pd.Series:
+    """Every sample's group or batch."""
     if lone := list(cells.index[cells == ""]):
         raise ValueError(
             f"There is no {noun} for {listing(lone)}. Give a sample that stands alone a {noun} of "
             "its own, or use the `drop` option."
         )
-    if alike := _differing_in_case(cells):
-        notes.warn(
-            f"Names that differ only in letter case were taken as one {noun}: {listing(alike)}. "
-            "If they are not, rename them."
-        )
-    _warn_of_gaps(cells, noun, notes)
-    return cells.groupby(cells.str.casefold().to_numpy()).transform("first")
+    return unify(cells, noun, notes)
 
 
-def categories(name: str, cells: pd.Series, sheet: Table, notes: Notes) -> list[str]:
+def categories(name: str, cells: pd.Series, sheet: Table) -> list[str]:
     """A covariate's categories, or none if it holds numbers."""
-    levels = sorted(set(cells) - set(_cells.MISSING_VALUES))
-    if not levels:
+    if not any(cells):
         raise ValueError(f"No sample has a value for the covariate {quoted(name)}. Leave it out.")
-    n_numbers = sum(map(_cells.resembles_number, levels))
-    if typed(cells, sheet.usual_decimal).dtype != object or n_numbers > _MOST_CODES:
+    notes, n_numbers = sheet.notes, sum(map(_cells.resembles_number, set(cells)))
+    is_declared = sheet.header[sheet.find(name, "covariates")] in sheet.categories
+    if not is_declared and (
+        n_numbers > _MOST_CODES or typed(cells, sheet.notation).dtype != object
+    ):
         return []
+    levels = sorted(set(unify(cells, "category", notes)) - {""})
     if len(levels) > max(len(cells) / 2, _MOST_CODES):
+        remedy = (
+            f"{sheet.name} declares it so. Declare it a number" if is_declared else "Merge some"
+        )
         raise ValueError(
             f"The covariate {quoted(name)} has {len(levels):,} categories, such as "
-            f"{listing(levels, 3)}, for {count(len(cells), 'sample')}. Merge some, or leave it out."
+            f"{listing(levels, 3)}, for {count(len(cells), 'sample')}. {remedy}, or leave it out."
         )
     note = f"The covariate {quoted(name)} has the categories {listing(levels, 12)}."
-    if n_numbers > 0 or _differing_in_case(levels) or any(map(_LIKE_NULL.fullmatch, levels)):
+    if n_numbers and not is_declared:
         notes.warn(f"{note} Correct any that are misspelt, and name gaps in the `missing` option.")
     else:
         notes.add(note)
@@ -124,12 +124,9 @@ def covariate_names(name: str, levels: list[str]) -> list[str]:
     return [f"{name}={level}" for level in levels] or [name]
 
 
-def encode(
-    name: str, levels: list[str], cells: pd.Series, sheet: Table, notes: Notes
-) -> pd.DataFrame:
+def encode(name: str, levels: list[str], cells: pd.Series, sheet: Table) -> pd.DataFrame:
     """A covariate as columns of `X`: its numbers, or 0 and 1 for each category. A gap is NaN."""
-    _refuse_formulas(cells, cells.index.to_series())
-    gaps = cells.isin(_cells.MISSING_VALUES)
+    cells, gaps = unify(cells, "category", sheet.notes, levels), cells == ""
     if levels:
         values = np.where(gaps.to_numpy()[:, None], np.nan, cells.to_numpy()[:, None] == levels)
         strange = cells[~gaps & ~cells.isin(levels)]
@@ -137,10 +134,10 @@ def encode(
             f"one of the model's categories, {listing(levels)}. {near_match(strange, levels)}"
         )
     else:
-        values = typed(cells, sheet.usual_decimal)
+        values = typed(cells, sheet.notation)
         strange = cells[:0] if values.dtype != object else cells[~gaps]
         strange = strange.sort_values(key=lambda c: c.map(_cells.is_number), kind="stable")
-        expected = "a plain number, with no thousands separator."
+        expected = "a plain number. If it has a thousands separator, give the `decimal` option."
     if len(strange):
         raise ValueError(
             f"In {sheet.name}, the covariate {quoted(name)} of {quoted(strange.index[0])} is "
@@ -148,27 +145,7 @@ def encode(
             "in the `missing` option."
         )
     if gaps.any():
-        notes.add(f"The covariate {quoted(name)} is missing for {count(gaps.sum(), 'sample')}.")
+        sheet.notes.add(
+            f"The covariate {quoted(name)} is missing for {count(gaps.sum(), 'sample')}."
+        )
     return pd.DataFrame(values, cells.index, covariate_names(name, levels), dtype=np.float64)
-
-
-def _warn_of_gaps(cells: pd.Series, noun: str, notes: Notes) -> None:
-    sizes = cells.value_counts()
-    gaps = list(filter(_LIKE_NULL.fullmatch, sizes.index[sizes > 1]))
-    if gaps and "+" not in sizes:
-        notes.warn(
-            f"Took {listing(gaps)} for a {noun}. If it is a gap, name it in the `missing` option."
-        )
-
-
-def _differing_in_case(names: Iterable[str]) -> list[str]:
-    distinct = pd.Series(list(dict.fromkeys(names)), dtype=object)
-    return list(distinct[distinct.str.casefold().duplicated(keep=False)])
-
-
-def _refuse_formulas(cells: pd.Series, ids: pd.Series) -> None:
-    if lacking := list(ids[cells == _cells.UNCOMPUTED]):
-        raise ValueError(
-            f"The sample sheet has a formula with no stored value for {listing(lacking)}. "
-            + _cells.RECOMPUTE
-        )

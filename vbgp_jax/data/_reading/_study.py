@@ -1,6 +1,6 @@
 """Reading a study: values, samples and features."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,22 +8,18 @@ import pandas as pd
 
 from vbgp_jax.data._dataset import Dataset, describe_features
 from vbgp_jax.data._public import PUBLIC_DATASETS, fetch_dataset
-from vbgp_jax.data._reading import _features, _joining, _sheet
-from vbgp_jax.data._reading._block import Part, read_block
-from vbgp_jax.data._reading._inputs import (
-    StudyFiles,
-    Tables,
-    note_dropped,
-    open_inputs,
-    table_paths,
-)
-from vbgp_jax.data._reading._joining import Match
+from vbgp_jax.data._reading import _features, _joining, _options, _sheet
+from vbgp_jax.data._reading._block import read_block
+from vbgp_jax.data._reading._inputs import StudyFiles, open_inputs
 from vbgp_jax.data._reading._notes import Notes
-from vbgp_jax.data._reading._options import ByBlock, FilePath, Names, Options, one_name, whole_names
-from vbgp_jax.data._reading._roles import Columns, Roles, find_columns, own_sheet
+from vbgp_jax.data._reading._numbers import typed
+from vbgp_jax.data._reading._options import ByBlock, FilePath, Names, Options, Tables
+from vbgp_jax.data._reading._roles import Roles, find_sheet
 from vbgp_jax.data._reading._table import Table
 from vbgp_jax.data._schema import Schema
 from vbgp_jax.internal.messages import listing, quoted
+
+_FEWEST_APART = 4
 
 
 def read_dataset(
@@ -120,110 +116,75 @@ def read_dataset(
     UserWarning
         If a guess leaves out numbers or takes them in, or if something looks like a mistake.
     """
-    notes = Notes()
-    paths = table_paths(path)
-    shared, options = Options.by_block(locals(), paths)
-    roles = Roles(one_name(label), one_name(group), one_name(batch), whole_names(covariates))
+    notes, paths = Notes(), _options.table_paths(path)
+    options, classes = Options.by_block(locals(), paths), _options.whole_names(classes)
+    roles = Roles.of(label, group, batch, covariates)
     if isinstance(path, str) and path in PUBLIC_DATASETS and not Path(path).is_file():
-        if samples or any(roles) or any(vars(shared).values()) or orientation:
+        if any(roles) or any(vars(options[None]).values()) or orientation:
             raise ValueError(f"{quoted(path)} is a public set: only the `classes` option applies.")
-        data = _read_public(path, whole_names(classes), notes)
+        data = fetch_dataset(path)
+        labels = pd.Series(data.y, data.X.index, dtype=object)
+        kept = _sheet.choose_labelled(labels, _options.resolve(classes, data.y), notes).values != ""
+        data = replace(data, X=data.X[kept], y=data.y[kept])
     else:
-        inputs = open_inputs(paths, samples, roles.label, shared, options, notes)
-        data = _read(inputs, roles, whole_names(classes), notes)
+        data = _read(open_inputs(paths, options, notes), roles, classes)
         data = replace(data, name=", ".join(dict.fromkeys(p.name for p in paths.values())))
     return replace(data, notes=data.notes + notes.publish())
 
 
-def _read(inputs: StudyFiles, roles: Roles, classes: list[str], notes: Notes) -> Dataset:
-    first = inputs.blocks[0]
-    sheet = inputs.sheet or own_sheet(first, roles)
-    columns = find_columns(sheet, roles, has_sheet=inputs.sheet is not None)
-    titles = {sheet.header[j] for j in columns.used}
-    matches = _match_blocks(inputs, sheet, columns, titles)
-    ids = pd.Series(matches[0].ids, dtype=object)
+def _read(inputs: StudyFiles, roles: Roles, classes: list[str]) -> Dataset:
+    sheet, first = find_sheet(inputs, roles, is_new=False), inputs.tables[0]
+    matches = _joining.match_blocks(inputs, sheet)
+    ids = _joining.listed_ids(inputs, matches)
+    text, lister, label = sheet.read(ids, classes), sheet.table, sheet.named[0]
+    if not inputs.sheet and text[label].nunique() > 0.75 * len(text) >= 0.75 * _FEWEST_APART:
+        raise ValueError(
+            f"In {lister.name}, {quoted(lister.title(label))} gives nearly every sample a class of "
+            f"its own: {listing([*text[label]], 4)}. Check the `label` and `orientation` options."
+        )
 
-    def read_text(others: Iterable[int]) -> pd.DataFrame:
-        wanted = sorted({*columns.used, *others})
-        return _sheet.read_text(sheet, wanted, first.options.missing, columns.named)
+    def describe(table: Table, others: Iterable[int]) -> pd.DataFrame:
+        spare = [j for j in others if j not in text and table.title(j) not in inputs.dropped]
+        cells = {**_sheet.read_text(table, spare).loc[text.index], **text}
+        names = {*sheet.named, *(j for j in cells if table.header[j] in table.categories)}
+        values = {j: typed(cells[j], table.notation, as_text=j in names) for j in sorted(cells)}
+        return pd.DataFrame(values, text.index).rename(columns=table.title)
 
-    # If the sheet is the table itself, its other columns are known only once the features are.
-    text = read_text([] if sheet is first.table else range(len(sheet.header)))
-    rows = _joining.listed_rows(inputs, matches, notes)
-    rows = _sheet.choose_labelled(text[columns.label][rows], ids[rows], classes, notes)
-    samples = _typed(sheet, text.loc[rows], columns.named)
-    parts = [
-        read_block(block, match, rows, inputs, sheet, samples, titles)
-        for block, match in zip(inputs.blocks, matches, strict=True)
-    ]
-    if sheet is first.table:
-        measured = set(parts[0].features["feature"])
-        text = read_text(j for j, title in enumerate(sheet.header) if title not in measured)
-    spare = {j: sheet.title(j) for j in text if j not in columns.used}
-    note_dropped(inputs, [*(name for part in parts for name in part.names), *spare.values()], notes)
-    text = text.drop(columns=[j for j, title in spare.items() if title in inputs.dropped])
+    # What else describes the samples within a table is known only once the features are.
+    samples = describe(lister, [] if lister is first else range(len(lister.header)))
+    parts = [read_block(match, inputs, sheet, samples) for match in matches]
+    if lister is first:
+        samples = describe(lister, parts[0].unused)
+    elif not inputs.sheet:
+        whole = first.sideways([*lister.header[1:], *parts[0].unused.values()])
+        samples = describe(whole, range(len(whole.header)))
+    inputs.note_dropped([*(name for part in parts for name in part.names), *lister.header])
 
     rows = parts[0].X.index
-    text = text.loc[rows].set_axis(list(ids[rows]))
-    data = _assemble(parts, sheet, columns, text, notes)
-    _features.note_label_copies(data.X, data.y, notes)
-    return replace(data, checksums=inputs.checksums)
-
-
-def _match_blocks(
-    inputs: StudyFiles, sheet: Table, columns: Columns, titles: set[str]
-) -> list[Match]:
-    # A group may be what a long table calls a sample.
-    roles = titles - {sheet.header[j] for j in [columns.group] if j is not None}
-    if inputs.sheet is not None:
-        return [_joining.match(block, sheet, roles, columns.label) for block in inputs.blocks]
-    first, *later = inputs.blocks
-    own = _joining.match_own(first, {*inputs.dropped, *titles}, roles)
-    listed = _joining.as_sheet(first, own.ids)
-    return [own, *(_joining.match(block, listed, roles) for block in later)]
-
-
-def _assemble(
-    parts: list[Part], sheet: Table, columns: Columns, text: pd.DataFrame, notes: Notes
-) -> Dataset:
-    """Join the blocks and the covariates. `text` is the sheet's, in the first block's order."""
-    frames = [parts[0].X, *(part.X.loc[parts[0].X.index] for part in parts[1:])]
+    text, samples = (frame.loc[rows].set_axis(list(ids[rows])) for frame in (text, samples))
+    frames = [parts[0].X, *(part.X.loc[rows] for part in parts[1:])]
     for frame in frames:
         frame.index = text.index  # `set_axis` would copy the values.
     features, levels = [part.features for part in parts], {}
-    for j, name in columns.covariates.items():
-        levels[name] = _sheet.categories(name, text[j], sheet, notes)
-        frames.append(_sheet.encode(name, levels[name], text[j], sheet, notes))
-        described = describe_features([sheet.header[j]] * frames[-1].shape[1], "", "covariate")
+    for j, name in sheet.covariates.items():
+        levels[name] = _sheet.categories(name, text[j], lister)
+        frames.append(_sheet.encode(name, levels[name], text[j], lister))
+        described = describe_features([lister.header[j]] * frames[-1].shape[1], "", "covariate")
         features.append(described.set_axis(frames[-1].columns))
     X = frames[0] if len(frames) == 1 else pd.concat(frames, axis=1)
     if not X.columns.is_unique:
         clashes = listing(list(X.columns[X.columns.duplicated()]))
         raise ValueError(f"A feature and a covariate are both named {clashes}. Rename one.")
-
-    for noun, column in ("group", columns.group), ("batch", columns.batch):
-        if column is not None:
-            text[column] = _sheet.unify(text[column], noun, notes)
+    _features.note_label_copies(X, y := text[label].to_numpy(str), inputs.notes)
+    tables = {table.block: part.schema for table, part in zip(inputs.tables, parts, strict=True)}
     return Dataset(
         X,
-        text[columns.label].to_numpy(str),
-        None if columns.group is None else text[columns.group].to_numpy(str),
-        samples=_typed(sheet, text, columns.named),
+        y,
+        None if sheet.group is None else text[sheet.group].to_numpy(str),
+        samples=samples,
         features=pd.concat(features),
-        batch=None if columns.batch is None else sheet.header[columns.batch],
-        _label=sheet.title(columns.label),
-        _schema=Schema({part.block: part.schema for part in parts}, levels),
+        batch=None if sheet.batch is None else lister.header[sheet.batch],
+        checksums=inputs.checksums,
+        _label=lister.title(label),
+        _schema=Schema(tables, levels),
     )
-
-
-def _typed(table: Table, text: pd.DataFrame, as_text: Collection[int]) -> pd.DataFrame:
-    """Columns by position, as columns by title."""
-    typed = {j: _sheet.typed(text[j], table.usual_decimal, as_text=j in as_text) for j in text}
-    return pd.DataFrame(typed, text.index).rename(columns=table.title)
-
-
-def _read_public(name: str, classes: list[str], notes: Notes) -> Dataset:
-    data = fetch_dataset(name)
-    labels, ids = pd.Series(data.y, dtype=object), pd.Series(data.X.index)
-    rows = _sheet.choose_labelled(labels, ids, classes, notes)
-    return replace(data, X=data.X.iloc[rows], y=data.y[rows])

@@ -1,56 +1,51 @@
 """A header over rows of cells, which can be read as text or as numbers."""
 
-import csv
-import io
 from abc import ABC, abstractmethod
-from collections.abc import Collection
-from itertools import pairwise
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from vbgp_jax.data._reading import _cells
-from vbgp_jax.data._reading._cells import GAP, UNUSED, as_text, clean, counts_rows, is_text, split
+from vbgp_jax.data._reading._cells import GAP, MISSING_VALUES, as_text, clean, counts_rows, split
 from vbgp_jax.data._reading._files import check_shape
+from vbgp_jax.data._reading._notes import Notes
+from vbgp_jax.data._reading._numbers import Notation, Parsed, parse
 from vbgp_jax.internal.messages import quoted, suggestion
 
-_CHUNK_CELLS = 200_000
-_PROBE_CELLS = 20_000
-_FEW_COLUMNS = 8
+Rows = dict[int, str]  # by their line number in the file
+Places = Any  # a list or an array of ascending positions
+_CHUNK_CELLS = 100_000
+_MOST_CODES = 20
 
 
+@dataclass(eq=False, repr=False)
 class Table(ABC):
-    """One file's cells, before it is known which of them are samples.
+    """One file's cells, and whatever its format, its layout or the user says about them."""
 
-    Attributes
-    ----------
-    samples : Table or None
-        What a format says of its own samples, with a row for each and its ID first. They are this
-        table's rows if `samples_in_rows`, and its last columns otherwise.
-    captions : dict
-        Rows that describe the columns, such as those above the header, by their title.
-    nulls : tuple of str
-        The format's own words for a gap.
-    label : str or None
-        The column of classes, in a format that holds nothing else.
-    decimal, usual_decimal : str
-        The mark that the user named, if any, and the one that is usual in such a file.
-    """
+    name: str
+    header: list[str]
+    n_rows: int
+    captions: dict[str, list[str]] = field(default_factory=dict)  # rows about the columns
+    margin: set[int] = field(default_factory=set)  # columns about the rows
+    categories: set[str] = field(default_factory=set)  # titles that are declared to be so
+    samples_in_rows: bool | None = None
+    label: str | None = None  # the title of the classes, if there is no other choice
+    own_id: str = ""  # the format's title for the samples' IDs
+    id: str | None = None  # the user's, which may instead be that of the features' names
+    notation: Notation = field(default_factory=Notation)
+    missing: Sequence[str] = ()
+    long: Sequence[str] = ()
+    block: str = ""
+    notes: Notes = field(default_factory=Notes)
 
-    def __init__(self, name: str, header: list[str], n_rows: int) -> None:
-        if not n_rows:
-            raise ValueError(f"{name} has no rows of data. Export it again.")
-        check_shape(name, n_rows, len(header))
-        self.name = name
-        self.header = header
-        self.n_rows = n_rows
-        self.samples: Table | None = None
-        self.samples_in_rows = False
-        self.captions: dict[str, list[str]] = {}
-        self.nulls: tuple[str, ...] = ()
-        self.label: str | None = None
-        self.decimal: str | None = None
-        self.usual_decimal = "."
+    def __post_init__(self) -> None:
+        if not self.n_rows:
+            raise ValueError(f"{self.name} has no rows of data. Export it again.")
+        check_shape(self.name, self.n_rows, len(self.header))
 
     @abstractmethod
     def row(self, row: int) -> list[str]: ...
@@ -59,14 +54,56 @@ class Table(ABC):
     def column(self, column: int) -> list[str]: ...
 
     @abstractmethod
-    def numbers(
-        self, rows: list[int], columns: list[int], missing: Collection[str]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The values at ascending positions, and which of those cells hold text instead."""
+    def unparsed(self, rows: Places, columns: Places) -> pa.Array:
+        """The text of one row after another. What is a number already has none."""
 
-    def cells(self, columns: list[int]) -> pd.DataFrame:
+    def numbers(self, rows: Places, columns: Places, gaps: list[str], marks: Notation) -> Parsed:
+        values, text = (np.zeros((len(rows), len(columns)), kind) for kind in (float, bool))
+        step, places = 1 + _CHUNK_CELLS // len(self.header), np.array(columns)
+        for chunk in (slice(first, first + step) for first in range(0, len(rows), step)):
+            found, is_text = parse(self.unparsed(rows[chunk], places), marks, gaps)
+            values[chunk] = found.reshape(-1, len(columns))
+            text[chunk].flat[np.flatnonzero(is_text)] = True  # Untouched zeros take no memory.
+        pa.default_memory_pool().release_unused()
+        return values, text
+
+    def cells(self, columns: Iterable[int]) -> pd.DataFrame:
         """The text of several columns, which are labelled by their positions."""
         return pd.DataFrame({j: self.column(j) for j in columns}, range(self.n_rows), dtype=object)
+
+    def describe(self, columns: pd.DataFrame) -> None:
+        """Take captions for the last columns, from a table with a row for each."""
+        blanks = [""] * (len(self.header) - len(columns))
+        self.captions = {as_text(t): [*blanks, *map(as_text, c)] for t, c in columns.items()}
+        self.categories |= {as_text(t) for t, c in columns.items() if c.dtype == "category"}
+
+    def describe_samples(self, samples: pd.DataFrame) -> None:
+        """The same, if the format says that they are the samples. The index has the IDs' title."""
+        self.describe(samples)
+        self.margin = set(range(len(self.header) - len(samples)))
+        self.own_id, self.samples_in_rows = samples.index.name, False
+
+    def declare_text(self, columns: Iterable[int]) -> None:
+        """A few whole numbers that a file calls text are codes. Many are ages, saved carelessly."""
+        for j in columns:
+            codes = set(self.column(j)).difference(MISSING_VALUES)
+            if 0 < len(codes) <= _MOST_CODES and all(map(str.isdecimal, codes)):
+                self.categories.add(self.header[j])
+
+    def sideways(self, titles: Collection[str] = (), columns: Places = ()) -> "Table":
+        """A row for each column, or for these: its name, its captions and the rows so titled."""
+        names, fields = self.column(0) if titles else [], dict(self.captions)
+        for row in (row for title in titles for row in _places(title, names)[:1]):
+            fields.setdefault(names[row], ["", *self.row(row)[1:]])
+        frame = pd.DataFrame(fields, pd.Index(self.header, name=self.own_id or "samples"))
+        return self.part(frame.iloc[columns or slice(None)])
+
+    def part(self, frame: pd.DataFrame) -> "Table":
+        """Some of these cells, which are read as these are."""
+        part = FrameTable(self.name, frame)
+        for name in ("categories", "label", "notation", "missing", "notes"):
+            setattr(part, name, getattr(self, name))
+        return part
 
     def is_row_index(self, column: int) -> bool:
         """Whether a column is the untitled 1, 2, 3, ... that R and pandas write."""
@@ -79,120 +116,78 @@ class Table(ABC):
         """A column's name for messages, even if it has none."""
         return self.header[column] or f"column {column + 1}"
 
-    def positions(self, name: str) -> list[int]:
-        """The columns with this name, or failing that with this name in another letter case."""
-        exact = [j for j, cell in enumerate(self.header) if cell == name]
-        return exact or [j for j, cell in enumerate(self.header) if cell.lower() == name.lower()]
+    def in_block(self, feature: str) -> str:
+        return f"{self.block}:{feature}" if self.block else feature
 
-    def find(self, name: str, option: str) -> int:
-        positions = self.positions(name)
+    def positions(self, title: str | None) -> list[int]:
+        """The columns with this title. Those of the margin come before any feature's."""
+        found = _places(title, self.header) if title else []
+        return [j for j in found if j in self.margin] or found
+
+    def caption(self, title: str | None) -> str | None:
+        titles = list(self.captions)
+        return next((titles[k] for k in _places(title, titles)), None) if title else None
+
+    def find(self, title: str, option: str) -> int:
+        positions = self.positions(title)
         if not positions:
             raise ValueError(
-                f"{self.name} has no column {quoted(name)} for the `{option}` option. "
-                + suggestion(name, self.header)
+                f"{self.name} has no column {quoted(title)} for the `{option}` option. "
+                + suggestion(title, [*self.captions, *self.header])
             )
         if len(positions) > 1:
-            raise ValueError(f"{self.name} has several columns {quoted(name)}. Rename all but one.")
+            raise ValueError(
+                f"{self.name} has several columns {quoted(title)}. Rename all but one."
+            )
         return positions[0]
 
 
-class TextTable(Table):
-    """Rows of text of equal width, by their line number in the file."""
+def _places(title: str, titles: list[str]) -> list[int]:
+    """Where a title is, or failing that where it is in another letter case."""
+    exact = [k for k, own in enumerate(titles) if own == title]
+    return exact or [k for k, own in enumerate(titles) if own.lower() == title.lower()]
 
-    def __init__(self, name: str, header: list[str], rows: dict[int, str]) -> None:
+
+class TextTable(Table):
+    """Rows of text of equal width."""
+
+    def __init__(self, name: str, header: list[str], rows: Rows) -> None:
         super().__init__(name, header, len(rows))
-        self._lines = list(rows)
-        self._rows = list(rows.values())
+        self._lines, self._rows = list(rows), list(rows.values())
         self._columns: dict[int, list[str]] = {}
 
     def place(self, row: int) -> str:
-        return f"{self.name}, row {self._lines[row]}"
+        return self.name if self.long else f"{self.name}, row {self._lines[row]}"
 
     def row(self, row: int) -> list[str]:
         return split(self._rows[row])
 
     def column(self, column: int) -> list[str]:
-        if column not in self._columns:
-            self._columns[column] = [clean(self._cut(r, column, column + 1)) for r in self._rows]
+        if column not in self._columns:  # Split from the nearer end, and no further than needed.
+            back = len(self.header) - column
+            left = (row.split(GAP, column + 1)[column] for row in self._rows)
+            right = (row.rsplit(GAP, back)[-back] for row in self._rows)
+            self._columns[column] = list(map(clean, left if column < back else right))
         return self._columns[column]
 
-    def cells(self, columns: list[int]) -> pd.DataFrame:
-        if len(columns) <= _FEW_COLUMNS:
-            return super().cells(columns)
-        frame = pd.read_csv(
-            io.BytesIO(UNUSED.join([*self._rows, ""]).encode()),
-            names=range(len(self.header)),
-            usecols=columns,
-            sep=GAP,
-            lineterminator=UNUSED,
-            quoting=csv.QUOTE_NONE,
-            skip_blank_lines=False,
-            na_filter=False,
-            dtype=object,
-        )
-        cleaned = {}
-        for j in columns:
-            codes, distinct = pd.factorize(frame[j].to_numpy())
-            cleaned[j] = np.array([clean(cell) for cell in distinct], object)[codes]
-        return pd.DataFrame(cleaned, dtype=object)
-
-    def numbers(
-        self, rows: list[int], columns: list[int], missing: Collection[str]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        probe = map(self.row, rows[:: 1 + len(rows) * len(self.header) // _PROBE_CELLS])
-        decimal = self.decimal or _cells.decimal_mark(
-            [cells[j] for cells in probe for j in columns], self.usual_decimal
-        )
-        values = np.empty((len(rows), len(columns)))
-        text = np.empty(values.shape, dtype=bool)
-        for part in self._parts(rows[0], columns):
-            start, stop = columns[part][0], columns[part][-1] + 1
-            wanted = np.array(columns[part]) - start
-            keep = slice(None) if len(wanted) == stop - start else wanted
-            step = 1 + _CHUNK_CELLS // (stop - start)
-            for first in range(0, len(rows), step):
-                chunk = slice(first, first + step)
-                cells = GAP.join([self._cut(self._rows[i], start, stop) for i in rows[chunk]])
-                values[chunk, part], text[chunk, part] = (
-                    flat.reshape(-1, stop - start)[:, keep]
-                    for flat in _cells.parse(cells, decimal, missing)
-                )
-        return values, text
-
-    def _parts(self, row: int, columns: list[int]) -> list[slice]:
-        """Set apart the annotation at either end, since any text makes parsing slow."""
-        cells = self.row(row)
-        text = [j for j, cell in enumerate(cells) if is_text(cell)]
-        bounds = np.unique(np.searchsorted(columns, [0, *text, *np.add(text, 1), len(cells)]))
-        widest = np.diff(bounds).argmax()
-        cuts = sorted({0, bounds[widest], bounds[widest + 1], len(columns)})
-        return [slice(*pair) for pair in pairwise(cuts)]
-
-    def _cut(self, row: str, start: int, stop: int) -> str:
-        """Cells `start` to `stop` of a row, with as little splitting as will do."""
-        width = len(self.header)
-        if stop == 1:
-            return row[: row.find(GAP)] if width > 1 else row
-        if start == 1 and stop == width:
-            return row[row.find(GAP) + 1 :]
-        if stop < width // 2:
-            return GAP.join(row.split(GAP, stop)[start:stop])
-        if start > width // 2:
-            return GAP.join(row.rsplit(GAP, width - start)[1 : 1 + stop - start])
-        return row.split(GAP, start)[-1].rsplit(GAP, width - stop)[0]
+    def unparsed(self, rows: Places, columns: Places) -> pa.Array:
+        lines = pa.array([self._rows[row] for row in rows], pa.large_string())
+        is_wanted = np.zeros((len(rows), len(self.header)), bool)
+        is_wanted[:, columns] = True
+        return pc.split_pattern(lines, GAP).values.filter(is_wanted.ravel())
 
 
 class FrameTable(Table):
     """Typed columns, with the index first unless it is pandas's default."""
 
     def __init__(self, name: str, frame: pd.DataFrame) -> None:
-        header = list(frame.columns)
-        index = frame.index
+        header, index = list(frame.columns), frame.index
         if index.name is not None or not index.equals(pd.RangeIndex(len(frame))):
             header = [*index.names, *header]
             frame = pd.concat([index.to_frame(index=False), frame.reset_index(drop=True)], axis=1)
         super().__init__(name, [as_text(cell) for cell in header], len(frame))
         self._frame = frame
+        self._is_typed = np.array([dtype.kind in "iuf" for dtype in frame.dtypes])
 
     def row(self, row: int) -> list[str]:
         return [as_text(cell) for cell in self._frame.iloc[row].tolist()]
@@ -200,16 +195,15 @@ class FrameTable(Table):
     def column(self, column: int) -> list[str]:
         return [as_text(cell) for cell in self._frame.iloc[:, column].tolist()]
 
-    def numbers(
-        self, rows: list[int], columns: list[int], missing: Collection[str]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        block = self._frame.iloc[rows, columns]
-        typed = np.array([dtype.kind in "iuf" for dtype in block.dtypes])
-        values = np.empty(block.shape)
-        text = np.zeros(block.shape, dtype=bool)
-        values[:, typed] = block.iloc[:, typed].to_numpy(np.float64, na_value=np.nan)
+    def unparsed(self, rows: Places, columns: Places) -> pa.Array:
+        cells = self._frame.iloc[:, columns].iloc[rows].to_numpy(object)
+        cells = np.where(self._is_typed[columns], "", cells)
+        return pa.array(map(as_text, cells.flat), pa.large_string())
+
+    def numbers(self, rows: Places, columns: Places, gaps: list[str], marks: Notation) -> Parsed:
+        typed, places = self._is_typed[columns], np.array(columns)
+        values, text = (np.zeros((len(rows), len(columns)), kind) for kind in (float, bool))
+        values[:, typed] = self._frame.iloc[rows, places[typed]].to_numpy(float, na_value=np.nan)
         if not typed.all():
-            cells = [as_text(cell) for cell in block.iloc[:, ~typed].to_numpy(object).ravel()]
-            parsed = _cells.parse(GAP.join(cells), _cells.decimal_mark(cells), missing)
-            values[:, ~typed], text[:, ~typed] = (flat.reshape(len(rows), -1) for flat in parsed)
+            values[:, ~typed], text[:, ~typed] = super().numbers(rows, places[~typed], gaps, marks)
         return values, text

@@ -1,21 +1,33 @@
-"""Formats whose columns have types: Parquet, AnnData and R's."""
+"""Formats whose columns have types."""
 
-from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
-from vbgp_jax.data._reading._cells import MISSING_VALUES, as_text
 from vbgp_jax.data._reading._files import blaming, check_shape, check_size
-from vbgp_jax.data._reading._notes import Notes
 from vbgp_jax.data._reading._table import FrameTable, Table
-from vbgp_jax.internal.messages import listing
 
-R_SIGNATURES = (b"X\n\0\0\0", b"RDX2\n", b"RDX3\n", b"RDA2\n", b"RDA3\n", b"A\n2\n", b"A\n3\n")
+_MOST_TEXT_COLUMNS = 20
+
+
+def typed_table(name: str, values: pd.DataFrame, side: pd.DataFrame | None = None) -> Table:
+    """The `side` has further columns that describe the rows."""
+    frame = values if side is None or side.empty else pd.concat([side, values], axis=1)
+    table = FrameTable(name, frame)
+    first, n_index = (len(table.header) - part.shape[1] for part in (values, frame))
+    kinds = dict(enumerate(frame.dtypes, n_index))
+    factors = {j for j, kind in kinds.items() if isinstance(kind, pd.CategoricalDtype)}
+    texts = [j for j, kind in kinds.items() if kind.kind in "OU" and j not in factors]
+    table.categories = {table.header[j] for j in factors}
+    if len(texts) <= _MOST_TEXT_COLUMNS or len(texts) < len(kinds):  # Else all was saved as text.
+        table.declare_text(texts)
+    # Genotypes may all be factors. A few factors among numbers are no measurements.
+    declared = {j for j in kinds if table.header[j] in table.categories}
+    table.margin = {*range(n_index, first), *(declared if 2 * len(declared) < len(kinds) else ())}
+    return table
 
 
 def read_parquet(path: Path) -> Table:
@@ -36,10 +48,14 @@ def read_parquet(path: Path) -> Table:
     check_size(path.name, size)
     with blaming(path.name, "a Parquet"):
         frame = pd.read_parquet(path)
-    return FrameTable(path.name, frame)
+    # Arrow gives back categories of numbers as plain numbers.
+    fields = (schema.pandas_metadata or {}).get("columns", [])
+    coded = [f["name"] for f in fields if f["pandas_type"] == "categorical" and f["name"] in frame]
+    frame = frame.astype(dict.fromkeys(coded, "category")) if coded else frame
+    return typed_table(path.name, frame)
 
 
-def read_h5ad(path: Path, notes: Notes) -> Table:
+def read_h5ad(path: Path) -> Table:
     try:
         import anndata
     except ImportError:
@@ -54,63 +70,17 @@ def read_h5ad(path: Path, notes: Notes) -> Table:
         if "X" not in data.file:
             raise ValueError(f"{path.name} has no matrix X. Copy the layer to use into X.")
         with blaming(path.name, "an h5ad"):
-            values = data.X[:]
-        if data.raw is not None:
-            notes.warn(
-                f"Read X of {path.name}, and left out its .raw, of {data.raw.n_vars:,} features. "
-                "If X was scaled or its genes were selected, write adata.raw.to_adata() instead."
-            )
-    notes.left_out("layer", f"of {path.name} other than X", list(filter(None, data.layers)))
-    frame = pd.DataFrame(
-        values.toarray() if issparse(values) else values, data.obs_names, data.var_names
-    )
-    table = FrameTable(path.name, frame)
-    table.captions = {str(key): ["", *map(as_text, cells)] for key, cells in data.var.items()}
-    # AnnData lets the index share its name with a column.
-    table.samples = FrameTable(path.name, data.obs.rename_axis("obs_names"))
-    table.samples.nulls = MISSING_VALUES
-    table.samples_in_rows = True
+            values, n_raw = data.X[:], data.raw is not None and data.raw.n_vars
+    obs = data.obs.rename_axis("obs_names")  # AnnData lets the index share its name with a column.
+    dense = values.toarray() if issparse(values) else values
+    table = typed_table(path.name, pd.DataFrame(dense, obs.index, data.var_names), obs)
+    table.describe(data.var)
+    table.margin.add(0)
+    table.samples_in_rows, table.own_id = True, "obs_names"
+    if n_raw:
+        table.notes.warn(
+            f"Read X of {path.name}, and left out its .raw, of {n_raw:,} features. "
+            "If X was scaled or its genes were selected, write adata.raw.to_adata() instead."
+        )
+    table.notes.left_out("layer", f"of {path.name} other than X", list(filter(None, data.layers)))
     return table
-
-
-def read_r_frames(name: str, content: bytes) -> dict[str, pd.DataFrame]:
-    """The matrices and data frames of an rds or RData file, also those in lists, by R's names."""
-    import rdata
-
-    repeated: list[str] = []
-
-    def make_frame(columns: Any, attributes: Any) -> pd.DataFrame:
-        """rdata keeps only the last column of each name."""
-        names = pd.Index(attributes.get("names", []))
-        repeated.extend(names[names.duplicated()])
-        return rdata.conversion.dataframe_constructor(columns, attributes)
-
-    constructors = {**rdata.conversion.DEFAULT_CLASS_MAP, "data.frame": make_frame}
-    with blaming(name, "a plain R data", "save the table alone, with no functions"):
-        parsed = rdata.parser.parse_data(
-            content, extension=".rda" if content[:1] == b"R" else ".rds"
-        )
-        frames = dict(
-            _frames("", rdata.conversion.convert(parsed, constructors, default_encoding="utf-8"))
-        )
-    if repeated:
-        raise ValueError(
-            f"A data frame in {name} has several columns {listing(repeated)}. In R, rename them, "
-            "or save it as a matrix."
-        )
-    if not frames:
-        raise ValueError(
-            f"{name} is an R data file with no data frame, and no matrix with column names. In R, "
-            "save one, such as as.matrix(assay(x)) or exprs(x), with its dimnames."
-        )
-    return frames
-
-
-def _frames(name: str, value: Any) -> Iterator[tuple[str, pd.DataFrame]]:
-    if isinstance(value, dict):
-        for key, item in value.items():
-            yield from _frames(f"{name}${key}" if name else str(key), item)
-    elif getattr(value, "ndim", 0) == 2 and not isinstance(value, np.ndarray):  # It has names.
-        frame = value if isinstance(value, pd.DataFrame) else value.to_pandas()
-        has_row_names = not isinstance(frame.index, pd.RangeIndex)
-        yield name, frame.rename_axis(None) if has_row_names else frame.reset_index(drop=True)

@@ -1,27 +1,29 @@
 """The chosen cells, as a checked frame of samples x features."""
 
-import re
 from itertools import compress
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from vbgp_jax.data._reading import _cells
-from vbgp_jax.data._reading._cells import MISSING_VALUES, grouped_thousands, resembles_number
+from vbgp_jax.data._reading._cells import MISSING_VALUES, resembles_number
 from vbgp_jax.data._reading._notes import Notes
-from vbgp_jax.data._reading._samples import ANNOTATION, MIN_COUNTED_ROWS
-from vbgp_jax.data._reading._table import Table, TextTable
+from vbgp_jax.data._reading._numbers import Notation, find_notation
+from vbgp_jax.data._reading._samples import MIN_COUNTED_ROWS
+from vbgp_jax.data._reading._table import Table
+from vbgp_jax.data._reading._vocabulary import ANNOTATION, DATE, SUBJECT_TITLE, UNDETECTED
 from vbgp_jax.internal.messages import count, listing, quoted
 
-_DATE = re.compile(r"\d\d?-(Mar|Sep|Oct|Dec)|(\d{4}-\d\d-\d\d )?\d\d:\d\d:\d\d(\.\d+)?")
 _PLAINLY = (
-    "Save numbers plainly, with one kind of decimal mark and no thousands separators, or give the "
-    "mark in the `decimal` option."
+    "Give the decimal mark in the `decimal` option, or save the numbers with one kind of mark and "
+    "no thousands separators."
 )
+_FILL_IN = "Fill them in, or use the `drop` option."
 _MIN_SUMMED = 5
-_PROBE_CELLS = 50_000
+_PROBE_CELLS = 20_000
 _PROBE_COLUMNS = 200
+_WIDEST_MARGIN = 30
 
 IfEmpty = Literal["refuse", "skip", "keep"]
 
@@ -42,84 +44,90 @@ class Selection(NamedTuple):
         names = f"sample {quoted(self.samples[i])}, feature {quoted(self.features[j])}"
         return text, f"{self.table.place(row)} ({names}) holds {quoted(text)}"
 
-    def numbers(self, missing: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        """The values, samples x features, and which of those cells hold text instead."""
-        codes = pd.to_numeric(pd.Series(missing, dtype=object), errors="coerce").to_numpy(float)
-        words = [*MISSING_VALUES, *compress(missing, np.isnan(codes))]
-        samples, features = list(self.samples), list(self.features)
-        if self.samples_in_rows:
-            values, text = self.table.numbers(samples, features, words)
-        else:
-            values, text = (array.T for array in self.table.numbers(features, samples, words))
+    def numbers(self) -> tuple[np.ndarray, np.ndarray, Notation]:
+        """The values, samples x features, which cells hold text instead, and the notation."""
+        table, samples, features = self.table, list(self.samples), list(self.features)
+        rows, columns = (samples, features) if self.samples_in_rows else (features, samples)
+        some_rows = rows[:: 1 + len(rows) // (5 + _PROBE_CELLS // len(table.header))]
+        probe = table.unparsed(some_rows, columns[:: 1 + len(columns) // _PROBE_COLUMNS])
+        cells = np.array([c.strip() for c in probe.to_pylist()], object).reshape(len(some_rows), -1)
+        notation = find_notation(list(cells.T if self.samples_in_rows else cells), table.notation)
+        codes = pd.to_numeric(list(table.missing), errors="coerce").astype(float)
+        words = [*MISSING_VALUES, *compress(table.missing, np.isnan(codes))]
+        values, text = table.numbers(rows, columns, words, notation)
         for code in codes[~np.isnan(codes)]:
             values[values == code] = np.nan
-        return values, text
+        return (values, text, notation) if self.samples_in_rows else (values.T, text.T, notation)
 
 
-def read_values(
-    chosen: Selection,
-    missing: list[str],
-    notes: Notes,
-    *,
-    prune: bool,
-    if_empty: IfEmpty = "refuse",
-) -> pd.DataFrame:
-    """Read the numbers. With `prune`, features that are no measurements are left out.
+def read_values(chosen: Selection, fields: list[int] | None, if_empty: IfEmpty) -> pd.DataFrame:
+    """Read the numbers. `if_empty` says what becomes of a sample without any value.
 
-    `if_empty` says what becomes of a sample without any value.
+    In training, what is no measurement is left out, and `fields` places the IDs and the labels.
     """
+    name, notes = chosen.table.name, chosen.table.notes
     if not chosen.features:
-        raise ValueError(f"{chosen.table.name} has no features. Check that it is the right file.")
-    values, text = chosen.numbers(missing)
+        raise ValueError(f"{name} has no features. Check that it is the right file.")
+    values, text, notation = chosen.numbers()
     if if_empty == "skip" and not (is_kept := (~np.isnan(values) | text).any(axis=1)).all():
         chosen = chosen._replace(samples=dict(compress(chosen.samples.items(), is_kept)))
         values, text = values[is_kept], text[is_kept]
-    keep = ~_annotation(chosen, values, text, notes) if prune else np.ones(values.shape[1], bool)
+    keep = np.ones(values.shape[1], bool)
+    if fields is not None:
+        keep = _measurements(chosen, values, text, fields)
     if (text.any(axis=0) & keep).any():
         raise _not_a_number(chosen, *np.argwhere(text & keep)[0])
-    if isinstance(chosen.table, TextTable) and chosen.table.decimal is None:
-        _check_thousands(chosen, notes)
-    if not np.isfinite(values).all():
-        _check_gaps(chosen, values, keep, missing, notes, for_model=not prune)
+    if notation.doubt:
+        doubt = f"{name} may separate thousands, as in {quoted(notation.doubt)}."
+        if chosen.table.notation.decimal in notation.doubt:
+            raise ValueError(f"{doubt} It has whole numbers only under 1,000. {_PLAINLY}")
+        notes.warn(f"{doubt} Every number is like that, and was read as a decimal. {_PLAINLY}")
+    if not np.isfinite(values.sum()):
+        _check_gaps(chosen, values, keep, for_model=fields is None)
         is_empty = np.isnan(values)[:, keep].all(axis=1) & (if_empty == "refuse")
-        if empty := list(compress(chosen.samples.values(), is_empty)):
-            raise ValueError(
-                f"{chosen.table.name} has no values for {listing(empty)}. Fill them in, or use the "
-                "`drop` option."
-            )
+        if empty := listing(list(compress(chosen.samples.values(), is_empty))):
+            raise ValueError(f"{name} has no values for {empty}. {_FILL_IN}")
     names = list(compress(chosen.features.values(), keep))
-    if dates := [name for name in names if _DATE.fullmatch(name)]:
+    if dates := list(filter(DATE.fullmatch, names)):
         notes.add(f"A spreadsheet seems to have turned gene names into dates: {listing(dates)}.")
-    frame = pd.DataFrame(
-        values if keep.all() else values[:, keep], list(chosen.samples.values()), names, copy=False
-    )
-    return _merge_repeats(frame, notes)
+    values, ids = values if keep.all() else values[:, keep], list(chosen.samples.values())
+    return _merge_repeats(pd.DataFrame(values, ids, names, copy=False), notes)
 
 
-def _annotation(
-    chosen: Selection, values: np.ndarray, text: np.ndarray, notes: Notes
-) -> np.ndarray:
-    """Mark the features that hold text and no number, or that only count or sum the others."""
-    wordy = np.asarray(text.any(axis=0))
+def _measurements(chosen: Selection, values: Any, text: Any, fields: list[int]) -> np.ndarray:
+    """Mark the features that hold numbers, lie in the block, and do not count or sum the others."""
+    keep, places = np.ones(values.shape[1], bool), list(chosen.features)
+
+    def leave_out(marked: Any, why: str, warning: type[UserWarning] | None = UserWarning) -> None:
+        names = list(compress(chosen.features.values(), marked & keep))
+        chosen.table.notes.left_out(
+            "column" if chosen.samples_in_rows else "row", why, names, warning
+        )
+        keep[marked] = False
+
+    wordy, edges = text.any(axis=0), list(fields)
     wordy[wordy] = np.isnan(values[:, wordy]).all(axis=0)
-    if wordy.all():
-        raise _not_a_number(chosen, *np.argwhere(text)[0])
-    for feature in np.flatnonzero(wordy):
-        sample = int(text[:, feature].argmax())
-        if resembles_number(chosen.cell(sample, int(feature))[0]):
-            raise _not_a_number(chosen, sample, int(feature))
-    noun, names = "column" if chosen.samples_in_rows else "row", chosen.features.values()
-    notes.left_out(noun, "of text", list(compress(names, wordy)))
-    counters = _counters(chosen, values, notes) if chosen.samples_in_rows else np.zeros_like(wordy)
-    notes.left_out(
-        noun, "of row numbers or constants", list(compress(names, counters)), UserWarning
-    )
-    totals = _totals(values, ~wordy & ~counters)
-    notes.left_out(noun, "with the sum of the others", list(compress(names, totals)), UserWarning)
-    return wordy | counters | totals
+    for feature in np.flatnonzero(wordy).tolist():
+        cell, _ = chosen.cell(sample := text[:, feature].argmax(), feature)
+        if wordy.all() or resembles_number(cell):
+            raise _not_a_number(chosen, sample, feature)
+        edges += [] if UNDETECTED.match(cell) else [places[feature]]
+    leave_out(wordy, "of text", None)
+    if chosen.samples_in_rows:
+        leave_out(_counters(chosen, values), "of row numbers or constants")
+    # What the samples' annotation cuts off at either end is more of it, if a block remains.
+    reach = min(_WIDEST_MARGIN, places[-1] // 2)
+    edges += [place for place in places[:reach] if SUBJECT_TITLE.fullmatch(chosen.features[place])]
+    start = max((place for place in edges if place <= reach), default=-1)
+    stop = min((place for place in edges if place > places[-1] - reach), default=np.inf)
+    outside = np.less_equal(places, start) | np.greater(places, stop)
+    if 4 * np.sum(outside & keep) <= keep.sum():
+        leave_out(outside, "of numbers among the samples' annotation, apart from the features")
+    leave_out(_totals(values, keep), "with the sum of the others")
+    return keep
 
 
-def _counters(chosen: Selection, values: np.ndarray, notes: Notes) -> np.ndarray:
+def _counters(chosen: Selection, values: np.ndarray) -> np.ndarray:
     """Mark row numbers, and constants on both sides of the IDs, as mothur writes them."""
     names, positions = list(chosen.features.values()), list(chosen.features)
     marked = np.zeros(len(names), bool)
@@ -134,7 +142,7 @@ def _counters(chosen: Selection, values: np.ndarray, notes: Notes) -> np.ndarray
         is_from_one = chosen.table.row(0)[positions[k]] in ("0", "1", "2")
         marked[k] = is_from_one or ANNOTATION.fullmatch(names[k]) is not None
     if serial := [names[k] for k in rising if not marked[k]]:
-        notes.warn(
+        chosen.table.notes.warn(
             f"The whole numbers of {listing(serial)} rise with every row, as IDs do. If they are "
             "IDs in a table sorted by class, they give the labels away: use the `drop` option."
         )
@@ -154,33 +162,11 @@ def _totals(values: np.ndarray, measured: np.ndarray) -> np.ndarray:
     return marked
 
 
-def _check_thousands(chosen: Selection, notes: Notes) -> None:
-    """Stop if what was read as a decimal mark separates thousands, judging by spread cells."""
-    table, samples, features = chosen.table, list(chosen.samples), list(chosen.features)
-    rows, columns = (samples, features) if chosen.samples_in_rows else (features, samples)
-    rows = rows[:: 1 + len(rows) // (10 + _PROBE_CELLS // len(table.header))]
-    columns = columns[:: 1 + len(columns) // _PROBE_COLUMNS]
-    cells = [[row[j] for j in columns] for row in map(table.row, rows)]
-    example, are_grouped = grouped_thousands(
-        zip(*cells, strict=True) if chosen.samples_in_rows else cells
-    )
-    if are_grouped:
-        raise ValueError(
-            f"{table.name} seems to separate thousands: it has numbers such as {quoted(example)}, "
-            f"and whole numbers only under 1,000. {_PLAINLY}"
-        )
-    if example and table.usual_decimal not in example:
-        notes.warn(
-            f"Every number in {table.name} has three digits after its mark, as {quoted(example)} "
-            f"has. They were read as decimals, not thousands. {_PLAINLY}"
-        )
-
-
 def _not_a_number(chosen: Selection, sample: int, feature: int) -> ValueError:
     text, place = chosen.cell(sample, feature)
     if text == _cells.UNCOMPUTED:
         remedy = _cells.RECOMPUTE
-    elif _DATE.fullmatch(text):
+    elif DATE.fullmatch(text):
         remedy = "The cell is a date or a time. In the spreadsheet, format it as a number again."
     elif resembles_number(text):
         remedy = _PLAINLY
@@ -189,15 +175,8 @@ def _not_a_number(chosen: Selection, sample: int, feature: int) -> ValueError:
     return ValueError(f"{place}, which cannot be read as a number. {remedy}")
 
 
-def _check_gaps(
-    chosen: Selection,
-    values: np.ndarray,
-    keep: np.ndarray,
-    missing: list[str],
-    notes: Notes,
-    *,
-    for_model: bool,
-) -> None:
+def _check_gaps(chosen: Selection, values: np.ndarray, keep: np.ndarray, for_model: bool) -> None:
+    missing, notes = chosen.table.missing, chosen.table.notes
     if np.isinf(values).any():
         _, place = chosen.cell(*np.argwhere(np.isinf(values))[0])
         raise ValueError(
@@ -215,7 +194,7 @@ def _check_gaps(
     if sparse := list(compress(chosen.samples.values(), few)):
         notes.warn(
             f"Few values for {count(len(sparse), 'sample')}, at most {filled[few].max():,} of "
-            f"{n_features:,}: {listing(sparse)}. Fill them in, or use the `drop` option."
+            f"{n_features:,}: {listing(sparse)}. {_FILL_IN}"
         )
     if void := list(compress(compress(chosen.features.values(), keep), gaps.all(axis=0))):
         note = f"No sample has a value for {count(len(void), 'feature')}: {listing(void)}."

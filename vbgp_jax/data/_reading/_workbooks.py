@@ -1,81 +1,89 @@
-"""Excel workbooks."""
+"""Workbooks: xlsx, xls and ods."""
 
 import io
 import re
 import zipfile
-from collections.abc import Generator, Sequence
-from contextlib import closing
+from collections import Counter
+from datetime import date, datetime
 from pathlib import Path
-from typing import Any
 
+from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
+
+from vbgp_jax.data._reading import _files
 from vbgp_jax.data._reading._cells import GAP, UNCOMPUTED, as_text
-from vbgp_jax.data._reading._files import blaming, check_shape, check_size
-from vbgp_jax.data._reading._notes import Notes
+from vbgp_jax.data._reading._margins import find_table
 from vbgp_jax.data._reading._table import Table
-from vbgp_jax.data._reading._text import find_table
 
-# The end of a formula, and then no value.
-_BARE_FORMULA = re.compile(rb"</(\w+:)?f>\s*(</|<(\w+:)?v\s*(/>|></))")
+_REMEDY = "save it as CSV, without a password"
+# A formula, and then no value. One that gave empty text has none either, but has the type "str".
+_BARE_FORMULA = re.compile(
+    rb'<((?:\w+:)?)c( r="\w+")?(?![^>]*t="str")[^>]*><\1f\b[^>]*?(?:/>|>[^<]*</\1f>)'
+    rb"\s*(?:<\1v\s*/>|<\1v></\1v>)?\s*</\1c>"
+)
+_SHARED = re.compile(rb't="s"[^>]*>\s*<[\w:]+>(\d+)')
+_MARKED = rb'<\1c\2 t="str"><\1v>%b</\1v></\1c>' % UNCOMPUTED.encode()
 
 
 class Workbook:
     def __init__(self, path: Path) -> None:
-        self._name, self._content = path.name, path.read_bytes()
-        with blaming(path.name, "an xlsx"):
-            self._archive = zipfile.ZipFile(io.BytesIO(self._content))
-        check_size(path.name, sum(member.file_size for member in self._archive.infolist()))
-        with blaming(path.name, "an xlsx"):
-            self._sheets = self._load(data_only=True)
-        self.titles = list(self._sheets)
-        self.hidden = [t for t, sheet in self._sheets.items() if sheet.sheet_state != "visible"]
+        content = _checked(path) if _files.signature(path)[:2] == b"PK" else path.open("rb")
+        with _files.blaming(path.name, "a workbook", _REMEDY), content:
+            self._book = CalamineWorkbook.from_filelike(content)
+        self.titles = self._book.sheet_names
+        sheets = self._book.sheets_metadata
+        self.hidden = [sheet.name for sheet in sheets if sheet.visible != SheetVisibleEnum.Visible]
 
-    def read(self, title: str, name: str, label: str | None, notes: Notes) -> Table:
-        rows: dict[int, str | Sequence[object]] = {}
-        size = width = 0
-        with closing(self._rows(title)) as stream:
-            for number, row in enumerate(stream, 1):
-                if row.count(None) == len(row):
-                    continue
-                # Any number of cells may share one long text, so it stays shared until measured.
-                length = sum(len(cell) for cell in filter(None, row) if isinstance(cell, str))
-                check_size(self._name, size := size + length)
-                rows[number] = kept = row if length > 8 * len(row) else _join(row)
-                width = max(width, kept.count(GAP) if isinstance(kept, str) else len(row))
-                check_shape(self._name, len(rows), width)
-        text = {n: row if isinstance(row, str) else _join(row) for n, row in rows.items()}
-        gaps = max((row.count(GAP) for row in text.values()), default=0)
-        padded = {n: row + GAP * (gaps - row.count(GAP)) for n, row in text.items() if row}
-        return find_table(name, padded, notes, label=label, ragged=False)
-
-    def _rows(self, title: str) -> Generator[Sequence[object], None, None]:
-        with blaming(self._name, "an xlsx"):
-            parts = (part for part in self._archive.namelist() if "worksheets/" in part)
-            if not any(_BARE_FORMULA.search(self._archive.read(part)) for part in parts):
-                yield from self._sheets[title].iter_rows(values_only=True)
-                return
-            typed = self._load(data_only=False)[title]
-            for stored, row in zip(self._sheets[title].iter_rows(), typed.iter_rows(), strict=True):
-                yield list(map(_value, stored, row))
-
-    def _load(self, *, data_only: bool) -> dict[str, Any]:
-        import openpyxl
-
-        file = io.BytesIO(self._content)
-        sheets = openpyxl.load_workbook(file, read_only=True, data_only=data_only).worksheets
-        for sheet in sheets:
-            sheet.reset_dimensions()  # Some programs state them wrongly.
-        return {sheet.title: sheet for sheet in sheets}
+    def read(self, title: str, name: str, label: str | None) -> Table:
+        try:
+            sheet = self._book.get_sheet_by_name(title, load_merged_cells=False)
+        except CalamineError as error:
+            raise ValueError(
+                f"{name} cannot be read: {error}. Clear any stray cell far from the table, or "
+                f"{_REMEDY}."
+            ) from error
+        _files.check_shape(name, sheet.height, sheet.width)
+        cells = enumerate(sheet.iter_rows(preserve_errors=True), 1)
+        rows = {n: GAP.join(map(_as_shown, row)) for n, row in cells if row.count("") < len(row)}
+        return find_table(name, rows, label, ragged=False)
 
 
-def _value(stored: Any, typed: Any) -> object:
-    """A formula that gave empty text has no value either, but is of the type "str"."""
-    is_bare = typed.data_type == "f" and stored.value is None and stored.data_type == "n"
-    return UNCOMPUTED if is_bare else stored.value
+def _checked(path: Path) -> io.BytesIO:
+    """The workbook, measured, and with its formulas that have no value marked as such."""
+    with _files.blaming(path.name, "a workbook"):
+        archive = zipfile.ZipFile(io.BytesIO(path.read_bytes()))
+    _files.check_size(path.name, sum(member.file_size for member in archive.infolist()))
+    with _files.blaming(path.name, "a workbook"):
+        parts = {name: archive.read(name) for name in archive.namelist()}
+        size = _text_size(parts)
+    _files.check_size(path.name, size)
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as copy:
+        for name, xml in parts.items():
+            has_formula = "worksheets/" in name and (b"</f>" in xml or b":f>" in xml)
+            copy.writestr(name, _BARE_FORMULA.sub(_MARKED, xml) if has_formula else xml)
+    content.seek(0)
+    return content
 
 
-def _join(row: Sequence[object]) -> str:
-    return GAP.join(["" if cell is None else _as_shown(cell) for cell in row]).rstrip(GAP)
+def _text_size(parts: dict[str, bytes]) -> int:
+    """Any number of cells may share or repeat one long text, and each gets its own copy."""
+    shared = b"".join(xml for name, xml in parts.items() if name.endswith("sharedStrings.xml"))
+    sizes = list(map(len, re.split(rb"<(?:\w+:)?si\b", shared)[1:]))
+    uses = Counter(number for xml in parts.values() for number in _SHARED.findall(xml))
+    size = sum(sizes[int(number)] * n for number, n in uses.items())
+    for row in parts.get("content.xml", b"").split(b"<table:table-row"):
+        cells = (cell for cell in row.split(b"<table:table-cell") if b'"string"' in cell)
+        size += _repeats(b"rows", row) * sum(_repeats(b"columns", c) * len(c) for c in cells)
+    return size
+
+
+def _repeats(what: bytes, xml: bytes) -> int:
+    return int(found[1]) if (found := re.search(rb'%b-repeated="(\d+)' % what, xml)) else 1
 
 
 def _as_shown(cell: object) -> str:
-    return str(cell).upper() if isinstance(cell, bool) else as_text(cell)
+    if type(cell) is float:  # Nearly all are.
+        return repr(cell).removesuffix(".0")
+    if type(cell) is date:
+        cell = datetime(cell.year, cell.month, cell.day)
+    text = cell.value if isinstance(cell, CellError) else as_text(cell).replace(GAP, " ")
+    return text.upper() if isinstance(cell, bool) else text
