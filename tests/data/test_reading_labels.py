@@ -59,7 +59,9 @@ def test_real_classes_stay_apart(labels):
     assert read(SHEET.assign(dx=labels)).y.tolist() == labels
 
 
-@pytest.mark.parametrize("typed", ["Not ill", "NOT ILL", "not  ill", "not-ill", "not_ill"])
+@pytest.mark.parametrize(
+    "typed", ["Not ill", "NOT ILL", "not  ill", "not-ill", "not_ill", "not ill.", "ｎｏｔ ill"]
+)
 def test_one_class_typed_in_two_ways(typed):
     labels = ["ill", "not ill"] * 6
     sheet = SHEET.assign(dx=[*labels[:-1], typed])

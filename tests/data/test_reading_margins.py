@@ -153,6 +153,18 @@ def test_the_samples_ids_name_no_features():
     assert list(data.X.columns[:2]) == ["0.5", "1.5"]
 
 
+def test_kinds_of_feature_are_no_names():
+    with pytest.raises(ValueError, match="no column of feature names"):
+        read_dataset(
+            write(annotated(features={"Kind": ["a", "b"] * 20, "Mode": ["+"] * 40})), label="Class"
+        )
+
+
+def test_a_remark_at_the_right_is_no_sample():
+    rows = [[*row, "Remarks" if n == 0 else "fine"] for n, row in enumerate(annotated())]
+    assert_holds(read_dataset(write(rows), label="Class"))
+
+
 def test_a_corner_with_two_titles():
     rows = annotated({"Sample name": IDS}, last=LABELS)
     rows[1][3] = "Group      Pathway"

@@ -166,6 +166,15 @@ def workbook(edit, frame=COUNTS):
     return "book.xlsx"
 
 
+def test_a_workbook_may_begin_with_an_explanation():
+    def explain(book):
+        book.create_sheet("Empty", 0)
+        for row in (["Exported by", "the facility"], ["Version", 2]):
+            (book["About"] if "About" in book else book.create_sheet("About", 0)).append(row)
+
+    assert_holds(read_dataset(workbook(explain), samples="sheet.csv", label="dx"))
+
+
 def test_a_hidden_sheet_is_read_only_by_name():
     def hide_an_old_copy(book):
         old = book.copy_worksheet(book["data"])

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from vbgp_jax.data._reading import _files, _r_data, _typed_formats
+from vbgp_jax.data._reading._cells import is_number
 from vbgp_jax.data._reading._margins import find_table
 from vbgp_jax.data._reading._notes import Notes
 from vbgp_jax.data._reading._numbers import Notation
@@ -38,6 +39,7 @@ class File:
     titles: Collection[str] = ("",)
     hidden: Collection[str] = ()
     used: dict[str, bool] = field(default_factory=dict)  # whether as the sample sheet
+    opened: dict[tuple[str, str | None], Table] = field(default_factory=dict)
 
     @property
     def visible(self) -> list[str]:
@@ -53,8 +55,7 @@ class File:
                 f"{name} has no {self.noun or 'sheet'} {quoted(title)} for the `{option}` option. "
                 + remedy
             )
-        part = f"{name} ({self.noun} {quoted(title)})" if len(self.titles) > 1 else name
-        table, self.used[title] = self.open(title, part, label), label is not None
+        table, self.used[title] = self._table(title, label), label is not None
         notes.extend(table.notes)
         table.notes = notes
         if self.options.decimal:
@@ -62,7 +63,7 @@ class File:
         return table
 
     def read_values(self, title: str | None, notes: Notes) -> Table:
-        """That part, or else the only one. A workbook's have an order, so its first will do."""
+        """That part, or else the only one. A workbook's first that holds numbers will do."""
         name = self.path.name
         titles = [title for title in self.visible if not (self.noun and self.used.get(title))]
         if title is None and not titles:
@@ -74,7 +75,8 @@ class File:
             raise ValueError(
                 f"{name} holds several tables: {listing(titles)}. Choose with the `sheet` option."
             )
-        if self.used.get(title := title or titles[0]) is False:
+        title = title or self._first(titles, None, _has_numbers)
+        if self.used.get(title) is False:
             raise ValueError(
                 f"Two blocks would be the same table of {name}. Give each its own file, or name "
                 "each block as its sheet is named."
@@ -83,17 +85,11 @@ class File:
 
     def with_label(self, label: str | None, tables: list[str | None] | None) -> str:
         """The first part with the label. If the file has `tables` too, it must be the only one."""
-
-        def has_label(title: str) -> bool:
-            with suppress(ValueError):
-                return label is None or bool(self.open(title, "", label).positions(label))
-            return False
-
-        titles = self.visible
+        titles, has_label = self.visible, lambda table: not label or bool(table.positions(label))
         if len(titles) == 1 or tables is None:
-            return next(filter(has_label, titles if len(titles) > 1 else []), titles[0])
-        found = [title for title in titles if title not in tables and has_label(title)]
-        found = found or [title for title in titles if title in tables and has_label(title)]
+            return self._first(titles, label or "", has_label)
+        labelled = [title for title in titles if self._passes(title, label or "", has_label)]
+        found = [title for title in labelled if title not in tables] or labelled
         if len(found) == 1 or (tables[0] and found[:1] == titles[:1]):
             return found[0]
         raise ValueError(
@@ -101,11 +97,31 @@ class File:
             f"label, or choose from {listing(found or titles)} with the `samples_sheet` option."
         )
 
+    def _first(self, titles: list[str], label: str | None, test: Callable[[Table], bool]) -> str:
+        return next(
+            (t for t in titles if len(titles) == 1 or self._passes(t, label, test)), titles[0]
+        )
+
+    def _passes(self, title: str, label: str | None, test: Callable[[Table], bool]) -> bool:
+        with suppress(ValueError):
+            return test(self._table(title, label))
+        return False
+
+    def _table(self, title: str, label: str | None) -> Table:
+        if (title, label) not in self.opened:
+            part = f" ({self.noun} {quoted(title)})" * (len(self.titles) > 1)
+            self.opened[title, label] = self.open(title, self.path.name + part, label)
+        return self.opened[title, label]
+
     def note_unused(self, notes: Notes) -> None:
         others = [t + " (hidden)" * (t in self.hidden) for t in self.titles if t not in self.used]
         first = next(iter(self.titles))
         warning = UserWarning if first in self.hidden and first not in self.used else None
         notes.left_out(f"other {self.noun}", f"of {self.path.name}", others, warning)
+
+
+def _has_numbers(table: Table) -> bool:
+    return any(sum(map(is_number, table.row(row))) > 1 for row in range(min(table.n_rows, 100)))
 
 
 def open_file(path: Path, options: Options) -> File:

@@ -15,6 +15,7 @@ _LARGEST_ROW_NUMBER = 1_000_000
 _SPECTRUM = re.compile(r"\d+\.\d+:\d")
 _NUMBERING = "which numbers the rows, so models match them by position"
 _LEFTOVER = "whose numbers may be left from the rows of a larger table, or be measured"
+_KINDS = "which sorts the features into a few kinds"
 _CHOOSE = "Choose the column of names with the `id` option, or add one."
 
 
@@ -75,7 +76,7 @@ def may_number_rows(axis: Axis) -> bool:
 def _best(table: Table, columns: list[int]) -> int:
     """The first column that leaves no doubt."""
     doubts = {j: _doubt(table.column(j), table.header[j]) for j in columns if any(table.column(j))}
-    if not doubts:
+    if all(doubt == _KINDS for _, doubt in doubts.values()):
         raise ValueError(f"{table.name} has no column of feature names. Add one, as the first.")
     first = next(iter(doubts))
     title = table.header[first]
@@ -106,9 +107,9 @@ def _doubt(cells: list[str], title: str) -> tuple[int, str]:
     """How much speaks against some cells as the features' names, and what."""
     some = [cell for cell in spaced(cells) if cell]
     if not _cells.mostly_distinct(cells):
-        is_a_kind = max(Counter(some).values(), default=0) > max(len(some) / 4, 2)
-        rank = 7 if is_a_kind else 3 + all(map(_cells.is_number, some))
-        return rank, "where most are repeated or empty"
+        if max(Counter(some).values(), default=0) > max(len(some) / 4, 2):
+            return 7, _KINDS
+        return 3 + all(map(_cells.is_number, some)), "where most are repeated or empty"
     if 2 * sum(map(_is_quantity, some)) <= len(some):
         return 0, ""
     if not all(cell.isdecimal() for cell in some):

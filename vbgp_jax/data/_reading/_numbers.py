@@ -17,6 +17,7 @@ Parsed = tuple[np.ndarray, np.ndarray]  # the values, and which of the cells hol
 _AMBIGUOUS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _MARK = re.compile("[.,]")
 _SWAPPED = str.maketrans(",.", ".,")
+_RESPELT = str.maketrans("−－．", "--.")
 _FEW_CELLS = 500
 _MIN_HUNDREDS = 3
 _MIN_FIXED_DECIMALS = 20
@@ -104,9 +105,9 @@ def _floats(cells: pa.Array, is_certain: bool) -> Parsed:
 
 
 def _float(cell: str, is_certain: bool) -> float | None:
-    found = GROUPED.fullmatch(cell)
+    found = GROUPED.fullmatch(cell := cell.translate(_RESPELT))
     if found and found["by"] != "." and (is_certain or not _AMBIGUOUS.fullmatch(cell)):
         cell = cell.replace(found["by"], "")
     with suppress(ValueError):
-        return None if "_" in cell else float(cell.replace("−", "-"))
+        return None if "_" in cell else float(cell)
     return None

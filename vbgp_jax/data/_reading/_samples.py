@@ -64,10 +64,11 @@ def note_unlisted(axis: Axis, listed: Collection[str], name_column: int | None) 
 
 
 def labelled_columns(table: Table, labels: list[str]) -> list[int]:
-    """What has a label is a sample, and other columns of numbers are samples that lack one."""
-    free = [j for j in range(len(labels)) if j not in table.margin]
-    numeric = _numeric(table, [j for j in free if j and not labels[j]])
-    return [j for j in free if labels[j] or (j in numeric and not _is_annotation(table, j))]
+    """Columns of numbers are samples, and so is any other that has a class of theirs."""
+    free = [j for j in range(len(labels)) if j not in table.margin and (j or labels[j])]
+    numeric = {j for j in _numeric(table, free) if labels[j] or not _is_annotation(table, j)}
+    classes = {labels[j] for j in numeric} - {""}
+    return [j for j in free if j in numeric or labels[j] in classes]
 
 
 def guess_columns(table: Table, skipped: Collection[str], name_column: int | None) -> list[int]:

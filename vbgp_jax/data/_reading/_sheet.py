@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from vbgp_jax.data._reading._vocabulary import NO_VALUE
 from vbgp_jax.internal.messages import count, listing, near_match, quoted, suggestion
 
 _MOST_CODES = 6
-_BETWEEN_WORDS = re.compile(r"(?<=[^\W\d_])[\s_-]+(?=[^\W\d_])")
+_SLIPS = re.compile(r"(?<=[^\W\d_])([\s_-]+(?=[^\W\d_])|\.$)")  # between words, or a full stop
 _GENOTYPE = re.compile(r"(?=.*[A-Z])(?=.*[a-z])((.)/?(?i:\2))+")
 
 
@@ -54,13 +55,13 @@ def unify(cells: pd.Series, noun: str, notes: Notes, known: Collection[str] = ()
         )
     sizes, spellings = Counter(cells), dict[str, list[str]]()
     for name in sorted({*sizes, *known}, key=lambda n: (n not in known, -sizes[n], n)):
-        spellings.setdefault(_BETWEEN_WORDS.sub("", name).casefold(), []).append(name)
+        spellings.setdefault(_SLIPS.sub("", normalize("NFKC", name)).casefold(), []).append(name)
     alike = [names for names in spellings.values() if not any(map(_GENOTYPE.fullmatch, names))]
     changes = {name: first for first, *others in alike for name in others if name not in known}
     if changes:
         notes.warn(
             f"Took {listing(changes)} for the {noun} {listing(dict.fromkeys(changes.values()))}, "
-            "since only the letter case or the spacing differs. If that is wrong, rename them."
+            "since only the letter case or punctuation differs. If that is wrong, rename them."
         )
     return cells.map(lambda name: changes.get(name, name))
 

@@ -9,7 +9,7 @@ from vbgp_jax.data._reading._cells import GAP, is_number, split
 from vbgp_jax.data._reading._table import Rows, TextTable
 from vbgp_jax.internal.messages import count, quoted
 
-_CONTENT = re.compile(rf"[^\s{GAP}]")
+_CONTENT = re.compile(rf"[^\s`{GAP}]")
 _MAX_LINES_IN_CELL = 20
 
 

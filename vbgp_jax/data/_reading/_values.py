@@ -16,8 +16,8 @@ from vbgp_jax.data._reading._vocabulary import ANNOTATION, DATE, SUBJECT_TITLE, 
 from vbgp_jax.internal.messages import count, listing, quoted
 
 _PLAINLY = (
-    "Give the decimal mark in the `decimal` option, or save the numbers with one kind of mark and "
-    "no thousands separators."
+    "Give the decimal mark in the `decimal` option, or save plain numbers, with one kind of mark "
+    "and no thousands separators."
 )
 _FILL_IN = "Fill them in, or use the `drop` option."
 _MIN_SUMMED = 5
