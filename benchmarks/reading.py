@@ -5,6 +5,8 @@ python benchmarks/reading.py [--values counts|decimals] [--genes-in rows|columns
 
 import argparse
 import itertools
+import multiprocessing
+import resource
 import statistics
 import sys
 import tempfile
@@ -43,6 +45,12 @@ def seconds(function, *args, **kwargs):
     return time.perf_counter() - start
 
 
+def peak_megabytes(table, sheet):
+    """Of a new process, so with the libraries."""
+    read_dataset(table, samples=sheet, label="tissue")
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     kinds, axes = ["counts", "decimals"], ["rows", "columns"]
@@ -54,12 +62,14 @@ def main():
     args = parser.parse_args()
 
     print(f"{args.samples} samples x {args.genes} genes, pandas {pd.__version__}")
-    print("values    genes in    MB  read_csv  read_dataset  ratio")
+    print("values    genes in    MB  read_csv  read_dataset  ratio  peak MB")
     ratios = []
     for kind, genes_in in itertools.product(args.values, args.genes_in):
         with tempfile.TemporaryDirectory() as folder:
             table, sheet = write_files(Path(folder), kind, genes_in, args.samples, args.genes)
             megabytes = table.stat().st_size / 1e6
+            with multiprocessing.get_context("forkserver").Pool(1) as pool:
+                peak = pool.apply(peak_megabytes, (table, sheet))
             bare, ours = [], []
             for _ in range(args.repeats):
                 bare.append(seconds(pd.read_csv, table))
@@ -68,7 +78,7 @@ def main():
         ratios.append(taken / floor)
         print(
             f"{kind:9} {genes_in:8} {megabytes:5.0f} {floor:7.2f} s {taken:11.2f} s "
-            f"{ratios[-1]:6.2f}"
+            f"{ratios[-1]:6.2f} {peak:8.0f}"
         )
     if max(ratios) > TARGET:
         sys.exit(f"Over the target ratio of {TARGET}.")

@@ -480,7 +480,10 @@ def test_without_a_sheet_a_sample_may_be_in_any_table(study, counts):
     expected.loc[["S3", "S4"], data.blocks["rna"]] = np.nan
     pd.testing.assert_frame_equal(found.loc[expected.index], expected)
     counts.rename(columns={"S3": "s3"}).to_csv("few.csv")
-    with pytest.warns(UserWarning, match="letter case differs"):
+    found = read_features(tables | {"rna": "few.csv"}, data, allow_absent=True).X
+    pd.testing.assert_frame_equal(found, data.X.rename({"S3": "s3"}))
+    counts.rename(columns={"S3": "S-3"}).to_csv("few.csv")
+    with pytest.warns(UserWarning, match="'S3' is there as 'S-3'"):
         read_features(tables | {"rna": "few.csv"}, data, allow_absent=True)
 
 

@@ -191,7 +191,7 @@ def test_a_cohorts_blocks_and_covariates_must_be_the_models():
     for path, sheet, message in [
         ("rna.csv", SHEET, "needs the blocks 'rna', 'protein'"),
         (BLOCKS, SHEET.drop(columns="sex"), "needs the covariate 'sex'"),
-        (BLOCKS, SHEET.replace("F", "F."), "'F.' is there as 'F'"),
+        (BLOCKS, SHEET.replace("F", "(F)"), "F.' is there as 'F'"),
     ]:
         with pytest.raises(ValueError, match=message):
             read_features(path, data, samples=save("new.csv", sheet))

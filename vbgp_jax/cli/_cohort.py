@@ -57,5 +57,5 @@ def read_cohort(locked: LockedModel, tables: Tables, reading: Reading, **options
             raise
         raise ValueError(
             f"{error.lack} {share_in_words(locked, error.absent)} {error.remedy} Or go on with "
-            "typical training values in their place, with --fill-missing."
+            "typical training values in their place, or 0 for a taxon, with --fill-missing."
         ) from error

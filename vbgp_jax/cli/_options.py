@@ -242,7 +242,7 @@ Table = Annotated[
     str | None,
     typer.Argument(
         metavar="TABLE",
-        help="The measurements, as CSV, TSV, xlsx, Parquet, rds, GCT, GEO or h5ad. Or the name "
+        help="The measurements, as text, a workbook, Parquet, rds, GCT, GEO or h5ad. Or the name "
         "of a public set, such as colon.",
         show_default=False,
     ),

@@ -38,7 +38,7 @@ def predict_samples(
         threshold, the odds are first rescaled so that the threshold is at one half.
     fill_missing : bool
         If `X` lacks some of the model's features, warn and use their typical training values.
-        Otherwise that is an error.
+        A taxon gets 0. Otherwise that is an error.
 
     Returns
     -------

@@ -1,9 +1,9 @@
 """Users' files, read in steps.
 
-`_formats` opens a file as a table of cells, and `_inputs` gathers a study's tables. `_layout` finds
-which way each lies, and `_joining` joins them to the sample sheet, which `_roles` and `_sheet`
-read. `_samples` and `_features` choose a table's rows and columns, and `_values` turns those into
-numbers. `_study`, with `_block`, and `_cohort` are the two readers.
+`_formats` opens a file as a `Table`, with the margins that `_margins` or the format finds, and
+`_inputs` gathers a study's tables. `_roles` finds the sample sheet, whose cells `_sheet` reads.
+`_joining` joins each table to it by the rule of `_layout`. `_samples`, `_features` and `_naming`
+choose the rows and columns, and `_values` reads them. `_study` and `_cohort` are the two readers.
 """
 
 from vbgp_jax.data._reading._cohort import Cohort, read_features

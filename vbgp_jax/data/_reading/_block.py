@@ -43,15 +43,14 @@ def read_block(match: Match, inputs: StudyFiles, sheet: Sheet, samples: pd.DataF
     fields = _fields(names, axis, sheet, is_separate=inputs.sheet is not None)
     dropped = {*inputs.dropped, *(n.removeprefix(table.in_block("")) for n in inputs.dropped)}
     features = _features.choose(names, axis, {*fields.values(), *dropped})
-    chosen = Selection(table, axis.in_rows, places, features)
     edges = [p for p in [axis.column, *({} if inputs.sheet else fields)] if p is not None]
-    X = read_values(chosen, edges, "refuse")
+    X = read_values(Selection(table, axis.in_rows, places, features), edges, "refuse")
     if sheet.table is not table:
         copies = _features.sheet_copies(X, samples.loc[rows].set_axis(X.index), table.notes)
         X = X.drop(columns=copies) if copies else X
     first = {name: place for place, name in reversed(features.items())}
     kept = {name: first[name] for name in X.columns.tolist()}
-    described, schema = _annotate(names, annotation, kept), _remember(names, axis, chosen, X, kept)
+    described, schema = _annotate(names, annotation, kept), _remember(names, axis, kept, X)
     known = [*match.ids, *axis.names, *names.names]
     known += map(table.in_block, names.names if table.block and inputs.dropped else ())
     side = features.items() if names.in_rows else enumerate(table.header)
@@ -77,35 +76,25 @@ def _annotate(names: Axis, columns: list[int], kept: dict[str, int]) -> pd.DataF
     """The `kept` features' rows of `Dataset.features`. A repeated name has its first row's."""
     table, rows = names.table, list(kept.values())
     described = describe_features(kept, table.block, "measurement")
-    found = {table.title(j): table.column(j) for j in columns} if names.in_rows else table.captions
-    annotation = {
-        title + " (annotation)" * (title in described): typed(
-            [cells[r] for r in rows], table.notation
-        )
-        for title, cells in found.items()
-        if cells is not names.names
-    }
+    found = table.cells(columns).rename(columns=table.title) if names.in_rows else table.captions
+    annotation = {}
+    for title, cells in (item for item in found.items() if item[1] is not names.names):
+        own = np.asarray(cells, object)[rows]
+        annotation[title + " (annotation)" * (title in described)] = typed(own, table.notation)
     described = pd.concat([described, pd.DataFrame(annotation, described.index)], axis=1)
     return described.set_axis(pd.Index(map(table.in_block, kept)))
 
 
-def _remember(
-    names: Axis, axis: Axis, chosen: Selection, X: pd.DataFrame, kept: dict[str, int]
-) -> TableSchema:
+def _remember(names: Axis, axis: Axis, places: dict[str, int], X: pd.DataFrame) -> TableSchema:
     """What the samples are like, and what else lay along their `axis` but was none."""
-    typical, stems, left_out = _likeness.describe(X), set(map(stem, X.index)), []
-    if odd := {
-        p: name for p, name in axis.crossing(names).items() if name and stem(name) not in stems
-    }:
-        probes = dict(sorted((kept[name], name) for name in _likeness.spaced(list(kept))))
-        values, text, _ = chosen._replace(samples=odd, features=probes).numbers()
+    table, typical, stems, left_out = axis.table, _likeness.describe(X), {*map(stem, X.index)}, []
+    if odd := {p: n for p, n in axis.crossing(names).items() if n and stem(n) not in stems}:
+        probes = dict(sorted((places[name], name) for name in _likeness.spaced(list(places))))
+        values, text, _ = Selection(table, axis.in_rows, odd, probes).numbers()
         others = pd.DataFrame(values, list(odd.values()), list(probes.values()))
         # A column of text is plainly no sample, and a row of it is not.
         others = others[others.notna().any(axis=1) | (text.any(axis=1) & axis.in_rows)]
         left_out = _samples.not_samples(X[others.columns], others, typical) if len(others) else []
-    # An absent taxon is 0 only on a scale of counts or shares.
-    are_taxa = _vocabulary.are_taxa(list(kept), names.title or "") and bool(
-        (least := np.min(X.values)) == 0 or (least > 0 and not np.any(X.values % 1))
-    )
-    table = axis.table
+    if are_taxa := _vocabulary.are_taxa(list(places), names.title or ""):  # in counts or shares
+        are_taxa = bool((least := X.values.min()) == 0 or (least > 0 and not (X.values % 1).any()))
     return TableSchema(typical, tuple(left_out), tuple(table.missing), tuple(table.long), are_taxa)

@@ -17,7 +17,7 @@ from vbgp_jax.data._reading._layout import Axis, respelt
 from vbgp_jax.data._reading._long import refuse_if_long
 from vbgp_jax.data._reading._notes import Notes
 from vbgp_jax.data._reading._options import ByBlock, FilePath, Names, Options, Tables
-from vbgp_jax.data._reading._roles import Roles, Sheet, find_sheet
+from vbgp_jax.data._reading._roles import Sheet, find_sheet
 from vbgp_jax.data._reading._table import Table
 from vbgp_jax.data._reading._values import IfEmpty, Selection, read_values
 from vbgp_jax.data._schema import HasSchema, Schema, TableSchema
@@ -129,15 +129,15 @@ def read_features(
     for block in [block for block in offered if block and block not in paths]:
         notes.add(f"The model uses nothing of block {quoted(block)}, so that was not read.")
     known = {block: schema.tables.get(block, TableSchema()) for block in paths}
-    options = Options.by_block(given, [*paths, *offered])
+    options = Options.by_block(given | {"covariates": list(covariates)}, [*paths, *offered])
     options.update({block: _as_in_training(options[block], known[block]) for block in paths})
     inputs = open_inputs(paths, options, notes)
 
     needs = [_find(t, wanted[t.block], known[t.block], inputs, fill_missing) for t in inputs.tables]
-    listed = find_sheet(inputs, Roles.of(label, group, batch, list(covariates)), is_new=True)
+    listed = find_sheet(inputs, is_new=True)
     matches, ids = _find_samples(inputs, needs, listed, allow_absent)
     spellings = {*trained, *(level for levels in covariates.values() for level in levels)}
-    text = listed.read(ids, _options.whole_names(classes), spellings)
+    text = listed.read(ids, inputs.options.classes, spellings)
     if_empty: IfEmpty = "skip" if allow_absent else "keep" if schema.is_narrow else "refuse"
     frames = []
     for need, match in zip(needs, matches, strict=True):
@@ -210,7 +210,7 @@ def _find(
     table: Table, names: list[str], known: TableSchema, inputs: StudyFiles, fill: bool
 ) -> _Need:
     id = None if inputs.sheet and inputs.sheet.positions(table.id) else table.id
-    axis = _features.match(table, names, id, allow_some=fill, are_taxa=known.are_taxa)
+    axis = _features.match(table, names, id, fill, known.are_taxa)
     if axis.in_rows and len(set(axis.names)) <= 0.75 * len(axis.names):
         refuse_if_long(table, (), most_values=len(table.header))
     table.samples_in_rows = not axis.in_rows

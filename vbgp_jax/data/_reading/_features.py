@@ -85,10 +85,8 @@ def _is_copy(values: pd.Series, column: pd.Series) -> bool:
 
 def note_label_copies(X: pd.DataFrame, y: np.ndarray, notes: Notes) -> None:
     """Warn of features that have one value for each class, as a coded label has."""
-    _, first, classes, sizes = np.unique(
-        y, return_index=True, return_inverse=True, return_counts=True
-    )
-    values = X.to_numpy()
+    _, first, classes = np.unique(y, return_index=True, return_inverse=True)
+    values, sizes = X.to_numpy(), np.bincount(classes)
     codes = values[first]
     large = codes[sizes >= _MIN_CLASS_SIZE]  # Low counts set a small class apart by chance.
     copies = np.flatnonzero((large != large[:1]).any(axis=0))
@@ -101,10 +99,8 @@ def note_label_copies(X: pd.DataFrame, y: np.ndarray, notes: Notes) -> None:
         )
 
 
-def match(
-    table: Table, features: list[str], id: str | None, *, allow_some: bool, are_taxa: bool
-) -> Axis:
-    """Find the axis that holds a model's features. With `allow_some`, not all need be there."""
+def match(table: Table, features: list[str], id: str | None, fill: bool, are_taxa: bool) -> Axis:
+    """Find the axis that holds a model's features. To `fill`, not all need be there."""
     in_rows = None if table.samples_in_rows is None else not table.samples_in_rows
     axes, wanted = candidate_axes(table, in_rows, id), set(features)
     scores = [(len(wanted.intersection(a.names)), overlap(features, a.names)) for a in axes]
@@ -115,8 +111,8 @@ def match(
         lost_header = axis.in_rows and absent == [axis.title]
         lack = f"{table.name} lacks {len(absent):,} of the model's {len(features):,} features"
         # With another taxonomy, most names on both sides would have no match.
-        allow_some |= are_taxa and not hint and 2 * n_there >= min(len(features), len(present))
-        if not (allow_some and n_there) or lost_header:
+        fill |= are_taxa and not hint and 2 * n_there >= min(len(features), len(present))
+        if not (fill and n_there) or lost_header:
             spare = [name for name in all_names(axes) if name not in wanted]
             remedy = near_match(absent, spare) or "Add them, or fit a model without them."
             if lost_header:

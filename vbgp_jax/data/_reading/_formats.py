@@ -3,7 +3,7 @@
 import os
 import re
 import zipfile
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -75,7 +75,7 @@ class File:
             raise ValueError(
                 f"{name} holds several tables: {listing(titles)}. Choose with the `sheet` option."
             )
-        title = title or self._first(titles, None, _has_numbers)
+        title = title or next(self._fitting(titles if titles[1:] else [], None), titles[0])
         if self.used.get(title) is False:
             raise ValueError(
                 f"Two blocks would be the same table of {name}. Give each its own file, or name "
@@ -85,10 +85,10 @@ class File:
 
     def with_label(self, label: str | None, tables: list[str | None] | None) -> str:
         """The first part with the label. If the file has `tables` too, it must be the only one."""
-        titles, has_label = self.visible, lambda table: not label or bool(table.positions(label))
+        titles = self.visible
         if len(titles) == 1 or tables is None:
-            return self._first(titles, label or "", has_label)
-        labelled = [title for title in titles if self._passes(title, label or "", has_label)]
+            return next(self._fitting(titles if titles[1:] else [], label or ""), titles[0])
+        labelled = list(self._fitting(titles, label or ""))
         found = [title for title in labelled if title not in tables] or labelled
         if len(found) == 1 or (tables[0] and found[:1] == titles[:1]):
             return found[0]
@@ -97,15 +97,15 @@ class File:
             f"label, or choose from {listing(found or titles)} with the `samples_sheet` option."
         )
 
-    def _first(self, titles: list[str], label: str | None, test: Callable[[Table], bool]) -> str:
-        return next(
-            (t for t in titles if len(titles) == 1 or self._passes(t, label, test)), titles[0]
-        )
-
-    def _passes(self, title: str, label: str | None, test: Callable[[Table], bool]) -> bool:
-        with suppress(ValueError):
-            return test(self._table(title, label))
-        return False
+    def _fitting(self, titles: list[str], label: str | None) -> Iterator[str]:
+        """The parts that have a sample sheet's label or, with None for that, some numbers."""
+        for title in titles:
+            with suppress(ValueError):
+                table = self._table(title, label)
+                rows = map(table.row, range(min(table.n_rows, 100)))
+                has_numbers = any(sum(map(is_number, cells)) > 1 for cells in rows)
+                if has_numbers if label is None else not label or table.positions(label):
+                    yield title
 
     def _table(self, title: str, label: str | None) -> Table:
         if (title, label) not in self.opened:
@@ -118,10 +118,6 @@ class File:
         first = next(iter(self.titles))
         warning = UserWarning if first in self.hidden and first not in self.used else None
         notes.left_out(f"other {self.noun}", f"of {self.path.name}", others, warning)
-
-
-def _has_numbers(table: Table) -> bool:
-    return any(sum(map(is_number, table.row(row))) > 1 for row in range(min(table.n_rows, 100)))
 
 
 def open_file(path: Path, options: Options) -> File:

@@ -1,6 +1,5 @@
 """A study's files, opened: a table for each block, and the sample sheet."""
 
-from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +16,7 @@ from vbgp_jax.data._reading._table import Table
 from vbgp_jax.internal.messages import quoted, suggestion
 
 _MOST_FIELDS = 1000
+OptionsByBlock = dict[str | None, Options]  # The sample sheet's are under None.
 
 
 class StudyFiles(NamedTuple):
@@ -24,7 +24,7 @@ class StudyFiles(NamedTuple):
     sheet: Table | None
     checksums: dict[str, str]
     dropped: list[str]
-    matched_only: bool
+    options: Options
     notes: Notes
 
     def note_dropped(self, known: list[str]) -> None:
@@ -37,10 +37,7 @@ class StudyFiles(NamedTuple):
         self.notes.left_out("name", "given in the `drop` option", self.dropped)
 
 
-def open_inputs(
-    paths: dict[str, Path], options: dict[str | None, Options], notes: Notes
-) -> StudyFiles:
-    """Open every file. The `options` are by block, and under None for the sample sheet."""
+def open_inputs(paths: dict[str, Path], options: OptionsByBlock, notes: Notes) -> StudyFiles:
     shared, sheet, sheet_path = options[None], None, options[None].samples
     files = {path: open_file(path, options[block]) for block, path in paths.items()}
     opened, worksheet = list(files.values()), shared.sheet
@@ -68,7 +65,7 @@ def open_inputs(
     for file in opened:
         file.note_unused(notes)
 
-    tables = _with_options(found, sheet, options)
+    tables = _applied(options, found, sheet)
     dropped = shared.drop
     if any("," in item for item in dropped):
         axes = (a for t in [*tables, *filter(None, [sheet])] for a in candidate_axes(t, None, None))
@@ -80,7 +77,7 @@ def open_inputs(
     checksums: dict[str, str] = {}  # by file name, which is numbered if different files share it
     for n, path in enumerate(dict.fromkeys(filter(None, [*files, sheet_path])), 1):
         checksums[f"{path.name} ({n})" if path.name in checksums else path.name] = sha256(path)
-    return StudyFiles(tables, sheet, checksums, dropped, shared.matched_only, notes)
+    return StudyFiles(tables, sheet, checksums, dropped, shared, notes)
 
 
 def _as_sheet(table: Table, label: str | None) -> Table:
@@ -95,9 +92,7 @@ def _as_sheet(table: Table, label: str | None) -> Table:
     return table.sideways(table.column(0) if is_sheet else [label or ""], columns)
 
 
-def _with_options(
-    found: dict[str, Table], sheet: Table | None, options: Mapping[str | None, Options]
-) -> list[Table]:
+def _applied(options: OptionsByBlock, found: dict[str, Table], sheet: Table | None) -> list[Table]:
     """An option that names columns applies to the tables that have them."""
     tables, files = [], [*found.values(), *filter(None, [sheet])]
     for block, table in found.items():

@@ -99,7 +99,7 @@ def listed_ids(inputs: StudyFiles, matches: list[Match]) -> pd.Series:
             notes.left_out("row", f"of comments in {inputs.sheet.name}", list(ids[marked]))
             kept &= ~marked
     for (own, axis), present in zip(matches, found, strict=True):
-        if inputs.matched_only and (absent := list(ids[kept & ~present])):
+        if inputs.options.matched_only and (absent := list(ids[kept & ~present])):
             notes.left_out("sample", f"that {axis.table.name} lacks", absent, SamplesLeftOutWarning)
             if hint := near_match(own[kept & ~present], sorted(set(axis.names).difference(own))):
                 notes.warn(hint)

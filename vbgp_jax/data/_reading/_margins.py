@@ -20,11 +20,13 @@ from vbgp_jax.data._reading._vocabulary import SUBJECT_TITLE, TOTAL
 from vbgp_jax.internal.messages import count, listing
 
 Cells = list[str]
+Captions = dict[str, Cells]
 
 # Rows by which QIIME 2, cBioPortal and Perseus describe the columns.
 _DIRECTIVE = re.compile(
     rf"#q2:\w+|#(?=(?P<portal>((STRING|NUMBER|BOOLEAN){GAP}*){{2,}})$)|#!\{{(?P<perseus>[^}}]*)\}}"
 )
+_TYPED = re.compile("[CMNT]: ")  # as Perseus may begin the title of a column of annotation
 _HEAD_ROWS = 100
 _HEAD_COLUMNS = 300
 
@@ -57,9 +59,8 @@ def find_table(name: str, rows: Rows, label: str | None, *, ragged: bool = True)
     head = [list(map(str.strip, cells)) for cells in cut]
     top, titles, width = _find_corner(head) if label is None else (range(0), None, 0)
     if top:
-        header, captions = _read_corner(
-            {i: split(rows.pop(numbers[i])) for i in top}, titles, width
-        )
+        beside = {i: split(rows.pop(numbers[i])) for i in top}
+        header, captions = _read_corner(beside, titles, width)
         start, rows[numbers[top[-1]]] = top[-1], GAP.join(header)
     else:
         start = _find_header(head, label)
@@ -69,11 +70,7 @@ def find_table(name: str, rows: Rows, label: str | None, *, ragged: bool = True)
     table = make_table(name, kept) if ragged else TextTable(name, split(kept.pop(min(kept))), kept)
     if top:
         table.notes.add(f"The columns of {name} are described by the rows {listing(captions, 20)}.")
-    # Perseus may put a column's type before its title.
-    table.margin = {
-        *range(width),
-        *(j for j, t in enumerate(head[start]) if re.match("[CMNT]: ", t)),
-    }
+    table.margin = {j for j, title in enumerate(head[start]) if j < width or _TYPED.match(title)}
     for match, cells in directives:
         _obey(match, _fitted(cells, len(table.header)), table, captions)
     table.captions = {title: _fitted(cells, len(table.header)) for title, cells in captions.items()}
@@ -90,7 +87,7 @@ def _fitted(cells: Cells, width: int) -> Cells:
     return cells[:width] + [""] * (width - len(cells))
 
 
-def _obey(directive: re.Match[str], cells: Cells, table: Table, captions: dict[str, Cells]) -> None:
+def _obey(directive: re.Match[str], cells: Cells, table: Table, captions: Captions) -> None:
     kind, _, title = (directive["perseus"] or "").partition(":")
     if directive[0] == "#q2:types":
         table.categories |= {table.header[j] for j, c in enumerate(cells) if c[:3].lower() == "cat"}
@@ -154,14 +151,13 @@ def _find_corner(head: list[Cells]) -> tuple[range, int | None, int]:
     if not bare or (end := bare[-1] + 1) >= len(head) - 1:
         return no_corner
     words = [blocks[i] for i in bare if any(blocks[i]) and not _are_values(blocks[i])]
-    has_titles = any(
-        is_text(a) and is_number(b) for a, b in zip(*sides[end : end + 2], strict=True)
-    )
+    # Titles have no numbers beside them, unless they also head numbers or no row above has IDs.
+    pairs = zip(sides[end], sides[end + 1], strict=True)
+    has_titles = any(is_text(title) and is_number(cell) for title, cell in pairs)
     has_titles |= not _are_values(blocks[end]) or not any(map(mostly_distinct, words))
     come_last = has_titles and not come_first and not any(map(_is_value, sides[end]))
-    is_whole = come_last or (
-        words and (come_first or (len(bare) > 1 and words[-1] is blocks[end - 1]))
-    )
+    ends_in_words = len(bare) > 1 and blocks[end - 1] in words
+    is_whole = come_last or ends_in_words or (come_first and words)
     # What is taken for the rows' titles may instead belong to a first column of values.
     is_unlike = any(_are_values(blocks[i]) or not mostly_distinct(blocks[i]) for i in bare)
     is_unlike &= len(bare) > 1 or not sides[bare[0]][0]
@@ -172,17 +168,12 @@ def _find_corner(head: list[Cells]) -> tuple[range, int | None, int]:
     return range(first, end + come_last), titles, left + width
 
 
-def _read_corner(
-    top: dict[int, Cells], titles: int | None, width: int
-) -> tuple[Cells, dict[str, Cells]]:
+def _read_corner(top: dict[int, Cells], titles: int | None, width: int) -> tuple[Cells, Captions]:
     """The header has the side's titles, and then whichever row tells the columns apart best."""
     names = {i: next(filter(None, top[i][:width][::-1]), f"row {i + 1}") for i in top}
-    side, blocks = (
-        [""] * width,
-        {i: cells[width:] for i, cells in top.items() if any(cells[width:])},
-    )
+    blocks = {i: cells[width:] for i, cells in top.items() if any(cells[width:])}
+    side = _fitted([] if titles is None else top[titles], width)
     if titles is not None:  # The last may be two titles: the row's, and then the column's.
-        side = _fitted(top[titles], width)
         names[titles], *rest = re.split(r"\s{2,}|\n", names[titles])
         side[-1] = " ".join(rest) or side[-1]
     sizes = {i: len(set(cells) - {""}) for i, cells in blocks.items()}

@@ -53,9 +53,8 @@ def name_features(samples: Axis, listed: Collection[str], id: str | None) -> Axi
         block = [j for j in range(len(table.header)) if table.captions and j not in table.margin]
         title = None if table.positions(id) else table.caption(id)
         # Above a blank corner, the header is only one of the captions.
-        if not title and any(
-            all(c[j] == table.header[j] for j in block) for c in table.captions.values()
-        ):
+        header, captions = [table.header[j] for j in block], table.captions.values()
+        if not title and header in ([cells[j] for j in block] for cells in captions):
             about = table.sideways(columns=block)
             title = about.header[_best(about, list(range(1, len(about.header))))]
         return Axis(table, table.captions[title] if title else table.header, title=title)

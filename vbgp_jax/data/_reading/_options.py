@@ -16,12 +16,7 @@ _Value = TypeVar("_Value")
 ByBlock: TypeAlias = _Value | Mapping[str, _Value]
 BY_BLOCK = ("id", "sheet", "missing", "orientation", "long", "sep", "decimal", "encoding")
 
-_SAMPLES_IN_ROWS = {
-    "samples-in-rows": True,
-    "samples-in-columns": False,
-    "rows": True,
-    "columns": False,
-}
+_IN_ROWS = {"samples-in-rows": True, "samples-in-columns": False, "rows": True, "columns": False}
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
@@ -31,6 +26,10 @@ class Options:
 
     samples: Path | None
     label: str | None
+    group: str | None
+    batch: str | None
+    covariates: list[str]
+    classes: list[str]
     id: str | None
     drop: list[str]
     sheet: str | None
@@ -62,27 +61,22 @@ class Options:
         sep, long = _SEPARATORS.get(given["sep"], given["sep"]), split_names(given["long"])
         ways = "samples-in-rows or samples-in-columns"
         for option, is_valid, remedy in [
-            ("orientation", given["orientation"] in _SAMPLES_IN_ROWS, ways),
+            ("orientation", given["orientation"] in _IN_ROWS, ways),
             ("long", len(set(long)) == len(long) == 3, "three columns, as SAMPLE,FEATURE,VALUE"),
             ("sep", len(sep or "") == 1 and sep not in '"\r\n', "one character, or tab"),
             ("decimal", given["decimal"] in (".", ","), "'.' or ','"),
             ("encoding", _is_encoding(given["encoding"]), "a name such as utf-8 or cp1250"),
         ]:
-            if given[option] and not is_valid:
-                raise ValueError(
-                    f"The `{option}` option takes {remedy}, not {quoted(given[option])}."
-                )
+            if (value := given[option]) and not is_valid:
+                raise ValueError(f"The `{option}` option takes {remedy}, not {quoted(value)}.")
+        titles = ("label", "group", "batch", "id", "sheet", "samples_sheet", "decimal", "encoding")
+        names: dict[str, Any] = {key: as_text(given[key]) or None for key in titles}
+        names |= {key: whole_names(given.get(key)) for key in ("covariates", "classes", "drop")}
         return cls(
-            label=one_name(given["label"]),
-            id=one_name(given["id"]),
-            sheet=one_name(given["sheet"]),
-            samples_sheet=one_name(given["samples_sheet"]),
-            decimal=given["decimal"] or None,
-            encoding=given["encoding"] or None,
+            **names,
             samples=None if given["samples"] is None else Path(given["samples"]).expanduser(),
-            drop=whole_names(given["drop"]),
             missing=split_names(given["missing"]),
-            samples_in_rows=None if long else _SAMPLES_IN_ROWS.get(given["orientation"]),
+            samples_in_rows=None if long else _IN_ROWS.get(given["orientation"]),
             long=long,
             sep=sep or None,
             matched_only=given["matched_only"],
@@ -97,10 +91,6 @@ def table_paths(tables: Tables) -> dict[str, Path]:
             f"Name each block with text that has no colon, not {listing(tables) or 'nothing'}."
         )
     return {name: Path(path).expanduser() for name, path in tables.items()}
-
-
-def one_name(option: object) -> str | None:
-    return as_text(option) or None
 
 
 def whole_names(option: Names) -> list[str]:

@@ -1,7 +1,7 @@
 """Which columns hold the label, the group, the batch and the covariates, and in which table."""
 
 from collections.abc import Collection
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -9,22 +9,9 @@ from vbgp_jax.data._reading import _sheet
 from vbgp_jax.data._reading._cells import mostly_distinct
 from vbgp_jax.data._reading._inputs import StudyFiles
 from vbgp_jax.data._reading._layout import either_way
-from vbgp_jax.data._reading._options import Names, one_name, resolve, whole_names
+from vbgp_jax.data._reading._options import Options, resolve
 from vbgp_jax.data._reading._table import Table
 from vbgp_jax.internal.messages import listing, quoted, suggestion
-
-
-class Roles(NamedTuple):
-    """The titles of the sample sheet's columns that have a part in the analysis."""
-
-    label: str | None
-    group: str | None
-    batch: str | None
-    covariates: list[str]
-
-    @classmethod
-    def of(cls, label: object, group: object, batch: object, covariates: Names) -> Self:
-        return cls(one_name(label), one_name(group), one_name(batch), whole_names(covariates))
 
 
 class Sheet(NamedTuple):
@@ -54,10 +41,8 @@ class Sheet(NamedTuple):
         if self.label is None:
             return text
         labels = text[self.label].set_axis(ids)
-        if marks := set(typed).difference(labels, ["", "NA"]) if "" in labels.values else ():
-            notes.add(
-                f"{listing(sorted(marks))} is no class, unless the `classes` option names it."
-            )
+        marks = {typed[row] for row in text.index[labels == ""] if row < len(typed)} - {"", "NA"}
+        notes.left_out("mark", "for no label, which the `classes` option can keep", sorted(marks))
         text[self.label] = _sheet.choose_labelled(labels, classes, notes, known).to_numpy()
         text = text[text[self.label] != ""].copy()
         for noun, j in ("group", self.group), ("batch", self.batch):
@@ -66,14 +51,15 @@ class Sheet(NamedTuple):
         return text
 
 
-def own_sheet(table: Table, roles: Roles) -> Table:
+def own_sheet(table: Table, roles: Options) -> Table:
     """What describes the samples within a table: the table itself, or its captions and rows."""
     if table.samples_in_rows:
         return table
     if table.header[0] and not mostly_distinct(table.header):  # LEfSe's is a row of classes.
         table.captions.setdefault(table.header[0], ["", *table.header[1:]])
     covariates = resolve(roles.covariates, {*table.column(0), *table.captions})
-    titles, label = [t for t in (*roles[:3], *covariates) if t], roles.label or table.label
+    titles = [t for t in (roles.label, roles.group, roles.batch, *covariates) if t]
+    label = roles.label or table.label
     if table.samples_in_rows is None and not table.caption(label) and table.positions(label):
         return table
     across = table.sideways(titles)
@@ -87,8 +73,9 @@ def own_sheet(table: Table, roles: Roles) -> Table:
     return [*fitting, table][0]
 
 
-def find_sheet(inputs: StudyFiles, roles: Roles, *, is_new: bool) -> Sheet:
+def find_sheet(inputs: StudyFiles, *, is_new: bool) -> Sheet:
     """New samples need no label, but they need every covariate of the model."""
+    roles = inputs.options
     table = inputs.sheet or own_sheet(inputs.tables[0], roles)
     label = (table.label if len(table.header) == 2 else None) or roles.label or table.label
     if is_new and (lacking := [name for name in roles.covariates if not table.positions(name)]):
@@ -97,7 +84,7 @@ def find_sheet(inputs: StudyFiles, roles: Roles, *, is_new: bool) -> Sheet:
             f"sheet with {listing(roles.covariates)} in the `samples` option."
         )
     if is_new and not (roles.label or (inputs.sheet and label)):
-        roles, label = Roles(None, None, None, roles.covariates), None
+        label = None
     elif not table.positions(label):
         problem = f"{table.name} has no column {quoted(label)} for the `label` option."
         if label is None:
@@ -105,11 +92,9 @@ def find_sheet(inputs: StudyFiles, roles: Roles, *, is_new: bool) -> Sheet:
         otherwise = "If a sample sheet has them, even in this workbook, use the `samples` option."
         advice = suggestion(label or "", [*table.captions, *table.header])
         raise ValueError(f"{problem} {advice}{'' if inputs.sheet else f' {otherwise}'}")
-    titles = {"label": label, "group": roles.group, "batch": roles.batch}
-    label_at, group, batch = (table.find(t, role) if t else None for role, t in titles.items())
+    titles = {"label": label, "group": roles.group, "batch": roles.batch}.items()
+    label_at, group, batch = (table.find(t, role) if t and label else None for role, t in titles)
     covariates = {table.find(n, "covariates"): n for n in resolve(roles.covariates, table.header)}
     if label and label_at in (*covariates, batch):
-        raise ValueError(
-            f"{quoted(label)} is the label, so it cannot be a covariate or the batch. Leave it out."
-        )
+        raise ValueError(f"{quoted(label)} is the label. Leave it out as a covariate or a batch.")
     return Sheet(table, label_at, group, batch, covariates)

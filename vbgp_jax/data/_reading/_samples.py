@@ -9,13 +9,7 @@ import pandas as pd
 
 from vbgp_jax.data._names import disguises
 from vbgp_jax.data._reading import _likeness
-from vbgp_jax.data._reading._cells import (
-    MISSING_VALUES,
-    counts_rows,
-    is_number,
-    is_text,
-    resembles_number,
-)
+from vbgp_jax.data._reading._cells import MISSING_VALUES, counts_rows, is_number, resembles_number
 from vbgp_jax.data._reading._layout import Axis
 from vbgp_jax.data._reading._notes import SamplesLeftOutWarning
 from vbgp_jax.data._reading._table import Table
@@ -88,17 +82,14 @@ def guess_columns(table: Table, skipped: Collection[str], name_column: int | Non
             f"{listing(names, 4)}. {_DECIDE}"
         )
     # One word all the way down, such as "failed", may stand in for a sample's values.
-    failed = [
-        table.title(j) for j in among if len(set(table.column(j)) - {*MISSING_VALUES, "+"}) == 1
-    ]
-    notes.left_out("column", "with a word for values", failed, SamplesLeftOutWarning)
+    failed = [j for j in among if len(set(table.column(j)) - {*MISSING_VALUES, "+"}) == 1]
+    titles = list(map(table.title, failed))
+    notes.left_out("column", "with a word for values", titles, SamplesLeftOutWarning)
     notes.add(f"Took {count(len(names), 'column')} of numbers as samples: {listing(names)}.")
     return columns
 
 
-def check_alike(
-    X: pd.DataFrame, typical: Typical | None, table: Table, allow_scrambled: bool
-) -> None:
+def check_alike(X: pd.DataFrame, typical: Typical | None, table: Table, any_order: bool) -> None:
     """Stop if what no sheet has listed as a sample is unlike one, and warn if its name is."""
     odd, source, notes = _likeness.oddly_named(list(X.index), typical), table.name, table.notes
     words = [name for name in X.index if not re.search(r"\d", name)]
@@ -107,7 +98,7 @@ def check_alike(
     # An odd name must at least look like an ID, as "extra_3" does and "log2Ratio_1v2" does not.
     stems = [re.fullmatch(r"(\D*?)[ ._-]?\d+", name) for name in X.index]
     is_named = ~odd | [stem is not None and not ANNOTATION.fullmatch(stem[1]) for stem in stems]
-    is_suspect = is_unlike & is_named & allow_scrambled
+    is_suspect = is_unlike & is_named & any_order
     if is_suspect.any() and (is_scrambled := is_suspect & _likeness.scrambled(X, typical)).any():
         notes.warn(
             f"The values of {listing(list(X.index[is_scrambled]))} are in another order than a "
@@ -155,13 +146,9 @@ def _numeric(table: Table, columns: list[int], *, or_empty: bool = False) -> lis
     cells = list(map(table.row, rows))
 
     def is_numeric(column: int) -> bool:
-        text = (row[column] for row in cells if is_text(row[column]))
-        if any(is_number(row[column]) for row in cells):
-            return True
-        return (
-            resembles_number(first)
-            if (first := next(text, ""))
-            else or_empty and bool(table.header[column])
-        )
+        filled = [row[column] for row in cells if row[column] not in MISSING_VALUES]
+        if not filled:
+            return or_empty and bool(table.header[column])
+        return resembles_number(filled[0]) or any(map(is_number, filled))
 
     return list(filter(is_numeric, columns))

@@ -49,10 +49,8 @@ def unify(cells: pd.Series, noun: str, notes: Notes, known: Collection[str] = ()
     In a genotype such as Aa, the letter case is the meaning.
     """
     if lacking := list(cells.index[cells == _cells.UNCOMPUTED]):
-        raise ValueError(
-            f"The sample sheet has a formula with no stored value for {listing(lacking)}. "
-            + _cells.RECOMPUTE
-        )
+        problem = f"The sample sheet has a formula with no stored value for {listing(lacking)}."
+        raise ValueError(f"{problem} {_cells.RECOMPUTE}")
     sizes, spellings = Counter(cells), dict[str, list[str]]()
     for name in sorted({*sizes, *known}, key=lambda n: (n not in known, -sizes[n], n)):
         spellings.setdefault(_SLIPS.sub("", normalize("NFKC", name)).casefold(), []).append(name)
@@ -100,15 +98,12 @@ def categories(name: str, cells: pd.Series, sheet: Table) -> list[str]:
         raise ValueError(f"No sample has a value for the covariate {quoted(name)}. Leave it out.")
     notes, n_numbers = sheet.notes, sum(map(_cells.resembles_number, set(cells)))
     is_declared = sheet.header[sheet.find(name, "covariates")] in sheet.categories
-    if not is_declared and (
-        n_numbers > _MOST_CODES or typed(cells, sheet.notation).dtype != object
-    ):
+    are_numbers = n_numbers > _MOST_CODES or typed(cells, sheet.notation).dtype != object
+    if are_numbers and not is_declared:
         return []
     levels = sorted(set(unify(cells, "category", notes)) - {""})
     if len(levels) > max(len(cells) / 2, _MOST_CODES):
-        remedy = (
-            f"{sheet.name} declares it so. Declare it a number" if is_declared else "Merge some"
-        )
+        remedy = f"Declare it a number in {sheet.name}" if is_declared else "Merge some"
         raise ValueError(
             f"The covariate {quoted(name)} has {len(levels):,} categories, such as "
             f"{listing(levels, 3)}, for {count(len(cells), 'sample')}. {remedy}, or leave it out."
@@ -131,9 +126,7 @@ def encode(name: str, levels: list[str], cells: pd.Series, sheet: Table) -> pd.D
     if levels:
         values = np.where(gaps.to_numpy()[:, None], np.nan, cells.to_numpy()[:, None] == levels)
         strange = cells[~gaps & ~cells.isin(levels)]
-        expected = (
-            f"one of the model's categories, {listing(levels)}. {near_match(strange, levels)}"
-        )
+        expected = f"among the model's categories, {listing(levels)}. {near_match(strange, levels)}"
     else:
         values = typed(cells, sheet.notation)
         strange = cells[:0] if values.dtype != object else cells[~gaps]
@@ -145,8 +138,6 @@ def encode(name: str, levels: list[str], cells: pd.Series, sheet: Table) -> pd.D
             f"{quoted(strange.iloc[0])}, which is not {expected.strip()} Correct it, or name it "
             "in the `missing` option."
         )
-    if gaps.any():
-        sheet.notes.add(
-            f"The covariate {quoted(name)} is missing for {count(gaps.sum(), 'sample')}."
-        )
+    if n := gaps.sum():
+        sheet.notes.add(f"The covariate {quoted(name)} is missing for {count(n, 'sample')}.")
     return pd.DataFrame(values, cells.index, covariate_names(name, levels), dtype=np.float64)

@@ -14,7 +14,7 @@ from vbgp_jax.data._reading._inputs import StudyFiles, open_inputs
 from vbgp_jax.data._reading._notes import Notes
 from vbgp_jax.data._reading._numbers import typed
 from vbgp_jax.data._reading._options import ByBlock, FilePath, Names, Options, Tables
-from vbgp_jax.data._reading._roles import Roles, find_sheet
+from vbgp_jax.data._reading._roles import find_sheet
 from vbgp_jax.data._reading._table import Table
 from vbgp_jax.data._schema import Schema
 from vbgp_jax.internal.messages import listing, quoted
@@ -55,8 +55,8 @@ def read_dataset(
     Parameters
     ----------
     path : path, or dict of them
-        The table, or a name from `PUBLIC_DATASETS`. It may be a CSV, TSV, GCT, mwTab or GEO series
-        matrix file, compressed or not, or an xlsx, Parquet, h5ad, rds or RData file. For several
+        The table, or a name from `PUBLIC_DATASETS`. It may be a CSV, TSV, GCT, ADAT, mwTab or GEO
+        file, compressed or not, or an xlsx, xls, ods, Parquet, h5ad, rds or RData file. For several
         assays, give a dict of each block's name and file. A file may hold up to 1 GiB when
         uncompressed, 10 million rows and 100 million cells.
     samples : path, optional
@@ -72,9 +72,9 @@ def read_dataset(
         Columns of the sheet to add to `X`. A column of numbers is added as it is. A column of
         categories becomes a column of 0 and 1 for each category. A gap becomes NaN.
     classes : names, optional
-        Keep only the samples with these labels.
+        Keep only the samples with these labels, even if one looks like a gap.
     id : str, optional
-        The column of sample IDs or, in a table with features in rows, of feature names.
+        The title of the sample IDs or of the features' names.
     drop : names
         Features, samples, or columns of a table or of the sample sheet, to leave out.
     sheet : str, optional
@@ -117,26 +117,27 @@ def read_dataset(
         If a guess leaves out numbers or takes them in, or if something looks like a mistake.
     """
     notes, paths = Notes(), _options.table_paths(path)
-    options, classes = Options.by_block(locals(), paths), _options.whole_names(classes)
-    roles = Roles.of(label, group, batch, covariates)
+    options = Options.by_block(locals(), paths)
     if isinstance(path, str) and path in PUBLIC_DATASETS and not Path(path).is_file():
-        if any(roles) or any(vars(options[None]).values()) or orientation:
+        given = dict(vars(options[None]))
+        wanted = given.pop("classes")
+        if any(given.values()) or orientation:
             raise ValueError(f"{quoted(path)} is a public set: only the `classes` option applies.")
         data = fetch_dataset(path)
         labels = pd.Series(data.y, data.X.index, dtype=object)
-        kept = _sheet.choose_labelled(labels, _options.resolve(classes, data.y), notes).values != ""
+        kept = _sheet.choose_labelled(labels, _options.resolve(wanted, data.y), notes).values != ""
         data = replace(data, X=data.X[kept], y=data.y[kept])
     else:
-        data = _read(open_inputs(paths, options, notes), roles, classes)
+        data = _read(open_inputs(paths, options, notes))
         data = replace(data, name=", ".join(dict.fromkeys(p.name for p in paths.values())))
     return replace(data, notes=data.notes + notes.publish())
 
 
-def _read(inputs: StudyFiles, roles: Roles, classes: list[str]) -> Dataset:
-    sheet, first = find_sheet(inputs, roles, is_new=False), inputs.tables[0]
+def _read(inputs: StudyFiles) -> Dataset:
+    sheet, first = find_sheet(inputs, is_new=False), inputs.tables[0]
     matches = _joining.match_blocks(inputs, sheet)
     ids = _joining.listed_ids(inputs, matches)
-    text, lister, label = sheet.read(ids, classes), sheet.table, sheet.named[0]
+    text, lister, label = sheet.read(ids, inputs.options.classes), sheet.table, sheet.named[0]
     if not inputs.sheet and text[label].nunique() > 0.75 * len(text) >= 0.75 * _FEWEST_APART:
         raise ValueError(
             f"In {lister.name}, {quoted(lister.title(label))} gives nearly every sample a class of "

@@ -19,6 +19,7 @@ from vbgp_jax.internal.messages import quoted, suggestion
 Rows = dict[int, str]  # by their line number in the file
 Places = Any  # a list or an array of ascending positions
 _CHUNK_CELLS = 100_000
+_FEW_COLUMNS = 8
 _MOST_CODES = 20
 
 
@@ -67,7 +68,7 @@ class Table(ABC):
         pa.default_memory_pool().release_unused()
         return values, text
 
-    def cells(self, columns: Iterable[int]) -> pd.DataFrame:
+    def cells(self, columns: Places) -> pd.DataFrame:
         """The text of several columns, which are labelled by their positions."""
         return pd.DataFrame({j: self.column(j) for j in columns}, range(self.n_rows), dtype=object)
 
@@ -169,6 +170,13 @@ class TextTable(Table):
             right = (row.rsplit(GAP, back)[-back] for row in self._rows)
             self._columns[column] = list(map(clean, left if column < back else right))
         return self._columns[column]
+
+    def cells(self, columns: Places) -> pd.DataFrame:
+        if len(columns) <= _FEW_COLUMNS:
+            return super().cells(columns)
+        coded = self.unparsed(range(self.n_rows), columns).dictionary_encode()
+        cells = np.array(list(map(clean, coded.dictionary.to_pylist())), object)[coded.indices]
+        return pd.DataFrame(cells.reshape(self.n_rows, -1), columns=columns, dtype=object)
 
     def unparsed(self, rows: Places, columns: Places) -> pa.Array:
         lines = pa.array([self._rows[row] for row in rows], pa.large_string())

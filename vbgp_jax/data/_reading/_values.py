@@ -97,12 +97,11 @@ def read_values(chosen: Selection, fields: list[int] | None, if_empty: IfEmpty) 
 def _measurements(chosen: Selection, values: Any, text: Any, fields: list[int]) -> np.ndarray:
     """Mark the features that hold numbers, lie in the block, and do not count or sum the others."""
     keep, places = np.ones(values.shape[1], bool), list(chosen.features)
+    noun = "column" if chosen.samples_in_rows else "row"
 
     def leave_out(marked: Any, why: str, warning: type[UserWarning] | None = UserWarning) -> None:
         names = list(compress(chosen.features.values(), marked & keep))
-        chosen.table.notes.left_out(
-            "column" if chosen.samples_in_rows else "row", why, names, warning
-        )
+        chosen.table.notes.left_out(noun, why, names, warning)
         keep[marked] = False
 
     wordy, edges = text.any(axis=0), list(fields)
@@ -155,10 +154,8 @@ def _totals(values: np.ndarray, measured: np.ndarray) -> np.ndarray:
     first = np.nan_to_num(values[0])
     largest = np.where(measured, first, 0).argmax()
     if measured.sum() > _MIN_SUMMED and len(values) > 2 and values[0, largest] > 0:
-        marked[largest] = all(
-            np.isclose(np.nansum(row[measured]) / 2, row[largest], rtol=1e-4, atol=0)
-            for row in values
-        )
+        pairs = ((np.nansum(row[measured]) / 2, row[largest]) for row in values)
+        marked[largest] = all(np.isclose(*pair, rtol=1e-4, atol=0) for pair in pairs)
     return marked
 
 

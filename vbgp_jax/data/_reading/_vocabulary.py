@@ -44,9 +44,7 @@ _UNASSIGNED = re.compile(
     r"|assigned|unassigned(?!other)[a-z]+|unintegrated|lib(rary)?size|total[a-z]*(count|read)s?"
 )
 _DIGIT = re.compile(r"\d")
-_TAXA_TITLE = _words(
-    r"(^|[\W_])(otu|asv|tax(on|a|onomy)|clade|species|genus|lineage)s?(id)?($|[\W_])"
-)
+_TAXA_TITLE = _words(r"(?<![a-z])(otu|asv|tax(on|a|onomy)|clade|species|genus|lineage)(?![a-hj-z])")
 _TAXON = _words(
     r"\b[dkpcofgs]__|^([zm]?otu|asv|sv|taxon|taxa)[\W_]?\d|^[0-9a-f]{32}$|^[acgt]{50,}$"
     r"|bacter(?!ial)|bacill|cocc(us|aceae)|aceae|clostrid|monas|prevotell|veillonell"
