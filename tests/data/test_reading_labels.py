@@ -31,7 +31,14 @@ def read(sheet=SHEET, **options):
     [
         *("nan", "NaN", "n/a", "N.A.", "null", "-", "'--", "?", "Unknown", "missing"),
         *("not collected", "Not Provided", "restricted access", "missing: control sample"),
-        *("[Not Available]", "not_applicable", "#N/A"),
+        *(
+            "[Not Available]",
+            "not_applicable",
+            "NotApplicable",
+            "Not specified",
+            "<missing>",
+            "#N/A",
+        ),
     ],
 )
 def test_a_mark_for_no_value_is_no_class_unless_it_is_asked_for(mark):
@@ -48,6 +55,8 @@ def test_a_mark_for_no_value_is_no_class_unless_it_is_asked_for(mark):
         ["+", "-"],
         ["ER+", "ER-"],
         ["None", "ND"],
+        ["NAT", "Null"],
+        ["AA", "aa"],
         ["AA", "Aa", "aa"],
         ["day 1", "day -1"],
         ["[a]", "b"],
@@ -133,6 +142,12 @@ def test_declared_categories_are_not_one_number(kind):
     assert data.samples["clinic"].tolist() == list(map(str, CLINICS))
     cohort = read_features("table.csv", data, samples=save("plain.csv", CODED))
     pd.testing.assert_frame_equal(cohort.X, data.X)
+
+
+def test_a_gap_leaves_declared_text_as_categories():
+    CODED.assign(clinic=["unknown", *map(str, CLINICS[1:])]).to_parquet("sheet")
+    data = read_dataset("table.csv", samples="sheet", label="dx", covariates="clinic")
+    assert data.covariates == ["clinic=1", "clinic=2", "clinic=3"]
 
 
 def test_a_declared_category_is_no_feature_unless_most_are():

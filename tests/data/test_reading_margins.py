@@ -1,5 +1,7 @@
 """Annotated tables: a block of numbers, with margins about the samples and about the features."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -109,7 +111,8 @@ def test_no_order_of_the_margins_changes_the_values():
 
 def test_any_row_of_a_margin_may_hold_the_ids():
     codes = [f"c-{n}" for n in range(12)]
-    path = write(annotated({"Client code": codes, **ABOUT_SAMPLES}))
+    side = ABOUT_FEATURES | {f"Note {n}": ["none"] * 40 for n in range(20)}
+    path = write(annotated({"Client code": codes, **ABOUT_SAMPLES}, side))
     assert list(read_dataset(path, label="Class", id="Client code").X.index) == codes
     sheet = save("codes.csv", SHEET[["dx"]].set_axis(codes)[::-1])
     assert read_dataset(path, samples=sheet, label="dx").y.tolist() == LABELS
@@ -167,12 +170,11 @@ def test_a_remark_at_the_right_is_no_sample():
 
 def test_a_corner_with_two_titles():
     rows = annotated({"Sample name": IDS}, last=LABELS)
-    rows[1][3] = "Group      Pathway"
-    data = read_dataset(write(rows), label="Group")
-    assert (data.y.tolist(), data.features["Pathway"].iloc[1]) == (LABELS, "sugar")
-    rows[1][3] = "Group"
     rows[2:] = [[*row[:3], f"DB{n}", *row[4:]] for n, row in enumerate(rows[2:])]
-    assert read_dataset(write(rows), label="Group").y.tolist() == LABELS
+    for rows[1][3] in ("Group", "Group      HMDB", "Group\nHMDB"):
+        for transpose in (False, True):
+            data = read_dataset(write(rows, transpose=transpose), label="Group")
+            assert (data.y.tolist(), list(data.X.columns)) == (LABELS, GENES)
 
 
 def test_somascan():
@@ -235,17 +237,53 @@ def test_numbered_subjects_under_the_classes():
 @pytest.mark.parametrize("transpose", [False, True])
 @pytest.mark.parametrize("at_end", [False, True])
 def test_numbers_among_the_samples_annotation_are_no_features(at_end, transpose):
-    about = SHEET[["site", "age", "dx"]].assign(volume=[80, 100, 90] * 4, tissue="plasma")
+    about = SHEET[["site", "age", "dx"]].assign(yields=[80, 100, 90] * 4, tube=["a", "b"] * 6)
     table = COUNTS.T.join(about.iloc[:, ::-1]) if at_end else about.join(COUNTS.T)
     data, warning = warned(read_dataset, save("a.csv", table.T if transpose else table), label="dx")
     assert_holds(data)
     assert "'age'" in warning
-    assert_array_equal(data.samples[["age", "volume"]], about[["age", "volume"]])
+    assert_array_equal(data.samples[["age", "yields"]], about[["age", "yields"]])
 
 
-def test_an_undetected_feature_cuts_off_no_others():
+@pytest.mark.parametrize("title", ["id", "Sample name", "age", "subclass"])
+def test_a_row_of_numbers_whose_title_describes_samples(title):
+    path = write([*above({"dx": LABELS, title: range(70, 82)}, 1), *body({"name": GENES})])
+    assert_array_equal(warned(read_dataset, path, label="dx")[0].X, COUNTS.T)
+
+
+def test_a_label_among_the_features_cuts_off_none():
+    genes = ["".join(letters) for letters in product("ABCDEFGH", "KLMNO")]
+    for table, place in (COUNTS, 3), (COUNTS.set_axis(genes), 11):
+        frame = table.T
+        frame.insert(place, "dx", LABELS)
+        assert_holds(read_dataset(save("a.csv", frame), label="dx"), table)
+
+
+def test_the_header_may_be_the_groups():
+    subjects = [f"P{n}" for n in PAIRS]
+    path = write([*above({"dx": LABELS, "subject": subjects}, 1), *body({"name": GENES})])
+    data, _ = warned(read_dataset, path, label="dx", group="subject")
+    assert data.groups.tolist() == subjects
+    assert_array_equal(warned(read_features, path, data)[0].X, COUNTS.T)
+
+
+def test_an_export_of_one_sample():
+    data = read_dataset(write(annotated()), label="Class")
+    assert_holds(read_features(write([row[:5] for row in annotated()]), data), COUNTS[["S01"]])
+
+
+def test_names_with_spaces_in_a_margin():
+    names = [f"{gene} methyl ester" for gene in GENES]
+    side = {"Sort": range(300, 420, 3), "Biochemical": names, "Comp ID": range(30_000, 30_040)}
+    assert_holds(
+        read_dataset(write(annotated(features=side)), label="Class"), COUNTS.set_axis(names)
+    )
+
+
+@pytest.mark.parametrize("words", [["Undetermined"], ["<0.5", "<0.25"], ["OOR <", "OOR >"]])
+def test_an_undetected_feature_cuts_off_no_others(words):
     table = COUNTS.astype(object)
-    table.loc["G3"] = "<LOD"
+    table.loc["G3"] = (words * 12)[:12]
     data = read_dataset(save("a.csv", table), samples="sheet.csv", label="dx")
     assert_holds(data, COUNTS.drop("G3"))
 

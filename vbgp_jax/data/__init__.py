@@ -1,9 +1,9 @@
 """Simulated, public and users' own data, each as a `Dataset`."""
 
-from vbgp_jax.data._dataset import Dataset
+from vbgp_jax.data._dataset import Cohort, Dataset
 from vbgp_jax.data._example import write_example
 from vbgp_jax.data._public import PUBLIC_DATASETS, fetch_dataset
-from vbgp_jax.data._reading import Cohort, SamplesLeftOutWarning, read_dataset, read_features
+from vbgp_jax.data._reading import SamplesLeftOutWarning, read_dataset, read_features
 from vbgp_jax.data._simulation import make_simulation
 
 __all__ = [

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from vbgp_jax.data._dataset import Dataset
-from vbgp_jax.data._reading import Cohort
+from vbgp_jax.data._dataset import Cohort, Dataset
 from vbgp_jax.internal.checks import check_choice, check_weights
 from vbgp_jax.studies.internal import ColumnRoles, Design, Study, as_column, as_table
 

@@ -1,4 +1,4 @@
-"""The one container that every source of data fills."""
+"""The containers that every source of data fills."""
 
 import hashlib
 from collections.abc import Iterable, Mapping
@@ -107,6 +107,30 @@ class Dataset:
         classes = ", ".join(f"{label}: {size}" for label, size in self.outcome.sizes.items())
         samples, features = self.X.shape
         return f"<Dataset {self.name!r}: {samples} samples ({classes}) x {features} features>"
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """Measurements of new samples, and their labels if those were asked for.
+
+    Attributes
+    ----------
+    X : DataFrame, samples x features
+        The values, with the sample IDs as the index.
+    y, groups, batches : ndarray of text, or None
+        Each sample's class, group and batch, if those columns were named.
+    notes : tuple of str
+        What reading left out or changed.
+    checksums : mapping
+        The SHA-256 digest of each input file, by file name.
+    """
+
+    X: pd.DataFrame = field(repr=False)
+    y: np.ndarray | None = field(default=None, kw_only=True, repr=False)
+    groups: np.ndarray | None = field(default=None, kw_only=True, repr=False)
+    batches: np.ndarray | None = field(default=None, kw_only=True, repr=False)
+    notes: tuple[str, ...] = field(default=(), kw_only=True)
+    checksums: Mapping[str, str] = field(default_factory=dict, kw_only=True)
 
 
 def describe_features(names: Iterable[str], block: str, role: str) -> pd.DataFrame:

@@ -6,8 +6,8 @@
 choose the rows and columns, and `_values` reads them. `_study` and `_cohort` are the two readers.
 """
 
-from vbgp_jax.data._reading._cohort import Cohort, read_features
+from vbgp_jax.data._reading._cohort import read_features
 from vbgp_jax.data._reading._notes import SamplesLeftOutWarning
 from vbgp_jax.data._reading._study import read_dataset
 
-__all__ = ["Cohort", "SamplesLeftOutWarning", "read_dataset", "read_features"]
+__all__ = ["SamplesLeftOutWarning", "read_dataset", "read_features"]

@@ -61,5 +61,10 @@ def counts_rows(cells: list[str]) -> bool:
     return any(all(cell == str(n) for n, cell in enumerate(cells, start)) for start in (0, 1))
 
 
+def are_apart(cells: list[str]) -> bool:
+    """Whether those that are filled are mostly distinct."""
+    return mostly_distinct(list(filter(None, cells)))
+
+
 def mostly_distinct(cells: Collection[str]) -> bool:
     return 2 * len(set(cells) - {""}) > len(cells)

@@ -13,7 +13,6 @@ from vbgp_jax.internal.messages import count, listing
 
 def read_cls(path: Path, table: Table, dropped: list[str], encoding: str | None) -> Table:
     """Make a sample sheet for the samples of a table, in their order."""
-    _files.check_file(path)
     name, notes = path.name, table.notes
     lines = [line.split() for line in _files.read_lines(path, "", encoding, notes) if line.strip()]
     if len(lines) < 3 or not lines[0][0].isdecimal() or not lines[1][0].startswith("#"):
@@ -57,19 +56,13 @@ def _meaning(name: str, names: list[str], used: list[str], notes: Notes) -> dict
     by_appearance = dict(zip(used, names, strict=False))
     meaning = _in_words(classes)
     said = f"{name} labels the samples by position{meaning and ': '}{meaning}."
-    remedy = "Check which is meant, or give a sample sheet with IDs."
-    if any(classes[code] != by_appearance[code] for code in used):
-        notes.warn(
-            f"{said} GSEA names the classes in the order in which they first appear, and would "
-            f"read that {_in_words(by_appearance)}. {remedy}"
-        )
-    elif any(c[0].isalpha() and c[0].lower() != classes[c][0].lower() for c in used) or (
-        scheme is used and any(code in names and classes[code] != code for code in used)
-    ):
-        notes.warn(
-            f"{said} The labels differ from the names in its header, so they were paired in the "
-            f"order in which they first appear. {remedy}"
-        )
+    is_odd = any(c[0].isalpha() and c[0].lower() != classes[c][0].lower() for c in used)
+    is_odd |= scheme is used and any(code in names and classes[code] != code for code in used)
+    doubt = "The labels differ from the names in its header, so were paired as they first appear."
+    if is_swapped := any(classes[code] != by_appearance[code] for code in used):
+        doubt = f"GSEA names classes as they first appear, so {_in_words(by_appearance)}."
+    if is_odd or is_swapped:
+        notes.warn(f"{said} {doubt} Check which is meant, or give a sample sheet with IDs.")
     else:
         notes.add(said)
     return classes

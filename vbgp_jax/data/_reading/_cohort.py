@@ -1,14 +1,13 @@
 """Reading new samples for a model."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
-from vbgp_jax.data._dataset import Dataset
+from vbgp_jax.data._dataset import Cohort, Dataset
 from vbgp_jax.data._reading import _features, _joining, _options, _samples, _sheet
 from vbgp_jax.data._reading._cells import as_text
 from vbgp_jax.data._reading._inputs import StudyFiles, open_inputs
@@ -30,30 +29,6 @@ class _Need(NamedTuple):
     features: list[str]
     known: TableSchema
     axis: Axis
-
-
-@dataclass(frozen=True, eq=False)
-class Cohort:
-    """Measurements of new samples, and their labels if those were asked for.
-
-    Attributes
-    ----------
-    X : DataFrame, samples x features
-        The values, with the sample IDs as the index.
-    y, groups, batches : ndarray of text, or None
-        Each sample's class, group and batch, if those columns were named.
-    notes : tuple of str
-        What reading left out or changed.
-    checksums : mapping
-        The SHA-256 digest of each input file, by file name.
-    """
-
-    X: pd.DataFrame = field(repr=False)
-    y: np.ndarray | None = field(default=None, kw_only=True, repr=False)
-    groups: np.ndarray | None = field(default=None, kw_only=True, repr=False)
-    batches: np.ndarray | None = field(default=None, kw_only=True, repr=False)
-    notes: tuple[str, ...] = field(default=(), kw_only=True)
-    checksums: Mapping[str, str] = field(default_factory=dict, kw_only=True)
 
 
 def read_features(

@@ -31,16 +31,6 @@ _UNPACKERS: dict[bytes, Any] = {_GZIP: gzip.open, b"BZh": bz2.open, b"\xfd7zXZ":
 _FEWER = "Keep fewer features or samples."
 
 
-def check_file(path: Path) -> None:
-    if not path.exists():
-        raise FileNotFoundError(f"There is no file {path}. Check its name and folder.")
-    if not path.is_file():
-        raise OSError(f"{path} is a folder or a pipe. Give the path of a file.")
-    if not (size := path.stat().st_size):
-        raise ValueError(f"{path.name} is empty. Export it again.")
-    check_size(path.name, size)
-
-
 def check_size(name: str, size: int, doubt: str = "") -> None:
     if size > MAX_BYTES:
         limit = f"the size limit of {MAX_BYTES / 2**30:g} GiB, uncompressed"
@@ -68,6 +58,14 @@ def blaming(name: str, kind: str, remedy: str = "save it as CSV") -> Iterator[No
 
 
 def signature(path: Path) -> bytes:
+    """The first bytes of a file, which must exist and be within the limit."""
+    if not path.exists():
+        raise FileNotFoundError(f"There is no file {path}. Check its name and folder.")
+    if not path.is_file():
+        raise OSError(f"{path} is a folder or a pipe. Give the path of a file.")
+    if not (size := path.stat().st_size):
+        raise ValueError(f"{path.name} is empty. Export it again.")
+    check_size(path.name, size)
     with path.open("rb") as file:
         return file.read(8)
 
@@ -138,7 +136,7 @@ def read_lines(path: Path, member: str, encoding: str | None, notes: Notes) -> l
 def decode(name: str, content: bytes, encoding: str | None, notes: Notes) -> str:
     """Text in the given encoding, or else as Excel saves it: Unicode, or Windows-1252."""
     if encoding is not None:
-        with blaming(name, f"a {encoding}", "check the `encoding` option"):
+        with blaming(name, f"a {encoding}", "give the `encoding` option as, say, cp1250"):
             text = content.decode(encoding).removeprefix("\ufeff")
     else:
         from bs4.dammit import UnicodeDammit

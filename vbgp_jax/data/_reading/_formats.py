@@ -22,6 +22,7 @@ from vbgp_jax.data._reading._workbooks import Workbook
 from vbgp_jax.internal.messages import listing, quoted, suggestion
 
 _HEAD_LINES = 1000
+_FEW = 5  # numbers, such as a page of explanation has
 _QIIME_METADATA = re.compile(r'"?(#q2:|(#?sample[ _-]?(id|name)|id)"?\t)', re.IGNORECASE)
 
 
@@ -48,13 +49,10 @@ class File:
     def read(self, title: str, label: str | None, notes: Notes, option: str = "sheet") -> Table:
         name = self.path.name
         if title not in self.titles:
+            problem = f"{name} has no {self.noun or 'sheet'} {quoted(title)}"
             remedy = suggestion(title, self.titles) if self.noun else "It is not a workbook."
-            if os.path.isfile(title):
-                remedy = "A sample sheet goes in the `samples` option."
-            raise ValueError(
-                f"{name} has no {self.noun or 'sheet'} {quoted(title)} for the `{option}` option. "
-                + remedy
-            )
+            remedy = "A file goes in the `samples` option." if os.path.isfile(title) else remedy
+            raise ValueError(f"{problem} for the `{option}` option. {remedy}")
         table, self.used[title] = self._table(title, label), label is not None
         notes.extend(table.notes)
         table.notes = notes
@@ -103,7 +101,7 @@ class File:
             with suppress(ValueError):
                 table = self._table(title, label)
                 rows = map(table.row, range(min(table.n_rows, 100)))
-                has_numbers = any(sum(map(is_number, cells)) > 1 for cells in rows)
+                has_numbers = sum(is_number(cell) for cells in rows for cell in cells) > _FEW
                 if has_numbers if label is None else not label or table.positions(label):
                     yield title
 
@@ -121,7 +119,6 @@ class File:
 
 
 def open_file(path: Path, options: Options) -> File:
-    _files.check_file(path)
     start, suffix, file = _files.signature(path), path.suffix.lower(), partial(File, path, options)
     is_workbook = start.startswith(b"\xd0\xcf\x11\xe0")  # xls
     if not is_workbook and (start.startswith(b"PK\x03\x04") or suffix == ".xlsx"):

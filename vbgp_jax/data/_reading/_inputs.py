@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vbgp_jax.data._dataset import sha256
-from vbgp_jax.data._reading import _files
 from vbgp_jax.data._reading._cls import read_cls
 from vbgp_jax.data._reading._formats import open_file
 from vbgp_jax.data._reading._layout import all_names, candidate_axes
@@ -15,7 +14,7 @@ from vbgp_jax.data._reading._options import Options, resolve
 from vbgp_jax.data._reading._table import Table
 from vbgp_jax.internal.messages import quoted, suggestion
 
-_MOST_FIELDS = 1000
+_MOST_FIELDS = 200
 OptionsByBlock = dict[str | None, Options]  # The sample sheet's are under None.
 
 
@@ -42,8 +41,9 @@ def open_inputs(paths: dict[str, Path], options: OptionsByBlock, notes: Notes) -
     files = {path: open_file(path, options[block]) for block, path in paths.items()}
     opened, worksheet = list(files.values()), shared.sheet
     if sheet_path is not None and sheet_path.suffix.lower() != ".cls":
-        _files.check_file(sheet_path)
-        twin = next((file for path, file in files.items() if path.samefile(sheet_path)), None)
+        twin = next(
+            (f for f in opened if sheet_path.exists() and f.path.samefile(sheet_path)), None
+        )
         file = twin or open_file(sheet_path, shared)
         title, option = shared.samples_sheet, "samples_sheet"
         if title is None and file.noun and not any(other.noun for other in opened):
@@ -87,9 +87,9 @@ def _as_sheet(table: Table, label: str | None) -> Table:
     is_row = label and not table.positions(label) and label in (*table.captions, *table.column(0))
     if table.samples_in_rows is None and not is_row:
         return table
-    is_sheet = table.samples_in_rows is None and table.n_rows < _MOST_FIELDS
+    titles = table.column(0)[:_MOST_FIELDS] if table.samples_in_rows is None else []
     columns = [j for j in range(len(table.header)) if j not in (table.margin or {0})]
-    return table.sideways(table.column(0) if is_sheet else [label or ""], columns)
+    return table.sideways([label or "", *titles], columns)
 
 
 def _applied(options: OptionsByBlock, found: dict[str, Table], sheet: Table | None) -> list[Table]:

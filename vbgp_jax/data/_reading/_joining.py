@@ -79,12 +79,13 @@ def match_own(
         columns = _samples.guess_columns(table, {*not_ids} - {*features.names}, features.column)
     else:
         columns = _samples.labelled_columns(table, sheet.column(label or 0))
-        if not chosen and not mostly_distinct(repeated := [names[j] for j in columns]):
-            table.notes.warn(
-                f"The header of {table.name} repeats {listing(sorted({*repeated}), 3)}, so the "
-                "samples are numbered by column. If some share a patient, use the `group` option."
-            )
-            names = [f"column {j + 1}" if j in columns else name for j, name in enumerate(names)]
+    own = [names[j] for j in columns]
+    if not chosen and len(own) > 2 and not mostly_distinct(own):
+        table.notes.warn(
+            f"The header of {table.name} repeats {listing(sorted({*own}), 3)}, so the samples are "
+            "numbered by column. If some share a patient, use the `group` option."
+        )
+        names = [f"column {j + 1}" if j in columns else name for j, name in enumerate(names)]
     return Match(pd.Series(names, dtype=object)[columns], Axis(table, names))
 
 

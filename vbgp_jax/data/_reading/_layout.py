@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from itertools import islice, product
 from typing import NamedTuple
 
-from vbgp_jax.data._reading._cells import counts_rows, is_name, is_text, mostly_distinct
+from vbgp_jax.data._reading._cells import are_apart, counts_rows, is_name, is_text, mostly_distinct
 from vbgp_jax.data._reading._table import Table
 from vbgp_jax.data._reading._vocabulary import FEATURE_TITLE
 from vbgp_jax.internal.messages import listing, near_match, quoted
@@ -53,7 +53,7 @@ def candidate_axes(
     columns = [table.find(id, "id")] if id and table.positions(id) else dict.fromkeys(likely)
     above = [Axis(table, cells, title=title) for title, cells in table.captions.items()]
     across = [axis for axis in above if axis.title == table.caption(id)]
-    across = across or [Axis(table, table.header), *(a for a in above if mostly_distinct(a.names))]
+    across = across or [Axis(table, table.header), *(a for a in above if are_apart(a.names))]
     axes = [*across, *(column_axis(table, column) for column in columns)]
     return [axis for axis in axes if in_rows in (None, axis.in_rows)]
 

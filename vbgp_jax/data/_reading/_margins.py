@@ -16,7 +16,7 @@ from itertools import takewhile
 from vbgp_jax.data._reading._cells import GAP, is_number, is_text, mostly_distinct, split
 from vbgp_jax.data._reading._table import Rows, Table, TextTable
 from vbgp_jax.data._reading._text import first_rows, make_table
-from vbgp_jax.data._reading._vocabulary import SUBJECT_TITLE, TOTAL
+from vbgp_jax.data._reading._vocabulary import ID_TITLE, SUBJECT_TITLE, TOTAL
 from vbgp_jax.internal.messages import count, listing
 
 Cells = list[str]
@@ -114,9 +114,11 @@ def _find_header(head: list[Cells], label: str | None) -> int:
     end = is_data.index(True, first + 1) if has_numbers else first + 1
     best = max(range(first, end), key=lambda i: (len(set(filled[i])), head[i][0][:1] != "#"))
     # Rows of classes and ages may come before the IDs.
-    later = (i for i in range(end, len(head)) if len(set(filled[i])) >= nearly_full)
-    ids = (i for i in later if not is_data[i] or SUBJECT_TITLE.fullmatch(head[i][0]))
-    return best if is_varied[best] else next(ids, best)
+    later = [i for i in range(end, len(head)) if len(set(filled[i])) >= nearly_full]
+    ids = [i for i in later if label is None and ID_TITLE.fullmatch(head[i][0])]
+    if not is_varied[best]:
+        ids += [i for i in later if not is_data[i] or SUBJECT_TITLE.fullmatch(head[i][0])]
+    return best if ID_TITLE.fullmatch(head[best][0]) else [*ids, best][0]
 
 
 def _is_value(cell: str) -> bool:
@@ -130,7 +132,7 @@ def _are_values(cells: Cells) -> bool:
 def _start(cells: Cells) -> int:
     """Where the values begin in a row that has only a title and blanks before them, or else 0."""
     filled = [j for j, cell in enumerate(cells) if cell]
-    start = 0 if len(filled) < 3 else filled[0] + 1 if filled[0] else filled[1]
+    start = 0 if len(filled) < 2 else filled[0] + 1 if filled[0] else filled[1]
     return start if start > 1 and 2 * (len(filled) - 1) >= len(cells) - start else 0
 
 
@@ -140,7 +142,7 @@ def _find_corner(head: list[Cells]) -> tuple[range, int | None, int]:
     head = [_fitted(cells, max(map(len, head)))[left:] for cells in head]
     starts, sizes = list(map(_start, head)), [sum(map(bool, cells)) for cells in head]
     first = next(i for i, size in enumerate(sizes) if starts[i] or size >= 0.8 * max(sizes) - 1)
-    widths = sorted(filter(None, starts[first : first + 3]), reverse=True)
+    widths = sorted(takewhile(bool, starts[first + (not starts[first]) :]), reverse=True)
     width = max(widths, key=widths.count, default=0)
     sides, blocks = [cells[:width] for cells in head], [cells[width:] for cells in head]
     is_bare = [sum(map(bool, side)) <= max(1, width // 3) for side in sides]
@@ -173,9 +175,6 @@ def _read_corner(top: dict[int, Cells], titles: int | None, width: int) -> tuple
     names = {i: next(filter(None, top[i][:width][::-1]), f"row {i + 1}") for i in top}
     blocks = {i: cells[width:] for i, cells in top.items() if any(cells[width:])}
     side = _fitted([] if titles is None else top[titles], width)
-    if titles is not None:  # The last may be two titles: the row's, and then the column's.
-        names[titles], *rest = re.split(r"\s{2,}|\n", names[titles])
-        side[-1] = " ".join(rest) or side[-1]
     sizes = {i: len(set(cells) - {""}) for i, cells in blocks.items()}
     ids = max(blocks, key=lambda i: (sizes[i], not _are_values(blocks[i]), i == titles))
     return side + blocks[ids], {names[i]: [""] * width + cells for i, cells in blocks.items()}

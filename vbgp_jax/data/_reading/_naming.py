@@ -56,7 +56,7 @@ def name_features(samples: Axis, listed: Collection[str], id: str | None) -> Axi
         header, captions = [table.header[j] for j in block], table.captions.values()
         if not title and header in ([cells[j] for j in block] for cells in captions):
             about = table.sideways(columns=block)
-            title = about.header[_best(about, list(range(1, len(about.header))))]
+            title = about.header[_best(about, list(range(1, len(about.header))), True)]
         return Axis(table, table.captions[title] if title else table.header, title=title)
     if id and table.positions(id):
         return column_axis(table, table.find(id, "id"))
@@ -65,14 +65,14 @@ def name_features(samples: Axis, listed: Collection[str], id: str | None) -> Axi
         free = sorted({free[0], *name_columns(table)}.intersection(free))
     # A column may name the sample in which each feature was seen best.
     own = [j for j in free if not all(cell in listed for cell in spaced(table.column(j)) if cell)]
-    return column_axis(table, _best(table, own or free))
+    return column_axis(table, _best(table, own or free, bool(table.margin and not table.own_id)))
 
 
 def may_number_rows(axis: Axis) -> bool:
     return _doubt(axis.names, axis.title or "")[1] in (_NUMBERING, _LEFTOVER)
 
 
-def _best(table: Table, columns: list[int]) -> int:
+def _best(table: Table, columns: list[int], is_margin: bool) -> int:
     """The first column that leaves no doubt."""
     doubts = {j: _doubt(table.column(j), table.header[j]) for j in columns if any(table.column(j))}
     if all(doubt == _KINDS for _, doubt in doubts.values()):
@@ -91,7 +91,9 @@ def _best(table: Table, columns: list[int]) -> int:
         if doubts[first] == (1, _NUMBERING):
             return 0 if share == 1 else 2
         is_wordy = 2 * sum(" " in cell for cell in cells) > len(cells)
-        return 0 if ((share == 1 and not title) if is_wordy else share >= 0.75) else 2
+        return (
+            0 if ((share == 1 and (is_margin or not title)) if is_wordy else share >= 0.75) else 2
+        )
 
     column = min(doubts, key=rank) if doubts[first][0] else first
     source = f"The feature names are from {quoted(table.title(column))}"

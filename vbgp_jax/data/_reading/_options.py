@@ -58,14 +58,13 @@ class Options:
 
     @classmethod
     def _parse(cls, given: Mapping[str, Any]) -> Self:
-        sep, long = _SEPARATORS.get(given["sep"], given["sep"]), split_names(given["long"])
+        sep, long = _SEPARATORS.get(given["sep"], given["sep"]), _split(given["long"])
         ways = "samples-in-rows or samples-in-columns"
         for option, is_valid, remedy in [
             ("orientation", given["orientation"] in _IN_ROWS, ways),
             ("long", len(set(long)) == len(long) == 3, "three columns, as SAMPLE,FEATURE,VALUE"),
             ("sep", len(sep or "") == 1 and sep not in '"\r\n', "one character, or tab"),
             ("decimal", given["decimal"] in (".", ","), "'.' or ','"),
-            ("encoding", _is_encoding(given["encoding"]), "a name such as utf-8 or cp1250"),
         ]:
             if (value := given[option]) and not is_valid:
                 raise ValueError(f"The `{option}` option takes {remedy}, not {quoted(value)}.")
@@ -75,7 +74,7 @@ class Options:
         return cls(
             **names,
             samples=None if given["samples"] is None else Path(given["samples"]).expanduser(),
-            missing=split_names(given["missing"]),
+            missing=_split(given["missing"]),
             samples_in_rows=None if long else _IN_ROWS.get(given["orientation"]),
             long=long,
             sep=sep or None,
@@ -99,7 +98,7 @@ def whole_names(option: Names) -> list[str]:
     return [name for name in map(as_text, items) if name]
 
 
-def split_names(option: Names) -> list[str]:
+def _split(option: Names) -> list[str]:
     return whole_names(option.split(",") if isinstance(option, str) else option)
 
 
@@ -114,11 +113,3 @@ def resolve(items: list[str], known: Container[str]) -> list[str]:
             names.append(",".join(pieces[:size]))
             del pieces[:size]
     return whole_names(names)
-
-
-def _is_encoding(name: str | None) -> bool:
-    try:
-        "a".encode(name or "")
-    except (LookupError, ValueError):
-        return False
-    return True

@@ -48,7 +48,7 @@ def read_matrices(name: str, content: bytes) -> dict[str, Matrix]:
         return pd.DataFrame(values.to_numpy().reshape(shape, order="F"), *axes)
 
     extension = ".rda" if content.startswith(b"R") else ".rds"
-    with blaming(name, "a plain R data", "save the table alone, with no functions"):
+    with blaming(name, "a plain R data", "save the matrix alone"):
         parsed = rdata.parser.parse_data(content, extension=extension)
         found = dict(_matrices("", convert(parsed.object), {}))
     if repeated:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from vbgp_jax.data._reading import _sheet
-from vbgp_jax.data._reading._cells import mostly_distinct
+from vbgp_jax.data._reading._cells import are_apart, mostly_distinct
 from vbgp_jax.data._reading._inputs import StudyFiles
 from vbgp_jax.data._reading._layout import either_way
 from vbgp_jax.data._reading._options import Options, resolve
@@ -46,8 +46,14 @@ class Sheet(NamedTuple):
         text[self.label] = _sheet.choose_labelled(labels, classes, notes, known).to_numpy()
         text = text[text[self.label] != ""].copy()
         for noun, j in ("group", self.group), ("batch", self.batch):
-            if j is not None:
-                text[j] = _sheet.name_every(text[j].set_axis(ids[text.index]), noun, notes).values
+            if j is None:
+                continue
+            if lone := list(ids[text.index[text[j] == ""]]):
+                raise ValueError(
+                    f"There is no {noun} for {listing(lone)}. Give a sample that stands alone a "
+                    f"{noun} of its own, or use the `drop` option."
+                )
+            text[j] = _sheet.unify(text[j].set_axis(ids[text.index]), noun, notes).to_numpy()
         return text
 
 
@@ -55,19 +61,19 @@ def own_sheet(table: Table, roles: Options) -> Table:
     """What describes the samples within a table: the table itself, or its captions and rows."""
     if table.samples_in_rows:
         return table
-    if table.header[0] and not mostly_distinct(table.header):  # LEfSe's is a row of classes.
-        table.captions.setdefault(table.header[0], ["", *table.header[1:]])
     covariates = resolve(roles.covariates, {*table.column(0), *table.captions})
-    titles = [t for t in (roles.label, roles.group, roles.batch, *covariates) if t]
-    label = roles.label or table.label
-    if table.samples_in_rows is None and not table.caption(label) and table.positions(label):
+    label, corner = (
+        roles.label or table.label,
+        "" if mostly_distinct(table.header) else table.header[0],
+    )
+    is_above = table.caption(label) or (corner and table.positions(label) == [0])  # as in LEfSe
+    if table.samples_in_rows is None and not is_above and table.positions(label):
         return table
-    across = table.sideways(titles)
+    across = table.sideways([*filter(None, [label, roles.group, roles.batch, *covariates, corner])])
     if table.samples_in_rows is False or not table.positions(label):
         return across if table.samples_in_rows is False or across.positions(label) else table
     # A corner's title is that of a row and of a column. Only one of them will repeat its names.
-    cells = {side: side.column(side.positions(label)[0]) for side in (table, across)}
-    fitting = [side for side in cells if not mostly_distinct(list(filter(None, cells[side])))]
+    fitting = [t for t in (table, across) if not are_apart(t.column(t.positions(label)[0]))]
     if len(fitting) == 2:
         raise either_way(table, f"label {quoted(label)}")
     return [*fitting, table][0]

@@ -82,7 +82,7 @@ def guess_columns(table: Table, skipped: Collection[str], name_column: int | Non
             f"{listing(names, 4)}. {_DECIDE}"
         )
     # One word all the way down, such as "failed", may stand in for a sample's values.
-    failed = [j for j in among if len(set(table.column(j)) - {*MISSING_VALUES, "+"}) == 1]
+    failed = [j for j in among if len(set(table.column(j)) - {*MISSING_VALUES}) == 1]
     titles = list(map(table.title, failed))
     notes.left_out("column", "with a word for values", titles, SamplesLeftOutWarning)
     notes.add(f"Took {count(len(names), 'column')} of numbers as samples: {listing(names)}.")
@@ -130,10 +130,11 @@ def not_samples(X: pd.DataFrame, others: pd.DataFrame, typical: Typical | None) 
 
 
 def _is_annotation(table: Table, column: int) -> bool:
-    """Whether a column is known by its name to describe genes, or comes first and numbers them."""
+    """Whether a column describes genes by its name, numbers them, or sums up a class."""
     name = table.header[column]
     counter = column == 0 and table.n_rows >= MIN_COUNTED_ROWS and counts_rows(table.column(0))
-    return ANNOTATION.fullmatch(name) is not None or (not name and column == 0) or counter
+    is_summary = any(c[column] == "NA" and name in c for c in table.captions.values())
+    return bool(ANNOTATION.fullmatch(name)) or (not name and column == 0) or counter or is_summary
 
 
 def _family(name: str) -> str:

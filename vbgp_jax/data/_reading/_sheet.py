@@ -54,7 +54,12 @@ def unify(cells: pd.Series, noun: str, notes: Notes, known: Collection[str] = ()
     sizes, spellings = Counter(cells), dict[str, list[str]]()
     for name in sorted({*sizes, *known}, key=lambda n: (n not in known, -sizes[n], n)):
         spellings.setdefault(_SLIPS.sub("", normalize("NFKC", name)).casefold(), []).append(name)
-    alike = [names for names in spellings.values() if not any(map(_GENOTYPE.fullmatch, names))]
+    is_alone = len(spellings.keys() - {""}) == 1  # So even AA and aa must differ.
+    alike = [
+        n
+        for n in spellings.values()
+        if not any(map(_GENOTYPE.fullmatch, [*n, "".join(n) * is_alone]))
+    ]
     changes = {name: first for first, *others in alike for name in others if name not in known}
     if changes:
         notes.warn(
@@ -80,16 +85,6 @@ def choose_labelled(
     others = listing([name for name in present if name not in classes])
     notes.left_out("sample", f"labelled {others}", list(labels.index[labelled & ~wanted]))
     return labels.where(wanted, "")
-
-
-def name_every(cells: pd.Series, noun: str, notes: Notes) -> pd.Series:
-    """Every sample's group or batch."""
-    if lone := list(cells.index[cells == ""]):
-        raise ValueError(
-            f"There is no {noun} for {listing(lone)}. Give a sample that stands alone a {noun} of "
-            "its own, or use the `drop` option."
-        )
-    return unify(cells, noun, notes)
 
 
 def categories(name: str, cells: pd.Series, sheet: Table) -> list[str]:

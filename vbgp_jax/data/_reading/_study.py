@@ -119,11 +119,9 @@ def read_dataset(
     notes, paths = Notes(), _options.table_paths(path)
     options = Options.by_block(locals(), paths)
     if isinstance(path, str) and path in PUBLIC_DATASETS and not Path(path).is_file():
-        given = dict(vars(options[None]))
-        wanted = given.pop("classes")
-        if any(given.values()) or orientation:
+        if orientation or any(v for key, v in vars(options[None]).items() if key != "classes"):
             raise ValueError(f"{quoted(path)} is a public set: only the `classes` option applies.")
-        data = fetch_dataset(path)
+        data, wanted = fetch_dataset(path), options[None].classes
         labels = pd.Series(data.y, data.X.index, dtype=object)
         kept = _sheet.choose_labelled(labels, _options.resolve(wanted, data.y), notes).values != ""
         data = replace(data, X=data.X[kept], y=data.y[kept])

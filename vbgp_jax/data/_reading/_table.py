@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from vbgp_jax.data._reading._cells import GAP, MISSING_VALUES, as_text, clean, counts_rows, split
+from vbgp_jax.data._reading._cells import GAP, as_text, clean, counts_rows, split
 from vbgp_jax.data._reading._files import check_shape
 from vbgp_jax.data._reading._notes import Notes
 from vbgp_jax.data._reading._numbers import Notation, Parsed, parse
+from vbgp_jax.data._reading._vocabulary import NO_VALUE
 from vbgp_jax.internal.messages import quoted, suggestion
 
 Rows = dict[int, str]  # by their line number in the file
@@ -87,15 +89,16 @@ class Table(ABC):
     def declare_text(self, columns: Iterable[int]) -> None:
         """A few whole numbers that a file calls text are codes. Many are ages, saved carelessly."""
         for j in columns:
-            codes = set(self.column(j)).difference(MISSING_VALUES)
+            codes = set(filterfalse(NO_VALUE.fullmatch, set(self.column(j))))
             if 0 < len(codes) <= _MOST_CODES and all(map(str.isdecimal, codes)):
                 self.categories.add(self.header[j])
 
     def sideways(self, titles: Collection[str] = (), columns: Places = ()) -> "Table":
         """A row for each column, or for these: its name, its captions and the rows so titled."""
-        names, fields = self.column(0) if titles else [], dict(self.captions)
-        for row in (row for title in titles for row in _places(title, names)[:1]):
-            fields.setdefault(names[row], ["", *self.row(row)[1:]])
+        corner = "" if self.margin else self.header[0]
+        names, fields = [corner, *self.column(0)] if titles else [], dict(self.captions)
+        for k in (k for title in titles for k in _places(title, names)[:1]):
+            fields.setdefault(names[k], ["", *(self.row(k - 1) if k else self.header)[1:]])
         frame = pd.DataFrame(fields, pd.Index(self.header, name=self.own_id or "samples"))
         return self.part(frame.iloc[columns or slice(None)])
 
@@ -144,9 +147,10 @@ class Table(ABC):
 
 
 def _places(title: str, titles: list[str]) -> list[int]:
-    """Where a title is, or failing that where it is in another letter case."""
+    """Where a title is, or else is in another letter case, or is one of the two in a corner."""
+    parts = (own.lower().replace("\n", "  ").split("  ") for own in titles)
     exact = [k for k, own in enumerate(titles) if own == title]
-    return exact or [k for k, own in enumerate(titles) if own.lower() == title.lower()]
+    return exact or [k for k, own in enumerate(parts) if title.lower() in map(str.strip, own)]
 
 
 class TextTable(Table):

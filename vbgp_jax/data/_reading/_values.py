@@ -6,13 +6,15 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
+from vbgp_jax.data._names import stem
 from vbgp_jax.data._reading import _cells
 from vbgp_jax.data._reading._cells import MISSING_VALUES, resembles_number
+from vbgp_jax.data._reading._likeness import spaced
 from vbgp_jax.data._reading._notes import Notes
 from vbgp_jax.data._reading._numbers import Notation, find_notation
 from vbgp_jax.data._reading._samples import MIN_COUNTED_ROWS
 from vbgp_jax.data._reading._table import Table
-from vbgp_jax.data._reading._vocabulary import ANNOTATION, DATE, SUBJECT_TITLE, UNDETECTED
+from vbgp_jax.data._reading._vocabulary import ANNOTATION, DATE, SAMPLE_FIELD
 from vbgp_jax.internal.messages import count, listing, quoted
 
 _PLAINLY = (
@@ -23,7 +25,7 @@ _FILL_IN = "Fill them in, or use the `drop` option."
 _MIN_SUMMED = 5
 _PROBE_CELLS = 20_000
 _PROBE_COLUMNS = 200
-_WIDEST_MARGIN = 30
+_NUMBERS_PER_TEXT = 5  # at most, in a margin
 
 IfEmpty = Literal["refuse", "skip", "keep"]
 
@@ -105,25 +107,40 @@ def _measurements(chosen: Selection, values: Any, text: Any, fields: list[int]) 
         keep[marked] = False
 
     wordy, edges = text.any(axis=0), list(fields)
+    read_line = chosen.table.column if chosen.samples_in_rows else chosen.table.row
     wordy[wordy] = np.isnan(values[:, wordy]).all(axis=0)
     for feature in np.flatnonzero(wordy).tolist():
-        cell, _ = chosen.cell(sample := text[:, feature].argmax(), feature)
-        if wordy.all() or resembles_number(cell):
-            raise _not_a_number(chosen, sample, feature)
-        edges += [] if UNDETECTED.match(cell) else [places[feature]]
+        line = read_line(places[feature])
+        words = [line[place] for place in compress(chosen.samples, text[:, feature])]
+        if wordy.all() or resembles_number(words[0]):
+            raise _not_a_number(chosen, text[:, feature].argmax(), feature)
+        # An undetected feature has one word throughout, or limits such as <0.5.
+        if len(set(words)) > 1 and {"<", ">"}.isdisjoint(words[0]):
+            edges.append(places[feature])
     leave_out(wordy, "of text", None)
     if chosen.samples_in_rows:
         leave_out(_counters(chosen, values), "of row numbers or constants")
-    # What the samples' annotation cuts off at either end is more of it, if a block remains.
-    reach = min(_WIDEST_MARGIN, places[-1] // 2)
-    edges += [place for place in places[:reach] if SUBJECT_TITLE.fullmatch(chosen.features[place])]
-    start = max((place for place in edges if place <= reach), default=-1)
-    stop = min((place for place in edges if place > places[-1] - reach), default=np.inf)
-    outside = np.less_equal(places, start) | np.greater(places, stop)
-    if 4 * np.sum(outside & keep) <= keep.sum():
-        leave_out(outside, "of numbers among the samples' annotation, apart from the features")
+    outside = _outside(chosen.features, edges) & keep
+    if 3 * outside.sum() <= keep.sum():  # Otherwise there is no block to speak of.
+        leave_out(outside, "of numbers about the samples, which the `covariates` option can add")
     leave_out(_totals(values, keep), "with the sum of the others")
     return keep
+
+
+def _outside(features: dict[int, str], edges: list[int]) -> np.ndarray:
+    """Mark what lies among the samples' annotation, whose text is at the `edges`, at either end."""
+    places, names = np.array(list(features)), list(features.values())
+    marked = np.zeros(len(places), bool)
+    for way in (1, -1):
+        depths = np.sort([np.sum(way * places < way * edge) for edge in edges])
+        limits = np.minimum(_NUMBERS_PER_TEXT * np.arange(1, len(edges) + 1), len(places) // 2)
+        marked[::way][: (depth := int(depths[depths <= limits].max(initial=0)))] = True
+        for k in range(len(places))[::way][: depth + _NUMBERS_PER_TEXT]:
+            marked[k] |= SAMPLE_FIELD.fullmatch(names[k]) is not None
+    # G1 belongs with G2 and G3, wherever it lies.
+    stems = {stem(names[k]) for k in spaced(np.flatnonzero(~marked).tolist())}
+    marked[marked] = [stem(name) not in stems for name in compress(names, marked)]
+    return marked
 
 
 def _counters(chosen: Selection, values: np.ndarray) -> np.ndarray:

@@ -11,6 +11,10 @@ ID_TITLE = _words(r"samples?[ ._]?(id|name)?|id")
 SUBJECT_TITLE = _words(
     r"(sample|patient|subject|donor|animal|mouse|barcode)[ ._]?(id|no\.?|nr\.?|num|number|#)?"
 )
+SAMPLE_FIELD = _words(
+    rf"{ID_TITLE.pattern}|{SUBJECT_TITLE.pattern}|age|sex|gender|bmi|batch|plate|pair|volume"
+    r"|(sub)?class|group|(injection|run).?order|qc\W.*|normscale.*"
+)
 FEATURE_TITLE = _words(r"^(?!.*index).*(entrez|gene|probe|feature|.ids?$|id_ref)")
 ANNOTATION = _words(
     r"((gene|transcript|tx|exon|effective|sequence)[ ._]?)?"
@@ -19,6 +23,7 @@ ANNOTATION = _words(
     r"|log2?[ ._]?(fc|fold[ ._]?change)|fold[ ._]?change|lfcse|stat|logcpm|aveexpr"
     r"|(adj[ ._]?)?[pq][ ._-]?val(ue)?|p[ ._]?adj|fdr"
     r"|m/?z|rt|mass|score|peptides|mol\. weight \[kda\]"
+    r"|reverse|(potential.)?contaminant|only.identified.by.site"
 )
 TOTAL = _words(r"(grand )?(totals?|sum):?")
 
@@ -30,12 +35,11 @@ DECOY_PREFIXES = ("REV__", "CON__")
 
 # What stands for no label, name or covariate. The last are GCT's and a spreadsheet's own.
 NO_VALUE = _words(
-    r"\[?(n[./]?a\.?|n[./]d\.?|nan|nat|null|missing(:.*| data| value)?|unknown|restricted.access"
-    r"|not.(applicable|available|collected|determined|evaluated|known|provided|reported))\]?"
-    r"|\[(discrepancy|pending|completed)\]|<NA>|'?[-–—]+|\?+|\.|"
-    r"|-666|#N/?[A-Z]{1,2}|#[^\s#]+[!?]|Err:\d+"
+    r"[\[<]?(n[./]?a\.?|n[./]d\.?|nan|(?-i:NaT|null|NULL)|missing(:.*|.data|.value)?|no.data|tbd"
+    r"|unk(nown)?|unspecified|undetermined|pending|restricted.?access|not.?(applicable|available"
+    r"|collected|determined|evaluated|known|provided|recorded|reported|specified|stated))[\]>]?"
+    r"|\[(discrepancy|completed)\]|'?[-–—]+|\?+|\.||\\N|-666|#N/?[A-Z]{1,2}|#[^\s#]+[!?]|Err:\d+"
 )
-UNDETECTED = _words(r"[<>#]|.*\b(n\.?d|b?lo[dq]|bdl|fail|filter|not|below)")
 DATE = re.compile(r"\d\d?-(Mar|Sep|Oct|Dec)|(\d{4}-\d\d-\d\d )?\d\d:\d\d:\d\d(\.\d+)?")
 
 # What read counters write among the genes, however a program has since respelt it.
@@ -47,7 +51,8 @@ _DIGIT = re.compile(r"\d")
 _TAXA_TITLE = _words(r"(?<![a-z])(otu|asv|tax(on|a|onomy)|clade|species|genus|lineage)(?![a-hj-z])")
 _TAXON = _words(
     r"\b[dkpcofgs]__|^([zm]?otu|asv|sv|taxon|taxa)[\W_]?\d|^[0-9a-f]{32}$|^[acgt]{50,}$"
-    r"|bacter(?!ial)|bacill|cocc(us|aceae)|aceae|clostrid|monas|prevotell|veillonell"
+    r"|bacter(?!ial)|bacill|cocc(us|aceae)|aceae|clostrid|monas"
+    r"|(?-i:^[A-Z][a-z]+(ia|ella|us|oides|spira|myces|vibrio|ister|ipes))([ _.]|$)"
 )
 
 

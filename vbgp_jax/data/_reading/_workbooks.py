@@ -6,6 +6,7 @@ import zipfile
 from collections import Counter
 from datetime import date, datetime
 from pathlib import Path
+from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
@@ -42,7 +43,7 @@ class Workbook:
                 f"{_REMEDY}."
             ) from error
         _files.check_shape(name, sheet.height, sheet.width)
-        cells = enumerate(sheet.iter_rows(preserve_errors=True), 1)
+        cells: Any = enumerate(sheet.iter_rows(preserve_errors=True), 1)
         rows = {n: GAP.join(map(_as_shown, row)) for n, row in cells if row.count("") < len(row)}
         return find_table(name, rows, label, ragged=False)
 
