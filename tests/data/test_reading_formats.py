@@ -223,6 +223,7 @@ def test_gct_with_cls(tmp_path, labels):
         data = read_dataset(write(tmp_path, "data.gct", GCT), samples=cls)
     assert data.X.to_dict("list") == {"g1": [1, 2, 3], "g2": [4, 5, 6]}
     assert data.y.tolist() == ["ill", "well", "ill"]
+    assert any("'id' in labels.cls" in note for note in data.notes)
 
 
 def test_gct_that_describes_its_samples(tmp_path):

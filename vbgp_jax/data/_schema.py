@@ -77,8 +77,11 @@ class Schema(NamedTuple):
         tables = {
             block: TableSchema(
                 table["typical"] and Typical(**table["typical"]),
-                *(tuple(table[field]) for field in ("left_out", "missing", "long")),
-            )._replace(are_taxa=bool(table.get("are_taxa")))
+                tuple(table["left_out"]),
+                tuple(table["missing"]),
+                tuple(table["long"]),
+                bool(table.get("are_taxa")),
+            )
             for block, table in stored["tables"].items()
         }
         return cls(tables, dict(stored["covariates"]), bool(stored.get("is_narrow")))

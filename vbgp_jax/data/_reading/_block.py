@@ -48,8 +48,8 @@ def read_block(match: Match, inputs: StudyFiles, sheet: Sheet, samples: pd.DataF
     if sheet.table is not table:
         copies = _features.sheet_copies(X, samples.loc[rows].set_axis(X.index), table.notes)
         X = X.drop(columns=copies) if copies else X
-    first = {name: place for place, name in reversed(features.items())}
-    kept = {name: first[name] for name in X.columns.tolist()}
+    kept = dict.fromkeys(X.columns.tolist(), 0)
+    kept.update((name, place) for place, name in reversed(features.items()) if name in kept)
     described, schema = _annotate(names, annotation, kept), _remember(names, axis, kept, X)
     known = [*match.ids, *axis.names, *names.names]
     known += map(table.in_block, names.names if table.block and inputs.dropped else ())

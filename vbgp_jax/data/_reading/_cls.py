@@ -38,7 +38,7 @@ def read_cls(path: Path, table: Table, dropped: list[str], encoding: str | None)
         )
     classes = _meaning(name, names, list(dict.fromkeys(codes)), notes)
     sheet = table.part(pd.DataFrame({"id": ids, "class": [classes[code] for code in codes]}))
-    sheet.label = "class"
+    sheet.name, sheet.label = name, "class"
     return sheet
 
 

@@ -27,7 +27,8 @@ class StudyFiles(NamedTuple):
     notes: Notes
 
     def note_dropped(self, known: list[str]) -> None:
-        names = dict.fromkeys([*known, *(n for t in self.tables for n in [*t.header, *t.captions])])
+        titles = (title for table in self.tables for title in [*table.header, *table.captions])
+        names = dict.fromkeys([*known, *titles] if self.dropped else ())
         for name in (name for name in self.dropped if name not in names):
             raise ValueError(
                 f"{' or '.join(table.name for table in self.tables)} has no column or row "

@@ -40,16 +40,14 @@ def find_table(name: str, rows: Rows, label: str | None, *, ragged: bool = True)
     if not plain:
         raise ValueError(f"{name} holds no table. Export it again.")
     gaps = Counter(row.count(GAP) for row in reversed(plain)).most_common(1)[0][0]
-    found = {n: match for n, row in rows.items() if (match := _DIRECTIVE.match(row))}
+    marked = {number: row for number, row in rows.items() if row.startswith("#")}
+    found = {n: match for n, row in marked.items() if (match := _DIRECTIVE.match(row))}
     directives = [(match, split(rows.pop(n)[match.end() :])) for n, match in found.items()]
     if any(match["portal"] for match in found.values()):  # Its other rows with # are no header.
-        rows = {number: row for number, row in rows.items() if not row.startswith("#")}
+        rows = {number: row for number, row in rows.items() if number not in marked}
     # A full row that starts with # is a header or a name, not a comment.
-    numbers = [
-        number
-        for number, row in rows.items()
-        if not row.startswith("#") or (row.count(GAP) == gaps and GAP in row.rstrip(GAP))
-    ]
+    comments = {n for n, r in marked.items() if r.count(GAP) != gaps or GAP not in r.rstrip(GAP)}
+    numbers = [number for number in rows if number not in comments]
     # A last row of totals is left out, unless other rows start with the same word, as a class does.
     firsts = (rows[n].lstrip(f"{GAP} ").partition(GAP)[0].strip() for n in numbers[:0:-1])
     if len(numbers) > 2 and TOTAL.fullmatch(last := next(firsts)) and last not in firsts:

@@ -52,8 +52,8 @@ def _read_geo(name: str, rows: Rows) -> Table:
     lines = (split(row.removeprefix("!Sample_")) for row in rows.values() if row[:8] == "!Sample_")
     cells = [(field, j, cell) for field, *cells in lines for j, cell in enumerate(cells)]
     # A sample that lacks a characteristic has its later ones a row higher.
-    pairs = ((f, j, *c.split(":", 1)) for f, j, c in cells if "characteristics" in f and ":" in c)
-    tags = [(key.strip() + " (ch2)" * f.endswith("ch2"), j, value) for f, j, key, value in pairs]
+    pairs = ((f, j, c.split(":", 1)) for f, j, c in cells if "characteristics" in f and ":" in c)
+    tags = [(key.strip() + " (ch2)" * f.endswith("ch2"), j, value) for f, j, (key, value) in pairs]
     fields, tagged = _gathered(cells), _gathered(tags)
     ids = [cell for cell in fields.get("geo_accession", {}).values() if cell]
     body = {number: row for number, row in rows.items() if not row.startswith("!")}

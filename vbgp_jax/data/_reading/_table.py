@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import filterfalse
 from typing import Any
@@ -20,7 +21,7 @@ from vbgp_jax.internal.messages import quoted, suggestion
 
 Rows = dict[int, str]  # by their line number in the file
 Places = Any  # a list or an array of ascending positions
-_CHUNK_CELLS = 100_000
+_CHUNK_CELLS = 20_000
 _FEW_COLUMNS = 8
 _MOST_CODES = 20
 
@@ -63,10 +64,15 @@ class Table(ABC):
     def numbers(self, rows: Places, columns: Places, gaps: list[str], marks: Notation) -> Parsed:
         values, text = (np.zeros((len(rows), len(columns)), kind) for kind in (float, bool))
         step, places = 1 + _CHUNK_CELLS // len(self.header), np.array(columns)
-        for chunk in (slice(first, first + step) for first in range(0, len(rows), step)):
+
+        def fill(first: int) -> None:
+            chunk = slice(first, first + step)
             found, is_text = parse(self.unparsed(rows[chunk], places), marks, gaps)
             values[chunk] = found.reshape(-1, len(columns))
             text[chunk].flat[np.flatnonzero(is_text)] = True  # Untouched zeros take no memory.
+
+        with ThreadPoolExecutor(2) as pool:  # Arrow lets go of the interpreter's lock.
+            list(pool.map(fill, range(0, len(rows), step)))
         pa.default_memory_pool().release_unused()
         return values, text
 
@@ -158,7 +164,7 @@ class TextTable(Table):
 
     def __init__(self, name: str, header: list[str], rows: Rows) -> None:
         super().__init__(name, header, len(rows))
-        self._lines, self._rows = list(rows), list(rows.values())
+        self._lines, self._rows = np.fromiter(rows, int), list(rows.values())
         self._columns: dict[int, list[str]] = {}
 
     def place(self, row: int) -> str:
