@@ -147,6 +147,7 @@ def test_a_table_of_many_chunks(tmp_path, monkeypatch, transpose):
         'gene,about,A,B\ng1,"open,1,2\ng2,shut",3,4\n',
     ],
 )
+@pytest.mark.filterwarnings("ignore:Took 1 row")
 def test_what_surrounds_a_table_falls_away(tmp_path, table):
     sheet = write(tmp_path, "sheet.csv", "sample,tissue\nA,n\nB,t\n")
     data = read_dataset(write(tmp_path, "table.csv", table), samples=sheet, label="tissue")

@@ -1,6 +1,6 @@
 """Annotated tables: a block of numbers, with margins about the samples and about the features."""
 
-from itertools import product
+from itertools import product, zip_longest
 
 import numpy as np
 import pandas as pd
@@ -46,8 +46,8 @@ def annotated(samples=ABOUT_SAMPLES, features=ABOUT_FEATURES, last=IDS):
 
 
 def write(rows, name="table.tsv", *, transpose=False):
-    frame = pd.DataFrame(rows, dtype=object).fillna("")
-    frame = frame.T if transpose else frame
+    columns = pd.DataFrame(zip_longest(*rows, fillvalue=""), dtype=object)
+    frame = columns if transpose else columns.T
     if name.endswith("xlsx"):
         frame.to_excel(name, header=False, index=False)
     else:
@@ -107,6 +107,24 @@ def test_no_order_of_the_margins_changes_the_values():
         assert_holds(warned(read_dataset, path, samples="sheet.csv", label="dx", id="Name")[0])
 
     check()
+
+
+@pytest.mark.parametrize("titles", [["Name"], list(ABOUT_FEATURES)])
+def test_the_side_may_follow_the_values(titles):
+    rows = annotated(features={title: ABOUT_FEATURES[title] for title in titles})
+    path = write([[*row[len(titles) :], *row[: len(titles)][::-1]] for row in rows])
+    data, _ = warned(read_dataset, path, label="Class")
+    assert_holds(data)
+    assert data.y.tolist() == LABELS
+
+
+@pytest.mark.parametrize("last", ["", "NA"])
+def test_numbered_features_with_a_description_after_the_values(last):
+    rows = ([1000 + n, *values, "an enzyme"] for n, values in enumerate(COUNTS.values))
+    path = write([["Class", *LABELS, last], ["Entrez", *IDS, "About"], *rows])
+    data, _ = warned(read_dataset, path, label="Class")
+    assert_array_equal(data.X, COUNTS.T)
+    assert data.y.tolist() == LABELS
 
 
 def test_any_row_of_a_margin_may_hold_the_ids():

@@ -63,7 +63,8 @@ def find_table(name: str, rows: Rows, label: str | None, *, ragged: bool = True)
     else:
         start = _find_header(head, label)
         above = [split(rows[number]) for number in numbers[:start]]
-        captions = {c[0]: ["", *c[1:]] for c in above if len(c) > gaps and any(c[1:])}
+        below = split(rows[numbers[-1]]) if above else []
+        captions = dict(_caption(c, below) for c in above if len(c) > gaps and any(c[1:]))
     kept = {number: rows.pop(number) for number in numbers[start:]}
     table = make_table(name, kept) if ragged else TextTable(name, split(kept.pop(min(kept))), kept)
     if top:
@@ -83,6 +84,13 @@ def find_table(name: str, rows: Rows, label: str | None, *, ragged: bool = True)
 
 def _fitted(cells: Cells, width: int) -> Cells:
     return cells[:width] + [""] * (width - len(cells))
+
+
+def _caption(cells: Cells, below: Cells) -> tuple[str, Cells]:
+    """Its title is its first cell, or else a word of its own over names that follow the values."""
+    words = [j for j, pair in enumerate(zip(cells, below, strict=False)) if all(map(is_text, pair))]
+    j = words[-1] if words and is_number(below[0]) and cells.count(cells[words[-1]]) == 1 else 0
+    return cells[j], [*cells[:j], "", *cells[j + 1 :]]
 
 
 def _obey(directive: re.Match[str], cells: Cells, table: Table, captions: Captions) -> None:
