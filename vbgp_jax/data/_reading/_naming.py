@@ -91,9 +91,8 @@ def _best(table: Table, columns: list[int], is_margin: bool) -> int:
         if doubts[first] == (1, _NUMBERING):
             return 0 if share == 1 else 2
         is_wordy = 2 * sum(" " in cell for cell in cells) > len(cells)
-        return (
-            0 if ((share == 1 and (is_margin or not title)) if is_wordy else share >= 0.75) else 2
-        )
+        is_good = (share == 1 and (is_margin or not title)) if is_wordy else share >= 0.75
+        return 0 if is_good else 2
 
     column = min(doubts, key=rank) if doubts[first][0] else first
     source = f"The feature names are from {quoted(table.title(column))}"

@@ -62,10 +62,8 @@ def own_sheet(table: Table, roles: Options) -> Table:
     if table.samples_in_rows:
         return table
     covariates = resolve(roles.covariates, {*table.column(0), *table.captions})
-    label, corner = (
-        roles.label or table.label,
-        "" if mostly_distinct(table.header) else table.header[0],
-    )
+    label = roles.label or table.label
+    corner = "" if mostly_distinct(table.header) else table.header[0]
     is_above = table.caption(label) or (corner and table.positions(label) == [0])  # as in LEfSe
     if table.samples_in_rows is None and not is_above and table.positions(label):
         return table

@@ -55,11 +55,8 @@ def unify(cells: pd.Series, noun: str, notes: Notes, known: Collection[str] = ()
     for name in sorted({*sizes, *known}, key=lambda n: (n not in known, -sizes[n], n)):
         spellings.setdefault(_SLIPS.sub("", normalize("NFKC", name)).casefold(), []).append(name)
     is_alone = len(spellings.keys() - {""}) == 1  # So even AA and aa must differ.
-    alike = [
-        n
-        for n in spellings.values()
-        if not any(map(_GENOTYPE.fullmatch, [*n, "".join(n) * is_alone]))
-    ]
+    groups = spellings.values()
+    alike = [n for n in groups if not any(map(_GENOTYPE.fullmatch, [*n, "".join(n) * is_alone]))]
     changes = {name: first for first, *others in alike for name in others if name not in known}
     if changes:
         notes.warn(
