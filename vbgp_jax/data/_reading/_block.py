@@ -50,7 +50,7 @@ def read_block(match: Match, inputs: StudyFiles, sheet: Sheet, samples: pd.DataF
         X = X.drop(columns=copies) if copies else X
     kept = dict.fromkeys(X.columns.tolist(), 0)
     kept.update((name, place) for place, name in reversed(features.items()) if name in kept)
-    described, schema = _annotate(names, annotation, kept), _remember(names, axis, kept, X)
+    schema, described = _remember(names, axis, kept, X), _annotate(names, annotation, kept)
     known = [*match.ids, *axis.names, *names.names]
     known += map(table.in_block, names.names if table.block and inputs.dropped else ())
     side = features.items() if names.in_rows else enumerate(table.header)
