@@ -183,7 +183,7 @@ def test_files_as_users_bring_them(test_data):
     files = test_data / "files"
     golub = read_dataset(files / "all_aml_train.gct.gz", samples=files / "all_aml_train.cls").X
     proteins = pd.read_csv(files / "proteinGroups.txt.gz", sep="\t").filter(like="LFQ intensity").T
-    bile_acids = pd.read_excel(files / "MTBLS547.xlsx").filter(regex=r"^M\d")
+    bile_acids = pd.read_excel(files / "MTBLS547.xlsx", engine="openpyxl").filter(regex=r"^M\d")
     cervical = pd.read_csv(files / "cervical.txt", sep="\t", index_col=0).T
     kinds = [settled(auto(), X).kind for X in (golub, proteins, bile_acids, cervical)]
     assert kinds == ["signed intensities", "intensities", "intensities", "counts"]
