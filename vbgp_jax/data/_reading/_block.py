@@ -50,6 +50,7 @@ def read_block(match: Match, inputs: StudyFiles, sheet: Sheet, samples: pd.DataF
         X = X.drop(columns=copies) if copies else X
     kept = dict.fromkeys(X.columns.tolist(), 0)
     kept.update((name, place) for place, name in reversed(features.items()) if name in kept)
+    # In this order, the schema's scratch memory is freed before the annotation is built.
     schema, described = _remember(names, axis, kept, X), _annotate(names, annotation, kept)
     known = [*match.ids, *axis.names, *names.names]
     known += map(table.in_block, names.names if table.block and inputs.dropped else ())

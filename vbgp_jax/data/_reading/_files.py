@@ -141,6 +141,7 @@ def decode(name: str, content: bytes, encoding: str | None, notes: Notes) -> str
     else:
         from bs4.dammit import UnicodeDammit
 
+        # It logs a false complaint about content that is empty.
         decoded = UnicodeDammit(content or b"\n", user_encodings=["utf-8", "cp1252", "latin-1"])
         text, found = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
         if not found.startswith("utf") and (odd := re.search(r"\w{0,20}[^\0-\x7f]\w{0,20}", text)):

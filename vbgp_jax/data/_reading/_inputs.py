@@ -27,8 +27,10 @@ class StudyFiles(NamedTuple):
     notes: Notes
 
     def note_dropped(self, known: list[str]) -> None:
+        if not self.dropped:
+            return
         titles = (title for table in self.tables for title in [*table.header, *table.captions])
-        names = dict.fromkeys([*known, *titles] if self.dropped else ())
+        names = dict.fromkeys([*known, *titles])
         for name in (name for name in self.dropped if name not in names):
             raise ValueError(
                 f"{' or '.join(table.name for table in self.tables)} has no column or row "

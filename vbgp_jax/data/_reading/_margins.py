@@ -62,8 +62,8 @@ def find_table(name: str, rows: Rows, label: str | None, *, ragged: bool = True)
         start, rows[numbers[top[-1]]] = top[-1], GAP.join(header)
     else:
         start = _find_header(head, label)
-        above, below = (split(rows[n]) for n in numbers[:start]), rows[numbers[-1]]
-        captions = dict(_caption(c, split(below)) for c in above if len(c) > gaps and any(c[1:]))
+        above, below = (split(rows[n]) for n in numbers[:start]), split(rows[numbers[-1]])
+        captions = dict(_caption(c, below) for c in above if len(c) > gaps and any(c[1:]))
     kept = {number: rows.pop(number) for number in numbers[start:]}
     table = make_table(name, kept) if ragged else TextTable(name, split(kept.pop(min(kept))), kept)
     if top:
