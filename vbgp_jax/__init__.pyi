@@ -14,6 +14,7 @@ from .evaluation import cross_validate as cross_validate
 from .evaluation import grid as grid
 from .evaluation import load_results as load_results
 from .locking import LockedModel as LockedModel
+from .locking import align_model as align_model
 from .locking import describe_model as describe_model
 from .locking import explain as explain
 from .locking import lock_model as lock_model

@@ -24,6 +24,7 @@ _METHODS = {
     "log-cpm": "log-CPM",
     "tmm": "TMM log-CPM",
     "clr": "CLR",
+    "rank": "ranks within each sample",
 }
 
 

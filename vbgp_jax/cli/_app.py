@@ -11,6 +11,7 @@ from typing import Annotated
 
 import typer
 
+from vbgp_jax.cli._align import align
 from vbgp_jax.cli._compare import compare
 from vbgp_jax.cli._describe import describe
 from vbgp_jax.cli._example import example
@@ -33,7 +34,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (example, compare, fit, describe, predict, validate, reproduce):
+for command in (example, compare, fit, describe, predict, validate, align, reproduce):
     app.command(cls=GroupedCommand)(unbundled(command))
 
 

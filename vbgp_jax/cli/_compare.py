@@ -44,6 +44,14 @@ def compare(
             "The column of sites. Each is tested by a model of the others, in place of folds.",
         ),
     ] = None,
+    align: Annotated[
+        bool,
+        typer.Option(
+            "--align",
+            help="With --leave-out, align the training sites with each other, and the model to the "
+            "site that is left out, without its labels. Shows each site with and without that.",
+        ),
+    ] = False,
     positive: Annotated[
         str | None,
         option(
@@ -113,6 +121,10 @@ def compare(
     from vbgp_jax.report.internal import SELECTION_BIAS
 
     if leave_out is None:
+        if align:
+            raise typer.BadParameter(
+                "Name the sites too, as in --leave-out site.", param_hint="--align"
+            )
         check_sweep_size((folds or FOLDS) * (repeats or REPEATS), permutations or 0)
     elif folds or repeats:
         say("Note: --leave-out tests each site once, so --folds and --repeats are not used.")
@@ -138,6 +150,7 @@ def compare(
             folds=folds or FOLDS,
             repeats=repeats or REPEATS,
             leave_out=leave_out,
+            align=align,
             permutations=permutations,
             class_weight=weighing.by_class(),
             sample_weight=weighing.sample_weight,

@@ -1,5 +1,6 @@
 """`vbgp fit`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,6 +19,13 @@ def fit(
     out: Annotated[Path, option("FILE", "The model file to write, such as model.vbgp.")],
     block: options.Blocks = None,
     roles: options.RoleOptions,
+    align: Annotated[
+        str | None,
+        option(
+            "COLUMN",
+            "The column of sites or platforms, to bring them all to the scale of the largest first.",
+        ),
+    ] = None,
     positive: Annotated[
         str | None,
         option(
@@ -61,7 +69,8 @@ def fit(
     is_compiled = needs_jax(make_model(model))
     check_device(device)
     outputs = Outputs.claim_file(out, formats.MODEL, [*tables.files.values(), reading.samples])
-    data = read_training(tables, roles, reading, positive)
+    # Read as the batch, the sites are checked, and are no feature.
+    data = read_training(tables, replace(roles, batch=align or roles.batch), reading, positive)
     patients = data.outcome.n_units(data.design)
     refuse_lone_patients(patients.index[patients < 2].tolist())
     weights = sample_weights(data, weighing.sample_weight, [model])
@@ -78,6 +87,7 @@ def fit(
             pipeline,
             data,
             sample_weight=weights,
+            align=None if align is None else data.batches,
             positive=positive,
             random_state=seed,
             **vars(operating),
@@ -87,6 +97,8 @@ def fit(
         say(f"The panel needs {listing(locked.feature_names_in_, 25)}.")
     else:
         _say_features_used(model, classifier)
+    if align is not None:
+        say(describe_model(locked).facts["Sites"])
     if operating.specificity or operating.sensitivity:
         say(describe_model(locked).facts["Threshold"])
     elif operating.prevalence:

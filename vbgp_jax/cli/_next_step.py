@@ -1,29 +1,52 @@
-"""The `vbgp fit` that saves the very model which `vbgp compare` has tested."""
+"""The command that follows from the one that was typed."""
 
 import shlex
 from pathlib import Path
+from typing import Any
 
 import typer
 
 from vbgp_jax.catalogue import STACKED, takes_weights
+from vbgp_jax.cli._terminal import complain
 
 
 def fit_command(context: typer.Context, model: str, out: Path) -> str:
-    """With each flag of the `compare` in `context` that was typed, and that `fit` has too."""
-    given = {
+    """The one that saves the very model which the `compare` in `context` has tested."""
+    given = _typed(context)
+    if given.pop("align", False):
+        given["align"] = given["leave_out"]
+    elif "leave_out" in given:  # Otherwise the column of sites could be read as a feature.
+        given.setdefault("batch", given["leave_out"])
+    if not takes_weights(model):
+        given |= {"class_weight": None, "sample_weight": None}
+    given |= {"panel": None, "model": None if model == STACKED else model}
+    return _command(context, "fit", given, out)
+
+
+def suggest_aligning(context: typer.Context, model_file: Path, *, is_aligned: bool) -> None:
+    """After a `predict` or `validate` that found a shift. It uses no label, to keep all for tests."""
+    given = _typed(context) | {"label": None}
+    if is_aligned:
+        given["model_file"] = model_file = Path("ORIGINAL.vbgp")
+    out = model_file.with_name(f"{model_file.stem}-aligned.vbgp")
+    which = "the model that this one was made from" if is_aligned else "the model"
+    complain(f"If these samples are all from one other site or platform, align {which} to it:")
+    complain(_command(context, "align", given, out))
+
+
+def _typed(context: typer.Context) -> dict[str, Any]:
+    return {
         name: value
         for name, value in context.params.items()
         if context.get_parameter_source(name).name == "COMMANDLINE"  # type: ignore[union-attr]
     }
-    if "leave_out" in given:  # Otherwise the column of sites could be read as a feature.
-        given.setdefault("batch", given["leave_out"])
-    if not takes_weights(model):
-        given |= {"class_weight": None, "sample_weight": None}
-    given |= {"panel": None, "model": None if model == STACKED else model, "out": None}
 
-    words = ["vbgp", "fit"]
-    for parameter in context.find_root().command.commands["fit"].params:  # type: ignore[attr-defined]
-        value, flag = given.get(parameter.name), parameter.opts[0]
+
+def _command(context: typer.Context, name: str, given: dict[str, Any], out: Path) -> str:
+    """With those of the `given` flags that this command has."""
+    words = ["vbgp", name]
+    for parameter in context.find_root().command.commands[name].params:  # type: ignore[attr-defined]
+        value, flag = (given | {"out": None}).get(parameter.name), parameter.opts[0]
         for item in value if isinstance(value, list | tuple) else [value] * (value is not None):
             words += [flag] * flag.startswith("-") + [str(item)] * (item is not True)
     return shlex.join([*words, "--out", str(out)])

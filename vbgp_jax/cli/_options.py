@@ -23,6 +23,7 @@ class Transform(StrEnum):
     LOG_CPM = "log-cpm"
     TMM = "tmm"
     CLR = "clr"
+    RANK = "rank"
 
 
 class Imputation(StrEnum):
@@ -32,6 +33,10 @@ class Imputation(StrEnum):
 
 def option(metavar: str, help: str, **settings: Any) -> Any:
     return typer.Option(metavar=metavar, help=help, **settings)
+
+
+def argument(metavar: str, help: str) -> Any:
+    return typer.Argument(metavar=metavar, help=help, show_default=False)
 
 
 def share(metavar: str, help: str) -> Any:
@@ -215,7 +220,8 @@ class Preparing:
         option(
             "NAME",
             "auto normalises counts, logs raw intensities, and leaves other values alone. Or "
-            f"choose one of {', '.join(list(Transform)[1:])}.",
+            f"choose one of {', '.join(list(Transform)[1:])}. rank suits samples from any "
+            "platform.",
         ),
     ] = Transform.AUTO
     floor: Annotated[float | None, option("VALUE", "Raise lower values to this first.")] = None
@@ -240,11 +246,10 @@ class Preparing:
 
 Table = Annotated[
     str | None,
-    typer.Argument(
-        metavar="TABLE",
-        help="The measurements, as text, a workbook, Parquet, rds, GCT, GEO or h5ad. Or the name "
-        "of a public set, such as colon.",
-        show_default=False,
+    argument(
+        "TABLE",
+        "The measurements, as text, a workbook, Parquet, rds, GCT, GEO or h5ad. Or the name of a "
+        "public set, such as colon.",
     ),
 ]
 Blocks = Annotated[
@@ -254,14 +259,9 @@ Blocks = Annotated[
         "One of several tables, such as protein=p.tsv:log2,missing=0,impute=half-min.",
     ),
 ]
-Model = Annotated[
-    Path, typer.Argument(metavar="MODEL", help="A file from vbgp fit, or from save_model.")
-]
+Model = Annotated[Path, argument("MODEL", "A file from vbgp fit or align, or from save_model.")]
 NewTable = Annotated[
-    str | None,
-    typer.Argument(
-        metavar="TABLE", help="New samples, in the training table's units.", show_default=False
-    ),
+    str | None, argument("TABLE", "New samples, in the units that the model is for.")
 ]
 NewBlocks = Annotated[
     list[str] | None, option("NAME=FILE", "The table of one of the model's blocks.")

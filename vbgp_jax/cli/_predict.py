@@ -3,15 +3,19 @@
 from pathlib import Path
 from typing import Annotated, Any
 
+import typer
+
 from vbgp_jax.cli import _options as options
 from vbgp_jax.cli._blocks import parse_tables
 from vbgp_jax.cli._cache import compilation_cache, needs_jax
+from vbgp_jax.cli._next_step import suggest_aligning
 from vbgp_jax.cli._options import option
 from vbgp_jax.cli._terminal import say, warn
 from vbgp_jax.internal.messages import count, listing
 
 
 def predict(
+    context: typer.Context,
     model_file: options.Model,
     table: options.NewTable = None,
     *,
@@ -33,6 +37,7 @@ def predict(
     predicted class, its probability of each class, and whether it is unlike the training samples.
     """
     from vbgp_jax.cli._cohort import allows_absent_blocks, open_model, read_cohort
+    from vbgp_jax.judging.internal import find_shift
     from vbgp_jax.locking import predict_samples
     from vbgp_jax.outputs.internal import Outputs, as_csv, check_csv_name, formats
 
@@ -56,6 +61,12 @@ def predict(
     sizes = predictions["predicted"].astype(str).value_counts().sort_index()
     classes = ", ".join(f"{label}: {size}" for label, size in sizes.items())
     say(f"Wrote the predictions ({classes}) to {out}.")
+    if (shift := find_shift(locked, X, fill_missing)) and shift.is_large:
+        warn(
+            f"These samples have shifted from the training samples, by {shift.size:.2f} standard "
+            f"deviations where chance gives about {shift.chance:.2f}. The calls may be wrong."
+        )
+        suggest_aligning(context, model_file, is_aligned=locked.alignment is not None)
 
 
 def _say_unlike(predictions: Any) -> None:

@@ -40,6 +40,8 @@ def _show_origins(results: Comparison | Validation) -> None:
     if origin is not None and len(models):
         table = scores_by_origin(results, models[0])
         columns = {"samples": table["samples"], **_score_columns(table)}
+        if "unaligned_error" in table:
+            columns["error unaligned"] = _formatted(table["unaligned_error"], 1, "%")
         show(f"{models[0]}, by {origin}:\n{_as_text(columns, origin)}\n")
 
 

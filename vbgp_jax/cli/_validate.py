@@ -8,6 +8,7 @@ import typer
 from vbgp_jax.cli import _options as options
 from vbgp_jax.cli._blocks import parse_tables
 from vbgp_jax.cli._cache import compilation_cache, needs_jax
+from vbgp_jax.cli._next_step import suggest_aligning
 from vbgp_jax.cli._options import option
 from vbgp_jax.cli._terminal import say
 
@@ -74,3 +75,5 @@ def validate(
     written = result.write(out, data=cohort, command=context.obj)
     show_validation(result)
     say(f"Wrote {', '.join(path.name for path in written)} in {out}.")
+    if (shift := result._evidence.shift) and shift.is_large:
+        suggest_aligning(context, model_file, is_aligned=locked.alignment is not None)

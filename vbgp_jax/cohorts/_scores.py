@@ -26,6 +26,8 @@ class Trial(NamedTuple):
         What PPV and NPV are for, unless that is the cohort's own mix.
     overlap : list of str
         The warnings of training samples among the cohort.
+    reuse : list of str
+        What is to be said of the samples that the model was aligned with.
     filled : str
         The absent features that typical values stood in for.
     choice : dict
@@ -36,6 +38,7 @@ class Trial(NamedTuple):
     threshold: tuple[Any, float] | None
     prevalence: float | None
     overlap: list[str]
+    reuse: list[str]
     filled: str
     choice: dict[str, str]
     versions: dict[str, str]
@@ -78,8 +81,10 @@ class CohortScores(Tested):
         - ``in_training``: "same values" if a training sample had these values, "same ID" if one had
           this ID but other values, and otherwise empty. Where IDs are the evidence, some other
           samples are marked by chance, and the warning says how many are real.
+        - ``used_to_align``: for an aligned model, whether the sample was among those that aligned
+          it. Where IDs are the evidence, some others are marked by chance.
 
-        Both are absent if the model has no record of its training.
+        The first two are absent if the model has no record of its training.
         """
         others = self.samples.drop(columns=["label", "group"], errors="ignore")
         return pd.DataFrame(

@@ -29,6 +29,7 @@ def compare(
     folds: int = FOLDS,
     repeats: int = REPEATS,
     leave_out: str | None = None,
+    align: bool = False,
     permutations: int | None = None,
     class_weight: str | Mapping[Any, float] | None = None,
     sample_weight: str | None = None,
@@ -63,6 +64,8 @@ def compare(
     folds, repeats : int
     leave_out : name of a column, or None
         Test each site by a model of the others, in place of folds and repeats.
+    align : bool
+        With `leave_out`, align the sites, as for `cross_validate`.
     permutations : int or None
         None runs a short test if the verdict needs it.
     class_weight : "balanced", dict by class, or None
@@ -105,6 +108,7 @@ def compare(
             primary=primary,
             cv=cv,
             leave_out=sites,
+            align=align,
             sample_weight=weights,
             parts=True,
             positive=positive,

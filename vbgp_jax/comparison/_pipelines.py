@@ -95,9 +95,9 @@ def _join(preparation: Any, classifier: Any) -> Pipeline:
 def _for_panel(preparation: Any, panel: Any) -> Any:
     """A library size takes every gene. A panel takes ratios to one of its own instead."""
     own = clone(preparation)
-    blocks = own.blocks if isinstance(own, BlockPreparation) else {"": (own, ())}
-    counted = [name for name, (step, _) in blocks.items() if step.method in RELATIVE_METHODS]
-    for step in (blocks[name][0] for name in counted):
+    blocks = own._by_block()
+    counted = [name for name, step in blocks.items() if step.method in RELATIVE_METHODS]
+    for step in map(blocks.__getitem__, counted):
         if step.kind is None:  # The user named this transform.
             warnings.warn(
                 f"A panel cannot use {step.method}, which needs every feature. It takes log2 "

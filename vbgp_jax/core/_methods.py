@@ -1,12 +1,14 @@
 """Each classifier from unscaled float64 values to predictions, for a lone fit and a sweep alike."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple, Protocol, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from vbgp_jax.core import _panel as panel
 from vbgp_jax.core._blocks import ColumnParts
@@ -72,6 +74,17 @@ class Fit(NamedTuple):
     is_precise: Array
 
 
+class Scorer(NamedTuple):
+    """One fitted model, in two steps: from rows to what is `scored`, and on to probabilities.
+
+    `is_used` flags the columns of that which count.
+    """
+
+    scored: Callable[[Array], Array]
+    predict: Callable[[Array], Array]
+    is_used: Array
+
+
 class Cost(NamedTuple):
     """Upper estimates for one fit."""
 
@@ -89,6 +102,14 @@ class Method(Protocol):
 
     def predict(self, scaling: Scaling, posterior: Any, rows: Array) -> Prediction:
         """In float64. A two-class model has one column of means."""
+
+    def each_model(self, fit: Fit, training: Training, use: Callable[[Scorer], Array]) -> Array:
+        """What `use` gives, (M, ...), with an axis of models after the rows if there are several."""
+
+        def predict(rows: Array) -> Array:
+            return self.predict(fit.scaling, fit.posterior, rows).probabilities
+
+        return use(Scorer(lambda rows: rows, predict, jnp.array(True)))
 
     def crop(self, posterior: Any, n_rows: int, n_features: int) -> Any:
         """The posterior without its padding."""
@@ -248,14 +269,16 @@ class Stacked(Method):
 class Panels(Method):
     """Panels of several `sizes`, from one fit of the `full` model.
 
-    The blocks that are `relative` each spend one feature as a reference. The `history` of its fit
-    is the importances.
+    The blocks that are `relative` each spend one feature as a reference. Those that are `paired`
+    hold ranks, of which only the order within pairs is used. The `history` of its fit is the
+    importances.
     """
 
     full: Stacked
     sizes: tuple[int, ...] = (10,)
     n_covariates: int = 0
     relative: tuple[bool, ...] = (False,)
+    paired: tuple[bool, ...] = (False,)
 
     def fit(self, training: Training) -> Fit:
         values, _, mask, _, _, design = training
@@ -275,15 +298,35 @@ class Panels(Method):
             held_out=jnp.where(weights > 0, log_odds(jnp.log(held_out).T), 0),
             importances=widen(full.importances),
         )
+        is_paired = self._are_paired(design.roles)
+        for block in np.flatnonzero(self.paired):
+            partners = panel.choose_partners(values, shares, parts.flags[block], teacher)
+            references = jnp.where(parts.flags[block], partners, references)
         sizes = tuple(size - sum(self.relative) for size in self.sizes)
+        columns = parts, references, is_paired
         scaling, formulas = panel.project(
-            values, shares, parts, references, teacher, self.n_covariates, sizes, self.full.dtype
+            values, shares, *columns, teacher, self.n_covariates, sizes, self.full.dtype
         )
-        importances = panel.panel_importances(formulas)
+        importances = panel.panel_importances(formulas, is_paired)
         return Fit(scaling, formulas, importances, importances, full.health, jnp.array(True))
 
     def predict(self, scaling: Scaling, posterior: panel.Formulas, rows: Array) -> Prediction:
         return panel.predict_panels(scaling, posterior, rows)
+
+    def each_model(self, fit: Fit, training: Training, use: Callable[[Scorer], Array]) -> Array:
+        assert training.design is not None
+        references, is_paired = fit.posterior.references, self._are_paired(training.design.roles)
+        scored = partial(panel.as_scored, references=references, is_paired=is_paired)
+
+        def one_size(terms: tuple[Array, Array]) -> Array:
+            own = panel.Formulas(jnp.full_like(references, -1), terms[0][None], terms[1][None])
+
+            def predict(rows: Array) -> Array:
+                return self.predict(fit.scaling, own, rows).probabilities[:, 0]
+
+            return use(Scorer(scored, predict, terms[0].any(axis=0)))
+
+        return lax.map(one_size, (fit.posterior.weights, fit.posterior.intercepts)).swapaxes(0, 1)
 
     def crop(self, posterior: panel.Formulas, n_rows: int, n_features: int) -> panel.Formulas:
         references, weights, intercepts = posterior
@@ -293,6 +336,9 @@ class Panels(Method):
         base = self.full.cost(n_rows, n_features)
         n_vectors = 4 * n_rows + max(self.sizes) + len(self.sizes) * self.full.settings.n_classes
         return base._replace(bytes=base.bytes + 8 * n_vectors * n_features)
+
+    def _are_paired(self, roles: Array) -> Array:
+        return jnp.isin(roles, np.flatnonzero(self.paired))
 
 
 def widen(tree: Any) -> Any:

@@ -25,6 +25,8 @@ _COVARIATE_PENALTY = 0.01
 _FITTED_SHARE = 0.2
 _N_NEWTON_STEPS, _NEWTON_RIDGE, _SMALLEST_GAIN = 12, 1e-5, 0.1
 _ROUNDING = 1e-12
+# Pairs are sought among so many of the most important features.
+_N_PAIRED = 512
 
 
 class Formulas(NamedTuple):
@@ -44,6 +46,12 @@ class Teacher(NamedTuple):
     fitted: Array
     held_out: Array
     importances: Array
+
+    def targets(self, shares: Array) -> Array:
+        """What a panel imitates, (N, K), centred."""
+        targets = (self.held_out + _FITTED_SHARE * (self.fitted - self.held_out)).T
+        targets -= targets.mean(axis=1, keepdims=True) if targets.shape[1] > 1 else 0
+        return targets - matmul(shares, targets)
 
 
 def centre_rows(values: Array, parts: ColumnParts, is_relative: Array) -> Array:
@@ -69,11 +77,39 @@ def choose_references(
     return jnp.where(parts.roles < 0, -1, by_part[parts.roles]).astype(jnp.int32)
 
 
+def choose_partners(values: Array, shares: Array, is_open: Array, teacher: Teacher) -> Array:
+    """For some of the open columns, the one whose order with it best follows the teacher, or -1.
+
+    The important columns take turns to seek a partner and to be one, so that pairs form no chains.
+    """
+    n_pairs = min(_N_PAIRED, len(is_open)) // 2
+    best = lax.top_k(jnp.where(is_open, teacher.importances, -1), 2 * n_pairs)[1]
+    seekers, partners, targets = best[::2], best[1::2], shares[:, None] * teacher.targets(shares)
+    offered = values[:, partners]
+
+    def best_partner(seeker: Array) -> Array:
+        order = jnp.clip(values[:, seeker, None] - offered, -1, 1)
+        variances = matmul(shares, (order - matmul(shares, order)) ** 2)
+        fits = jnp.sum(matmul(order.T, targets) ** 2, axis=1) / (variances + _PENALTY)
+        return partners[jnp.argmax(jnp.where(is_open[partners], fits, -1))]
+
+    chosen = lax.map(best_partner, seekers)
+    chosen = jnp.where(is_open[seekers] & is_open[chosen], chosen, -1)
+    return jnp.full(len(is_open), -1, jnp.int32).at[seekers].set(chosen.astype(jnp.int32))
+
+
+def as_scored(values: Array, references: Array, is_paired: Array) -> Array:
+    """Each column less its reference. Of a pair of ranks, that is only 1, 0 or -1."""
+    differences = _less_references(values, references)
+    return jnp.where(is_paired, jnp.clip(differences, -1, 1) * (references >= 0), differences)
+
+
 def project(
     values: Array,
     shares: Array,
     parts: ColumnParts,
     references: Array,
+    is_paired: Array,
     teacher: Teacher,
     n_covariates: int,
     sizes: tuple[int, ...],
@@ -84,12 +120,12 @@ def project(
     The samples' `shares`, (N,), add up to 1. The search is done in `dtype`.
     """
     is_covariate = parts.flags[-1]
-    scaling, features = _standardise(_less_references(values, references), shares, parts)
+    scaling, features = _standardise(
+        as_scored(values, references, is_paired), shares, parts, is_paired
+    )
     penalties = jnp.where(is_covariate, _COVARIATE_PENALTY, _penalties(teacher, is_covariate))
-    targets = (teacher.held_out + _FITTED_SHARE * (teacher.fitted - teacher.held_out)).T
-    targets -= targets.mean(axis=1, keepdims=True) if targets.shape[1] > 1 else 0
     roots = jnp.sqrt(shares)[:, None]
-    design, targets = roots * features, roots * (targets - matmul(shares, targets))
+    design, targets = roots * features, roots * teacher.targets(shares)
 
     columns, is_real = _forward_path(
         *(array.astype(dtype) for array in (design, targets, penalties)),
@@ -104,9 +140,12 @@ def project(
     solved = matmul(inverse, matmul(chosen.T, targets))
     beliefs = _FITTED_SHARE * probabilities(teacher.fitted)
     beliefs += (1 - _FITTED_SHARE) * probabilities(teacher.held_out)
+    partners = jnp.where(is_paired[columns], references[columns], -1)
+    is_new_partner = (partners >= 0) & ~jnp.tril(partners[:, None] == partners, -1).any(axis=1)
+    n_needed = jnp.cumsum(1 + is_new_partner)
 
     def formula(size: Array) -> tuple[Array, Array]:
-        is_in = (jnp.arange(len(columns)) < n_covariates + size) & is_real
+        is_in = (n_needed <= n_covariates + size) & is_real
         weights = matmul(solved.T * is_in, inverse) * is_in
         gain, intercepts = _calibrate(matmul(weights, features[:, columns].T), beliefs, shares)
         everywhere = jnp.zeros((len(weights), values.shape[1]), weights.dtype)
@@ -123,13 +162,14 @@ def predict_panels(scaling: Scaling, formulas: Formulas, rows: Array) -> Predict
     return Prediction(odds.transpose(2, 0, 1), jnp.zeros(len(rows), rows.dtype), chances)
 
 
-def panel_importances(formulas: Formulas) -> Array:
-    """(S, P). A reference has no weight of its own, so it gets a token, negative one."""
+def panel_importances(formulas: Formulas, is_paired: Array) -> Array:
+    """(S, P). A pair shares its weight. A steady reference gets a token, negative one."""
 
     def with_references(sizes: Array) -> Array:
         users = jnp.where(formulas.references < 0, 0, sizes)
-        is_needed = jnp.zeros_like(sizes).at[formulas.references].add(users) > 0
-        return sizes - is_needed * _ROUNDING * jnp.min(sizes, where=sizes > 0, initial=1)
+        served = jnp.zeros_like(sizes).at[formulas.references].add(users)
+        tokens = (served > 0) * _ROUNDING * jnp.min(sizes, where=sizes > 0, initial=1)
+        return jnp.where(is_paired, (sizes + served) / 2, sizes - tokens)
 
     return jax.vmap(with_references)(jnp.linalg.norm(formulas.weights, axis=1))
 
@@ -138,17 +178,20 @@ def _less_references(values: Array, references: Array) -> Array:
     return values - jnp.where(references < 0, 0, values[:, references])
 
 
-def _standardise(values: Array, shares: Array, parts: ColumnParts) -> tuple[Scaling, Array]:
-    """Measurements are winsorised, and covariates are not."""
+def _standardise(
+    values: Array, shares: Array, parts: ColumnParts, is_paired: Array
+) -> tuple[Scaling, Array]:
+    """Measurements are winsorised, and covariates and pairs are not."""
     is_covariate, origin = parts.flags[-1], values[0]
     unit = largest(values - origin)
     centred, (centre, sd, limits) = winsorise(
         (values - origin) / unit,
         lambda table: matmul(shares, table),
-        jnp.where(is_covariate, _NO_CLIPPING, _N_DEVIATIONS),
+        jnp.where(is_covariate | is_paired, _NO_CLIPPING, _N_DEVIATIONS),
     )
     scale = jnp.where((sd > _ROUNDING * jnp.abs(centre)) & (parts.roles >= 0), sd, jnp.inf)
     limits = jnp.where(is_covariate, jnp.array([[-jnp.inf], [jnp.inf]]), origin + unit * limits)
+    limits = jnp.where(is_paired, jnp.array([[-1.0], [1.0]]), limits)
     return Scaling(origin + unit * centre, unit * scale, limits), centred / scale
 
 

@@ -20,9 +20,11 @@ from vbgp_jax.core._either import (
     positive_quantile,
     scan_rows,
 )
+from vbgp_jax.core._ranks import plain_ranks, rank_rows, usual_places
 
 # These divide each sample by its total.
 RELATIVE_METHODS = ("log-share", "log-cpm", "tmm", "clr")
+LOG_METHODS = ("log2", *RELATIVE_METHODS)
 # A smaller share of a sample's total is rounding error, and counts as zero.
 _SMALLEST_SHARE = 1e-15
 _OFFSET_QUANTILE, _OFFSET_FEATURES = 0.25, 2000
@@ -85,6 +87,10 @@ def tabulate(values: np.ndarray, steps: Steps) -> tuple[Assay, Steps]:
     """Do once, for all of a sweep's samples, what no fold has to learn. The other steps remain."""
     assay, gaps = read(values, steps), np.isnan(values)
     steps = steps if gaps.any() else replace(steps, impute=None)
+    if steps.method == "rank":
+        if steps.impute is not None:  # The gaps' places must be learned.
+            return assay, steps
+        return assay._replace(values=plain_ranks(values)), replace(steps, method="none")
     if steps.impute != "half-min":
         if steps.method == "log-share":
             values, steps = _scale_rows(values, "log-share", None), replace(steps, method="log2")
@@ -131,6 +137,9 @@ def _learn_rescaling(assay: Assay, mask: Array, steps: Steps) -> tuple[Rescaling
     if steps.detected is not None:
         counts = mask.astype(xp.float32) @ xp.astype(assay.is_detected, xp.float32)
         own = own._replace(detected=counts >= fewest_detections(steps.detected, mask.sum()))
+    if method == "rank":
+        own = own._replace(medians=usual_places(values, mask))
+        return own, rank_rows(values, own.medians)
     if steps.impute == "half-min":
         own = own._replace(half_minima=_half_minima(values, mask, steps.floor))
         values = _fill(values, own.half_minima)
@@ -157,6 +166,8 @@ def _summarise(
 
 def rescale(values: Array, method: str, learned: Rescaling) -> Array:
     """From the units of the input to those of the output, for all the features."""
+    if method == "rank":
+        return fill_gaps(rank_rows(values, learned.medians), learned.medians)
     values = _scale_rows(_fill(values, learned.half_minima), method, learned.factors)
     values = _take_logarithms(values, method, learned)
     return values if learned.medians is None else fill_gaps(values, learned.medians)

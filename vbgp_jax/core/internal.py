@@ -2,7 +2,7 @@
 
 from vbgp_jax.core._curves import Curves
 from vbgp_jax.core._ep_average import SPIKE_SLAB_MEMBERS
-from vbgp_jax.core._folds import Answer, Fold, Program, learn_bundle, run_bundle
+from vbgp_jax.core._folds import Answer, Cohorts, Fold, Program, learn_bundle, run_bundle
 from vbgp_jax.core._methods import (
     EPHealth,
     Fit,

@@ -82,6 +82,9 @@ class BlockwiseClassifier(EPClassifier):
         odds = self._predict(X).mean
         return odds[:, 0] if len(self.classes_) == 2 else odds
 
+    def _are_covariates(self, names: pd.Index | None, n_columns: int) -> np.ndarray:
+        return Inputs.of(self)._replace(blocks=None).roles(names, n_columns) > 0
+
     def _restore_rows(self, places: np.ndarray) -> None:
         """Given each sample's row in the fit, or -1, put what is kept of them in their order."""
 

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from sklearn.base import clone
 
-from vbgp_jax.core.internal import Answer, Fold, Method, Program
+from vbgp_jax.core.internal import Answer, Cohorts, Fold, Method, Program
 from vbgp_jax.core.preparing import Lesson
 from vbgp_jax.estimators._base import JaxClassifier
 from vbgp_jax.estimators._devices import describe, lanes_device
@@ -48,8 +48,11 @@ class JaxBundler:
         lessons = kept = None
         n_kept = bundle.n_features
         if table.steps is not None:
-            lessons = table.learn(bundle.train)
-            table.check_scale(lessons, bundle.train, bundle.test)
+            if bundle.sites is None:
+                lessons = table.learn(bundle.train)
+                table.check_scale(lessons, bundle.train, bundle.test)
+            else:
+                lessons = table.learn_by_cohort(bundle.sites.masks(bundle.train))
             if table.filters:
                 places, n_kept = table.kept(lessons)
                 kept = places[:, : layout.n_kept]
@@ -57,7 +60,7 @@ class JaxBundler:
 
         def answer(method: Method, folds: Fold, width: int) -> Answer:
             transforms = () if table.is_ready else table.transforms
-            sizes = layout.n_kept, bundle.n_ranked
+            sizes = layout.n_kept, len(bundle.classes), bundle.n_ranked
             program = Program(method, transforms, *sizes, in_turn=layout.hardware.is_cpu)
             return answer_on(device, table, folds, program, width)
 
@@ -110,5 +113,33 @@ class JaxBundler:
             layout.pad_design(self._model._design_bundle(table, bundle, kept, n_kept)),
             columns,
             None if lessons is None or table.is_ready else lessons.fitted,
+            _cohorts(table, bundle, layout, kept, n_kept),
         )
         return Fold(*fields)
+
+
+def _cohorts(
+    table: SweepTable, bundle: Bundle, layout: Layout, kept: np.ndarray | None, n_kept: np.ndarray
+) -> Cohorts | None:
+    if (sites := bundle.sites) is None:
+        return None
+    n_folds = len(bundle.train)
+
+    def by_row(rows: np.ndarray, size: int) -> np.ndarray:
+        """The padding repeats the first training row."""
+        rows = pad(rows, (n_folds, size), -1)
+        rows = np.where(rows < 0, bundle.train[:, :1], rows)
+        return np.take_along_axis(sites.cohorts, rows, axis=1).astype(np.int32)
+
+    def by_column(flags: np.ndarray) -> np.ndarray:
+        flags = flags if kept is None else np.take_along_axis(flags, kept[:, None], axis=2)
+        flags = pad(flags, (*flags.shape[:2], layout.n_kept))
+        return flags & (np.arange(layout.n_kept) < n_kept[:, None, None])
+
+    fields: tuple[Any, ...] = (
+        by_row(bundle.train, layout.n_train),
+        by_row(bundle.test, layout.n_test),
+        by_column(table.are_measured(sites.masks(bundle.train))),
+        by_column(np.tile(sites.blocks, (n_folds, 1, 1))),
+    )
+    return Cohorts(*fields)

@@ -58,6 +58,10 @@ class PanelClassifier(BlockwiseClassifier, Panel):
         Use this for logarithms of counts, whose level depends on the sequencing depth. One steady
         feature of each block becomes its reference, and is subtracted from the block's other
         features. The reference counts toward `n_features`.
+    pairs : bool, list of blocks' names, or None
+        Use this for ranks. The formula then asks only which of two features is the higher, so it
+        needs no others. With None, `lock_model` and `cross_validate` set it for the blocks that the
+        pipeline ranks.
     class_weight, max_iter, tol, dtype, device
         As for `StackedGPClassifier`.
 
@@ -100,6 +104,7 @@ class PanelClassifier(BlockwiseClassifier, Panel):
     blocks: Mapping[str, Any] | Collection[str] | None = None
     covariates: Any = None
     relative: bool | Collection[str] = False
+    pairs: bool | Collection[str] | None = None
     class_weight: Mapping[Any, float] | str | None = None
     max_iter: int = 200
     tol: float = 1e-3
@@ -125,20 +130,33 @@ class PanelClassifier(BlockwiseClassifier, Panel):
             )
         if isinstance(self.covariates, slice):
             raise ValueError("A panel's covariates must be a list of columns, not a slice.")
-        if self.n_features <= (n_references := sum(self._relative_blocks())):
+        if self.n_features <= (n_references := sum(self._flagged("relative"))):
             raise ValueError(
                 f"A panel of {self.n_features} is too small for counts, since it spends "
                 f"{count(n_references, 'feature')} as a reference. Choose a larger one."
             )
+        if any(paired := self._flagged("pairs")):
+            is_both = np.logical_and(paired, self._flagged("relative")).any()
+            require("pairs", self.pairs, not is_both, "for blocks that are not relative")
+            if self.n_features < n_references + 2:
+                raise ValueError(
+                    f"A panel of {self.n_features} is too small for ranks, since it compares "
+                    "features in pairs. Choose a larger one."
+                )
 
-    def _relative_blocks(self) -> tuple[bool, ...]:
-        names, relative = Inputs.of(self).block_names, self.relative
-        if isinstance(relative, bool | np.bool_):
-            return (bool(relative),) * len(names)
-        are_blocks = is_list(relative) and set(relative) <= set(names)
+    def _flagged(self, setting: str) -> tuple[bool, ...]:
+        """For each block, whether this setting names it."""
+        names, named = Inputs.of(self).block_names, getattr(self, setting)
+        if isinstance(named, bool | np.bool_ | None):
+            return (bool(named),) * len(names)
+        are_blocks = is_list(named) and set(named) <= set(names)
         what = f"True, False or a list of the blocks ({listing(names)})"
-        require("relative", relative, are_blocks, what)
-        return tuple(name in relative for name in names)
+        require(setting, named, are_blocks, what)
+        return tuple(name in named for name in names)
+
+    @property
+    def _are_paired(self) -> np.ndarray:
+        return np.isin(self._roles, np.flatnonzero(self._flagged("pairs")))
 
     def _method(self, n_classes: int) -> Panels:
         return self._panels(n_classes, [self.n_features])
@@ -147,8 +165,8 @@ class PanelClassifier(BlockwiseClassifier, Panel):
         listed = [] if self.covariates is None else list(self.covariates)
         are_flags = all(isinstance(item, bool | np.bool_) for item in listed)
         n_covariates = int(sum(listed)) if are_flags else len(listed)
-        full = self._stacked(n_classes)
-        return Panels(full, tuple(map(int, sizes)), n_covariates, self._relative_blocks())
+        full, blocks = self._stacked(n_classes), map(self._flagged, ("relative", "pairs"))
+        return Panels(full, tuple(map(int, sizes)), n_covariates, *blocks)
 
     def _validate_training(self, X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         return super()._validate_training(with_text_names(X), y)
@@ -163,7 +181,7 @@ class PanelClassifier(BlockwiseClassifier, Panel):
     def _finish(self, scaling: Scaling, importances: np.ndarray, health: EPHealth) -> None:
         references, (weights,), (intercepts,) = self._posterior
         importances = np.abs(importances[0, : len(references)])
-        self.support_ = (importances > 0) | (self._roles == len(self._relative_blocks()))
+        self.support_ = (importances > 0) | (self._roles == len(Inputs.of(self).block_names))
         # Nothing is kept of the features that were not chosen.
         is_weighed = weights.any(axis=0)
         assert scaling.limits is not None
@@ -202,13 +220,14 @@ class PanelClassifier(BlockwiseClassifier, Panel):
     def _scored(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         columns = np.flatnonzero(self.coef_.any(axis=0))
         references = self.references_[columns]
-        return columns, values[:, columns] - np.where(references < 0, 0, values[:, references])
+        own = values[:, columns] - np.where(references < 0, 0, values[:, references])
+        return columns, np.where(self._are_paired[columns], own.clip(-1, 1), own)
 
     def _remember(
         self, values: np.ndarray, labels: np.ndarray, ids: list[str], groups: np.ndarray | None
     ) -> None:
         super()._remember(values, labels, ids, groups)
-        lowest, is_reference = values.min(axis=0), np.isin(range(values.shape[1]), self.references_)
+        lowest, is_reference = values.min(axis=0), np.isin(range(values.shape[1]), self._steady)
         floors = np.maximum(lowest - _SHALLOWER, np.where(lowest > 0, lowest / 2, -np.inf))
         self._floors = np.where(is_reference, floors, -np.inf)
 
@@ -223,8 +242,10 @@ class PanelClassifier(BlockwiseClassifier, Panel):
         return np.tile(self._posterior.intercepts, (len(values), 1)), terms
 
     def _fill(self, values: np.ndarray, is_absent: np.ndarray) -> np.ndarray:
+        values = np.where(is_absent, 0, values)
         levels = np.where(self.references_ < 0, 0, values[:, self.references_])
-        return np.where(is_absent, self._centre + levels, values)
+        is_lost = is_absent | np.append(is_absent, False)[self.references_]
+        return np.where(is_lost, self._centre + levels, values)
 
     def _narrowed(self) -> Self:
         kept, narrow = self.support_, copy(self)

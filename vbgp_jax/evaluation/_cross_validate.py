@@ -36,6 +36,7 @@ def cross_validate(
     groups: ArrayLike | None = None,
     batches: ArrayLike | None = None,
     leave_out: ArrayLike | None = None,
+    align: bool = False,
     sample_weight: ArrayLike | None = None,
     parts: bool = False,
     positive: Any = None,
@@ -76,6 +77,10 @@ def cross_validate(
         the classes differ beyond it. The splits and the fits stay the same.
     leave_out : array, name of a Dataset's column, or None
         Each sample's site. In place of `cv`, each site is tested once, by a model of the others.
+    align : bool
+        With `leave_out`, fit as ``lock_model(align=...)`` does, and then align the model to the site
+        that is left out as `align_model` does, without that site's labels. The verdict is about
+        those fits. `Results.unaligned` has the scores without aligning.
     sample_weight : array or None
         For the fit of each model whose last step takes weights. A warning names the other models.
         The scores count every sample alike.
@@ -140,6 +145,7 @@ def cross_validate(
     spec = Specification(
         seed=secrets.randbits(32) if random_state is None else random_state,
         cv=cv,
+        align=align,
         permutations=permutations,
         primary=primary,
         families=families,

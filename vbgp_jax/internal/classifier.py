@@ -1,14 +1,16 @@
 """What this package's classifiers declare to a locked model and to a model file."""
 
 from abc import ABC, abstractmethod
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from vbgp_jax.internal.absurd import largest_size, warn_if_absurd
 from vbgp_jax.internal.columns import fitted_names
+from vbgp_jax.internal.messages import quoted
 from vbgp_jax.internal.record import TrainingRecord
 
 
@@ -19,6 +21,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
     _largest = np.inf  # of the training values; release 0.1.0 did not keep it
     _record: TrainingRecord | None = None
 
+    @staticmethod
+    def or_default(classifier: Any) -> "Classifier":
+        """Another library's classifier declares nothing, and so has the defaults."""
+        return classifier if isinstance(classifier, Classifier) else Classifier()
+
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The most probable class of each sample."""
         best = self.predict_proba(X).argmax(axis=1)
@@ -27,6 +34,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _held_samples(self) -> str | None:
         """In words, such as "all the training samples"."""
         return None
+
+    def _are_covariates(self, names: pd.Index | None, n_columns: int) -> np.ndarray:
+        """Those of a table's columns that its settings name as such."""
+        return np.zeros(n_columns, bool)
 
     def _scored(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The columns that the score is made from, and their values as they enter it."""
@@ -67,13 +78,30 @@ class Panel(Classifier, ABC):
     references_: np.ndarray
     clip_range_: np.ndarray
 
+    @property
+    @abstractmethod
+    def _are_paired(self) -> np.ndarray:
+        """For each input, whether it counts only as being above or below another."""
+
+    @property
+    def _steady(self) -> np.ndarray:
+        """The places of the references that stand for a whole block's depth."""
+        return np.unique(self.references_[(self.references_ >= 0) & ~self._are_paired])
+
+    def _require_steady(self, is_absent: np.ndarray, names: Any) -> None:
+        if len(lacking := self._steady[is_absent[self._steady]]):
+            raise ValueError(
+                f"The panel's other features are measured against {quoted(names[lacking[0]])}, so "
+                "nothing can stand in for it. Add it to the table."
+            )
+
     @abstractmethod
     def _narrowed(self) -> Self:
         """The same model, for a table of its own columns alone."""
 
     @abstractmethod
     def _fill(self, values: np.ndarray, is_absent: np.ndarray) -> np.ndarray:
-        """Absent features take the value at which they add nothing. None may be a reference."""
+        """Absent features take the value at which they add nothing. None may be `_steady`."""
 
     @abstractmethod
     def _is_too_shallow(self, values: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Taking a table's columns by name, as floats."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,29 @@ def with_text_names(X: Any) -> Any:
     """scikit-learn takes columns that are named by numbers, such as Entrez IDs, by position."""
     names = column_names(X)
     return X if names is None or X.columns.equals(names) else X.set_axis(names, axis=1)
+
+
+def take_rows(X: Any, rows: np.ndarray) -> Any:
+    return X.iloc[rows] if isinstance(X, pd.DataFrame) else X[rows]
+
+
+def like(table: Any, values: np.ndarray) -> Any:
+    """The values, with the table's names if it has any."""
+    is_frame = isinstance(table, pd.DataFrame)
+    return pd.DataFrame(values, table.index, table.columns) if is_frame else values
+
+
+def numbered(n_features: int) -> pd.Index:
+    """What scikit-learn calls columns that have no names."""
+    return pd.Index([f"x{number}" for number in range(n_features)])
+
+
+def names_after(steps: Iterable[Any], names: pd.Index, n_outputs: int | None = None) -> pd.Index:
+    """What fitted steps pass on. Another library's may not name them, so then they are numbered."""
+    with suppress(AttributeError, ValueError):
+        for step in steps:
+            names = pd.Index(step.get_feature_names_out(names))
+    return names if n_outputs in (None, len(names)) else numbered(n_outputs)
 
 
 def as_floats(X: pd.DataFrame, estimator: Any) -> np.ndarray:

@@ -34,16 +34,25 @@ class Traces(NamedTuple):
     sieve: Annotated[np.ndarray, "s"]
 
     @classmethod
-    def of(cls, values: np.ndarray, ids: list[str]) -> Self:
-        return cls.of_hashes(
-            _hash_values(values[_are_telling(values)]), np.append(*_hash_names(values, ids))
-        )
+    def of(cls, values: np.ndarray, ids: list[str], *, of_all: bool = False) -> Self:
+        """Unless they are `of_all`, only the samples that `are_telling` have digests."""
+        if not len(values):
+            return cls(np.empty(0, "<u4"), np.empty(0, np.uint8))
+        digested = values if of_all else values[are_telling(values)]
+        return cls.of_hashes(_hash_values(digested), np.append(*_hash_names(values, ids)))
 
     @classmethod
     def of_hashes(cls, of_values: np.ndarray, of_names: np.ndarray) -> Self:
         bits = np.zeros(8 * math.ceil(len(of_names) / -math.log1p(-_PASSING) / 8), bool)
         bits[of_names % np.uint64(len(bits) or 1)] = True
         return cls(np.unique(of_values.astype("<u4")), np.packbits(bits))
+
+    def may_name(self, ids: list[str]) -> np.ndarray:
+        """True for every ID that it was given, and for about a quarter of all others."""
+        bits = np.unpackbits(self.sieve).astype(bool)
+        if not len(bits):
+            return np.zeros(len(ids), bool)
+        return bits[_hash(map(_encoded, ids)) % np.uint64(len(bits))]
 
     def find(self, values: np.ndarray, ids: list[str]) -> "Overlap":
         is_copy = np.isin(_hash_values(values).astype("<u4"), self.digests)
@@ -80,7 +89,7 @@ def _suspects(passes: np.ndarray, is_tried: np.ndarray, chance: float) -> Suspec
     return Suspects(passed, round((passed.sum() - chance * is_tried.sum()) / (1 - chance)))
 
 
-def _are_telling(values: np.ndarray) -> np.ndarray:
+def are_telling(values: np.ndarray) -> np.ndarray:
     """A value tells as much as its feature's steps are fine. A common one, like 0, does not."""
     some = _some(values)
     ordered = np.sort(some, axis=0)
@@ -98,8 +107,12 @@ def _are_telling(values: np.ndarray) -> np.ndarray:
 
 def _hash_names(values: np.ndarray, ids: list[str]) -> tuple[np.ndarray, np.ndarray]:
     """Of the IDs alone, and of each with its sample's values. Both are empty without `ids`."""
-    names = [name.encode(errors="replace") for name in ids]
+    names = list(map(_encoded, ids))
     return _hash(names), _hash(map(bytes.__add__, names, _as_bytes(values)))
+
+
+def _encoded(name: str) -> bytes:
+    return name.encode(errors="replace")
 
 
 def _hash_values(values: np.ndarray) -> np.ndarray:

@@ -38,6 +38,28 @@ class Shape(NamedTuple):
     study: "Shape | None" = None
 
 
+class Sites(NamedTuple):
+    """What it takes to align the sites of F folds.
+
+    Attributes
+    ----------
+    cohorts : (F, the table's rows)
+        The training sites are given the scale of number 0. The last of the `n_cohorts` is the site
+        that is left out, which is aligned without its labels.
+    blocks : (B, P)
+        Flags the columns of each assay.
+    """
+
+    cohorts: np.ndarray
+    n_cohorts: int
+    blocks: np.ndarray
+
+    def masks(self, train: np.ndarray) -> np.ndarray:
+        """The rows that each cohort learns from, (F, cohorts, the table's rows)."""
+        learns = to_members(train, self.cohorts.shape[1]) | (self.cohorts == self.n_cohorts - 1)
+        return (self.cohorts[:, None] == np.arange(self.n_cohorts)[:, None]) & learns[:, None]
+
+
 class Bundle(NamedTuple):
     """Folds of a table, with a row each. Every class occurs in every fold's training rows.
 
@@ -58,6 +80,7 @@ class Bundle(NamedTuple):
         Of the training rows.
     shape : Shape
         Of the whole sweep.
+    sites : Sites or None
     """
 
     train: np.ndarray
@@ -71,6 +94,7 @@ class Bundle(NamedTuple):
     groups: np.ndarray | None
     weights: np.ndarray | None
     shape: Shape
+    sites: Sites | None = None
 
     def by_columns(self) -> Iterator[tuple[np.ndarray, pd.Index | None, int]]:
         """The numbers of the folds that have the same columns, with their names and number."""

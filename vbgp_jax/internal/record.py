@@ -29,6 +29,8 @@ class TrainingRecord(NamedTuple):
         The `typical_size` of the groups.
     has_rare_block : bool
         Whether some samples have a block that the rest lack, and are of too few patients.
+    site : str
+        If the training sites were aligned with each other, the one whose scale they were given.
     """
 
     class_sizes: Annotated[np.ndarray, "C"]
@@ -42,6 +44,7 @@ class TrainingRecord(NamedTuple):
     positive: int | None
     replicates: Annotated[float, ""] = 1.0
     has_rare_block: bool = False
+    site: str = ""
 
     @classmethod
     def of(
@@ -72,10 +75,46 @@ class TrainingRecord(NamedTuple):
         return self.class_sizes / self.class_sizes.sum() @ self.class_means
 
 
+class SiteRecord(NamedTuple):
+    """What an aligned model remembers of the samples that aligned it.
+
+    Attributes
+    ----------
+    n_labelled : (classes,)
+    shift, stretch : ()
+        How far the features had moved, in training standard deviations, and their typical spread as
+        a multiple of the training's.
+    traces, labelled : Traces
+        Of all the samples' values as they were read, and of those that had labels.
+    is_guessable : bool
+        Whether a labelled sample has so few possible values that its digest could give them away.
+    typicality : Typicality or None
+        Of the aligned values.
+    sources : dict
+        As in `TrainingRecord`.
+    """
+
+    n_samples: int
+    n_labelled: Annotated[np.ndarray, "C"]
+    shift: Annotated[float, ""]
+    stretch: Annotated[float, ""]
+    traces: Traces
+    labelled: Traces
+    is_guessable: bool
+    typicality: Typicality | None
+    sources: dict[str, str]
+
+
 def _has_rare_block(values: np.ndarray, patients: np.ndarray) -> bool:
     is_known = ~np.isnan(values)
     blocks = np.unique(is_known[:, ~is_known.all(axis=0)].T, axis=0)
     return any(0 < len(np.unique(patients[has])) < FEWEST_IN_BLOCK for has in blocks)
+
+
+def numbered_sources(data: Any) -> dict[str, str]:
+    """The `sources` of a record, from a Dataset, a Cohort or None."""
+    checksums = () if data is None else data.checksums.values()
+    return {f"file {number}": sha for number, sha in enumerate(checksums, 1)}
 
 
 def sample_ids(X: Any, rows: Any = slice(None)) -> list[str]:

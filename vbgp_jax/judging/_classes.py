@@ -38,11 +38,15 @@ class Calls(NamedTuple):
 
 
 class Sites(NamedTuple):
-    """The error at each left-out site, and the 95% interval of its mean at others."""
+    """The error at each left-out site, and the 95% interval of its mean at others.
+
+    If the sites were aligned, `unaligned` has each one's error without that.
+    """
 
     errors: dict[str, float]
     low: float
     high: float
+    unaligned: dict[str, float] | None = None
 
 
 def classes_of(results: Tested) -> Classes:
@@ -91,8 +95,10 @@ def design_doubts(results: Tested, test: ChanceTest) -> list[Doubt]:
 def weigh_sites(results: Tested, model: str) -> Sites | None:
     if results.design.sites is None:
         return None
-    errors = scores_by_origin(results, model)["error"]
-    return Sites(errors.to_dict(), *interval_over_sites(errors.to_numpy(), len(results.samples)))
+    table = scores_by_origin(results, model)
+    low, high = interval_over_sites(table["error"].to_numpy(), len(results.samples))
+    unaligned = table["unaligned_error"].to_dict() if "unaligned_error" in table else None
+    return Sites(table["error"].to_dict(), low, high, unaligned)
 
 
 def scores_by_origin(results: Tested, model: str) -> pd.DataFrame:
@@ -103,11 +109,12 @@ def scores_by_origin(results: Tested, model: str) -> pd.DataFrame:
     table = table[table["model"] == model].set_index("value")
     sizes = pd.crosstab(origins, samples["label"].to_numpy())
     sizes = sizes.reindex(table.index, columns=results.classes, fill_value=0)
+    # With one class it would only repeat the error.
+    balanced = table.filter(regex="balanced_error$").where((sizes > 0).sum(axis=1) > 1, axis=0)
     return table.assign(
         class_sizes=sizes.to_numpy().tolist(),
         majority_error=1 - sizes.max(axis=1) / sizes.sum(axis=1),
-        # With one class it would only repeat the error.
-        balanced_error=table["balanced_error"].where((sizes > 0).sum(axis=1) > 1),
+        **balanced,
     )
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from vbgp_jax.cohorts.internal import CohortScores
+from vbgp_jax.internal.groups import typical_size
 from vbgp_jax.judging._classes import Calls, asked_for
 from vbgp_jax.judging._doubts import Doubt
 from vbgp_jax.judging._evidence import Evidence, Settings
@@ -18,7 +19,11 @@ from vbgp_jax.scoring.internal import LEVEL, Aim
 
 def judge_cohort(results: CohortScores) -> Evidence:
     scores, calls = results.summary().iloc[0], _calls(results)
-    targets, shift = weigh_targets(results), weigh_shift(results)
+    is_unlike, replicates = (
+        results.samples.get("unlike_training"),
+        typical_size(results.design.groups),
+    )
+    targets, shift = weigh_targets(results), weigh_shift(results.shift, is_unlike, replicates)
     findings = _findings(results, targets, shift)
     test = results.permutation_test() if np.count_nonzero(calls.sizes) > 1 else None
     least, most = margins(results, scores).tolist() if test else (np.nan, np.nan)
@@ -82,6 +87,7 @@ def _findings(results: CohortScores, targets: list[Target], shift: Shift | None)
     doubts += [Doubt("threshold", own.name) for own in targets if own.is_missed]
     if shift is None or shift.is_large:
         doubts.append(Doubt("shift" if shift else "no record", "training samples"))
+    doubts += [Doubt("aligned", "aligning samples", message=own) for own in trial.reuse]
     if trial.filled:
         doubts.append(Doubt("filled", "absent features", message=trial.filled))
     return doubts

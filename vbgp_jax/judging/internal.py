@@ -25,5 +25,6 @@ from vbgp_jax.judging._features import (
 from vbgp_jax.judging._luck import Luck, Shuffles, chance
 from vbgp_jax.judging._panels import weigh_panels
 from vbgp_jax.judging._rivals import ranking
+from vbgp_jax.judging._shift import find_shift
 from vbgp_jax.judging._sweep import JudgedSweep
 from vbgp_jax.judging._targets import Target

@@ -1,5 +1,6 @@
 """One fitted model as a test: locking it, describing it, and applying it to new samples."""
 
+from vbgp_jax.locking._align import align_model
 from vbgp_jax.locking._card import Card, describe_model
 from vbgp_jax.locking._explanation import Explanation, explain
 from vbgp_jax.locking._lock import lock_model
@@ -12,6 +13,7 @@ __all__ = [
     "Explanation",
     "LockedModel",
     "ThresholdedClassifier",
+    "align_model",
     "describe_model",
     "explain",
     "lock_model",

@@ -27,7 +27,7 @@ class Card:
     ----------
     facts : dict of title to text
         The model, what it needs, its classes, its training data, whether it holds any of that, its
-        preparation, its threshold, the mix of classes that its probabilities are for, and the
+        preparation, any alignment, its threshold, the mix of classes that its probabilities are for, and the
         software versions.
     formula : list of str
         The lines of a panel's formula. The list is empty for any other model.
@@ -57,6 +57,8 @@ class Card:
             For a panel, how a raw value x is transformed, such as ``log2(x + 1)``.
         if_missing
             For a panel, the prepared value that is used when the raw value is missing.
+        site_gain, site_shift
+            For an aligned model, what the prepared value is multiplied by, and what is then added.
         training_mean, training_sd
             The mean and standard deviation in the training samples. They describe the values as
             these enter the score, which is after the preparation.
@@ -99,6 +101,7 @@ def describe_model(model: Any) -> Card:
         **_training(locked),
         "Sharing": sharing_in_words(locked),
         "Preparation": " ".join(steps) or "None.",
+        **_alignment(locked),
         "Threshold": _threshold(locked),
         "Probabilities": _probabilities(locked),
         "Versions": _versions(locked),
@@ -111,8 +114,45 @@ def _training(locked: LockedModel) -> dict[str, str]:
         return {"Training data": _NO_RECORD}
     sizes = ", ".join(f"{c}: {n}" for c, n in zip(locked.classes_, record.class_sizes, strict=True))
     facts = {"Training data": f"{count(int(record.class_sizes.sum()), 'sample')} ({sizes})"}
-    files = (name + f" (SHA-256 {sha})" * bool(sha) for name, sha in record.sources.items() if name)
-    return facts | ({"Training files": listed} if (listed := ", ".join(files)) else {})
+    return facts | _files("Training files", record.sources)
+
+
+def _alignment(locked: LockedModel) -> dict[str, str]:
+    facts = {}
+    if locked.record and locked.record.site:
+        facts["Sites"] = (
+            f"The training sites were brought to the scale of {quoted(locked.record.site)}. For any "
+            "other site, even one of those, the model must be aligned."
+        )
+    if (step := locked.alignment) is None:
+        return facts
+    site, sizes = step._site, zip(locked.classes_, step._site.n_labelled, strict=True)
+    labelled = ", ".join(f"{label}: {size}" for label, size in sizes if size)
+    mix = zip(locked.classes_, step.mix_, strict=True)
+    n_lacking = int(np.sum((step.gains_[locked._recorded] == 0) & (locked.record.spread > 0)))
+    facts["Alignment"] = " ".join(
+        filter(
+            None,
+            [
+                f"The model was aligned to one site, with {count(site.n_samples, 'sample')} and",
+                f"{count(int(site.n_labelled.sum()), 'label')} ({labelled})."
+                if labelled
+                else "no labels.",
+                "Their mix was" + " estimated as" * bool(site.n_labelled.sum() < site.n_samples),
+                ", ".join(f"{rounded(share, 0, '%')} {label}" for label, share in mix) + ".",
+                f"The typical feature lay {site.shift:.2f} training standard deviations from its place, and "
+                f"had {site.stretch:.2f} times its spread.",
+                f"The site lacks {count(n_lacking, 'feature')}." if n_lacking else "",
+                f"Each sample's evidence is weighed at {rounded(step.confidence_, 0, '%')}.",
+            ],
+        )
+    )
+    return facts | _files("Aligning files", site.sources)
+
+
+def _files(title: str, sources: dict[str, str]) -> dict[str, str]:
+    files = (name + f" (SHA-256 {sha})" * bool(sha) for name, sha in sources.items() if name)
+    return {title: listed} if (listed := ", ".join(files)) else {}
 
 
 def _threshold(locked: LockedModel) -> str:
@@ -176,6 +216,8 @@ def _gene_table(locked: LockedModel) -> pd.DataFrame:
             table["relative_to"] = np.append(inputs, "")[panel.references_]
         if len(steps := _steps_by_feature(locked)):
             table = table.join(steps)
+    if step := locked.alignment:
+        table["site_gain"], table["site_shift"] = step.gains_, step.shifts_
     if (record := locked.record) is not None:
         for name, values in {"training_mean": record.means, "training_sd": record.spread}.items():
             table[name] = np.nan
@@ -195,7 +237,7 @@ def _steps_by_feature(locked: LockedModel) -> pd.DataFrame:
     """What a reader needs to prepare a value x by hand, and what a gap comes out as."""
     rows: dict[str, tuple[str, float]] = {}
     for step in locked._assays:
-        if step.method_ in RELATIVE_METHODS or fitted_names(step) is None:
+        if step.method_ in (*RELATIVE_METHODS, "rank") or fitted_names(step) is None:
             continue
         words, gaps = "x", step._learned().half_minima
         gaps = np.full(step.n_features_in_, np.nan) if gaps is None else gaps
@@ -232,6 +274,14 @@ def _formula(locked: LockedModel) -> list[str]:
             value = names[j] if reference < 0 else f"{names[j]} - {names[reference]}"
             low, high = panel.clip_range_[:, j] * locked._units[j]
             limits = f", kept from {low:.6g} to {high:.6g}" * bool(np.isfinite([low, high]).any())
+            if panel._are_paired[j]:
+                value, limits = (
+                    f"{names[j]} above {names[reference]}",
+                    limits * bool(locked.alignment),
+                )
+            if (step := locked.alignment) and (step.gains_[j], step.shifts_[j]) != (1, 0):
+                gain, shift = step.gains_[j], step.shifts_[j] * locked._units[j]
+                value = f"{gain:.6g} x ({value}) {'-' if shift < 0 else '+'} {abs(shift):.6g}"
             term = f"{'-' if weights[j] < 0 else '+'} {abs(weights[j]):.6g} x [{value}{limits}]"
             lines.append(f"    {term}")
     link = (
@@ -239,8 +289,11 @@ def _formula(locked: LockedModel) -> list[str]:
         if len(labels) == 1
         else "exp(score) over the sum for all classes"
     )
-    return [
-        *lines,
+    are_paired = panel._are_paired[order]
+    keys = [
+        "[A above B] is 1 if A is the higher in the sample, -1 if B is, and 0 if they are equal. "
+        * bool(are_paired.any()),
         "Each [value] is taken after the preparation, which the gene table gives. A value beyond a "
-        f"limit is replaced by that limit. The probability is {link}.",
+        "limit is replaced by that limit. " * bool(not are_paired.all()),
     ]
+    return [*lines, f"{''.join(keys)}The probability is {link}."]

@@ -12,13 +12,24 @@ from vbgp_jax.data import Dataset
 from vbgp_jax.data.internal import as_study
 from vbgp_jax.internal.classifier import Classifier
 from vbgp_jax.internal.columns import fitted_names, with_text_names
-from vbgp_jax.internal.record import TrainingRecord, sample_ids
+from vbgp_jax.internal.limits import FEWEST_LABELLED
+from vbgp_jax.internal.overlap import Traces
+from vbgp_jax.internal.protocol import steps_of
+from vbgp_jax.internal.record import TrainingRecord, numbered_sources, sample_ids
 from vbgp_jax.locking._model import LockedModel
 from vbgp_jax.locking._samples import prepare
 from vbgp_jax.locking._thresholded import at_operating_point
+from vbgp_jax.preparation.internal import after_preparation, fit_across_sites, number_sites
 from vbgp_jax.scoring.internal import Aim
 from vbgp_jax.studies.internal import Classes, Study
-from vbgp_jax.sweeps.internal import aimed, ready_to_fit, seeded_copy, threshold_of_all
+from vbgp_jax.sweeps.internal import (
+    aimed,
+    check_sites,
+    own_copy,
+    ready_to_fit,
+    seeded_copy,
+    threshold_of_all,
+)
 
 
 def lock_model(
@@ -28,6 +39,7 @@ def lock_model(
     *,
     groups: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
+    align: ArrayLike | str | None = None,
     positive: Any = None,
     specificity: float | None = None,
     sensitivity: float | None = None,
@@ -49,6 +61,9 @@ def lock_model(
         the checksums of its files and how they were read.
     groups, sample_weight
         As for `cross_validate`.
+    align : array, name of a Dataset's column, or None
+        Each sample's site. The sites are first brought to the scale of the largest, with the help
+        of their labels. The model then suits that site, and any other needs `align_model`.
     positive : label or None
         The class that the test is meant to find. A threshold or a prevalence needs it, unless the
         labels are 0 and 1, or false and true.
@@ -68,18 +83,23 @@ def lock_model(
         its classifier is wrapped in a `~vbgp_jax.locking.ThresholdedClassifier`.
     """
     data = X if isinstance(X, Dataset) else None
-    study = as_study(X, y, Classes.of, groups=groups, sample_weight=sample_weight)
+    study = as_study(X, y, Classes.of, groups=groups, leave_out=align, sample_weight=sample_weight)
     study = replace(study, X=with_text_names(study.X))
     study = aimed(study, [model], positive, Aim(specificity, sensitivity, prevalence))
-    model = seeded_copy(model, random_state)
+    model = seeded_copy(own_copy(model), random_state)
     if prevalence is not None and not hasattr(model, "predict_proba"):
         raise ValueError(
             "This model gives no probabilities for a prevalence to adjust. Choose another model."
         )
+    if align is not None:
+        check_sites(study.design, FEWEST_LABELLED)
     point = _operating_point(model, study, random_state)
 
-    fitted = _fit(model, study)
-    schema, record = None if data is None else data._schema, _record(fitted, study, data)
+    fitted, record = _fit(model, study)
+    schema, record = (
+        None if data is None else data._schema,
+        record._replace(sources=numbered_sources(data)),
+    )
     whole = LockedModel(fitted, schema, record)
     if isinstance(whole.classifier, Classifier):  # Its record is part of its saved state.
         whole.classifier._record = record
@@ -94,26 +114,32 @@ def lock_model(
     return LockedModel(final, locked.schema, record)
 
 
-def _fit(model: Any, study: Study) -> Any:
-    y = study.outcome.values
+def _fit(model: Any, study: Study[Classes]) -> tuple[Any, TrainingRecord]:
+    y, rows = study.outcome.values, np.arange(len(study.X))
     arguments = ready_to_fit(model, study.X, y, study.design)
     if study.design.weights is not None and not any(n.endswith("sample_weight") for n in arguments):
         raise ValueError("This model takes no sample_weight. Choose another, or leave it out.")
-    return model.fit(study.X, y, **arguments)
+    if (sites := study.design.sites) is None:
+        locked = LockedModel(model.fit(study.X, y, **arguments))
+        with warnings.catch_warnings(action="ignore"):  # The fit has given them.
+            return locked.model, _record(locked, study, prepare(locked, study.X))
+    cohorts = number_sites(np.unique(sites, return_inverse=True)[1], rows)
+    stages = fit_across_sites(model, study.X, y, cohorts, rows, **arguments)
+    before, after = (after_preparation(steps_of(model), own) for own in stages)
+    record = _record(locked := LockedModel(model), study, after)
+    # A training sample that comes back will not have been through its site's map.
+    traces = Traces.of(locked._scored(before)[1], sample_ids(study.X))
+    return model, record._replace(traces=traces, site=str(sites[cohorts.argmin()]))
 
 
-def _record(model: Any, study: Study[Classes], data: Dataset | None) -> TrainingRecord:
-    locked = LockedModel(model)
-    with warnings.catch_warnings(action="ignore"):  # The fit has given them.
-        values = locked._scored(prepare(locked, study.X))[1]
+def _record(locked: LockedModel, study: Study[Classes], prepared: Any) -> TrainingRecord:
+    values = locked._scored(prepared)[1]
     # Weights of 0 can drop a class.
-    kept = np.flatnonzero(np.isin(study.outcome.values, model.classes_))
+    kept = np.flatnonzero(np.isin(study.outcome.values, locked.classes_))
     labels = np.unique(study.outcome.codes[kept], return_inverse=True)[1]
     groups = study.design.take(kept).groups
     record = TrainingRecord.of(values[kept], labels, sample_ids(study.X, kept), groups)
-    checksums = () if data is None else data.checksums.values()
-    sources = {f"file {number}": sha for number, sha in enumerate(checksums, 1)}
-    return record._replace(positive=study.outcome.stated, sources=sources)
+    return record._replace(positive=study.outcome.stated)
 
 
 def _operating_point(model: Any, study: Study[Classes], seed: int) -> dict[str, Any] | None:

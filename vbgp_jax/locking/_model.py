@@ -1,7 +1,6 @@
 """One fitted model, with all that it needs to predict."""
 
 import copy
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -15,12 +14,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from vbgp_jax.data.internal import HasSchema, Schema
 from vbgp_jax.internal.classifier import Classifier, Panel
-from vbgp_jax.internal.columns import column_names, fitted_names
+from vbgp_jax.internal.columns import column_names, fitted_names, names_after, numbered
 from vbgp_jax.internal.messages import listing
 from vbgp_jax.internal.protocol import own_traits, steps_of
 from vbgp_jax.internal.record import TrainingRecord
 from vbgp_jax.locking._thresholded import ThresholdedClassifier
-from vbgp_jax.preparation import Preparation
+from vbgp_jax.preparation import Alignment, Preparation
 from vbgp_jax.preparation.internal import PreparingStep
 from vbgp_jax.scoring.internal import stated_positive
 
@@ -51,8 +50,13 @@ class LockedModel(HasSchema):
 
     @property
     def preparation(self) -> list[Any]:
-        """The fitted steps before the classifier."""
-        return steps_of(self.model)[:-1]
+        """The fitted steps before the classifier, without any alignment."""
+        return [step for step in steps_of(self.model)[:-1] if step is not self.alignment]
+
+    @property
+    def alignment(self) -> Alignment | None:
+        """The step before the classifier, if the model is from `align_model`."""
+        return next((step for step in steps_of(self.model) if isinstance(step, Alignment)), None)
 
     @property
     def classifier(self) -> Any:
@@ -76,23 +80,21 @@ class LockedModel(HasSchema):
         steps = [*self.preparation, self.classifier]
         held = [own._held_samples() for own in steps if isinstance(own, Classifier | PreparingStep)]
         held += [f"the values of the only patient in class {listing([c])}" for c in self._lone]
+        if self.alignment and self.alignment._site.is_guessable:
+            held += ["checksums from which the labelled samples' few values could be guessed"]
         return " and ".join(dict.fromkeys(filter(None, held)))
 
     @cached_property
     def features(self) -> pd.Index:
         """The names of the columns that the model reads, or x0, x1 and so on."""
         names = fitted_names(self.model)
-        return _numbered(self.n_features_in_) if names is None else pd.Index(names)
+        return numbered(self.n_features_in_) if names is None else pd.Index(names)
 
     @cached_property
     def inputs(self) -> pd.Index:
         """The names of the columns that the preparation passes to the classifier."""
-        names = self.features
-        with suppress(AttributeError, ValueError):  # Another library's step may not name them.
-            for step in self.preparation:
-                names = pd.Index(step.get_feature_names_out(names))
-        n_inputs = self.classifier.n_features_in_
-        return names if len(names) == n_inputs else _numbered(n_inputs)
+        steps = [self.alignment] if self.alignment else self.preparation
+        return names_after(steps, self.features, self.classifier.n_features_in_)
 
     @property
     def shares(self) -> pd.Series:
@@ -101,9 +103,9 @@ class LockedModel(HasSchema):
         return pd.Series(weights / (weights.sum() or 1), self.inputs)
 
     def fit(self, X: Any, y: Any = None, **arguments: Any) -> Self:
-        """Fit the `model` afresh. With an `operating_point` this raises ValueError."""
-        # The operating point refuses before any other step has changed.
-        (self.operating_point or self.model).fit(X, y, **arguments)
+        """Fit the `model` afresh. With an `operating_point` or an `alignment`, that is an error."""
+        # Those refuse before any other step has changed.
+        (self.operating_point or self.alignment or self.model).fit(X, y, **arguments)
         renewed = wrapped(LockedModel(self.model, self.schema))
         vars(self).clear()
         vars(self).update(vars(renewed))
@@ -160,8 +162,7 @@ class LockedModel(HasSchema):
 
     @property
     def _declared(self) -> Classifier:
-        """Another library's classifier declares nothing, and so has the defaults."""
-        return self.classifier if isinstance(self.classifier, Classifier) else Classifier()
+        return Classifier.or_default(self.classifier)
 
     @property
     def _panel(self) -> Panel | None:
@@ -187,6 +188,8 @@ class LockedModel(HasSchema):
     @cached_property
     def _units(self) -> np.ndarray:
         """What 1 of each input is in the user's own unit. Only covariates were rescaled."""
+        if self.alignment:
+            return self.alignment._units
         if self.preparation and isinstance(last := self.preparation[-1], PreparingStep):
             return last._units()
         return np.ones(len(self.inputs))
@@ -203,8 +206,11 @@ class LockedModel(HasSchema):
     def _is_unlike_training(self, prepared: Any) -> np.ndarray | None:
         if self.record is None or self.record.typicality is None:
             return None
-        is_unlike = self.record.typicality.is_unlike(self._scored(prepared)[1])
-        if self._panel is not None:
+        is_unlike = self.record.typicality.is_unlike(values := self._scored(prepared)[1])
+        if self.alignment and (of_site := self.alignment._site.typicality):
+            is_unlike &= of_site.is_unlike(values)
+        # Another site's depth may be in other units.
+        if self._panel is not None and not self.alignment:
             is_unlike |= self._panel._is_too_shallow(np.asarray(prepared, float))
         return is_unlike
 
@@ -220,7 +226,7 @@ class LockedModel(HasSchema):
             and len(self.model) == len(head) + 1 == 2
             and isinstance(head[0], PreparingStep)
             and own_traits(head[0])
-            and (first := head[0]._narrowed(panel.support_)) is not None
+            and (first := head[0]._narrowed(panel.support_, panel._are_paired)) is not None
         ):
             narrow = Pipeline(list(zip(self.named_steps, [first, panel._narrowed()], strict=True)))
         else:
@@ -248,7 +254,3 @@ def locked_classifier(model: Any, X: Any = None) -> LockedModel:
     whole = wrapped(model)
     is_needed_whole = column_names(X) is None and np.shape(X)[1:] == whole.features.shape
     return whole if is_needed_whole else whole._narrowed()
-
-
-def _numbered(n_features: int) -> pd.Index:
-    return pd.Index([f"x{number}" for number in range(n_features)])

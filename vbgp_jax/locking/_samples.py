@@ -2,28 +2,44 @@
 
 import warnings
 from collections.abc import Collection
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from vbgp_jax.internal.columns import column_names, fitted_names, positions, with_text_names
-from vbgp_jax.internal.messages import listing, near_match, quoted
+from vbgp_jax.internal.columns import column_names, fitted_names, like, positions, with_text_names
+from vbgp_jax.internal.messages import listing, near_match
 from vbgp_jax.locking._model import LockedModel
 
 
+class Stages(NamedTuple):
+    """Samples as they were `read`, as the preparation gives them, and as the classifier gets them.
+
+    The last is a DataFrame or an array, whichever the classifier was fitted to.
+    """
+
+    read: Any
+    unaligned: Any
+    prepared: Any
+
+
 def prepare(model: LockedModel, X: Any, *, fill_missing: bool = False) -> Any:
-    """A DataFrame or an array, whichever the classifier was fitted to."""
-    X, absent = _aligned(model, X, fill_missing)
+    return prepare_in_stages(model, X, fill_missing).prepared
+
+
+def prepare_in_stages(model: LockedModel, X: Any, fill_missing: bool) -> Stages:
+    X, absent = read, _ = match_features(model, X, fill_missing)
     if len(absent) and model.preparation:
-        X = _with_totals(model, X, absent)
+        X = _with_totals(model, X.copy(), absent)
     for step in model.preparation:
         X = step.transform(X)
+    unaligned = X
+    if model.alignment:
+        unaligned, X = model.alignment._widened(X), model.alignment.transform(X)
     is_absent = model.inputs.isin(absent)
-    if not is_absent.any() or (model.record is None and model.preparation):
-        return X
-    values = _filled(model, np.asarray(X, float), is_absent)
-    return pd.DataFrame(values, X.index, X.columns) if isinstance(X, pd.DataFrame) else values
+    if is_absent.any() and not (model.record is None and model.preparation):
+        X = like(X, _filled(model, np.asarray(X, float), is_absent))
+    return Stages(read, unaligned if model.alignment else X, X)
 
 
 def share_in_words(model: LockedModel, absent: Collection[str]) -> str:
@@ -44,7 +60,7 @@ def sample_index(X: Any) -> pd.Index:
     return X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(X))
 
 
-def _aligned(model: LockedModel, X: Any, fill_missing: bool) -> tuple[Any, pd.Index]:
+def match_features(model: LockedModel, X: Any, fill_missing: bool) -> tuple[Any, pd.Index]:
     """The model's features in their order, with NaN for those that are absent."""
     features, names = model.features, column_names(X)
     if names is None or fitted_names(model) is None:
@@ -53,7 +69,7 @@ def _aligned(model: LockedModel, X: Any, fill_missing: bool) -> tuple[Any, pd.In
         _warn_of_gaps_in_references(model, X := with_text_names(X))
         return X, features[:0]
     if fill_missing and model.schema and (taxa := model.schema.absent_taxa(features, names)):
-        warnings.warn(f"Taxa that X lacks count as 0: {listing(taxa, 5)}.", stacklevel=4)
+        warnings.warn(f"Taxa that X lacks count as 0: {listing(taxa, 5)}.", stacklevel=5)
         X = pd.concat([with_text_names(X), pd.DataFrame(0.0, X.index, taxa)], axis=1)
         names = X.columns
     absent, present = features[~features.isin(names)], features[features.isin(names)]
@@ -64,7 +80,7 @@ def _aligned(model: LockedModel, X: Any, fill_missing: bool) -> tuple[Any, pd.In
         ).strip()
         if not fill_missing:
             raise ValueError(f"X lacks {lack} To go on without, pass fill_missing=True.")
-        warnings.warn(f"Typical training values stand in for {lack}", stacklevel=4)
+        warnings.warn(f"Typical training values stand in for {lack}", stacklevel=5)
     own = X.iloc[:, positions(present if len(present) else features, names)]
     _warn_of_gaps_in_references(model, own := own.set_axis(present, axis=1))
     return own.reindex(columns=features), absent
@@ -73,13 +89,13 @@ def _aligned(model: LockedModel, X: Any, fill_missing: bool) -> tuple[Any, pd.In
 def _warn_of_gaps_in_references(model: LockedModel, X: pd.DataFrame) -> None:
     if (panel := model._panel) is None:
         return
-    gaps = X.loc[:, X.columns.isin(model.inputs[panel.references_[panel.references_ >= 0]])].isna()
+    gaps = X.loc[:, X.columns.isin(model.inputs[panel._steady])].isna()
     if len(lacking := X.index[gaps.any(axis=1)]):
         warnings.warn(
             f"The panel's reference, {listing(gaps.columns[gaps.any()])}, is missing in "
             f"{listing(lacking, 5)}. Every ratio of such a sample is a guess, so do not trust its "
             "call.",
-            stacklevel=5,
+            stacklevel=6,
         )
 
 
@@ -98,12 +114,7 @@ def _with_totals(model: LockedModel, X: pd.DataFrame, absent: pd.Index) -> pd.Da
 def _filled(model: LockedModel, values: np.ndarray, is_absent: np.ndarray) -> np.ndarray:
     """A preparation may have taken the gaps for values too low to detect."""
     if model._panel is not None:
-        if len(lacking := np.intersect1d(model._panel.references_, np.flatnonzero(is_absent))):
-            raise ValueError(
-                "The panel's other features are measured against "
-                f"{quoted(model.inputs[lacking[0]])}, so nothing can stand in for it. Add it to "
-                "the table."
-            )
+        model._panel._require_steady(is_absent, model.inputs)
         return model._panel._fill(values, is_absent)
     if model.record is None:
         raise ValueError(

@@ -46,7 +46,7 @@ PREDICTIONS = _table(
 GENE_TABLE = _table(
     "a table from vbgp describe",
     f"feature,role(,share)?{_by_class('weight_')}(,low,high)?(,relative_to)?"
-    "(,prepared_as,if_missing)?(,training_mean,training_sd)?",
+    "(,prepared_as,if_missing)?(,site_gain,site_shift)?(,training_mean,training_sd)?",
 )
 
 
@@ -79,7 +79,8 @@ VALIDATION = (
     _tables(
         "validate",
         summary=f"{_SUMMARY},true_positives",
-        predictions=f"model,sample,true,{_CALLS}(,batch)?(,unlike_training)?(,in_training)?",
+        predictions=f"model,sample,true,{_CALLS}(,batch)?(,unlike_training)?(,in_training)?"
+        "(,used_to_align)?",
         confusion=f"true(?=,){_by_class('called_')}",
         classes=f"class,samples,auc{_SCORES}",
         sites=_SITES,

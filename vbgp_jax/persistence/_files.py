@@ -99,7 +99,7 @@ def load_model(path: str | PathLike[str]) -> LockedModel:
             upgrade(header, arrays)
         steps = [(step["name"], _restore_step(step, arrays)) for step in header["steps"]]
         for (_, before), (_, after) in pairwise(steps):
-            if np.sum(before.support_) != after.n_features_in_:
+            if len(before.get_feature_names_out()) != after.n_features_in_:
                 raise UnsoundError("its steps do not fit together")
         model = steps[-1][1]
         if header["pipeline"]:

@@ -23,7 +23,7 @@ def _by_name(homes: dict[str, str]) -> dict[str, str]:
 
 ESTIMATORS = _by_name(
     {
-        "preparation": "Preparation BlockPreparation",
+        "preparation": "Preparation BlockPreparation Alignment",
         "estimators": "VBGPClassifier SpikeSlabClassifier StackedGPClassifier PanelClassifier",
         "baselines": "ShrinkageDA PAM PLSLDA PseudoInverseLDA DefaultSVM LogisticElasticNet "
         "LogisticRidge RandomForest",
@@ -35,7 +35,7 @@ RECORDS = _by_name(
         "core.internal": "Scaling StackedPosterior Curves RankedSamples Doubt Formulas",
         "preparation.internal": "Choice Scale",
         "baselines.internal": "Trees",
-        "internal.record": "TrainingRecord Traces Typicality",
+        "internal.record": "TrainingRecord SiteRecord Traces Typicality",
     }
 )
 

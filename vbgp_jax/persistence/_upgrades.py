@@ -27,6 +27,8 @@ def _to_version_3(header: dict, arrays: Arrays) -> None:
     for step in _steps(header, "BlockPreparation"):
         fills = arrays[step["state"]["covariate_fills_"]["array"]]
         step["state"]["covariate_scales_"] = add_array(np.ones_like(fills), arrays)
+    for step in _steps(header, "PanelClassifier"):
+        step["settings"]["pairs"] = None
     for step in _steps(header, "StackedGPClassifier"):
         _gather_ranked_samples(step["state"], arrays)
     for step in header["steps"]:

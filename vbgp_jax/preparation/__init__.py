@@ -1,7 +1,8 @@
 """From measurements as they were read to the values that a classifier is given."""
 
+from vbgp_jax.preparation._alignment import Alignment
 from vbgp_jax.preparation._blocks import BlockPreparation
 from vbgp_jax.preparation._scale import ScaleWarning
 from vbgp_jax.preparation._transformer import Preparation
 
-__all__ = ["BlockPreparation", "Preparation", "ScaleWarning"]
+__all__ = ["Alignment", "BlockPreparation", "Preparation", "ScaleWarning"]

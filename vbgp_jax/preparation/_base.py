@@ -25,12 +25,35 @@ class PreparingStep(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
         """An unfitted copy, with what "auto" chooses for `X` as its settings."""
 
     @abstractmethod
+    def _suited(self, X: Any) -> Self:
+        """An unfitted copy of a settled step. If X is of another kind, it gets that treatment."""
+
+    @abstractmethod
+    def _for_site(self, X: Any) -> Self:
+        """A copy that has learned from X, but keeps those of its own outputs that X has."""
+
+    @abstractmethod
+    def _are_measured(self, X: Any) -> np.ndarray:
+        """For each column, whether it is read and any sample has a value of it."""
+
+    def _block_numbers(self, X: Any) -> np.ndarray:
+        """For each column, by the settings. A covariate's is -1."""
+        return np.zeros(X.shape[1], int)
+
+    @abstractmethod
+    def _by_block(self) -> dict[str, Any]:
+        """The `Preparation` that is set for each block. A lone table's has the name ""."""
+
+    @abstractmethod
     def _assays(self) -> list[Any]:
         """The fitted `Preparation` of each block."""
 
     @abstractmethod
-    def _narrowed(self, outputs: np.ndarray) -> Self | None:
-        """A copy that reads only what the outputs of this mask need. None if that is everything."""
+    def _narrowed(self, outputs: np.ndarray, are_paired: np.ndarray) -> Self | None:
+        """A copy that reads only what the outputs of this mask need. None if that is everything.
+
+        Of the outputs that `are_paired`, only the order is needed.
+        """
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Learn from `X`, samples x features. The labels `y` are never used."""

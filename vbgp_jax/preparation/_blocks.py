@@ -1,6 +1,6 @@
 """Several assays and covariates in one table, each prepared in its own way."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from copy import copy
 from typing import Any, Self
 
@@ -140,12 +140,65 @@ class BlockPreparation(PreparingStep):
         return table
 
     def _settled(self, X: ArrayLike) -> Self:
+        return self._with_each(lambda own, part: own._settled(part), X)
+
+    def _suited(self, X: Any) -> Self:
+        return self._with_each(lambda own, part: own._suited(part), X)
+
+    def _with_each(self, change: Callable[..., Preparation], X: Any) -> Self:
+        """An unfitted copy, with each block's step changed for its own columns of X."""
         self._check_settings()
         table, blocks = pd.DataFrame(X).rename(columns=str), {}
         for name, (own, columns) in self.blocks.items():
             with naming_block(name):
-                blocks[name] = own._settled(table[list(map(str, columns))]), columns
+                blocks[name] = change(own, table[list(map(str, columns))]), columns
         return clone(self).set_params(blocks=blocks)
+
+    def _for_site(self, X: Any) -> Self:
+        """A block of which X has no value is left out. Covariates are scaled as in training."""
+        table, names = self._as_table(X, reset=False), self._names()
+        is_read = names.isin(table.columns) & (self._owners != _UNUSED)
+        own, owners = copy(self), np.where(is_read, self._owners, _UNUSED)
+        own.preparations_, own.blocks, own.support_ = {}, {}, self.support_ & is_read
+        for number, (name, step) in enumerate(self.preparations_.items()):
+            is_own = is_read & (self._owners == number)
+            part = table.iloc[:, positions(names[is_own], table.columns)]
+            if is_own.any() and (has := has_values(part, step)).any():
+                with naming_block(name):
+                    fitted = step._for_site(part[has] if self.keep_absent else part)
+                owners[is_own], own.preparations_[name] = len(own.blocks), fitted
+                own.blocks[name] = clone(fitted), self._columns(is_own)
+            else:
+                owners[is_own], own.support_[is_own] = _UNUSED, False
+        own.covariates, own._owners = self._columns(owners == _COVARIATE), owners
+        for name in "covariate_fills_", "covariate_scales_", "_largest":
+            if hasattr(self, name):
+                setattr(own, name, getattr(self, name)[is_read[self._owners == _COVARIATE]])
+        if fitted_names(self) is not None:
+            own._keep_only(owners != _UNUSED)
+        return own
+
+    def _columns(self, flags: np.ndarray) -> list[Any]:
+        """As the settings name them."""
+        is_named = fitted_names(self) is not None
+        return (self.feature_names_in_[flags] if is_named else np.flatnonzero(flags)).tolist()
+
+    def _keep_only(self, is_read: np.ndarray) -> None:
+        self._owners, self.support_ = self._owners[is_read], self.support_[is_read]
+        self.feature_names_in_ = self.feature_names_in_[is_read]
+        self.n_features_in_ = int(is_read.sum())
+
+    def _are_measured(self, X: Any) -> np.ndarray:
+        table = self._as_table(X, reset=False)
+        is_measured = table.columns.isin(self._names()[self._owners == _COVARIATE])
+        for number, step in enumerate(self.preparations_.values()):
+            is_own = table.columns.isin(self._names()[self._owners == number])
+            is_measured[is_own] = step._are_measured(table.loc[:, is_own])
+        return is_measured
+
+    def _block_numbers(self, X: Any) -> np.ndarray:
+        (own := clone(self))._start(X)
+        return np.maximum(own._owners, _COVARIATE)
 
     def _tabulate(self, X: ArrayLike) -> SweepTable | None:
         """None if a block has a subclass of `Preparation`, which may do anything."""
@@ -172,7 +225,7 @@ class BlockPreparation(PreparingStep):
 
     __sweep__ = SweepTraits(revision=2, tabulate=_tabulate)
 
-    def _narrowed(self, outputs: np.ndarray) -> Self | None:
+    def _narrowed(self, outputs: np.ndarray, are_paired: np.ndarray) -> Self | None:
         """The mask must keep the covariates."""
         is_kept, narrow = np.zeros_like(self.support_), copy(self)
         is_kept[np.flatnonzero(self.support_)[outputs]] = True
@@ -180,20 +233,24 @@ class BlockPreparation(PreparingStep):
         narrow.preparations_, owners = {}, self._owners.copy()
         for number, (name, step) in enumerate(self.preparations_.items()):
             if (own := is_kept[self._owners == number]).any():
-                if (part := step._narrowed(own[step.support_])) is None:
+                paired = are_paired[self._owners[self.support_] == number]
+                if (part := step._narrowed(own[step.support_], paired)) is None:
                     return None
                 owners[self._owners == number] = len(blocks)
                 narrow.preparations_[name] = part
                 blocks[name] = clone(part), list(part.feature_names_in_)
-        narrow.blocks, narrow._owners, narrow.support_ = blocks, owners[is_kept], is_kept[is_kept]
-        narrow.feature_names_in_ = self.feature_names_in_[is_kept]
-        narrow.n_features_in_ = int(is_kept.sum())
+        narrow.blocks, narrow._owners = blocks, owners
+        narrow._keep_only(is_kept)
         return narrow
 
     def _units(self) -> np.ndarray:
         units = np.ones(self.n_features_in_)
         units[self._owners == _COVARIATE] = self.covariate_scales_
         return units[self.support_]
+
+    def _by_block(self) -> dict[str, Preparation]:
+        self._check_settings()
+        return {name: step for name, (step, _) in self.blocks.items()}
 
     def _assays(self) -> list[Preparation]:
         return list(self.preparations_.values())

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from vbgp_jax.core.preparing import RELATIVE_METHODS
+from vbgp_jax.core.preparing import LOG_METHODS, RELATIVE_METHODS
 from vbgp_jax.internal.absurd import REFUSED_GAP, find_absurd
 from vbgp_jax.internal.checks import check_choice, check_count, is_number, require
 from vbgp_jax.internal.messages import count, quoted
 from vbgp_jax.preparation._recognition import TREATMENTS, recognise
 
+_METHODS = "auto", "none", *LOG_METHODS, "rank"
 # Beyond this, one feature is a sample's whole total to the last digit.
 _SWAMPING_GAP = 1e15
 
@@ -34,8 +35,13 @@ class Places(NamedTuple):
 
 
 def check_settings(settings: Mapping[str, Any]) -> None:
-    check_choice("method", settings["method"], ("auto", "none", "log2", *RELATIVE_METHODS))
+    check_choice("method", settings["method"], _METHODS)
     check_choice("impute", settings["impute"], ("median", "half-min"))
+    if (settings["method"], settings["impute"]) == ("rank", "half-min"):
+        raise ValueError(
+            "Half-min fills a gap in the training table's units, which ranks are meant to do "
+            "without. Leave it out. To rank gaps lowest, write them as 0."
+        )
     if settings["kind"] is not None:
         check_choice("kind", settings["kind"], tuple(TREATMENTS))
     check_count("top", settings["top"], or_none=True)
@@ -69,7 +75,7 @@ def check_values(values: np.ndarray, method: str, places: Places, *, is_panel: b
             "filled in as in training. If such a sample failed, leave it out.",
             stacklevel=5,
         )
-    if method != "none" and (lowest < 0).any():
+    if method in LOG_METHODS and (lowest < 0).any():
         negative = values < 0
         raise ValueError(
             f"Negative values in data have no logarithm: {negative.sum():,} of {values.size:,}, "
@@ -78,7 +84,7 @@ def check_values(values: np.ndarray, method: str, places: Places, *, is_panel: b
             "are raw intensities, raise the low ones, as with --floor 20 (method='none' or "
             "floor=20 in Python)."
         )
-    if method in RELATIVE_METHODS and values.shape[1] == 1:
+    if method in (*RELATIVE_METHODS, "rank") and values.shape[1] == 1 and not is_panel:
         raise ValueError(f"With n_features=1, {method} makes every sample the same. Use log2.")
     if method in RELATIVE_METHODS and highest.min() == 0:
         raise ValueError(
@@ -112,6 +118,8 @@ def refuse_absurd(
     values: np.ndarray, method: str, places: Places, trained: float | None, remedy: str = ""
 ) -> None:
     """New samples come with the largest value that was `trained` on."""
+    if method == "rank":  # Any units will do.
+        return
     found = find_absurd(values, REFUSED_GAP, trained)
     if found is None and trained is None and method in RELATIVE_METHODS:
         found = find_absurd(values, _SWAMPING_GAP, same_units=True)

@@ -90,6 +90,23 @@ def choose(values: np.ndarray, kind: str | None, floor: float | None) -> Choice:
     return Choice(kind, 10.0 ** round(np.log10(noise)))
 
 
+def rechoose(
+    values: np.ndarray, kind: str | None, is_logging: bool, *, is_panel: bool
+) -> str | None:
+    """The kind of another site's values, if the treatment of the training's `kind` would not do."""
+    if kind in (None, "other"):  # The user chose the treatment.
+        return None
+    found = recognise(values)
+    if TREATMENTS[found].method == "none":
+        # A few faint genes can pass for logarithms, and a second logarithm does little harm.
+        is_logged = (values < 0).any() or (found == "logged" and not is_panel)
+        return found if is_logging and is_logged else None
+    if is_panel:  # It has no totals.
+        found = "abundances" if found == "counts" else found
+    needs_more = kind == "logged" or (found == "counts" and kind != "counts" and is_logging)
+    return found if needs_more else None
+
+
 def _spaced(values: np.ndarray) -> np.ndarray:
     return values[:, :: 1 + values.size // _GLANCE_SIZE]
 

@@ -8,6 +8,7 @@ from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
+from vbgp_jax.core.preparing import LOG_METHODS
 from vbgp_jax.internal.messages import quoted
 from vbgp_jax.preparation._recognition import TREATMENTS, recognise
 
@@ -49,7 +50,7 @@ class Scale(NamedTuple):
                 "The new samples are on another scale than the training samples: once transformed, "
                 f"their values are typically {new}, against {trained}. Predictions may be wrong. "
                 "Give the values in the same units, and with the same normalisation, as for "
-                "fitting."
+                "fitting. If they are from another site or platform, align the model to it."
             )
 
 
@@ -62,7 +63,7 @@ def warn_if_unsuited(values: np.ndarray, method: str) -> None:
             "their logarithms. Use --transform auto (method='auto' in Python, where kind='other' "
             "keeps them as they are)."
         )
-    elif method != "none" and kind == "logged":
+    elif method in LOG_METHODS and kind == "logged":
         _warn(
             "The values look like logarithms already. If they are, use --transform none "
             f"(method='none' in Python) in place of {method}."

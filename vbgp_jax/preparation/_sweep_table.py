@@ -113,8 +113,30 @@ class SweepTable:
 
     def learn(self, train: np.ndarray) -> Lesson:
         """The lessons of folds with these training rows, (F, N), padded with -1."""
-        learner = partial(self.learner or SweepTable._learn_here, self)
-        return self._lessons.recall(to_members(train, self.n_rows), learner)
+        return self._recall(to_members(train, self.n_rows))
+
+    def learn_by_cohort(self, masks: np.ndarray) -> Lesson:
+        """From the `masks`, (F, C, N), the first cohort's lessons with every cohort's assays."""
+        masks = np.where(masks.any(axis=2, keepdims=True), masks, masks[:, :1])
+        flat = self._recall(masks.reshape(-1, self.n_rows))
+        each = map_arrays(lambda array: array.reshape(*masks.shape[:2], *array.shape[1:]), flat)
+        first = map_arrays(lambda array: array[:, 0], each)
+        return first._replace(fitted=first.fitted._replace(assays=each.fitted.assays))
+
+    def are_measured(self, masks: np.ndarray) -> np.ndarray:
+        """For each of the `masks`, (..., N), the columns in `order` that its rows have values of."""
+        flags = np.ones((*masks.shape[:-1], len(self.order)), bool)
+        ends = np.cumsum([0, *(assay.values.shape[1] for assay in self.arrays.assays)])
+        for assay, steps, start, end in zip(
+            self.arrays.assays, self.steps or (), ends, ends[1:], strict=False
+        ):
+            if steps.impute is not None:
+                rows = masks if assay.is_absent is None else masks & ~assay.is_absent
+                flags[..., start:end] = rows.astype(np.float32) @ ~np.isnan(assay.values) > 0
+        return flags[..., self.order]
+
+    def _recall(self, masks: np.ndarray) -> Lesson:
+        return self._lessons.recall(masks, partial(self.learner or SweepTable._learn_here, self))
 
     @property
     def n_rows(self) -> int:

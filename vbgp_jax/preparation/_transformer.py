@@ -17,7 +17,7 @@ from vbgp_jax.internal.columns import AS_OWN_FLOATS, as_floats, fitted_names, po
 from vbgp_jax.internal.protocol import SweepTraits
 from vbgp_jax.preparation import _checks
 from vbgp_jax.preparation._base import PreparingStep
-from vbgp_jax.preparation._recognition import TREATMENTS, Choice, choose
+from vbgp_jax.preparation._recognition import TREATMENTS, Choice, choose, rechoose
 from vbgp_jax.preparation._scale import Scale, warn_if_unsuited
 from vbgp_jax.preparation._sweep_table import SweepTable
 
@@ -50,7 +50,7 @@ class Preparation(PreparingStep):
 
     Parameters
     ----------
-    method : {"auto", "none", "log2", "log-share", "log-cpm", "tmm", "clr"}
+    method : {"auto", "none", "log2", "log-share", "log-cpm", "tmm", "clr", "rank"}
         The transform. The notes below give the details.
 
         - "auto" recognises the kind of the training values, and prepares them as that kind needs.
@@ -61,6 +61,7 @@ class Preparation(PreparingStep):
         - "log-cpm" is log2(1 + counts per million).
         - "tmm" is the same, with each sample's total multiplied by its TMM factor.
         - "clr" is the natural logarithm of each proportion, less the sample's mean logarithm.
+        - "rank" is each value's rank within its own sample, from 1 for the lowest.
 
     top : int or None
         Keep at most this many features: those of highest variance after the other steps.
@@ -143,6 +144,10 @@ class Preparation(PreparingStep):
     `detected`, a sample's mean logarithm is taken over the detected features only, so that many
     rare taxa do not decide it.
 
+    **Ranks.** Tied values get their middle rank. Each feature has a usual rank, from the order of
+    the features in the training samples, and `medians_` holds it. A gap gets that rank, and the
+    known values share out the others. So a sample may lack many genes, even all the faint ones.
+
     **Absurd values.** A value such as 1e200 raises a ValueError. To find one, the training values
     are sorted by size, without the zeros. If a value in the upper half is over 100 million times
     the one before it, that value and all larger ones are absurd. Sizes under 1 count as 1 here.
@@ -217,7 +222,7 @@ class Preparation(PreparingStep):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.positive_only = self.method not in ("none", "auto")
+        tags.input_tags.positive_only = self.method in preparing.LOG_METHODS
         return tags
 
     def _fit(self, X: ArrayLike) -> np.ndarray:
@@ -238,7 +243,7 @@ class Preparation(PreparingStep):
             )
         for field, value in learned.rescaling._asdict().items():
             if value is not None:
-                setattr(self, _LEARNED[field], value if value.ndim else float(value))
+                setattr(self, _LEARNED[field], value if np.ndim(value) else float(value))
         self.support_ = learned.support
         return self._select(prepared)
 
@@ -258,14 +263,51 @@ class Preparation(PreparingStep):
         chosen = {"method": own.method_, "kind": own.kind_, "floor": own.floor_}
         return clone(self).set_params(missing=own.missing_, **chosen)
 
-    def _narrowed(self, outputs: np.ndarray) -> Self | None:
-        if self.method_ in preparing.RELATIVE_METHODS:
+    def _suited(self, X: Any) -> Self:
+        own = {"method": self.method_, "kind": self.kind_, "floor": self.floor_}
+        settled = clone(self).set_params(missing=self.missing_, **own)
+        implied = TREATMENTS[self.kind_ or "other"].missing
+        codes = tuple(code for code in self.missing_ if code not in implied)
+        values, is_logging = as_floats(pd.DataFrame(X), self), self.method_ != "none"
+        values[np.isin(values, codes)] = np.nan
+        kind = rechoose(values, self.kind_, is_logging, is_panel=self._is_panel)
+        if kind is None or self.method_ == "rank":
+            return settled
+        # Limits in the training table's units mean nothing here.
+        afresh = {"floor": None, "ceiling": None, "impute": "median"}
+        return settled.set_params(method="auto", kind=kind, missing=codes, **afresh)._settled(X)
+
+    def _for_site(self, X: Any) -> Self:
+        own = self._suited(X).fit(X)
+        own.support_ = self.support_
+        if own.n_features_in_ < self.n_features_in_:
+            own.support_ = self.support_[
+                pd.Index(self.feature_names_in_).isin(own.feature_names_in_)
+            ]
+        if self._is_panel:
+            own._scale = None
+        return own
+
+    def _are_measured(self, X: Any) -> np.ndarray:
+        values = as_floats(pd.DataFrame(X), self)
+        return ~(np.isnan(values) | np.isin(values, self.missing_)).all(axis=0)
+
+    @property
+    def _is_panel(self) -> bool:
+        return hasattr(self, "_scale") and self._scale is None
+
+    def _narrowed(self, outputs: np.ndarray, are_paired: np.ndarray) -> Self | None:
+        needs_ranks = self.method_ == "rank" and not are_paired[outputs].all()
+        if needs_ranks or self.method_ in preparing.RELATIVE_METHODS:
             return None
         kept, narrow = np.flatnonzero(self.support_)[outputs], copy(self)
         by_column = "feature_names_in_", "support_", "medians_", "half_minima_", "detected_"
         narrow.__dict__.update({n: getattr(self, n)[kept] for n in by_column if hasattr(self, n)})
         narrow.n_features_in_, narrow._scale = len(kept), None
         return narrow
+
+    def _by_block(self) -> dict[str, Self]:
+        return {"": self}
 
     def _assays(self) -> list[Self]:
         return [self]
@@ -319,7 +361,7 @@ class Preparation(PreparingStep):
 
         samples = X.index if isinstance(X, pd.DataFrame) else None
         places = _checks.Places(samples, fitted_names(self))
-        is_panel = not reset and self._scale is None
+        is_panel = not reset and self._is_panel
         _checks.check_values(values, self.method_, places, is_panel=is_panel)
         trained = None if reset else self._largest_trained()
         _checks.refuse_absurd(values, self.method_, places, trained)

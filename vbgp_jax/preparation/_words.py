@@ -16,6 +16,7 @@ _METHODS = {
     "log-cpm": "Counts were transformed to log2(1 + counts per million).",
     "tmm": "Counts were transformed to log2(1 + counts per million), with TMM library sizes.",
     "clr": "Each sample's proportions were transformed to centred log ratios.",
+    "rank": "Each sample's values were replaced by their ranks within that sample.",
 }
 _DEEDS = {
     "auto": "prepared as their kind needs",
@@ -25,6 +26,7 @@ _DEEDS = {
     "log-cpm": "turned into log counts per million",
     "tmm": "normalised by TMM and logged",
     "clr": "turned into centred log ratios",
+    "rank": "ranked within each sample",
 }
 _FILLS = {"median": "its feature's median", "half-min": "half its feature's smallest value"}
 
@@ -66,7 +68,7 @@ def _choice(step: Preparation, place: str) -> str:
 
 
 def _preparations(step: BlockPreparation) -> dict[str, Preparation]:
-    return getattr(step, "preparations_", {name: own for name, (own, _) in step.blocks.items()})
+    return getattr(step, "preparations_", step._by_block())
 
 
 def _of_blocks(step: BlockPreparation) -> str:
@@ -93,7 +95,8 @@ def _of_one(step: Preparation) -> str:
         sentences.append(f"Values below {step.floor_:g} were raised to it.")
     if step.ceiling is not None:
         sentences.append(f"Values above {step.ceiling:g} were lowered to it.")
-    sentences += [_METHODS[step.method_], f"Any missing value became {_FILLS[step.impute]}."]
+    fill = "its feature's usual rank" if step.method_ == "rank" else _FILLS[step.impute]
+    sentences += [_METHODS[step.method_], f"Any missing value became {fill}."]
     if step.detected is not None:
         sentences.append(
             f"Features were kept if detected in {100 * step.detected:g}% of the training samples."

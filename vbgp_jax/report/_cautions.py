@@ -13,6 +13,7 @@ _LOSSES = {
 }
 _WORDS = {
     "overlap": "{message}",
+    "aligned": "{message}",
     "filled": "Typical training values stood in for the absent features {message}",
     "covariates": "Without the covariates, the measurements do not clearly beat chance (model "
     "{any}). The result may rest on the covariates alone.",
@@ -25,7 +26,8 @@ _WORDS = {
     "are new, or like them. A model from vbgp fit or lock_model has one.",
     "shift": "This cohort has shifted from the training samples. {shift} Check the units and the "
     "normalisation. If those are the same, the sites or batches differ. The ranking often survives "
-    "that, while the threshold and the probabilities do not.",
+    "that, while the threshold and the probabilities do not. To allow for the shift, use vbgp align "
+    "(align_model in Python).",
 }
 
 

@@ -28,6 +28,7 @@ _OPTIONS = {
     "selection='hc'": ", with features selected by higher criticism (Donoho and Jin 2008)",
     "selection='fndr'": ", with features selected by their false non-discovery rate",
     "relative=": ", with counts taken as log ratios to one steady feature",
+    "pairs=": ", with each term saying which of two features is the higher",
     r"class_weight=(\{.*?\}|'\w+')": r", with the class weights \1",
 }
 

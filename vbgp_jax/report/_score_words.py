@@ -1,6 +1,7 @@
 """The headline model's scores, as sentences."""
 
 from math import isnan
+from statistics import fmean
 
 from vbgp_jax.internal.messages import count
 from vbgp_jax.judging.internal import Evidence
@@ -128,7 +129,7 @@ def predictive_values(found: Evidence) -> str:
 def next_site(found: Evidence) -> str:
     if found.sites is None:
         return ""
-    errors, low, high = found.sites
+    errors, low, high, unaligned = found.sites
     best, worst = (pick(errors, key=errors.__getitem__) for pick in (min, max))
     spread = f"The error is {percent(errors[best], 0)} at each."
     if best != worst:
@@ -140,5 +141,17 @@ def next_site(found: Evidence) -> str:
         f"Those figures are for these sites. How well {found.model} works at another must be "
         f"judged from only {count(len(errors), 'site')}, however many samples they sent. {spread} "
         f"At other sites, the mean error could be {percent(low, 0)} to {percent(high, 0)} (95% "
-        "interval)."
+        f"interval).{_aligning(errors, unaligned)}"
+    )
+
+
+def _aligning(errors: dict[str, float], unaligned: dict[str, float] | None) -> str:
+    if unaligned is None:
+        return ""
+    changes = [errors[site] - unaligned[site] for site in errors]
+    return (
+        " The model was aligned to each site, without that site's labels. That took the mean of "
+        f"the sites' errors from {percent(fmean(unaligned.values()))} to "
+        f"{percent(fmean(errors.values()))}. It helped at {sum(c < 0 for c in changes)} of them, and "
+        f"hurt at {sum(c > 0 for c in changes)}."
     )

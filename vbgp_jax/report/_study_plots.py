@@ -60,7 +60,8 @@ def plot_components(audit: Audit, colours: ArrayLike, ax: Axes | None = None) ->
 def plot_batches(results: Tested, ax: Axes | None = None, *, model: str | None = None) -> Axes:
     """A model's error and 95% interval at each left-out site, or else in each batch.
 
-    Only the 25 largest sites or batches are drawn.
+    Only the 25 largest sites or batches are drawn. If the sites were aligned, a ring shows each
+    one's error without that.
 
     Parameters
     ----------
@@ -76,9 +77,18 @@ def plot_batches(results: Tested, ax: Axes | None = None, *, model: str | None =
     ax = draw.rows(ax, [f"{label(name, 20)} ({size})" for name, size in table["samples"].items()])
     dots = draw.dots(ax, table["error"], table["error_low"], table["error_high"])
     bars = ax.plot(table["majority_error"], range(len(table)), "k|", markersize=11, clip_on=False)
-    highest = table[["error_high", "majority_error"]].to_numpy().max()
+    handles = {"Model": dots[0], "Majority rate there": bars[0]}
+    if "unaligned_error" in table:
+        ring: dict[str, Any] = {
+            "markerfacecolor": "none",
+            "color": draw.SERIES[1][0],
+            "clip_on": False,
+        }
+        (rings,) = ax.plot(table["unaligned_error"], range(len(table)), "o", markersize=9, **ring)
+        handles = {"Aligned": dots[0], "Not aligned": rings, "Majority rate": bars[0]}
+    highest = table.filter(["error_high", "majority_error", "unaligned_error"]).max(axis=None)
     ax.set(xlim=(-0.02 * highest, min(1.01, 1.08 * highest)), xlabel="Error")
-    return draw.legend_above(ax, [dots[0], *bars], ["Model", "Majority rate there"])
+    return draw.legend_above(ax, list(handles.values()), list(handles))
 
 
 def plot_shift(results: CohortScores, ax: Axes | None = None) -> Axes:

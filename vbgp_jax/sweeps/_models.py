@@ -14,7 +14,8 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from vbgp_jax.internal.protocol import inherited_traits, own_traits
+from vbgp_jax.internal.protocol import inherited_traits, own_traits, steps_of
+from vbgp_jax.preparation.internal import PreparingStep
 from vbgp_jax.scoring.internal import Aim
 from vbgp_jax.studies.internal import Classes, Design, Study
 from vbgp_jax.sweeps._plan import Folds
@@ -59,7 +60,19 @@ def name_models(models: Any) -> dict[str, Any]:
                 f"Model {name!r} must be an instance of a scikit-learn classifier, not {model!r}. "
                 "Pass several as a dict of them."
             )
-    return {name: clone(model) for name, model in named.items()}
+    return {name: own_copy(model) for name, model in named.items()}
+
+
+def own_copy(model: Any) -> Any:
+    """Unfitted. A panel of ranks is told to take them in pairs, or it would need every feature."""
+    first, *_ = steps_of(model := clone(model))
+    prefix, classifier = last_step(model)
+    if not (panel_size(model) and classifier.pairs is None and isinstance(first, PreparingStep)):
+        return model
+    if ranked := [name for name, own in first._by_block().items() if own.method == "rank"]:
+        are_all = len(ranked) == len(first._by_block())
+        model.set_params(**{f"{prefix}pairs": are_all or ranked})
+    return model
 
 
 class FoldCopy(NamedTuple):

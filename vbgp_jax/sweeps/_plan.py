@@ -22,6 +22,8 @@ from vbgp_jax.sweeps._splits import Splits, draw_splits
 # Keep the sweep seed's uses apart.
 _SHUFFLE_STREAM, _FIT_STREAM, INNER_STREAM, SMALLER_STREAM, LOOK_ALIKE_STREAM = 1, 2, 3, 4, 5
 ASIDE = -1
+# What starts the names of the asides that repeat an aligned sweep without aligning.
+UNALIGNED = "unaligned"
 
 
 class PinnedLabelsError(ValueError):
@@ -43,12 +45,20 @@ class Folds:
     train: np.ndarray  # row numbers, padded with -1
     test: np.ndarray
     labels: np.ndarray  # the outcome's codes, of all samples
+    sites: np.ndarray  # a number for each sample if the sites are aligned, and otherwise no column
 
     def __len__(self) -> int:
         return len(self.seed)
 
     def __getitem__(self, chosen: np.ndarray | slice) -> Self:
         return type(self)(*(getattr(self, name)[chosen] for name in self.__dataclass_fields__))
+
+    @property
+    def are_aligned(self) -> bool:
+        return bool(self.sites.size)
+
+    def unaligned(self) -> Self:
+        return replace(self, sites=self.sites[:, :0])
 
     @property
     def train_labels(self) -> np.ndarray:
@@ -65,7 +75,7 @@ class Folds:
         """What a store knows each fold by."""
         sizes = _rows.lengths_of(self.train), _rows.lengths_of(self.test)
         heads = np.column_stack([self.permutation, self.seed, *sizes]).tolist()
-        numbers = np.hstack([self.train, self.test, self.labels], dtype="<i4")
+        numbers = np.hstack([self.train, self.test, self.labels, self.sites], dtype="<i4")
         contents = (
             b"%d %d %d %d " % tuple(head) + own[own >= 0].tobytes()
             for head, own in zip(heads, numbers, strict=True)
@@ -129,6 +139,7 @@ class Plan:
             "primary": self.spec.primary,
             "parts": self.spec.families,
             "learning_curve": self.spec.learning_curve,
+            "align": self.spec.align,
             "covariates": self.roles.covariates,
         }
         given = {name: value for name, value in optional.items() if value}
@@ -177,10 +188,9 @@ class Plan:
         )
 
 
-def plan_folds(
-    study: Study, cv: Any, n_permutations: int, seed: int, *, one_repeat: bool = False
-) -> Folds:
+def plan_folds(study: Study, spec: Specification, *, one_repeat: bool = False) -> Folds:
     """A fold depends on its own numbers alone, so a longer sweep begins with a shorter one's."""
+    cv, n_permutations, seed = spec.cv, spec.permutations, spec.seed
 
     def draw(labels: np.ndarray) -> Splits:
         splits = draw_splits(cv, study, labels)
@@ -214,7 +224,14 @@ def plan_folds(
         train=_rows.concatenate(trains),
         test=_rows.concatenate(tests),
         labels=np.array(labellings, np.int32).repeat(counts, axis=0),
+        sites=site_numbers(study.design.sites if spec.align else None, sum(counts)),
     )
+
+
+def site_numbers(sites: np.ndarray | None, n_folds: int) -> np.ndarray:
+    """The `sites` of so many `Folds`, from the samples' sites if those are to be aligned."""
+    numbers = np.unique([] if sites is None else sites, return_inverse=True)[1].astype(np.int32)
+    return np.broadcast_to(numbers, (n_folds, len(numbers)))
 
 
 def _pools(study: Study, fixed: Splits | None) -> list[Pool]:

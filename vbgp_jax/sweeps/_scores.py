@@ -21,6 +21,7 @@ from vbgp_jax.sweeps._operating import OperatingPoints
 from vbgp_jax.sweeps._parts import added_value
 from vbgp_jax.sweeps._permutations import Permutations
 from vbgp_jax.sweeps._plan import LookAlikes
+from vbgp_jax.sweeps._unaligned import unaligned_record
 
 
 class SweepScores(Tested):
@@ -60,6 +61,11 @@ class SweepScores(Tested):
             return None
         scorers = {name: self._scorers[name] for name in self.finished}
         return choose_headline(self._plan, self._summary, scorers)
+
+    @cached_property
+    def unaligned(self) -> "SweepScores | None":
+        """If the sites were aligned, the tables of the same models and splits without that."""
+        return SweepScores(unaligned_record(self._record)) if self.spec.align else None
 
     @property
     def look_alikes(self) -> LookAlikes | None:
@@ -386,6 +392,20 @@ class SweepScores(Tested):
             splits=len(self._observed),
             failed_fits=[np.count_nonzero(~own.done) for own in self._fits.values()],
         )
+
+    def scores_by(self, column: ArrayLike) -> pd.DataFrame:
+        """A row for each ``model`` and each ``value`` of a column, such as the samples' sex.
+
+        It has the number of ``samples``, and the scores and intervals of `summary`. A value with
+        one class has no AUC, and its balanced error is that class's error. If the sites were
+        aligned, each ``unaligned_<score>`` is the same model's without that. The commands write
+        this for the sites as sites.csv, where ``value`` is named ``site``.
+        """
+        table = super().scores_by(column)
+        if self.unaligned is None or not (self.finished and self.unaligned.finished):
+            return table
+        plain = self.unaligned.scores_by(column).set_index(keys := ["model", "value"])
+        return table.join(plain[list(self.outcome.scores)].add_prefix("unaligned_"), keys)
 
     def _score_part(self, answers: HeldOut) -> dict[str, float]:
         folds, numbers = np.unique(answers.fold, return_inverse=True)

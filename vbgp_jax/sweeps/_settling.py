@@ -33,7 +33,7 @@ def short_test(
     """The labels are shuffled by the plan's groups, which may be larger than those of the fits."""
     units = replace(study, design=plan.design)
     try:
-        folds = plan_folds(units, plan.spec.cv, _N_PERMUTATIONS, plan.spec.seed, one_repeat=True)
+        folds = plan_folds(units, replace(plan.spec, permutations=_N_PERMUTATIONS), one_repeat=True)
     except PinnedLabelsError:
         return None
     short = replace(plan, folds=folds, asides={})

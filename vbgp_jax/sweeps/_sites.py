@@ -1,4 +1,4 @@
-"""Splits that leave out one site at a time."""
+"""Splits that leave out one site at a time, and what it takes to align the sites."""
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,19 @@ def splits_by_site(study: Study, sites: np.ndarray) -> list[tuple[np.ndarray, np
     for name in names:
         study.outcome.check_without(name, study.design)
     return [(np.flatnonzero(sites != name), np.flatnonzero(sites == name)) for name in names]
+
+
+def check_sites(design: Design, fewest: int) -> None:
+    """That each has enough patients to be aligned."""
+    if design.sites is None:
+        raise ValueError("Aligning needs each sample's site. Give --leave-out (leave_out=) too.")
+    sizes = pd.Series(design.units).groupby(design.sites).nunique()
+    if len(small := sizes[sizes < fewest]):
+        raise ValueError(
+            f"Aligning needs at least {fewest} independent samples from each site, but "
+            f"{quoted(small.index[0])} has {small.iloc[0]}. Leave its samples out, or join it to a "
+            "site that measures in the same way."
+        )
 
 
 def _check_groups(design: Design) -> None:

@@ -28,6 +28,7 @@ class Specification:
 
     seed: int
     cv: Any = None
+    align: bool = False
     permutations: int = 0
     primary: str | None = None
     families: Families = field(default_factory=dict)
@@ -37,6 +38,7 @@ class Specification:
     def check(self, models: Collection[str]) -> None:
         is_known = self.primary is None or self.primary in models
         require("primary", self.primary, is_known, f"one of the models ({listing(models)})")
+        require("align", self.align, isinstance(self.align, bool), "True or False")
         check_count("random_state", self.seed, 0, LARGEST_SEED)
         check_count("permutations", self.permutations, 0, MOST_PERMUTATIONS)
         are_models = isinstance(self.settle, bool) or (

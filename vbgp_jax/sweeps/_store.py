@@ -21,7 +21,7 @@ from vbgp_jax.scoring.internal import Aim, stated_positive
 from vbgp_jax.studies.internal import Classes, ColumnRoles, Design, Outcome
 from vbgp_jax.sweeps import _rows
 from vbgp_jax.sweeps._fits import Fits
-from vbgp_jax.sweeps._plan import Folds, LookAlikes, Plan
+from vbgp_jax.sweeps._plan import UNALIGNED, Folds, LookAlikes, Plan, site_numbers
 from vbgp_jax.sweeps._specification import Provenance, Specification
 
 _PLAN_VERSION, _PIECE_VERSION = 3, 1
@@ -174,14 +174,15 @@ def _as_arrays(folds: Folds, prefix: str) -> dict[str, np.ndarray]:
     }
 
 
-def _as_folds(arrays: dict[str, np.ndarray], prefix: str) -> Folds:
+def _as_folds(arrays: dict[str, np.ndarray], prefix: str, sites: np.ndarray | None) -> Folds:
     permutation, split, repeat, fold, seed, n_train, n_test = arrays[f"{prefix}folds"].T
     _check_lengths(n_train, arrays[f"{prefix}train"], arrays["labels"].shape[1])
     _check_lengths(n_test, arrays[f"{prefix}test"])
     train = _rows.from_joined(arrays[f"{prefix}train"], n_train)
     test = _rows.from_joined(arrays[f"{prefix}test"], n_test)
     labels = arrays["labels"].astype(np.int32)[np.maximum(permutation, 0)]
-    return Folds(permutation, split, repeat, fold, seed, train, test, labels)
+    numbers = site_numbers(None if prefix.startswith(UNALIGNED) else sites, len(seed))
+    return Folds(permutation, split, repeat, fold, seed, train, test, labels, numbers)
 
 
 def _as_plan(header: dict, arrays: dict[str, np.ndarray]) -> Plan:
@@ -192,11 +193,13 @@ def _as_plan(header: dict, arrays: dict[str, np.ndarray]) -> Plan:
     if (sets := arrays.get("look_alike_sets")) is not None:
         test = read_test("look_alike_test", "look_alike_null")
         look_alikes = LookAlikes(sets, test, header["look_alike_is_exact"])
-    folds, details = _as_folds(arrays, ""), header["details"]
+    details = header["details"]
     # Version 1 has no batches or sites, and nothing that follows the provenance.
     groups, batches, sites = (
         _as_array(header.get(name)) for name in ("groups", "batches", "sites")
     )
+    aligned = sites if details.get("align") else None
+    folds = _as_folds(arrays, "", aligned)
     return Plan(
         folds,
         _as_index(header["samples"]),
@@ -206,6 +209,7 @@ def _as_plan(header: dict, arrays: dict[str, np.ndarray]) -> Plan:
         ColumnRoles(covariates=details.get("covariates", ())),
         Specification(
             seed=details["random_state"],
+            align=aligned is not None,
             permutations=int(folds.permutation[-1]),
             primary=details.get("primary"),
             families=details.get("parts", {}),
@@ -215,7 +219,7 @@ def _as_plan(header: dict, arrays: dict[str, np.ndarray]) -> Plan:
         identical_rows=header.get("identical_rows", []),
         short_test=read_test("short_test", "null"),
         look_alikes=look_alikes,
-        asides={name: _as_folds(arrays, f"{name}_") for name in header.get("asides", [])},
+        asides={name: _as_folds(arrays, f"{name}_", aligned) for name in header.get("asides", [])},
     )
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from sklearn.exceptions import FitFailedWarning
 
+from vbgp_jax.internal.limits import FEWEST_TO_ALIGN
 from vbgp_jax.internal.messages import listing
 from vbgp_jax.internal.protocol import inherited_traits, steps_of
 from vbgp_jax.studies.internal import Study
@@ -16,14 +17,16 @@ from vbgp_jax.sweeps._fits import Fits, Record
 from vbgp_jax.sweeps._look_alikes import model_to_retest, retest
 from vbgp_jax.sweeps._models import panel_size, takes_weights
 from vbgp_jax.sweeps._operating import with_inner_folds
-from vbgp_jax.sweeps._plan import Plan, plan_folds
+from vbgp_jax.sweeps._plan import UNALIGNED, Plan, plan_folds
 from vbgp_jax.sweeps._scheduling._runner import Resources, Runner, unfinished
 from vbgp_jax.sweeps._scores import SweepScores
 from vbgp_jax.sweeps._settling import is_cheap_to_settle, is_in_doubt, short_test
+from vbgp_jax.sweeps._sites import check_sites
 from vbgp_jax.sweeps._specification import Provenance, Specification
 from vbgp_jax.sweeps._splits import resolve_cv
 from vbgp_jax.sweeps._store import Store
 from vbgp_jax.sweeps._thresholds import INNER
+from vbgp_jax.sweeps._unaligned import with_unaligned
 
 
 def run_sweep(
@@ -75,17 +78,17 @@ def read_sweep(store: str | Path, number: int) -> Record:
 
 def _make_plan(models: dict[str, Any], study: Study, spec: Specification) -> Plan:
     spec.check(models)
+    if spec.align:
+        check_sites(study.design, FEWEST_TO_ALIGN)
     spec = replace(spec, seed=int(spec.seed), cv=resolve_cv(spec.cv, study, int(spec.seed)))
     provenance = Provenance.of(models, study, spec.cv)._replace(
         panels={name: size for name, model in models.items() if (size := panel_size(model))},
         weighted=[] if study.design.weights is None else _weighted(models),
     )
     ours = (step for model in models.values() for step in steps_of(model) if inherited_traits(step))
-    plan = Plan.of(
-        study, plan_folds(study, spec.cv, spec.permutations, spec.seed), spec, provenance
-    )
+    plan = Plan.of(study, plan_folds(study, spec), spec, provenance)
     plan = replace(plan, roles=study.roles.declared_by(ours), identical_rows=study.identical_rows())
-    return _learning.with_smaller_folds(with_inner_folds(plan, study, models))
+    return _learning.with_smaller_folds(with_unaligned(with_inner_folds(plan, study, models)))
 
 
 def _weighted(models: dict[str, Any]) -> list[str]:
@@ -99,6 +102,8 @@ def _weighted(models: dict[str, Any]) -> list[str]:
 
 
 def _purpose(aside: str) -> str:
+    if aside.startswith(UNALIGNED):
+        return "Fitting without aligning"
     return "Choosing thresholds" if aside == INNER else _learning.purpose(aside)
 
 

@@ -16,7 +16,7 @@ from vbgp_jax.studies.internal import Classes, Study
 from vbgp_jax.sweeps import _rows
 from vbgp_jax.sweeps._dealing import deal_groups
 from vbgp_jax.sweeps._fits import Fits
-from vbgp_jax.sweeps._plan import ASIDE, INNER_STREAM, Folds, Plan
+from vbgp_jax.sweeps._plan import ASIDE, INNER_STREAM, Folds, Plan, site_numbers
 from vbgp_jax.sweeps._scheduling._runner import Resources, Runner
 from vbgp_jax.sweeps._specification import Provenance, Specification
 
@@ -92,9 +92,13 @@ def choose_thresholds(folds: Folds, classes: Classes, inner: Fits) -> list[Thres
 
 
 def threshold_of_all(model: Any, study: Study[Classes], seed: int) -> tuple[Threshold, int]:
-    """For a fit to all the samples, and how many decide it. The model must have its seeds."""
+    """For a fit to all the samples, and how many decide it.
+
+    The model must have its seeds. Any sites are aligned with each other.
+    """
     rows, first = np.arange(len(study.X))[None], np.zeros(1, int)
-    whole = Folds(first, first, first, first, first, rows, rows, study.outcome.codes[None])
+    sites = site_numbers(study.design.sites, 1)
+    whole = Folds(first, first, first, first, first, rows, rows, study.outcome.codes[None], sites)
     size = n_deciding(whole, study, "the training set")
     plan = Plan.of(study, whole, Specification(seed=seed), Provenance({}, "", "", {}))
     plan = replace(plan, folds=inner_folds(plan, _N_ALONE))

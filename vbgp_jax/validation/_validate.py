@@ -20,11 +20,12 @@ from vbgp_jax.internal.overlap import Suspects
 from vbgp_jax.internal.record import sample_ids
 from vbgp_jax.internal.versions import versions
 from vbgp_jax.locking import LockedModel, describe_model
-from vbgp_jax.locking.internal import locked_classifier, prepare, share_in_words
+from vbgp_jax.locking.internal import locked_classifier, prepare_in_stages, share_in_words
 from vbgp_jax.preparation.internal import choice_in_words
 from vbgp_jax.scoring import HeldOut
 from vbgp_jax.scoring.internal import require_positive, stated_positive
 from vbgp_jax.studies.internal import Classes
+from vbgp_jax.validation._aligning import without_labelled
 from vbgp_jax.validation._validation import Validation
 
 
@@ -44,6 +45,9 @@ def validate(
 
     The cohort is checked for training samples and for a shift, if the model has a record of its
     training. A model from `lock_model` has one, and so has any Gaussian process or panel.
+
+    Samples whose labels served to align the model are left out, with all others of their groups.
+    The verdict says how many of the rest served without their labels.
 
     Parameters
     ----------
@@ -78,15 +82,17 @@ def validate(
     Raises
     ------
     ValueError
-        If `y` has a class that the model does not know.
+        If `y` has a class that the model does not know, or if every label served to align it.
 
     Warns
     -----
     UserWarning
-        If a sample has a training sample's values, or many have training samples' IDs.
+        If a sample has a training sample's values, or many have training samples' IDs. Also if
+        any sample is left out.
     """
     locked = locked_classifier(model, X)
     study = as_study(X, y, partial(Classes.among, locked.classes_), groups=groups, batches=batches)
+    study, is_reused, reuse = without_labelled(locked, study, fill_missing)
     study = replace(study, outcome=replace(study.outcome, stated=_stated(locked, positive)))
     table, classes, design, true = study.X, study.outcome, study.design, study.outcome.codes
     if prevalence is not None:
@@ -95,13 +101,15 @@ def validate(
     columns = {"label": classes.values, "group": design.groups, "batch": design.batches}
     samples = pd.DataFrame({k: v for k, v in columns.items() if v is not None}, study.samples)
 
-    prepared = prepare(locked, table, fill_missing=fill_missing)
+    _, unaligned, prepared = prepare_in_stages(locked, table, fill_missing)
     predicted, scores, has_probabilities = classes.ask(locked._last, prepared)
     rows, flags = np.arange(len(true)), np.full(len(true), has_probabilities)
     answers = HeldOut(np.zeros_like(rows), rows, true, predicted, scores, flags)
     if (is_unlike := locked._is_unlike_training(prepared)) is not None:
         samples["unlike_training"] = is_unlike
-    overlap = _mark_overlap(samples, locked, prepared, sample_ids(table))
+    overlap = _mark_overlap(samples, locked, unaligned, sample_ids(table))
+    if is_reused is not None:
+        samples["used_to_align"] = is_reused
     for message in overlap:
         warnings.warn(message, stacklevel=2)
     names = column_names(table)
@@ -112,6 +120,7 @@ def validate(
         threshold=_threshold(locked),
         prevalence=prevalence or _prevalence(locked, classes.positive),
         overlap=overlap,
+        reuse=reuse,
         filled=f"{listing(absent, 5)}. {share_in_words(locked, absent)}" if len(absent) else "",
         choice={name: " ".join(map(choice_in_words, locked.preparation[:1]))},
         versions=versions(),

@@ -54,6 +54,7 @@ def read_features(
     allow_absent: bool = False,
     fill_missing: bool = False,
     allow_scrambled: bool = False,
+    allow_unlabelled: bool = False,
 ) -> Cohort:
     """Read the features that a model needs from the tables of new samples.
 
@@ -85,6 +86,8 @@ def read_features(
     allow_scrambled : bool
         If a sample's values seem to be in another order, keep it for `predict_samples` to mark.
         Otherwise it is an error. ``vbgp predict`` keeps such samples.
+    allow_unlabelled : bool
+        Keep the samples that have no label, with "" in `y`, as `align_model` can use them.
 
     Returns
     -------
@@ -112,7 +115,7 @@ def read_features(
     listed = find_sheet(inputs, is_new=True)
     matches, ids = _find_samples(inputs, needs, listed, allow_absent)
     spellings = {*trained, *(level for levels in covariates.values() for level in levels)}
-    text = listed.read(ids, inputs.options.classes, spellings)
+    text = listed.read(ids, inputs.options.classes, spellings, allow_unlabelled)
     if_empty: IfEmpty = "skip" if allow_absent else "keep" if schema.is_narrow else "refuse"
     frames = []
     for need, match in zip(needs, matches, strict=True):

@@ -32,8 +32,13 @@ class Sheet(NamedTuple):
         """Those of names, of which the label's comes first."""
         return [j for j in (self.label, self.group, self.batch) if j is not None]
 
-    def read(self, ids: pd.Series, classes: list[str], known: Collection[str] = ()) -> pd.DataFrame:
-        """Those columns, for the rows of `ids` with a wanted label. A model has `known` names."""
+    def read(
+        self, ids: pd.Series, classes: list[str], known: Collection[str] = (), or_none: bool = False
+    ) -> pd.DataFrame:
+        """Those columns, for the rows of `ids` with a wanted label, `or_none`.
+
+        A model has `known` names.
+        """
         typed = [] if self.label is None else self.table.column(self.label)
         classes, notes = resolve(classes, set(typed)), self.table.notes
         text = _sheet.read_text(self.table, self.used, self.named, {*classes, *known})
@@ -43,8 +48,10 @@ class Sheet(NamedTuple):
         labels = text[self.label].set_axis(ids)
         marks = {typed[row] for row in text.index[labels == ""] if row < len(typed)} - {"", "NA"}
         notes.left_out("mark", "for no label, which the `classes` option can keep", sorted(marks))
-        text[self.label] = _sheet.choose_labelled(labels, classes, notes, known).to_numpy()
-        text = text[text[self.label] != ""].copy()
+        is_spared = (labels == "").to_numpy() & or_none
+        chosen = _sheet.choose_labelled(labels[~is_spared], classes, notes, known)
+        text.loc[~is_spared, self.label] = chosen.to_numpy()
+        text = text[(text[self.label] != "") | is_spared].copy()
         for noun, j in ("group", self.group), ("batch", self.batch):
             if j is None:
                 continue

@@ -10,26 +10,29 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array
 
 from vbgp_jax.internal.absurd import largest_size, warn_if_absurd
-from vbgp_jax.internal.columns import column_names
+from vbgp_jax.internal.columns import column_names, take_rows
 from vbgp_jax.internal.protocol import (
     Answers,
     Bundle,
     Bundler,
     Capacity,
     Shape,
+    Sites,
     inner_classifier,
     own_traits,
+    steps_of,
     to_members,
 )
-from vbgp_jax.preparation.internal import SweepTable
+from vbgp_jax.preparation.internal import SweepTable, as_flags, column_blocks, settled
 from vbgp_jax.studies.internal import Study
 from vbgp_jax.sweeps._fits import N_RANKED, Fits
 from vbgp_jax.sweeps._inspection import rank_outputs
 from vbgp_jax.sweeps._models import active_steps, copy_for_fold, output_names
 from vbgp_jax.sweeps._plan import Folds
+from vbgp_jax.sweeps._scheduling._aligning import cohorts_of
 from vbgp_jax.sweeps._scheduling._jobs import Job
 from vbgp_jax.sweeps._scheduling._warnings import with_warnings
-from vbgp_jax.sweeps._scheduling._workspace import Workspace, can_tabulate
+from vbgp_jax.sweeps._scheduling._workspace import Workspace, can_tabulate, step_key
 
 # Their steps are fitted one fold after another, and nothing is stored until all are done.
 _WIDEST_BEHIND_HEADS = 32
@@ -72,6 +75,8 @@ def fit_bundled(workspace: Workspace, job: Job, fits: list[Fits]) -> None:
     numbers = np.flatnonzero(to_members(folds.train_labels, n_classes).all(axis=1))
     suits_table = len(numbers) and not (parts.head and folds.repeats_a_row)
     table = parts.table(workspace) if suits_table else None
+    if folds.are_aligned and not (table and _are_alike(parts.head, study, table)):
+        return
     if table is None:
         for start in range(0, len(numbers) if parts.head else 0, job.width):
             some = numbers[start : start + job.width]
@@ -84,10 +89,28 @@ def fit_bundled(workspace: Workspace, job: Job, fits: list[Fits]) -> None:
         names = output_names(parts.head[0], study, table.inputs)
     shape = _on_table(job.shape, table)
     bundle = _bundle(study, folds, widths, [names] * len(numbers), N_RANKED, shape)
+    if folds.are_aligned:
+        cohorts = np.array([cohorts_of(folds, number) for number in range(len(folds))])
+        blocks = as_flags(column_blocks(steps_of(job.model), study.X)[table.inputs])
+        bundle = bundle._replace(sites=Sites(cohorts, int(folds.sites.max()) + 2, blocks))
     for own, answers in zip(fits, parts.bundler.run(table, bundle, job.width), strict=True):
         fold, place = np.nonzero(answers.ranks * (folds.permutation == 0)[:, None])
         ranked = table.inputs[answers.features[fold, place]], answers.ranks[fold, place]
         _record(own, numbers, answers, np.column_stack([fold, *ranked]))
+
+
+def _are_alike(head: list[Any], study: Study, table: SweepTable) -> bool:
+    """Whether one transform suits all the sites, as one program needs."""
+    if not head:
+        return True
+    if (key := ("are alike", step_key(head[0]))) not in table.memo:
+        X, sites = study.X, study.design.sites
+        assert sites is not None
+        whole = settled(head[0], X)
+        each = (whole._suited(take_rows(X, np.flatnonzero(sites == s))) for s in np.unique(sites))
+        kinds = {tuple(own.kind for own in step._by_block().values()) for step in (whole, *each)}
+        table.memo[key] = len(kinds) == 1
+    return table.memo[key]
 
 
 def _on_table(shape: Shape, table: SweepTable) -> Shape:

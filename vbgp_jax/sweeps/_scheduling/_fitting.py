@@ -11,12 +11,13 @@ import pandas as pd
 from sklearn import config_context
 from sklearn.pipeline import Pipeline
 
-from vbgp_jax.internal.protocol import inner_classifier, own_traits
+from vbgp_jax.internal.protocol import inner_classifier, own_traits, steps_of
 from vbgp_jax.studies.internal import Study
 from vbgp_jax.sweeps._fits import Fits, cause_of
 from vbgp_jax.sweeps._inspection import rank_features
 from vbgp_jax.sweeps._models import active_steps, copy_for_fold, output_names, without_size
 from vbgp_jax.sweeps._plan import Folds
+from vbgp_jax.sweeps._scheduling._aligning import fit_aligned
 from vbgp_jax.sweeps._scheduling._bundles import fit_bundled
 from vbgp_jax.sweeps._scheduling._fingerprint import fingerprint
 from vbgp_jax.sweeps._scheduling._jobs import Finished, Job
@@ -65,7 +66,7 @@ def _head(model: Any) -> Any | None:
 def _fit_on_prepared(workspace: Workspace, job: Job, fits: dict[str, Fits]) -> None:
     """Each fold is prepared once for all the models, by the lesson that bundled ones use too."""
     study, folds = workspace.study, job.folds
-    if (head := _head(job.model)) is None or folds.repeats_a_row:
+    if (head := _head(job.model)) is None or folds.repeats_a_row or folds.are_aligned:
         return
     lessons = None
     for name in job.models:  # Each is warned.
@@ -100,9 +101,13 @@ def _fit_the_rest(study: Study, name: str, model: Any, folds: Folds, fits: Fits)
 
 
 def _fit_alone(study: Study, model: Any, folds: Folds, number: int) -> Fits:
-    model, X, y, arguments, X_test = copy_for_fold(model, study, folds, number)
-    model.fit(X, y, **arguments)
-    predicted, scores, has_probabilities = study.outcome.ask(model, X_test)
+    model, X, y, arguments, X_test = copy = copy_for_fold(model, study, folds, number)
+    if folds.are_aligned:
+        X_test, tested = fit_aligned(copy, study, folds, number), steps_of(model)[-1]
+    else:
+        model.fit(X, y, **arguments)
+        tested = model
+    predicted, scores, has_probabilities = study.outcome.ask(tested, X_test)
     ranking = np.empty((0, 2), np.int32)
     if folds.permutation[number] == 0:
         ranking = rank_features(model, study.features)

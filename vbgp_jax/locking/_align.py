@@ -1,0 +1,160 @@
+"""`align_model`: a copy of a model for one new site, from samples that were measured there."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.pipeline import Pipeline
+
+from vbgp_jax.core.preparing import Target
+from vbgp_jax.data import Cohort, Dataset
+from vbgp_jax.internal.columns import column_names, fitted_names
+from vbgp_jax.internal.copies import number_copies
+from vbgp_jax.internal.limits import FEWEST_LABELLED, FEWEST_TO_ALIGN
+from vbgp_jax.internal.messages import count
+from vbgp_jax.internal.overlap import Traces, are_telling
+from vbgp_jax.internal.record import SiteRecord, numbered_sources, sample_ids
+from vbgp_jax.internal.typicality import Typicality
+from vbgp_jax.locking._model import LockedModel, locked_classifier
+from vbgp_jax.locking._samples import match_features, prepare_in_stages
+from vbgp_jax.preparation.internal import align_steps
+from vbgp_jax.studies.internal import Classes, Design, as_column, as_table
+
+
+def align_model(
+    model: Any,
+    X: ArrayLike | Cohort | Dataset,
+    y: ArrayLike | None = None,
+    *,
+    groups: ArrayLike | None = None,
+    fill_missing: bool = False,
+) -> LockedModel:
+    """Make a copy of a model for another site or platform, as ``vbgp align`` does.
+
+    It learns how far the site shifts and stretches each feature. It allows for the site's mix of
+    classes, which it estimates. The classifier is not fitted again, and no training sample is
+    needed. The copy predicts single samples from that site, in that site's units.
+
+    Parameters
+    ----------
+    model : fitted classifier or Pipeline
+        One from `lock_model` or ``vbgp fit``, or any Gaussian process or panel. It is not changed.
+    X : Cohort, Dataset, array or DataFrame, samples x features
+        At least 10 samples from the one site, or 6 if all have labels. Features are matched by
+        name. If the model chose its own transform and these values are of another kind, such as
+        counts in place of logged intensities, they get the transform that they need.
+    y : array of class labels or None
+        The classes of any samples that are known, with None, NaN or "" for the others. They may all
+        be controls. They fix the mix, and with two classes or more they also recalibrate the
+        probabilities. `validate` leaves those samples out. The labels of a `Cohort` or a `Dataset`
+        are used only if you pass them here.
+    groups : array or None
+        Each sample's patient. A patient counts once toward the size that is needed.
+    fill_missing : bool
+        If the site does not measure some of the model's features, warn and go on. The copy then no
+        longer needs them. Otherwise that is an error.
+
+    Returns
+    -------
+    LockedModel
+        Its ``alignment`` holds what was estimated, and `describe_model` puts that in words.
+    """
+    locked = locked_classifier(model, X.X if isinstance(X, Cohort | Dataset) else X)
+    target, data = _target(locked), X if isinstance(X, Cohort | Dataset) else None
+    table = as_table(X if data is None else data.X)
+    groups = data.groups if data is not None and groups is None else groups
+    known = _known_classes(locked.classes_, y, table)
+    matched, absent = match_features(locked, table, fill_missing)
+    matched = _as_fitted(locked, matched)
+    design = Design.of(len(table), None if groups is None else as_column(groups, "groups", table))
+    _check_size(np.asarray(matched, float), design, known)
+
+    steps = [*locked.preparation, locked.classifier]
+    *head, alignment = align_steps(steps, matched, ~locked.features.isin(absent), target, known)
+    aligned = LockedModel(_joined(locked, head, alignment), locked.schema, locked.record)
+    alignment._site = _remember(aligned, matched, design, known, sample_ids(table), data)
+    return aligned
+
+
+def _target(locked: LockedModel) -> Target:
+    if locked.alignment:
+        raise ValueError("This model is aligned already. Align the original model to each site.")
+    if (record := locked.record) is None:
+        raise ValueError(
+            "This model has no record of its training samples to align to. Make it again with "
+            "vbgp fit, or with lock_model in Python."
+        )
+    return Target(record.class_sizes, record.class_means, record.spread)
+
+
+def _known_classes(classes: np.ndarray, y: Any, table: Any) -> np.ndarray:
+    """A row for each sample, with a 1 for its class if it has one."""
+    known = np.zeros((len(table), len(classes)))
+    if y is not None:
+        given = pd.DataFrame(y, dtype=object)
+        labels = as_column(given.where(given.notna(), ""), "y", table)
+        if len(rows := np.flatnonzero(labels != "")):
+            known[rows, Classes.among(classes, labels[rows]).codes] = 1
+    return known
+
+
+def _as_fitted(locked: LockedModel, X: Any) -> Any:
+    """With names if and only if the model has them."""
+    if np.shape(X)[1] != len(locked.features):
+        raise ValueError(
+            f"X has {np.shape(X)[1]:,} features, but the model needs {len(locked.features):,}. "
+            "Samples must be rows. To match features by name, fit to a DataFrame and pass one."
+        )
+    if fitted_names(locked) is None:
+        return np.asarray(X, float)
+    return X if column_names(X) is not None else pd.DataFrame(X).set_axis(locked.features, axis=1)
+
+
+def _check_size(values: np.ndarray, design: Design, known: np.ndarray) -> None:
+    copies = pd.Series(np.arange(len(values))).groupby(number_copies(values)).transform("first")
+    size = len(np.unique(design.joining(np.arange(len(values)), copies.to_numpy()).units))
+    if size < (FEWEST_LABELLED if known.any(axis=1).all() else FEWEST_TO_ALIGN):
+        raise ValueError(
+            f"Aligning needs at least {FEWEST_TO_ALIGN} independent samples from the site, or "
+            f"{FEWEST_LABELLED} if all have labels, but there {'is' if size == 1 else 'are'} "
+            f"{count(size, 'such sample')}. Measure more there. For single samples from any "
+            "platform, fit with --transform rank (method='rank' in Python)."
+        )
+
+
+def _joined(locked: LockedModel, head: list[Any], alignment: Any) -> Pipeline:
+    """The steps keep their names, if each has one of its own."""
+    steps = [*head, locked._last]
+    names = list(getattr(locked, "named_steps", ()))
+    if len(names) != len(steps) or "alignment" in names:
+        names = [*(f"step_{number}" for number in range(len(head))), "classifier"]
+    *before, last = zip(names, steps, strict=True)
+    return Pipeline([*before, ("alignment", alignment), last])
+
+
+def _remember(
+    aligned: LockedModel, X: Any, design: Design, known: np.ndarray, ids: list[str], data: Any
+) -> SiteRecord:
+    record, step = aligned.record, aligned.alignment
+    assert record is not None
+    assert step is not None
+    with warnings.catch_warnings(action="ignore"):  # Aligning has given them.
+        stages = prepare_in_stages(aligned, X, fill_missing=False)
+    columns, before = aligned._scored(stages.unaligned)
+    is_moved = step._are_moved[columns]
+    gaps = np.nanmean(before[:, is_moved], axis=0) - (step.mix_ @ record.class_means)[is_moved]
+    values, is_labelled = np.asarray(stages.read, float), known.any(axis=1)
+    labelled_ids = [name for name, own in zip(ids, is_labelled, strict=False) if own]
+    return SiteRecord(
+        n_samples=len(values),
+        n_labelled=known.sum(axis=0).astype(int),
+        shift=np.median(np.abs(gaps) / record.spread[is_moved]),
+        stretch=step.confidence_ / np.median(step.gains_[columns][is_moved]),
+        traces=Traces.of(values, ids),
+        labelled=Traces.of(values[is_labelled], labelled_ids, of_all=True),
+        is_guessable=not are_telling(values)[is_labelled].all(),
+        typicality=Typicality.of(aligned._scored(stages.prepared)[1], design.groups),
+        sources=numbered_sources(data),
+    )

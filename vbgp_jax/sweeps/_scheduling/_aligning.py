@@ -1,0 +1,58 @@
+"""A fold whose sites are aligned: its cohorts, and its lone fit."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from vbgp_jax.core.preparing import Target
+from vbgp_jax.internal.classifier import Classifier
+from vbgp_jax.internal.columns import take_rows
+from vbgp_jax.internal.protocol import steps_of
+from vbgp_jax.preparation.internal import (
+    after_preparation,
+    align_steps,
+    fit_across_sites,
+    number_sites,
+)
+from vbgp_jax.studies.internal import Study
+from vbgp_jax.sweeps._models import FoldCopy
+from vbgp_jax.sweeps._plan import Folds
+
+
+def cohorts_of(folds: Folds, number: int) -> np.ndarray:
+    """Each sample's site, numbered from the one with the most training samples.
+
+    The samples that are left out get the number after the last site's. An inner fold has none,
+    since it tests sites that it also trains on.
+    """
+    train, test = (rows[rows >= 0] for rows in (folds.train[number], folds.test[number]))
+    cohorts, unseen = number_sites(folds.sites[number], train), np.setdiff1d(test, train)
+    n_sites = cohorts.max() + 1
+    leads = np.bincount(cohorts[unseen], None, n_sites) - np.bincount(cohorts[train], None, n_sites)
+    if leads.max() > 0:
+        cohorts[unseen[cohorts[unseen] == leads.argmax()]] = n_sites
+    return cohorts
+
+
+def fit_aligned(copy: FoldCopy, study: Study, folds: Folds, number: int) -> Any:
+    """As `lock_model` and then `align_model` would. Returns the classifier's input for the test."""
+    train, test = (rows[rows >= 0] for rows in (folds.train[number], folds.test[number]))
+    cohorts = cohorts_of(folds, number)
+    _, values = fit_across_sites(copy.model, study.X, copy.y, cohorts, train, **copy.arguments)
+    steps, is_new = steps_of(copy.model), cohorts[test] > folds.sites.max()
+    trained = after_preparation(steps, take_rows(values, train))
+    inputs = np.empty((len(test), trained.shape[1]))
+    if not is_new.all():
+        inputs[~is_new] = after_preparation(steps, take_rows(values, test[~is_new]))
+    if is_new.any():
+        members = (copy.y[:, None] == np.unique(copy.y)).astype(float)
+        scored = Classifier.or_default(steps[-1])._scored(np.asarray(trained, float))[1]
+        X, unknown = take_rows(study.X, test[is_new]), np.zeros((is_new.sum(), members.shape[1]))
+        for step in align_steps(
+            steps, X, np.ones(X.shape[1], bool), Target.of(scored, members), unknown
+        ):
+            X = step.transform(X)
+        inputs[is_new] = X
+    is_frame = isinstance(trained, pd.DataFrame)
+    return pd.DataFrame(inputs, columns=trained.columns) if is_frame else inputs
