@@ -23,7 +23,7 @@ def fit(
         str | None,
         option(
             "COLUMN",
-            "The column of sites or platforms, to bring them all to the scale of the largest first.",
+            "The column of sites or platforms. All are first brought to the largest one's scale.",
         ),
     ] = None,
     positive: Annotated[

@@ -24,7 +24,7 @@ def fit_command(context: typer.Context, model: str, out: Path) -> str:
 
 
 def suggest_aligning(context: typer.Context, model_file: Path, *, is_aligned: bool) -> None:
-    """After a `predict` or `validate` that found a shift. It uses no label, to keep all for tests."""
+    """After a `predict` or `validate` that found a shift. It spends no label."""
     given = _typed(context) | {"label": None}
     if is_aligned:
         given["model_file"] = model_file = Path("ORIGINAL.vbgp")

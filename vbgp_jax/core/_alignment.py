@@ -12,10 +12,12 @@ from vbgp_jax.core._matching import Block, Map, Moments, Target, match
 
 # How far a class's share is expected to lie from its share in training.
 _MIX_SPREAD = 0.3
+# A feature's difference between the classes counts only as far as its F statistic exceeds this.
+_CHANCE_F = 4
 # A site may shift along the classes' difference too, so the means' evidence has heavy tails.
 _DEGREES_OF_FREEDOM = 4
 # Real humps are not Gaussian, so no cohort's shape counts for more samples than this.
-_MOST_SHAPE_SAMPLES = 30
+_MOST_SHAPE_SAMPLES = 60
 # The shares that are tried, and the parts of the scores' variance that may lie between the humps.
 _SHARES, _SEPARATIONS = (0.01, 0.99, 50), (0.3, 0.95, 10)
 # On a wholly new platform, the spread of the log odds is kept below about this.
@@ -99,11 +101,12 @@ def _contrasts(centres: Array) -> Array:
 
 def _by_means(target: Target, cohort: Moments, block: Block, mixes: Array) -> Array:
     """The log likelihood of the `mixes`. The shift that no mix explains tells its noise."""
-    xp, effects = library(mixes), block.detrended(target.effects)
-    gaps, contrasts = (
-        block.detrended((cohort.means - target.means) / target.units),
-        _contrasts(effects),
-    )
+    xp = library(mixes)
+    # Where few features differ, the others' chance differences would drown them.
+    f_ratios = target.class_sizes @ target.effects**2 / target.within / (len(mixes) - 1)
+    effects = block.detrended(target.effects * (1 - _CHANCE_F / xp.maximum(f_ratios, _CHANCE_F)))
+    gaps = block.detrended((cohort.means - target.means) / target.units)
+    contrasts = _contrasts(effects)
     changes = contrasts @ gaps
     rest = gaps - changes @ effects
     # Features move together, so a shift strays further along any pattern that samples have.

@@ -9,26 +9,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from vbgp_jax.core._alignment import align, log_scores
 from vbgp_jax.core._batching import over_folds
-from vbgp_jax.core._matching import Target, harmonise
-from vbgp_jax.core._methods import Method, Scorer, Training
+from vbgp_jax.core._methods import Method, Training
 from vbgp_jax.core._preparation import Steps
+from vbgp_jax.core._site_folds import Cohorts, harmonised, predict_aligned
 from vbgp_jax.core._stacked import FitDesign
 from vbgp_jax.core._study_preparation import Fitted, Lesson, Table, learn_fold, prepare
-
-
-class Cohorts(NamedTuple):
-    """For a fold whose sites are aligned, the cohorts of its `train` and `test` rows.
-
-    The training sites are given the first one's scale, and the last cohort is the site that is left
-    out. `is_measured`, (C, P), flags the columns that each has, and `blocks`, (B, P), each assay's.
-    """
-
-    train: Array
-    test: Array
-    is_measured: Array
-    blocks: Array
 
 
 class Fold(NamedTuple):
@@ -114,53 +100,17 @@ def run_fold(table: Table, fold: Fold, program: Program) -> Answer:
     test = take(fold.test, cohorts and cohorts.test)
     if cohorts:
         members = jax.nn.one_hot(fold.labels, program.n_classes, dtype=train.dtype) * mask[:, None]
-        train, test = _harmonised(train, test, members, cohorts)
+        train, test = harmonised(train, test, members, cohorts)
     training = Training(train, fold.labels, mask, fold.n_kept, fold.seed, fold.design)
     fit = method.fit(training)
     if cohorts:
-        probabilities = method.each_model(
-            fit, training, partial(_at_new_site, train, test, members, cohorts)
-        )
+        predict = partial(predict_aligned, train, test, members, cohorts)
+        probabilities = method.each_model(fit, training, predict)
     else:
         probabilities = method.predict(fit.scaling, fit.posterior, test).probabilities
     rank_each = jnp.vectorize(partial(rank, n_ranked=program.n_ranked), signature="(p)->(r),(r)")
     features, ranks = rank_each(fit.importances)
     return Answer(probabilities, features, ranks, fit.health, fit.is_precise)
-
-
-def _harmonised(train: Array, test: Array, members: Array, cohorts: Cohorts) -> tuple[Array, Array]:
-    """The site that is left out stays as it is."""
-    n_sites = len(cohorts.is_measured) - 1
-    flags = (cohorts.train == jnp.arange(n_sites)[:, None]) & members.any(axis=1)
-    known = jnp.where(cohorts.is_measured[cohorts.train], train, jnp.nan)
-    gains, shifts = harmonise(known, members, flags, cohorts.blocks)
-
-    def moved(values: Array, own: Array) -> Array:
-        return jnp.where(own[:, None] < n_sites, gains[own] * values + shifts[own], values)
-
-    return moved(train, cohorts.train), moved(test, cohorts.test)
-
-
-def _at_new_site(
-    train: Array, test: Array, members: Array, cohorts: Cohorts, model: Scorer
-) -> Array:
-    """The probabilities of the `test` rows, once those of the site that is left out are aligned."""
-    target, test = Target.of(model.scored(train), members), model.scored(test)
-    is_new, blocks = cohorts.test == len(cohorts.is_measured) - 1, cohorts.blocks & model.is_used
-    is_measured = ~jnp.isnan(model.scored(jnp.where(cohorts.is_measured[-1:], 0, jnp.nan))[0])
-    unknown = jnp.zeros((len(test), members.shape[1]))
-    found = align(
-        target,
-        test,
-        is_new,
-        is_measured,
-        blocks,
-        unknown,
-        lambda rows: log_scores(model.predict(rows)),
-    )
-    return model.predict(
-        jnp.where(is_new[:, None], found.tempered(target, blocks).apply(test), test)
-    )
 
 
 def _map_folds(function: Callable[[Any], Any], folds: Any, n_folds: Array, in_turn: bool) -> Any:

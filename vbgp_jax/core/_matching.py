@@ -78,6 +78,11 @@ class Target(NamedTuple):
         """How far each class lies from the mean, in `units`."""
         return (self.class_means - self.means) / self.units
 
+    @property
+    def within(self) -> Array:
+        """The share of each feature's variance that lies within the classes."""
+        return library(self.spread).maximum(1 - self.mix @ self.effects**2, _LEAST_WITHIN)
+
 
 class Block(NamedTuple):
     """The features of an assay that vary both in training and in a cohort.
@@ -113,8 +118,7 @@ class Block(NamedTuple):
 
 def match(target: Target, cohort: Moments, blocks: Array, mix: Array) -> tuple[Map, Array]:
     """With the share of the features' own shifts that sampling does not explain, from 0 to 1."""
-    xp, effects = library(mix), target.effects
-    within = xp.maximum(1 - target.mix @ effects**2, _LEAST_WITHIN)
+    xp, effects, within = library(mix), target.effects, target.within
     expected = mix @ effects
     usual = target.units * xp.sqrt(within + mix @ (effects - expected) ** 2)
     counts = xp.maximum(cohort.counts, 2)

@@ -104,7 +104,7 @@ class Method(Protocol):
         """In float64. A two-class model has one column of means."""
 
     def each_model(self, fit: Fit, training: Training, use: Callable[[Scorer], Array]) -> Array:
-        """What `use` gives, (M, ...), with an axis of models after the rows if there are several."""
+        """What `use` gives, (M, ...). Several models add an axis after the rows."""
 
         def predict(rows: Array) -> Array:
             return self.predict(fit.scaling, fit.posterior, rows).probabilities

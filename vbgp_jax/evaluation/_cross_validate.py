@@ -78,9 +78,9 @@ def cross_validate(
     leave_out : array, name of a Dataset's column, or None
         Each sample's site. In place of `cv`, each site is tested once, by a model of the others.
     align : bool
-        With `leave_out`, fit as ``lock_model(align=...)`` does, and then align the model to the site
-        that is left out as `align_model` does, without that site's labels. The verdict is about
-        those fits. `Results.unaligned` has the scores without aligning.
+        With `leave_out`, fit as ``lock_model(align=...)`` does, and then align the model to the
+        site that is left out as `align_model` does, without that site's labels. The verdict is
+        about those fits. `Results.unaligned` has the scores without aligning.
     sample_weight : array or None
         For the fit of each model whose last step takes weights. A warning names the other models.
         The scores count every sample alike.

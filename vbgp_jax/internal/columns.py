@@ -94,6 +94,11 @@ def positions(wanted: ArrayLike, names: pd.Index) -> np.ndarray:
     return used[names[used].get_indexer(features)]
 
 
+def places_among(names: pd.Index, others: pd.Index) -> np.ndarray:
+    """-1 for a name that is not there. Equal lists may repeat a name."""
+    return np.arange(len(names)) if names.equals(others) else others.get_indexer(names)
+
+
 def check_unclaimed(places: np.ndarray, is_claimed: np.ndarray, names: pd.Index | None) -> None:
     """A column has one role, in one block or as a covariate."""
     if len(taken := places[is_claimed[places] | pd.Index(places).duplicated()]):

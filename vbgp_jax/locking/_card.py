@@ -27,8 +27,8 @@ class Card:
     ----------
     facts : dict of title to text
         The model, what it needs, its classes, its training data, whether it holds any of that, its
-        preparation, any alignment, its threshold, the mix of classes that its probabilities are for, and the
-        software versions.
+        preparation, any alignment, its threshold, the mix of classes that its probabilities are
+        for, and the software versions.
     formula : list of str
         The lines of a panel's formula. The list is empty for any other model.
     features : DataFrame
@@ -121,33 +121,28 @@ def _alignment(locked: LockedModel) -> dict[str, str]:
     facts = {}
     if locked.record and locked.record.site:
         facts["Sites"] = (
-            f"The training sites were brought to the scale of {quoted(locked.record.site)}. For any "
-            "other site, even one of those, the model must be aligned."
+            f"The training sites were brought to the scale of {quoted(locked.record.site)}. For "
+            "any other site, even one of those, the model must be aligned."
         )
     if (step := locked.alignment) is None:
         return facts
-    site, sizes = step._site, zip(locked.classes_, step._site.n_labelled, strict=True)
-    labelled = ", ".join(f"{label}: {size}" for label, size in sizes if size)
-    mix = zip(locked.classes_, step.mix_, strict=True)
-    n_lacking = int(np.sum((step.gains_[locked._recorded] == 0) & (locked.record.spread > 0)))
-    facts["Alignment"] = " ".join(
-        filter(
-            None,
-            [
-                f"The model was aligned to one site, with {count(site.n_samples, 'sample')} and",
-                f"{count(int(site.n_labelled.sum()), 'label')} ({labelled})."
-                if labelled
-                else "no labels.",
-                "Their mix was" + " estimated as" * bool(site.n_labelled.sum() < site.n_samples),
-                ", ".join(f"{rounded(share, 0, '%')} {label}" for label, share in mix) + ".",
-                f"The typical feature lay {site.shift:.2f} training standard deviations from its place, and "
-                f"had {site.stretch:.2f} times its spread.",
-                f"The site lacks {count(n_lacking, 'feature')}." if n_lacking else "",
-                f"Each sample's evidence is weighed at {rounded(step.confidence_, 0, '%')}.",
-            ],
-        )
-    )
-    return facts | _files("Aligning files", site.sources)
+    assert locked.record is not None
+    site, classes = step._site, locked.classes_
+    labelled = ", ".join(f"{c}: {n}" for c, n in zip(classes, site.n_labelled, strict=True) if n)
+    n_labelled = int(site.n_labelled.sum())
+    labels = f"{count(n_labelled, 'label')} ({labelled})" if labelled else "no labels"
+    mix = ", ".join(f"{rounded(p, 0, '%')} {c}" for c, p in zip(classes, step.mix_, strict=True))
+    sentences = [
+        f"The model was aligned to one site, with {count(site.n_samples, 'sample')} and {labels}.",
+        f"Their mix was{' estimated as' * (n_labelled < site.n_samples)} {mix}.",
+        f"The typical feature had moved by {site.shift:.2f} training standard deviations, and had "
+        f"{site.stretch:.2f} times its spread in training.",
+    ]
+    if n_lacking := np.sum((step.gains_[locked._recorded] == 0) & (locked.record.spread > 0)):
+        sentences.append(f"The site lacks {count(int(n_lacking), 'feature')}.")
+    if (factor := f"{step.confidence_:.2f}") != "1.00":
+        sentences.append(f"To suit that site, the log odds are multiplied by about {factor}.")
+    return facts | {"Alignment": " ".join(sentences)} | _files("Aligning files", site.sources)
 
 
 def _files(title: str, sources: dict[str, str]) -> dict[str, str]:

@@ -14,7 +14,6 @@ from vbgp_jax.internal.classifier import Classifier
 from vbgp_jax.internal.columns import fitted_names, with_text_names
 from vbgp_jax.internal.limits import FEWEST_LABELLED
 from vbgp_jax.internal.overlap import Traces
-from vbgp_jax.internal.protocol import steps_of
 from vbgp_jax.internal.record import TrainingRecord, numbered_sources, sample_ids
 from vbgp_jax.locking._model import LockedModel
 from vbgp_jax.locking._samples import prepare
@@ -96,11 +95,8 @@ def lock_model(
     point = _operating_point(model, study, random_state)
 
     fitted, record = _fit(model, study)
-    schema, record = (
-        None if data is None else data._schema,
-        record._replace(sources=numbered_sources(data)),
-    )
-    whole = LockedModel(fitted, schema, record)
+    record = record._replace(sources=numbered_sources(data))
+    whole = LockedModel(fitted, None if data is None else data._schema, record)
     if isinstance(whole.classifier, Classifier):  # Its record is part of its saved state.
         whole.classifier._record = record
     locked = whole._narrowed()
@@ -125,7 +121,7 @@ def _fit(model: Any, study: Study[Classes]) -> tuple[Any, TrainingRecord]:
             return locked.model, _record(locked, study, prepare(locked, study.X))
     cohorts = number_sites(np.unique(sites, return_inverse=True)[1], rows)
     stages = fit_across_sites(model, study.X, y, cohorts, rows, **arguments)
-    before, after = (after_preparation(steps_of(model), own) for own in stages)
+    before, after = (after_preparation(model, own) for own in stages)
     record = _record(locked := LockedModel(model), study, after)
     # A training sample that comes back will not have been through its site's map.
     traces = Traces.of(locked._scored(before)[1], sample_ids(study.X))

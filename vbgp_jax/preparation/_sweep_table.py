@@ -124,12 +124,10 @@ class SweepTable:
         return first._replace(fitted=first.fitted._replace(assays=each.fitted.assays))
 
     def are_measured(self, masks: np.ndarray) -> np.ndarray:
-        """For each of the `masks`, (..., N), the columns in `order` that its rows have values of."""
-        flags = np.ones((*masks.shape[:-1], len(self.order)), bool)
-        ends = np.cumsum([0, *(assay.values.shape[1] for assay in self.arrays.assays)])
-        for assay, steps, start, end in zip(
-            self.arrays.assays, self.steps or (), ends, ends[1:], strict=False
-        ):
+        """For each of the `masks`, (..., N), the columns in `order` that its rows have."""
+        flags, end = np.ones((*masks.shape[:-1], len(self.order)), bool), 0
+        for assay, steps in zip(self.arrays.assays, self.steps or (), strict=False):
+            start, end = end, end + assay.values.shape[1]
             if steps.impute is not None:
                 rows = masks if assay.is_absent is None else masks & ~assay.is_absent
                 flags[..., start:end] = rows.astype(np.float32) @ ~np.isnan(assay.values) > 0

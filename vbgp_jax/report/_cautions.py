@@ -26,8 +26,8 @@ _WORDS = {
     "are new, or like them. A model from vbgp fit or lock_model has one.",
     "shift": "This cohort has shifted from the training samples. {shift} Check the units and the "
     "normalisation. If those are the same, the sites or batches differ. The ranking often survives "
-    "that, while the threshold and the probabilities do not. To allow for the shift, use vbgp align "
-    "(align_model in Python).",
+    "that, while the threshold and the probabilities do not. To allow for the shift, use vbgp "
+    "align (align_model in Python).",
 }
 
 

@@ -152,6 +152,6 @@ def _aligning(errors: dict[str, float], unaligned: dict[str, float] | None) -> s
     return (
         " The model was aligned to each site, without that site's labels. That took the mean of "
         f"the sites' errors from {percent(fmean(unaligned.values()))} to "
-        f"{percent(fmean(errors.values()))}. It helped at {sum(c < 0 for c in changes)} of them, and "
-        f"hurt at {sum(c > 0 for c in changes)}."
+        f"{percent(fmean(errors.values()))}. It helped at {sum(c < 0 for c in changes)} of them, "
+        f"and hurt at {sum(c > 0 for c in changes)}."
     )

@@ -28,8 +28,8 @@ def without_labelled(
     messages, rows = [], np.flatnonzero(~is_labelled)
     if is_labelled.any():
         messages.append(
-            f"Left out {count(int(is_labelled.sum()), 'sample')} whose labels may have been used to "
-            f"align the model: {listing(study.samples[is_labelled], 5)}."
+            f"Left out {count(int(is_labelled.sum()), 'sample')} whose labels may have been used "
+            f"to align the model: {listing(study.samples[is_labelled], 5)}."
         )
         warnings.warn(messages[0], stacklevel=3)
         study = _take(study, rows)

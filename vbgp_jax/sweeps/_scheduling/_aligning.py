@@ -41,17 +41,16 @@ def fit_aligned(copy: FoldCopy, study: Study, folds: Folds, number: int) -> Any:
     cohorts = cohorts_of(folds, number)
     _, values = fit_across_sites(copy.model, study.X, copy.y, cohorts, train, **copy.arguments)
     steps, is_new = steps_of(copy.model), cohorts[test] > folds.sites.max()
-    trained = after_preparation(steps, take_rows(values, train))
+    trained = after_preparation(copy.model, take_rows(values, train))
     inputs = np.empty((len(test), trained.shape[1]))
     if not is_new.all():
-        inputs[~is_new] = after_preparation(steps, take_rows(values, test[~is_new]))
+        inputs[~is_new] = after_preparation(copy.model, take_rows(values, test[~is_new]))
     if is_new.any():
         members = (copy.y[:, None] == np.unique(copy.y)).astype(float)
         scored = Classifier.or_default(steps[-1])._scored(np.asarray(trained, float))[1]
-        X, unknown = take_rows(study.X, test[is_new]), np.zeros((is_new.sum(), members.shape[1]))
-        for step in align_steps(
-            steps, X, np.ones(X.shape[1], bool), Target.of(scored, members), unknown
-        ):
+        X, target = take_rows(study.X, test[is_new]), Target.of(scored, members)
+        no_labels = np.zeros((len(X), members.shape[1]))
+        for step in align_steps(steps, X, np.ones(X.shape[1], bool), target, no_labels):
             X = step.transform(X)
         inputs[is_new] = X
     is_frame = isinstance(trained, pd.DataFrame)
