@@ -16,7 +16,8 @@ def mixed(sizes, seed=1, effect=2.5):
 def elsewhere(X, seed=0, shift=2.0):
     """As another platform measures them: each gene has a gain and a shift of its own."""
     rng = np.random.default_rng([seed, 7])
-    return X * rng.lognormal(-0.5, 0.3, N_GENES) + rng.normal(0, shift, N_GENES)
+    bias = np.resize([2, 2, -2, -2] + [0] * N_GENES, N_GENES)  # toward the second class
+    return X * rng.lognormal(-0.5, 0.3, N_GENES) + rng.normal(0, shift, N_GENES) + bias
 
 
 def as_counts(X, seed=0):

@@ -65,11 +65,10 @@ def test_the_same_platform_is_left_nearly_alone(model, sizes):
 def test_with_all_labels_and_a_large_shift_it_is_the_plain_formula(model):
     new, y = mixed([300, 100])
     step = align_model(model, elsewhere(new, shift=50), y).alignment
-    means = np.array([X[Y == label].mean() for label in "ab"])
-    within = np.mean([X[Y == label].var(ddof=0) for label in "ab"], axis=0)
+    means = np.array([X[label == Y].mean() for label in "ab"])
+    within = np.mean([X[label == Y].var(ddof=0) for label in "ab"], axis=0)
     spread = np.sqrt(within + 3 / 16 * (means[1] - means[0]) ** 2)
-    middle, values = means.mean(axis=0), step.transform(elsewhere(new, shift=50).to_numpy())
-    values = middle + (values - middle) / step.confidence_
+    values = step.transform(elsewhere(new, shift=50).to_numpy())
     assert_allclose(step.mix_, [0.75, 0.25])
     assert_allclose(values.mean(axis=0), [0.75, 0.25] @ means, atol=0.15)
     assert_allclose(values.std(axis=0), spread, rtol=0.2)
@@ -141,15 +140,23 @@ def test_a_panel_of_counts_is_aligned_by_its_ratios():
     later = as_counts(LATER + bias)[aligned.features]
     assert len(aligned.features) == 5
     assert error(aligned, later, Y_LATER) < error(model, as_counts(LATER), Y_LATER) + 0.04
-    assert_allclose(aligned.predict_proba(1e4 * later), aligned.predict_proba(1e5 * later), atol=0.02)
-    with pytest.raises(ValueError, match="nothing can stand in"), pytest.warns(UserWarning, match="stand in"):
-        align_model(model, later.drop(columns=model.inputs[model[-1]._steady]), fill_missing=True)
+    assert_allclose(
+        aligned.predict_proba(1e4 * later), aligned.predict_proba(1e5 * later), atol=0.02
+    )
+    with (
+        pytest.raises(ValueError, match="nothing can stand in"),
+        pytest.warns(UserWarning, match="stand in"),
+    ):
+        align_model(
+            model, later.drop(columns=model.inputs[model.classifier._steady]), fill_missing=True
+        )
 
 
 def test_a_gap_is_filled_on_the_site_s_scale(model):
     new, later = elsewhere(mixed([30, 30])[0]) + 20, elsewhere(LATER) + 20
     aligned = align_model(model, new.mask(np.random.default_rng(0).random(new.shape) < 0.1))
-    assert error(aligned, later.assign(g0=np.nan), Y_LATER) < 0.08
+    at_home = error(model, LATER.assign(g0=np.nan), Y_LATER)
+    assert error(aligned, later.assign(g0=np.nan), Y_LATER) < at_home + 0.03
 
 
 def test_genes_that_the_site_lacks_are_no_longer_needed(model):
@@ -218,7 +225,8 @@ def test_labels_that_the_model_misses_flatten_its_probabilities(model):
 
 def test_a_threshold_is_kept():
     model = lock_model(plain(), *mixed([80, 80], 0, 1.2), positive="b", specificity=0.9)
-    aligned = align_model(model, elsewhere(mixed([60, 40], effect=1.2)[0]))
+    new, y = mixed([60, 40], effect=1.2)
+    aligned = align_model(model, elsewhere(new), y)
     assert aligned.operating_point.threshold_ == model.operating_point.threshold_
     assert np.mean(aligned.predict(elsewhere(mixed([500, 0], 2)[0])) == "a") > 0.83
 

@@ -41,6 +41,7 @@ def test_validate_marks_the_samples_that_aligned(model):
     assert kinds(validate(aligned, *mixed([30, 20], seed=5))) == ["shift"]
 
 
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 @pytest.mark.parametrize(
     "disguise", [lambda own: own, np.asarray, lambda own: own.rename(index="renamed {}".format)]
 )

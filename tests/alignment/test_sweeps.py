@@ -36,7 +36,7 @@ def by_hand(model, values):
     """What a user gets from fitting to the other sites, and then aligning."""
     probabilities = pd.Series(np.nan, values.index)
     for site in np.unique(SITES):
-        new = SITES == site
+        new = site == SITES
         locked = lock_model(model, values[~new], Y[~new], align=SITES[~new])
         probabilities[new] = align_model(locked, values[new]).predict_proba(values[new])[:, 1]
     return probabilities
@@ -91,7 +91,7 @@ def test_so_does_any_other_model_even_if_one_site_sends_counts():
     results = sweep(SLDA, values)
     found = results.predictions.set_index("sample")["p_b"]
     assert_allclose(found[values.index], by_hand(SLDA, values), atol=1e-8)
-    assert results.summary()["error"].item() < 0.25
+    assert results.summary()["auc"].item() > 0.85
 
 
 def test_a_site_s_own_labels_never_reach_its_predictions():

@@ -57,6 +57,7 @@ CASES = {
     "tmm": (Preparation(method="tmm", top=12), COUNTS),
     "tmm with gaps": (Preparation(method="tmm", detected=0.85), GAPPY),
     "clr": (Preparation(method="clr", detected=0.8, top=12), GAPPY),
+    "rank with gaps": (Preparation(method="rank", top=12), GAPPY),
     "half-min": (Preparation(method="log2", missing=0, floor=2, impute="half-min"), GAPPY),
     "half-min of shares": (Preparation(method="log-cpm", impute="half-min"), GAPPY),
     "blocks": (by_blocks(top=7, detected=0.8), STUDY),

@@ -14,6 +14,7 @@ from vbgp_jax import Preparation, baselines, estimators, load_model, predict_sam
 from vbgp_jax.baselines import PAM, LogisticRidge, PseudoInverseLDA
 from vbgp_jax.data import read_features
 from vbgp_jax.internal.archive import DamagedFileError, read_archive, write_archive
+from vbgp_jax.locking.internal import unwrapped
 from vbgp_jax.persistence import _files
 from vbgp_jax.persistence._files import BY_SAMPLE
 from vbgp_jax.persistence._upgrades import FORMAT_VERSION
@@ -51,7 +52,7 @@ def edit(source, target, change, version=FORMAT_VERSION):
 
 def steps(model):
     """With the classifier itself in place of its operating point."""
-    return [getattr(step, "classifier", step) for step in model]
+    return list(map(unwrapped, model))
 
 
 def fields(value):
@@ -76,7 +77,7 @@ def assert_same_state(copy, estimator):
 
 @pytest.mark.slow
 def test_every_estimator_has_a_fixture(models):
-    ours = {*estimators.__all__, *baselines.__all__, "Preparation", "BlockPreparation"}
+    ours = {*estimators.__all__, *baselines.__all__, "Preparation", "BlockPreparation", "Alignment"}
     assert {type(step).__name__ for model in models.values() for step in steps(model)} == ours
 
 

@@ -28,7 +28,6 @@ def measure_shift(
     units = locked._units[columns]
     n_known = np.isfinite(values).sum(axis=0)
     if step := locked.alignment:
-        values = step._untempered(values, columns, record.class_means.mean(axis=0))
         absent = [*absent, *locked.inputs[step.gains_ == 0]]
     is_told = (record.spread > 0) & (n_known > 0) & ~locked.inputs[columns].isin(absent)
     shares, means = locked.shares.to_numpy()[columns], moments(values)[0]

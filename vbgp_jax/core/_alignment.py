@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from vbgp_jax.core._either import Array, library
-from vbgp_jax.core._matching import Block, Map, Moments, Target, match
+from vbgp_jax.core._matching import Block, Map, Moments, Target, match, stretches
 
 # How far a class's share is expected to lie from its share in training.
 _MIX_SPREAD = 0.3
@@ -21,8 +21,8 @@ _MOST_SHAPE_SAMPLES = 60
 # The shares that are tried, and the parts of the scores' variance that may lie between the humps.
 _SHARES, _SEPARATIONS = (0.01, 0.99, 50), (0.3, 0.95, 10)
 # On a wholly new platform, the spread of the log odds is kept below about this.
-_WIDEST_LOG_ODDS = 3.5
-_LEAST_PROBABILITY, _TINY = 1e-8, 1e-12
+_WIDEST_LOG_ODDS = 3
+_TINY = 1e-12
 
 
 class Estimate(NamedTuple):
@@ -33,23 +33,24 @@ class Estimate(NamedTuple):
     matched : Map
         It gives each feature the mean and the spread that training would have at that `mix`, (K,).
     confidence : ()
-        The share of its evidence that a sample keeps, since no platform measures quite the same.
+        What the log odds should be multiplied by, since no other platform measures quite the same.
     """
 
     matched: Map
     mix: Array
     confidence: Array
 
-    def tempered(self, target: Target, blocks: Array) -> Map:
-        """Each sample is also drawn toward the point midway between the classes."""
-        xp, (gains, shifts) = library(self.mix), self.matched
-        kept = xp.where(blocks.any(axis=0) & (gains > 0), self.confidence, 1)
-        return Map(kept * gains, kept * shifts + (1 - kept) * target.class_means.mean(axis=0))
+
+def tempered(probabilities: Array, confidence: Array) -> Array:
+    powers = probabilities**confidence
+    return powers / powers.sum(axis=1, keepdims=True)
 
 
 def log_scores(probabilities: Array) -> Array:
+    """A probability of 0 counts as the smallest other one of its class."""
     xp = library(probabilities)
-    return xp.log(xp.maximum(probabilities, _LEAST_PROBABILITY))
+    least = xp.where(probabilities > 0, probabilities, 1).min(axis=0)
+    return xp.log(xp.maximum(probabilities, least))
 
 
 def align(
@@ -105,7 +106,8 @@ def _by_means(target: Target, cohort: Moments, block: Block, mixes: Array) -> Ar
     # Where few features differ, the others' chance differences would drown them.
     f_ratios = target.class_sizes @ target.effects**2 / target.within / (len(mixes) - 1)
     effects = block.detrended(target.effects * (1 - _CHANCE_F / xp.maximum(f_ratios, _CHANCE_F)))
-    gaps = block.detrended((cohort.means - target.means) / target.units)
+    stretch, _ = stretches(block, cohort, target.units, target.class_sizes.sum())
+    gaps = block.gaps(target, cohort, stretch)
     contrasts = _contrasts(effects)
     changes = contrasts @ gaps
     rest = gaps - changes @ effects

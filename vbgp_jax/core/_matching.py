@@ -112,6 +112,11 @@ class Block(NamedTuple):
         xp = library(values)
         return xp.where(self.flags, values, 0).sum(axis=-1) / xp.maximum(self.flags.sum(), 1)
 
+    def gaps(self, target: Target, cohort: Moments, stretch: Array) -> Array:
+        """Each feature's own move in the target's units, once a log `stretch` is undone."""
+        moves = self.detrended((cohort.means - target.means) / target.units)
+        return moves * library(moves).exp(-stretch)
+
     def detrended(self, values: Array) -> Array:
         return self.flags * values - values @ self.trends.T @ self.trends
 
@@ -121,9 +126,6 @@ def match(target: Target, cohort: Moments, blocks: Array, mix: Array) -> tuple[M
     xp, effects, within = library(mix), target.effects, target.within
     expected = mix @ effects
     usual = target.units * xp.sqrt(within + mix @ (effects - expected) ** 2)
-    counts = xp.maximum(cohort.counts, 2)
-    ratios = cohort.spread * xp.sqrt(counts / (counts - 1)) / usual
-    ratios = xp.log(xp.where(ratios > 0, ratios, 1))
     gaps = (cohort.means - target.means) / target.units - expected
 
     stretch = left = xp.zeros_like(gaps)
@@ -132,11 +134,11 @@ def match(target: Target, cohort: Moments, blocks: Array, mix: Array) -> tuple[M
         block = Block.of(flags, target, cohort)
         n_samples = xp.maximum(block.mean(cohort.counts), 1)
         sampling = 1 / n_samples + (mix**2 / target.class_sizes).sum()
-        own_stretch = _stretch(block, cohort.scores, ratios, n_samples, target.class_sizes.sum())
-        stretch = xp.where(flags, own_stretch, stretch)
+        of_all, of_each = stretches(block, cohort, usual, target.class_sizes.sum())
+        stretch = xp.where(flags, of_all + of_each, stretch)
 
-        own = block.detrended(gaps)
-        shared = block.flags * gaps - own
+        own = block.gaps(target, cohort, of_all) - block.detrended(expected)
+        shared = block.flags * gaps - block.detrended(gaps)
         chance = ((cohort.scores @ block.trends.T) ** 2).sum() / n_samples
         of_own = _by_chance(sampling * block.mean(within), block.mean(own**2))
         left = left + of_own * own + _by_chance(sampling * chance, shared @ shared) * shared
@@ -190,16 +192,18 @@ def harmonise(values: Array, members: Array, cohorts: Array, blocks: Array) -> M
     return Map(xp.where(is_first, 1, maps[:, 0]), xp.where(is_first, 0, maps[:, 1]))
 
 
-def _stretch(block: Block, scores: Array, ratios: Array, n_cohort: Array, n_train: Array) -> Array:
-    """The log `ratios` of the spreads, shrunk toward their mean, and that mean toward 0."""
-    xp, squares = library(scores), scores**2
+def stretches(block: Block, cohort: Moments, usual: Array, n_train: Array) -> tuple[Array, Array]:
+    """The log ratios of the spreads to the `usual`: what all share, and each one's own, shrunk."""
+    xp, squares, counts = library(usual), cohort.scores**2, library(usual).maximum(cohort.counts, 2)
+    ratios = xp.log(xp.where(block.flags, cohort.spread / usual / xp.sqrt(1 - 1 / counts), 1))
+    n_cohort = xp.maximum(block.mean(cohort.counts), 1)
     sampling = (1 / n_cohort + 1 / n_train) / 4
     shared = block.mean(ratios)
     own = xp.where(block.flags, ratios - shared, 0)
     kurtosis = block.mean((squares**2).sum(axis=0)) / n_cohort
     variety = (block.mean(squares) ** 2).sum() / n_cohort - 1  # of whole samples' spreads
     of_own = _by_chance(sampling * (kurtosis - 1), block.mean(own**2))
-    return (1 - _by_chance(sampling * variety, shared**2)) * shared + (1 - of_own) * own
+    return (1 - _by_chance(sampling * variety, shared**2)) * shared, (1 - of_own) * own
 
 
 def _by_chance(sampling: Array, observed: Array) -> Array:

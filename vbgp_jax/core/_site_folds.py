@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from vbgp_jax.core._alignment import align, log_scores
+from vbgp_jax.core._alignment import align, log_scores, tempered
 from vbgp_jax.core._matching import Target, harmonise
 from vbgp_jax.core._methods import Scorer
 
@@ -15,12 +15,14 @@ class Cohorts(NamedTuple):
 
     The training sites are given the first one's scale, and the last cohort is the site that is left
     out. `is_measured`, (C, P), flags the columns that each has, and `blocks`, (B, P), each assay's.
+    Unless it `tempers`, the log odds keep their size.
     """
 
     train: Array
     test: Array
     is_measured: Array
     blocks: Array
+    tempers: Array
 
 
 def harmonised(train: Array, test: Array, members: Array, cohorts: Cohorts) -> tuple[Array, Array]:
@@ -50,5 +52,7 @@ def predict_aligned(
     is_measured = ~jnp.isnan(model.scored(jnp.where(cohorts.is_measured[-1:], 0, jnp.nan))[0])
     no_labels = jnp.zeros((len(test), members.shape[1]))
     found = align(target, test, is_new, is_measured, blocks, no_labels, score)
-    aligned = found.tempered(target, blocks).apply(test)
-    return model.predict(jnp.where(is_new[:, None], aligned, test))
+    probabilities = model.predict(jnp.where(is_new[:, None], found.matched.apply(test), test))
+    return tempered(
+        probabilities, jnp.where(is_new[:, None] & cohorts.tempers, found.confidence, 1)
+    )

@@ -141,5 +141,6 @@ def _cohorts(
         by_row(bundle.test, layout.n_test),
         by_column(table.are_measured(sites.masks(bundle.train))),
         by_column(np.tile(sites.blocks, (n_folds, 1, 1))),
+        np.full(n_folds, sites.tempers),
     )
     return Cohorts(*fields)

@@ -48,11 +48,14 @@ class Sites(NamedTuple):
         that is left out, which is aligned without its labels.
     blocks : (B, P)
         Flags the columns of each assay.
+    tempers : bool
+        Whether the log odds are made to suit that site too.
     """
 
     cohorts: np.ndarray
     n_cohorts: int
     blocks: np.ndarray
+    tempers: bool
 
     def masks(self, train: np.ndarray) -> np.ndarray:
         """The rows that each cohort learns from, (F, cohorts, the table's rows)."""

@@ -6,12 +6,14 @@ from vbgp_jax.locking._explanation import Explanation, explain
 from vbgp_jax.locking._lock import lock_model
 from vbgp_jax.locking._model import LockedModel
 from vbgp_jax.locking._predictions import predict_samples
+from vbgp_jax.locking._tempered import TemperedClassifier
 from vbgp_jax.locking._thresholded import ThresholdedClassifier
 
 __all__ = [
     "Card",
     "Explanation",
     "LockedModel",
+    "TemperedClassifier",
     "ThresholdedClassifier",
     "align_model",
     "describe_model",

@@ -1,6 +1,7 @@
 """`align_model`: a copy of a model for one new site, from samples that were measured there."""
 
 import warnings
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,8 @@ from vbgp_jax.internal.record import SiteRecord, numbered_sources, sample_ids
 from vbgp_jax.internal.typicality import Typicality
 from vbgp_jax.locking._model import LockedModel, locked_classifier
 from vbgp_jax.locking._samples import match_features, prepare_in_stages
+from vbgp_jax.locking._tempered import TemperedClassifier
+from vbgp_jax.preparation import Alignment
 from vbgp_jax.preparation.internal import align_steps
 from vbgp_jax.studies.internal import Classes, Design, as_column, as_table
 
@@ -48,8 +51,8 @@ def align_model(
     y : array of class labels or None
         The classes of any samples that are known, with None, NaN or "" for the others. They may all
         be controls. They fix the mix, and with two classes or more they also recalibrate the
-        probabilities. `validate` leaves those samples out. The labels of a `Cohort` or a `Dataset`
-        are used only if you pass them here.
+        probabilities, unless the model has a threshold. `validate` leaves those samples out. The
+        labels of a `Cohort` or a `Dataset` are used only if you pass them here.
     groups : array or None
         Each sample's patient. A patient counts once toward the size that is needed.
     fill_missing : bool
@@ -72,7 +75,9 @@ def align_model(
     _check_size(np.asarray(matched, float), design, known)
 
     steps = [*locked.preparation, locked.classifier]
-    *head, alignment = align_steps(steps, matched, ~locked.features.isin(absent), target, known)
+    point, is_present = locked.operating_point, ~locked.features.isin(absent)
+    tempers = point is None or point.cutoff is None
+    *head, alignment = align_steps(steps, matched, is_present, target, known, tempers=tempers)
     aligned = LockedModel(_joined(locked, head, alignment), locked.schema, locked.record)
     alignment._site = _remember(aligned, matched, design, known, sample_ids(table), data)
     return aligned
@@ -124,9 +129,12 @@ def _check_size(values: np.ndarray, design: Design, known: np.ndarray) -> None:
         )
 
 
-def _joined(locked: LockedModel, head: list[Any], alignment: Any) -> Pipeline:
+def _joined(locked: LockedModel, head: list[Any], alignment: Alignment) -> Pipeline:
     """The steps keep their names, if each has one of its own."""
-    steps = [*head, locked._last]
+    classifier: Any = TemperedClassifier(locked.classifier, confidence=alignment.confidence_)
+    if point := locked.operating_point:
+        classifier = copy(point).set_params(classifier=classifier)
+    steps = [*head, classifier]
     names = list(getattr(locked, "named_steps", ()))
     if len(names) != len(steps) or "alignment" in names:
         names = [*(f"step_{number}" for number in range(len(head))), "classifier"]
@@ -143,7 +151,7 @@ def _remember(
     with warnings.catch_warnings(action="ignore"):  # Aligning has given them.
         stages = prepare_in_stages(aligned, X, fill_missing=False)
     columns, before = aligned._scored(stages.unaligned)
-    is_moved = step._are_moved[columns]
+    is_moved = (step._blocks[columns] >= 0) & (step.gains_[columns] > 0)
     gaps = np.nanmean(before[:, is_moved], axis=0) - (step.mix_ @ record.class_means)[is_moved]
     values, is_labelled = np.asarray(stages.read, float), known.any(axis=1)
     labelled_ids = [name for name, own in zip(ids, is_labelled, strict=False) if own]
@@ -151,7 +159,7 @@ def _remember(
         n_samples=len(values),
         n_labelled=known.sum(axis=0).astype(int),
         shift=np.median(np.abs(gaps) / record.spread[is_moved]),
-        stretch=step.confidence_ / np.median(step.gains_[columns][is_moved]),
+        stretch=1 / np.median(step.gains_[columns][is_moved]),
         traces=Traces.of(values, ids),
         labelled=Traces.of(values[is_labelled], labelled_ids, of_all=True),
         is_guessable=not are_telling(values)[is_labelled].all(),

@@ -141,7 +141,7 @@ def _alignment(locked: LockedModel) -> dict[str, str]:
     if n_lacking := np.sum((step.gains_[locked._recorded] == 0) & (locked.record.spread > 0)):
         sentences.append(f"The site lacks {count(int(n_lacking), 'feature')}.")
     if (factor := f"{step.confidence_:.2f}") != "1.00":
-        sentences.append(f"To suit that site, the log odds are multiplied by about {factor}.")
+        sentences.append(f"To suit that site, the log odds are multiplied by {factor}.")
     return facts | {"Alignment": " ".join(sentences)} | _files("Aligning files", site.sources)
 
 
@@ -202,7 +202,8 @@ def _gene_table(locked: LockedModel) -> pd.DataFrame:
         table["share"] = locked.shares.to_numpy().round(12)  # A reference has a token share.
     if isinstance(coef := getattr(classifier, "coef_", None), np.ndarray):
         signs, labels = _directions(locked)
-        for label, weights in zip(labels, signs * np.atleast_2d(coef), strict=False):
+        coef = signs * locked._confidence * np.atleast_2d(coef)
+        for label, weights in zip(labels, coef, strict=False):
             table[f"weight_{label}"] = weights / locked._units + 0.0
     if (panel := locked._panel) is not None:
         limits = panel.clip_range_ * locked._units
@@ -259,8 +260,12 @@ def _formula(locked: LockedModel) -> list[str]:
     if point := locked.operating_point:
         shifts += point.shift * (labels == locked.classes_[point.positive])
     order = [j for j in np.argsort(-panel.feature_importances_) if panel.coef_[:, j].any()]
+    factor = sign * locked._confidence
     for label, weights, intercept in zip(
-        labels, sign * panel.coef_ / locked._units, sign * panel.intercept_ + shifts, strict=True
+        labels,
+        factor * panel.coef_ / locked._units,
+        factor * panel.intercept_ + shifts,
+        strict=True,
     ):
         subject = "Log odds" if len(labels) == 1 else "Score"
         lines.append(f"{subject} of {quoted(label)} = {intercept:.6g}")

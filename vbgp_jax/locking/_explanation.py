@@ -83,6 +83,7 @@ def explain_prepared(locked: LockedModel, prepared: Any, samples: pd.Index) -> E
     is_told = (pair.min(axis=0) > _SMALLEST_PROBABILITY) & (np.abs(scores) > _SMALLEST_SCORE)
     stretch = np.ones(len(rows))
     stretch[is_told] = np.log(pair[0, is_told] / pair[1, is_told]) / scores[is_told]
+    stretch *= locked._confidence
     point, columns = locked.operating_point, locked._recorded
     shift = 0 if point is None else point.shift * signs[:, point.positive]
     return Explanation(

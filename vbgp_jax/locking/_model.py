@@ -19,6 +19,7 @@ from vbgp_jax.internal.messages import listing
 from vbgp_jax.internal.protocol import own_traits, steps_of
 from vbgp_jax.internal.record import TrainingRecord
 from vbgp_jax.locking._thresholded import ThresholdedClassifier
+from vbgp_jax.locking._wrapper import unwrapped
 from vbgp_jax.preparation import Alignment, Preparation
 from vbgp_jax.preparation.internal import PreparingStep
 from vbgp_jax.scoring.internal import stated_positive
@@ -60,8 +61,8 @@ class LockedModel(HasSchema):
 
     @property
     def classifier(self) -> Any:
-        """The last step, without any threshold or prevalence."""
-        return self._last if self.operating_point is None else self._last.classifier
+        """The last step, without any threshold, prevalence or tempering."""
+        return unwrapped(self._last)
 
     @property
     def operating_point(self) -> ThresholdedClassifier | None:
@@ -159,6 +160,10 @@ class LockedModel(HasSchema):
     @property
     def _last(self) -> Any:
         return steps_of(self.model)[-1]
+
+    @property
+    def _confidence(self) -> float:
+        return self.alignment.confidence_ if self.alignment else 1.0
 
     @property
     def _declared(self) -> Classifier:

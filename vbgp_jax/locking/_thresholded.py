@@ -1,15 +1,15 @@
 """A fitted classifier at a fixed operating point."""
 
 from collections.abc import Mapping
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
 
+from vbgp_jax.locking._wrapper import Wrapper
 from vbgp_jax.scoring.internal import calls, positive_keys, with_shifted_odds
 from vbgp_jax.studies.internal import ask_classifier
 
@@ -18,7 +18,7 @@ def _has_probabilities(model: "ThresholdedClassifier") -> bool:
     return hasattr(model.classifier, "predict_proba")
 
 
-class ThresholdedClassifier(ClassifierMixin, BaseEstimator):
+class ThresholdedClassifier(Wrapper):
     """A fitted classifier together with its threshold or prevalence.
 
     `~vbgp_jax.lock_model` makes it, as the last step of the model that it returns.
@@ -57,30 +57,11 @@ class ThresholdedClassifier(ClassifierMixin, BaseEstimator):
         self.basis = basis
 
     @property
-    def classes_(self) -> np.ndarray:
-        return self.classifier.classes_
-
-    @property
-    def n_features_in_(self) -> int:
-        return self.classifier.n_features_in_
-
-    @property
-    def feature_names_in_(self) -> np.ndarray:
-        return self.classifier.feature_names_in_
-
-    @property
     def threshold_(self) -> float | None:
         """The `cutoff` as a probability of `predict_proba`, if there are probabilities."""
         if self.cutoff is None or not _has_probabilities(self):
             return self.cutoff
         return float(expit(self.cutoff + self.shift))
-
-    def fit(self, X: ArrayLike, y: ArrayLike) -> NoReturn:
-        """A threshold holds only for the fit that it was chosen for, so this raises ValueError."""
-        raise ValueError(
-            "A locked model cannot be fitted again, since its threshold would not hold. Give an "
-            "unfitted model to lock_model or cross_validate, with the specificity or sensitivity."
-        )
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
@@ -99,9 +80,6 @@ class ThresholdedClassifier(ClassifierMixin, BaseEstimator):
         _, scores, are_probabilities = ask_classifier(self.classifier, X, self.classes_)
         keys = positive_keys(scores, self.positive, are_probabilities=are_probabilities)
         return self.classes_[calls(scores, self.positive, keys > self.cutoff)]
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return True
 
 
 def at_operating_point(model: Any, point: dict[str, Any]) -> Any:

@@ -14,8 +14,8 @@ from vbgp_jax.data import Dataset
 from vbgp_jax.data.internal import Schema
 from vbgp_jax.internal.archive import DamagedFileError, read_archive, write_archive
 from vbgp_jax.internal.versions import __version__
-from vbgp_jax.locking import LockedModel, ThresholdedClassifier
-from vbgp_jax.locking.internal import at_operating_point, check_enough_patients, wrapped
+from vbgp_jax.locking import LockedModel, TemperedClassifier, ThresholdedClassifier
+from vbgp_jax.locking.internal import at_operating_point, check_enough_patients, unwrapped, wrapped
 from vbgp_jax.persistence._state import (
     ESTIMATORS,
     UnsoundError,
@@ -32,6 +32,7 @@ from vbgp_jax.persistence._values import (
     encode_setting,
     encode_state,
 )
+from vbgp_jax.preparation import Alignment
 
 _FILE_KIND = "vbgp_jax model"
 # A number for each training sample. Files of release 0.2.0 have these, but none is written now.
@@ -70,7 +71,8 @@ def save_model(model: Any, path: str | PathLike[str], *, data: Dataset | None = 
     name, last = named[-1]
     if last.__class__ is ThresholdedClassifier:
         header["operating_point"] = last.get_params(deep=False)
-        named = [*named[:-1], (name, header["operating_point"].pop("classifier"))]
+        del header["operating_point"]["classifier"]
+    named = [*named[:-1], (name, unwrapped(last))]
     header["steps"] = [_store_step(name, estimator, arrays) for name, estimator in named]
     if schema := locked.schema if data is None else data._schema:
         header["schema"] = schema.to_json()
@@ -101,7 +103,9 @@ def load_model(path: str | PathLike[str]) -> LockedModel:
         for (_, before), (_, after) in pairwise(steps):
             if len(before.get_feature_names_out()) != after.n_features_in_:
                 raise UnsoundError("its steps do not fit together")
-        model = steps[-1][1]
+        name, model = steps[-1]
+        if alignment := next((own for _, own in steps if isinstance(own, Alignment)), None):
+            steps[-1] = name, TemperedClassifier(model, confidence=alignment.confidence_)
         if header["pipeline"]:
             was_given_frames = len(steps) > 1 and hasattr(model, "feature_names_in_")
             model = Pipeline(steps).set_output(transform="pandas" if was_given_frames else None)

@@ -25,8 +25,8 @@ class Alignment(TransformerMixin, BaseEstimator):
     mix_ : (classes,)
         Each class's estimated share of the samples that were used to align.
     confidence_ : float
-        The share of its evidence that a sample keeps, which is already part of the gains and
-        shifts. Below 1, the probabilities are less sure than they would be at the training site.
+        What the last step multiplies the log odds by. Below 1, the probabilities are less sure than
+        at the training site. It is 1 for a model that has a threshold, or no probabilities.
     n_features_in_, feature_names_in_
         As in scikit-learn.
     """
@@ -85,16 +85,6 @@ class Alignment(TransformerMixin, BaseEstimator):
             is_own = self._blocks == block
             values[np.ix_(np.isnan(values[:, is_own & ~is_absent]).all(axis=1), is_own)] = np.nan
         return values
-
-    @property
-    def _are_moved(self) -> np.ndarray:
-        return (self._blocks >= 0) & (self.gains_ > 0)
-
-    def _untempered(
-        self, values: np.ndarray, columns: np.ndarray, middle: np.ndarray
-    ) -> np.ndarray:
-        """These `columns` as they were before the `confidence_` drew them toward the `middle`."""
-        return middle + (values - middle) / np.where(self._are_moved[columns], self.confidence_, 1)
 
     def _is_sound(self) -> bool:
         are_inputs = np.isin(self._sources, range(-1, self.n_features_in_)).all()

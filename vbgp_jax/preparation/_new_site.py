@@ -1,15 +1,15 @@
 """From a fitted model's steps to those of another site."""
 
 import warnings
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import log_softmax, softmax
 
 from vbgp_jax.core import preparing
-from vbgp_jax.core.preparing import Estimate, Target
+from vbgp_jax.core.preparing import Target
 from vbgp_jax.internal.classifier import Classifier, Panel
 from vbgp_jax.internal.columns import (
     column_names,
@@ -23,16 +23,23 @@ from vbgp_jax.preparation._base import PreparingStep
 from vbgp_jax.preparation._column_blocks import as_flags, column_blocks
 
 # The factors by which labels may change the confidence, and how far they are expected to, as logs.
-_RECALIBRATIONS, _RECALIBRATION_SPREAD = np.linspace(-2, 1, 13), 0.5
+_RECALIBRATIONS, _RECALIBRATION_SPREAD = np.linspace(-3, 1.5, 46), 0.5
 
 
 def align_steps(
-    steps: list[Any], X: Any, is_present: np.ndarray, target: Target, known: np.ndarray
+    steps: list[Any],
+    X: Any,
+    is_present: np.ndarray,
+    target: Target,
+    known: np.ndarray,
+    *,
+    tempers: bool,
 ) -> list[Any]:
     """A site's own steps before the classifier, of which the last is an `Alignment`.
 
     X has all the model's features, of which the site's table has those that are `is_present`.
-    `known`, (N, K), has a 1 for the class of each sample that has a label.
+    `known`, (N, K), has a 1 for the class of each sample that has a label. A threshold holds
+    only if the log odds keep their size, so a model with one needs `tempers` off.
     """
     *trained, classifier = steps
     features = numbered(X.shape[1]) if (names := column_names(X)) is None else names
@@ -58,7 +65,7 @@ def align_steps(
     step._blocks = np.where(may_lack, blocks, -1)
     is_scaled = trained and isinstance(trained[-1], PreparingStep)
     step._units = trained[-1]._units() if is_scaled else np.ones(len(outputs))
-    _learn(step, classifier, step._widened(table), is_measured, blocks, target, known)
+    _learn(step, classifier, step._widened(table), is_measured, blocks, target, known, tempers)
     step.set_output(transform="default" if fitted_names(classifier) is None else "pandas")
     return [*head, step]
 
@@ -87,6 +94,7 @@ def _learn(
     blocks: np.ndarray,
     target: Target,
     known: np.ndarray,
+    tempers: bool,
 ) -> None:
     """From the features that the classifier's score is made from, which are all but in a panel."""
     width = inputs.shape[1]
@@ -103,11 +111,14 @@ def _learn(
     score = partial(_score, classifier, columns, width)
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         found = preparing.align(target, values, rows, is_measured[columns], flags, known, score)
-        if known.any(axis=0).sum() > 1 and hasattr(classifier, "predict_proba"):
-            found = _recalibrated(found, target, flags, values, known, score)
-    step.mix_, step.confidence_ = found.mix, float(found.confidence)
+        step.mix_, step.confidence_ = found.mix, 1.0
+        if tempers and hasattr(classifier, "predict_proba"):
+            step.confidence_ = float(found.confidence)
+            if known.any(axis=0).sum() > 1:
+                scores = found.confidence * score(found.matched.apply(values))
+                step.confidence_ *= _recalibration(scores, known, target.mix)
     step.gains_, step.shifts_ = np.ones(width), np.zeros(width)
-    step.gains_[columns], step.shifts_[columns] = found.tempered(target, flags)
+    step.gains_[columns], step.shifts_[columns] = found.matched
     is_absent = step._sources[columns] < 0  # Covariates too, which are otherwise left alone.
     step.gains_[columns[is_absent]], step.shifts_[columns[is_absent]] = 0, target.means[is_absent]
 
@@ -126,24 +137,10 @@ def _score(classifier: Any, columns: np.ndarray, width: int, values: np.ndarray)
     return (classifier.predict(X)[:, None] == classifier.classes_).astype(float)
 
 
-def _recalibrated(
-    found: Estimate,
-    target: Target,
-    blocks: np.ndarray,
-    values: np.ndarray,
-    known: np.ndarray,
-    score: Callable[[np.ndarray], np.ndarray],
-) -> Estimate:
-    """The posterior mean of the confidence. The labelled classes count as they do in training."""
-    values, known = values[known.any(axis=1)], known[known.any(axis=1)]
-    weights = known * target.mix / np.maximum(known.sum(axis=0), 1)
+def _recalibration(scores: np.ndarray, known: np.ndarray, mix: np.ndarray) -> float:
+    """What labels say the `scores` should be multiplied by. The classes count as in this `mix`."""
+    weights = known * mix / np.maximum(known.sum(axis=0), 1)
     weights *= weights.sum() / (weights**2).sum()  # So they add up to their effective number.
-
-    def evidence(change: float) -> float:
-        tried = found._replace(confidence=found.confidence * np.exp(change))
-        fit = (weights * score(tried.tempered(target, blocks).apply(values))).sum()
-        return fit - (change / _RECALIBRATION_SPREAD) ** 2 / 2
-
-    logs = np.array(list(map(evidence, _RECALIBRATIONS)))
-    change = np.average(_RECALIBRATIONS, weights=np.exp(logs - logs.max()))
-    return found._replace(confidence=found.confidence * np.exp(change))
+    fits = weights * log_softmax(np.exp(_RECALIBRATIONS)[:, None, None] * scores, axis=2)
+    evidence = fits.sum(axis=(1, 2)) - (_RECALIBRATIONS / _RECALIBRATION_SPREAD) ** 2 / 2
+    return float(np.exp(softmax(evidence) @ _RECALIBRATIONS))

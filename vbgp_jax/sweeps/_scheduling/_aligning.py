@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from vbgp_jax.core.preparing import Target
+from vbgp_jax.core.preparing import Target, tempered
 from vbgp_jax.internal.classifier import Classifier
 from vbgp_jax.internal.columns import take_rows
 from vbgp_jax.internal.protocol import steps_of
@@ -15,7 +15,7 @@ from vbgp_jax.preparation.internal import (
     fit_across_sites,
     number_sites,
 )
-from vbgp_jax.studies.internal import Study
+from vbgp_jax.studies.internal import Classes, Study
 from vbgp_jax.sweeps._models import FoldCopy
 from vbgp_jax.sweeps._plan import Folds
 
@@ -35,14 +35,23 @@ def cohorts_of(folds: Folds, number: int) -> np.ndarray:
     return cohorts
 
 
-def fit_aligned(copy: FoldCopy, study: Study, folds: Folds, number: int) -> Any:
-    """As `lock_model` and then `align_model` would. Returns the classifier's input for the test."""
+def tempers(study: Study) -> bool:
+    """A threshold holds only if the log odds keep their size."""
+    aim = study.outcome.aim if isinstance(study.outcome, Classes) else None
+    return aim is None or aim.rate is None
+
+
+def fit_aligned(
+    copy: FoldCopy, study: Study, folds: Folds, number: int
+) -> tuple[np.ndarray, np.ndarray, bool]:
+    """Fit and test, as `lock_model` and `align_model` would. Returns what `Outcome.ask` does."""
     train, test = (rows[rows >= 0] for rows in (folds.train[number], folds.test[number]))
     cohorts = cohorts_of(folds, number)
     _, values = fit_across_sites(copy.model, study.X, copy.y, cohorts, train, **copy.arguments)
     steps, is_new = steps_of(copy.model), cohorts[test] > folds.sites.max()
     trained = after_preparation(copy.model, take_rows(values, train))
-    inputs = np.empty((len(test), trained.shape[1]))
+    inputs: Any = np.empty((len(test), trained.shape[1]))
+    confidence = np.ones((len(test), 1))
     if not is_new.all():
         inputs[~is_new] = after_preparation(copy.model, take_rows(values, test[~is_new]))
     if is_new.any():
@@ -50,8 +59,15 @@ def fit_aligned(copy: FoldCopy, study: Study, folds: Folds, number: int) -> Any:
         scored = Classifier.or_default(steps[-1])._scored(np.asarray(trained, float))[1]
         X, target = take_rows(study.X, test[is_new]), Target.of(scored, members)
         no_labels = np.zeros((len(X), members.shape[1]))
-        for step in align_steps(steps, X, np.ones(X.shape[1], bool), target, no_labels):
+        is_present = np.ones(X.shape[1], bool)
+        for step in align_steps(steps, X, is_present, target, no_labels, tempers=tempers(study)):
             X = step.transform(X)
-        inputs[is_new] = X
-    is_frame = isinstance(trained, pd.DataFrame)
-    return pd.DataFrame(inputs, columns=trained.columns) if is_frame else inputs
+        inputs[is_new], confidence[is_new] = X, step.confidence_
+    if isinstance(trained, pd.DataFrame):
+        inputs = pd.DataFrame(inputs, columns=trained.columns)
+    predicted, scores, are_probabilities = study.outcome.ask(steps[-1], inputs)
+    return (
+        predicted,
+        tempered(scores, confidence) if are_probabilities else scores,
+        are_probabilities,
+    )

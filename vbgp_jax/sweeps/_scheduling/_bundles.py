@@ -29,7 +29,7 @@ from vbgp_jax.sweeps._fits import N_RANKED, Fits
 from vbgp_jax.sweeps._inspection import rank_outputs
 from vbgp_jax.sweeps._models import active_steps, copy_for_fold, output_names
 from vbgp_jax.sweeps._plan import Folds
-from vbgp_jax.sweeps._scheduling._aligning import cohorts_of
+from vbgp_jax.sweeps._scheduling._aligning import cohorts_of, tempers
 from vbgp_jax.sweeps._scheduling._jobs import Job
 from vbgp_jax.sweeps._scheduling._warnings import with_warnings
 from vbgp_jax.sweeps._scheduling._workspace import Workspace, can_tabulate, step_key
@@ -92,7 +92,8 @@ def fit_bundled(workspace: Workspace, job: Job, fits: list[Fits]) -> None:
     if folds.are_aligned:
         cohorts = np.array([cohorts_of(folds, number) for number in range(len(folds))])
         blocks = as_flags(column_blocks(steps_of(job.model), study.X)[table.inputs])
-        bundle = bundle._replace(sites=Sites(cohorts, int(folds.sites.max()) + 2, blocks))
+        n_cohorts = int(folds.sites.max()) + 2
+        bundle = bundle._replace(sites=Sites(cohorts, n_cohorts, blocks, tempers(study)))
     for own, answers in zip(fits, parts.bundler.run(table, bundle, job.width), strict=True):
         fold, place = np.nonzero(answers.ranks * (folds.permutation == 0)[:, None])
         ranked = table.inputs[answers.features[fold, place]], answers.ranks[fold, place]

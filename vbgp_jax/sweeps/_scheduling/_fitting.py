@@ -11,7 +11,7 @@ import pandas as pd
 from sklearn import config_context
 from sklearn.pipeline import Pipeline
 
-from vbgp_jax.internal.protocol import inner_classifier, own_traits, steps_of
+from vbgp_jax.internal.protocol import inner_classifier, own_traits
 from vbgp_jax.studies.internal import Study
 from vbgp_jax.sweeps._fits import Fits, cause_of
 from vbgp_jax.sweeps._inspection import rank_features
@@ -103,11 +103,10 @@ def _fit_the_rest(study: Study, name: str, model: Any, folds: Folds, fits: Fits)
 def _fit_alone(study: Study, model: Any, folds: Folds, number: int) -> Fits:
     model, X, y, arguments, X_test = copy = copy_for_fold(model, study, folds, number)
     if folds.are_aligned:
-        X_test, tested = fit_aligned(copy, study, folds, number), steps_of(model)[-1]
+        predicted, scores, has_probabilities = fit_aligned(copy, study, folds, number)
     else:
         model.fit(X, y, **arguments)
-        tested = model
-    predicted, scores, has_probabilities = study.outcome.ask(tested, X_test)
+        predicted, scores, has_probabilities = study.outcome.ask(model, X_test)
     ranking = np.empty((0, 2), np.int32)
     if folds.permutation[number] == 0:
         ranking = rank_features(model, study.features)
