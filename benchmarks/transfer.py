@@ -31,7 +31,7 @@ FEWEST = 10
 
 
 def combat(train: np.ndarray, new: np.ndarray) -> np.ndarray:
-    """Parametric ComBat (Johnson, Li and Rabinovic 2007), with the training set as the reference."""
+    """Parametric ComBat (Johnson, Li and Rabinovic 2007), with the training set as reference."""
     means, spread = train.mean(axis=0), train.std(axis=0)
     varies = (spread > 0) & (new.std(axis=0) > 0)
     z, n = (new - means)[:, varies] / spread[varies], len(new)
@@ -110,7 +110,7 @@ def mixes(name: str, sources: list[Any]) -> None:
     """Each set of two classes is halved. One half trains, and the other is thinned five times."""
     rows, rng = [], np.random.default_rng(0)
     for source in sources:
-        title, X, labels, _ = load(source)
+        title, (X, labels, _) = Path(source).stem, load(source)
         X, y = np.asarray(X, float), np.unique(labels, return_inverse=True)[1]
         if y.max() > 1:
             continue

@@ -91,7 +91,7 @@ def test_so_does_any_other_model_even_if_one_site_sends_counts():
     results = sweep(SLDA, values)
     found = results.predictions.set_index("sample")["p_b"]
     assert_allclose(found[values.index], by_hand(SLDA, values), atol=1e-8)
-    assert results.summary()["auc"].item() > 0.85
+    assert results.summary()["auc"].item() > results.unaligned.summary()["auc"].item() + 0.1
 
 
 def test_a_site_s_own_labels_never_reach_its_predictions():

@@ -95,9 +95,13 @@ def assert_anonymous(file, ids):
 def test_the_default_model_holds_no_profile_and_no_id(vbgp, counts, transform):
     vbgp(f"fit {DATA} --transform {transform} --out m")
     assert_anonymous("m", counts.index)
-    for table in counts, load_model("m")[0].transform(counts):
-        assert likeness("m", table) < 0.75
-        assert copied_share("m", table) < 0.25
+    prepared = load_model("m")[0].transform(counts)
+    assert max(likeness("m", counts), likeness("m", prepared)) < 0.75
+    assert copied_share("m", counts) < 0.25
+    if transform == "rank":  # Every patient has the numbers 1 to P, so only their places can tell.
+        assert (vectors("m", P)[:, None] == prepared).mean(axis=2).max() < 0.25
+    else:
+        assert copied_share("m", prepared) < 0.25
 
 
 @pytest.mark.slow
