@@ -159,6 +159,11 @@ def test_a_gap_is_filled_on_the_site_s_scale(model):
     assert error(aligned, later.assign(g0=np.nan), Y_LATER) < at_home + 0.03
 
 
+def test_a_feature_that_is_hardly_detected_is_not_blown_up(model):
+    new = mixed([10, 10])[0].assign(g0=[5, 5.01] + [np.nan] * 18)
+    assert align_model(model, new).alignment.gains_.max() < 4
+
+
 def test_genes_that_the_site_lacks_are_no_longer_needed(model):
     lacking = ["g0", *GENES[30:]]
     new, later = (elsewhere(own).drop(columns=lacking) for own in (mixed([54, 6])[0], LATER))
@@ -243,7 +248,7 @@ def test_training_sites_are_brought_to_the_largest():
 
 def test_what_cannot_be_aligned_is_refused(model):
     new, y = mixed([6, 6])
-    aligned = align_model(model, new)
+    aligned, counts = align_model(model, new), lock_model(plain(method="auto"), as_counts(X), Y)
     for call, cause in [
         (lambda: align_model(model, new[:9]), "at least 10"),
         (lambda: align_model(model, new[:5], y[:5]), "6 if all have labels"),
@@ -252,6 +257,9 @@ def test_what_cannot_be_aligned_is_refused(model):
         (lambda: align_model(model, new, ["z"] * 12), "does not know"),
         (lambda: align_model(model, new, y[:5]), "lengths must match"),
         (lambda: align_model(model, new.to_numpy()[:, :20]), "needs 60"),
+        (lambda: align_model(model, pd.concat([new, 2 ** LATER[:1]])), "'c2_0' are far"),
+        (lambda: align_model(counts, pd.concat([new, as_counts(LATER)[:1]])), "'c2_0' are far"),
+        (lambda: lock_model(plain(), X, Y, align=Y), "would erase"),
         (lambda: align_model(aligned, new), "aligned already"),
         (lambda: align_model(ShrinkageDA().fit(X, Y), new), "no record"),
         (lambda: aligned.fit(X, Y), "cannot be fitted again"),

@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from alignment.platforms import elsewhere, mixed, three_sites
 from vbgp_jax import Preparation, align_model, load_model, lock_model, save_model, validate
 from vbgp_jax.baselines import ShrinkageDA
+from vbgp_jax.internal.overlap import Marks
 
 pytestmark = pytest.mark.filterwarnings("ignore::vbgp_jax.preparation.ScaleWarning")
 
@@ -54,9 +55,11 @@ def test_samples_whose_labels_were_used_never_count(model, disguise):
 
 def test_nor_once_rounded_nor_their_patients_other_samples(model):
     aligned = align_model(model, NEW, KNOWN)
-    with pytest.warns(UserWarning, match="Left out"):
-        rounded = validate(aligned, NEW.round(2), Y_NEW)
-    assert not rounded.samples.index.isin(NEW.index[:8]).any()
+    with pytest.warns(UserWarning, match="Left out|stand in"):
+        changed = validate(aligned, NEW.round(1).drop(columns="g9"), Y_NEW, fill_missing=True)
+    assert changed.samples.index.equals(NEW.index[8:])
+    namesakes = elsewhere(mixed([30, 20], seed=6)[0]).set_axis(NEW.index)
+    assert len(validate(aligned, namesakes, Y_NEW).samples) == 50
     with pytest.warns(UserWarning, match="Left out 16"):
         paired = validate(aligned, NEW, Y_NEW, groups=np.arange(50) % 26)
     assert len(paired.samples) == 34
@@ -68,6 +71,16 @@ def test_an_aligned_model_still_knows_its_training_samples(model):
     with pytest.warns(UserWarning, match="in the training set"):
         result = validate(align_model(model, mixed([20, 20])[0]), X, Y)
     assert result.verdict().evidence.reason == "overlap"
+
+
+def test_a_guessed_id_matches_only_in_a_model_that_says_so(model):
+    assert not align_model(model, NEW).held_samples
+    assert align_model(model, NEW, KNOWN).held_samples
+    scores, ids = np.random.default_rng(0).normal(size=(2, 20, 200)), list(NEW.index[:20])
+    marks = Marks.of(scores[0], scores[0], ids, np.arange(20) < 5)
+    assert not marks.is_guessable
+    assert not marks.find(scores[1], scores[1], ids).any()
+    assert marks.find(scores[1], scores[0] + 0.2 * scores[1], ids).sum() == 5
 
 
 def test_the_file_names_no_sample(model, tmp_path):

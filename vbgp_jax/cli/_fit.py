@@ -55,7 +55,7 @@ def fit(
     training sample, unless you choose vbgp, spike-slab or svm. Lists are comma-separated.
     """
     from vbgp_jax.cli._training import preparations, read_training
-    from vbgp_jax.comparison.internal import make_pipelines, sample_weights
+    from vbgp_jax.comparison.internal import make_pipelines, sample_weights, sheet_column
     from vbgp_jax.locking import describe_model, lock_model
     from vbgp_jax.locking.internal import refuse_lone_patients, sharing_in_words
     from vbgp_jax.outputs.internal import Outputs, formats
@@ -70,7 +70,7 @@ def fit(
     check_device(device)
     outputs = Outputs.claim_file(out, formats.MODEL, [*tables.files.values(), reading.samples])
     # Read as the batch, the sites are checked, and are no feature.
-    data = read_training(tables, replace(roles, batch=align or roles.batch), reading, positive)
+    data = read_training(tables, replace(roles, batch=roles.batch or align), reading, positive)
     patients = data.outcome.n_units(data.design)
     refuse_lone_patients(patients.index[patients < 2].tolist())
     weights = sample_weights(data, weighing.sample_weight, [model])
@@ -87,7 +87,7 @@ def fit(
             pipeline,
             data,
             sample_weight=weights,
-            align=None if align is None else data.batches,
+            align=None if align is None else sheet_column(data, align, "site").to_numpy(str),
             positive=positive,
             random_state=seed,
             **vars(operating),

@@ -8,6 +8,7 @@ import typer
 
 from vbgp_jax.catalogue import STACKED, takes_weights
 from vbgp_jax.cli._terminal import complain
+from vbgp_jax.internal.limits import FEWEST_TO_ALIGN
 
 
 def fit_command(context: typer.Context, model: str, out: Path) -> str:
@@ -30,7 +31,10 @@ def suggest_aligning(context: typer.Context, model_file: Path, *, is_aligned: bo
         given["model_file"] = model_file = Path("ORIGINAL.vbgp")
     out = model_file.with_name(f"{model_file.stem}-aligned.vbgp")
     which = "the model that this one was made from" if is_aligned else "the model"
-    complain(f"If these samples are all from one other site or platform, align {which} to it:")
+    complain(
+        f"If these samples are all from one other site or platform, align {which} to it. That "
+        f"takes at least {FEWEST_TO_ALIGN} samples:"
+    )
     complain(_command(context, "align", given, out))
 
 

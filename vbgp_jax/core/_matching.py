@@ -12,6 +12,8 @@ from vbgp_jax.core._either import Array, library, scan_rows
 _BEYOND_SAMPLING = 2
 # With fewer features, a level or a slope that they share could not be told from the classes.
 _FEWEST_FOR_TRENDS = 5, 30
+# As a log. A feature that hardly varies in a cohort, perhaps for its gaps, must not be blown up.
+_MOST_MAGNIFIED = 1.1
 _LEAST_WITHIN, _TINY = 0.02, 1e-12
 
 
@@ -198,6 +200,7 @@ def stretches(block: Block, cohort: Moments, usual: Array, n_train: Array) -> tu
     ratios = xp.log(xp.where(block.flags, cohort.spread / usual / xp.sqrt(1 - 1 / counts), 1))
     n_cohort = xp.maximum(block.mean(cohort.counts), 1)
     sampling = (1 / n_cohort + 1 / n_train) / 4
+    ratios = xp.maximum(ratios, block.mean(ratios) - _MOST_MAGNIFIED)
     shared = block.mean(ratios)
     own = xp.where(block.flags, ratios - shared, 0)
     kurtosis = block.mean((squares**2).sum(axis=0)) / n_cohort

@@ -16,6 +16,7 @@ _NEW_SITES = {"east": (25, 15), "coast": (25, 15)}
 _N_GENES, _N_PROTEINS, _N_PATHWAYS = 1000, 40, 5
 _N_MARKER_GENES, _N_MARKER_PROTEINS = 12, 3
 _SHARE_UNDETECTED = 0.04
+_N_ON_ARRAY, _N_PILOT, _N_KNOWN = 900, 40, 10
 
 _READ_ME = f"""\
 A SIMULATED STUDY
@@ -29,6 +30,10 @@ sheet.csv         Each sample's diagnosis, age, sex and site.
 new_counts.tsv    The same three files for a validation cohort, from two other sites.
 new_protein.tsv
 new_sheet.csv
+pilot.tsv         {_N_PILOT} of those new samples, on an array that has {_N_ON_ARRAY} of the genes.
+pilot_sheet.csv   Their sheet, which has the diagnosis of only {_N_KNOWN}.
+array.tsv         The other new samples on that array, and their sheet.
+array_sheet.csv
 truth.csv         The {_N_MARKER_GENES} genes and {_N_MARKER_PROTEINS} proteins that really differ.
 
 The patients with cancer are a little older. Each site shifts every gene slightly, and the
@@ -39,8 +44,8 @@ sites sent different shares of the two diagnoses.
 def write_example(folder: str | PathLike[str]) -> list[Path]:
     """Write the simulated study of the tutorial, as ``vbgp example`` does.
 
-    It has RNA-seq counts, protein intensities, a sample sheet and a validation cohort. Its
-    README.txt describes each file. The study is the same every time.
+    It has RNA-seq counts, protein intensities, a sample sheet and a validation cohort, which is
+    also measured on arrays. Its README.txt describes each file. The study is the same every time.
 
     Parameters
     ----------
@@ -92,6 +97,13 @@ def _simulate_files() -> dict[str, str]:
         for name, table in ("counts", counts), ("protein", protein):
             files[f"{prefix}{name}.tsv"] = table[rows].T.to_csv(sep="\t", lineterminator="\n")
         files[f"{prefix}sheet.csv"] = sheet[rows].to_csv(lineterminator="\n")
+    array = _on_array(rng, counts[is_new])
+    is_pilot = array.index.isin(rng.choice(array.index, _N_PILOT, replace=False))
+    known = sheet.loc[is_new, ["diagnosis"]]
+    known = known.mask(pd.Series(is_pilot & (is_pilot.cumsum() > _N_KNOWN), known.index), axis=0)
+    for name, rows in ("pilot", is_pilot), ("array", ~is_pilot):
+        files[f"{name}.tsv"] = array[rows].T.to_csv(sep="\t", lineterminator="\n")
+        files[f"{name}_sheet.csv"] = known[rows].to_csv(lineterminator="\n")
     changes = pd.concat([gene_changes, protein_changes]).rename_axis("feature")
     truth = changes[changes != 0].rename("log2_fold_change_in_cancer")
     return files | {"truth.csv": truth.to_csv(lineterminator="\n")}
@@ -110,6 +122,14 @@ def _counts(rng: np.random.RandomState, sheet: pd.DataFrame) -> tuple[pd.DataFra
     levels, changes = _log2_levels(rng, sheet, genes, _N_MARKER_GENES, change=0.43)
     depths = rng.lognormal(0, 0.3, (len(sheet), 1))
     return pd.DataFrame(rng.poisson(depths * 2 ** (7 + levels)), sheet.index, genes), changes
+
+
+def _on_array(rng: np.random.RandomState, counts: pd.DataFrame) -> pd.DataFrame:
+    """Logged intensities. Each probe has its own level, and its own response to its gene."""
+    levels = np.log2(1 + 1e5 * counts.div(counts.sum(axis=1), axis=0))
+    gains, shifts = rng.uniform(0.5, 1, _N_GENES), rng.normal(4, 0.7, _N_GENES)
+    values = levels * gains + shifts + rng.normal(0, 0.1, levels.shape)
+    return values.iloc[:, np.sort(rng.choice(_N_GENES, _N_ON_ARRAY, replace=False))].round(2)
 
 
 def _intensities(rng: np.random.RandomState, sheet: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:

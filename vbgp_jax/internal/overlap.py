@@ -16,6 +16,8 @@ _LARGEST_CHANCE = 1e-12
 _COMMON_SHARE, _MOST_FEATURES = 0.1, 300
 # The share of all possible names that pass the sieve, and of new cohorts that it wrongly suspects.
 _PASSING, _FALSE_ALARMS = 0.25, 1e-5
+# A seal opens if this share of its bits agree, which chance gives once in 100 million times.
+_SEAL_BITS, _AGREEING, _LARGEST_SCORE = 128, 0.75, 3
 
 
 class Traces(NamedTuple):
@@ -34,25 +36,16 @@ class Traces(NamedTuple):
     sieve: Annotated[np.ndarray, "s"]
 
     @classmethod
-    def of(cls, values: np.ndarray, ids: list[str], *, of_all: bool = False) -> Self:
-        """Unless they are `of_all`, only the samples that `are_telling` have digests."""
-        if not len(values):
-            return cls(np.empty(0, "<u4"), np.empty(0, np.uint8))
-        digested = values if of_all else values[are_telling(values)]
-        return cls.of_hashes(_hash_values(digested), np.append(*_hash_names(values, ids)))
+    def of(cls, values: np.ndarray, ids: list[str]) -> Self:
+        return cls.of_hashes(
+            _hash_values(values[_are_telling(values)]), np.append(*_hash_names(values, ids))
+        )
 
     @classmethod
     def of_hashes(cls, of_values: np.ndarray, of_names: np.ndarray) -> Self:
         bits = np.zeros(8 * math.ceil(len(of_names) / -math.log1p(-_PASSING) / 8), bool)
         bits[of_names % np.uint64(len(bits) or 1)] = True
         return cls(np.unique(of_values.astype("<u4")), np.packbits(bits))
-
-    def may_name(self, ids: list[str]) -> np.ndarray:
-        """True for every ID that it was given, and for about a quarter of all others."""
-        bits = np.unpackbits(self.sieve).astype(bool)
-        if not len(bits):
-            return np.zeros(len(ids), bool)
-        return bits[_hash(map(_encoded, ids)) % np.uint64(len(bits))]
 
     def find(self, values: np.ndarray, ids: list[str]) -> "Overlap":
         is_copy = np.isin(_hash_values(values).astype("<u4"), self.digests)
@@ -64,6 +57,41 @@ class Traces(NamedTuple):
         # A namesake passes with its ID, so only chance lets it pass with its values too.
         copies = _suspects(by_both, by_id & ~is_copy, bits.mean())
         return Overlap(is_copy, copies, _suspects(by_id, ~is_copy & ~copies.passed, bits.mean()))
+
+
+class Marks(NamedTuple):
+    """What a few samples leave behind that must be known again one by one.
+
+    Attributes
+    ----------
+    digests : array of uint32
+        Of their values as they were read, sorted.
+    seals : (samples with an ID, bytes) of uint8
+        A rough sketch of each one's standardised values, under a key that its ID gives. Only the
+        right ID with nearly the right values opens it, so rounding does not hide a sample.
+    is_guessable : bool
+        Whether the values are so few that trying them all, or an ID alone, could match.
+    """
+
+    digests: Annotated[np.ndarray, "d"]
+    seals: Annotated[np.ndarray, "nb"]
+    is_guessable: bool
+
+    @classmethod
+    def of(cls, values: np.ndarray, scores: np.ndarray, ids: list[str], rows: np.ndarray) -> Self:
+        """Of those `rows` of a cohort."""
+        seals = np.packbits(_seals(scores, ids)[rows if ids else []], axis=1)
+        is_open = not _are_telling(values)[rows].all() or (
+            len(seals) > 0 and scores.shape[1] < _SEAL_BITS
+        )
+        return cls(np.unique(_hash_values(values[rows]).astype("<u4")), seals, bool(is_open))
+
+    def find(self, values: np.ndarray, scores: np.ndarray, ids: list[str]) -> np.ndarray:
+        is_found = np.isin(_hash_values(values).astype("<u4"), self.digests)
+        if ids:
+            agreeing = _seals(scores, ids)[:, None] == np.unpackbits(self.seals, axis=1)
+            is_found |= (agreeing.mean(axis=2) >= _AGREEING).any(axis=1)
+        return is_found
 
 
 class Suspects(NamedTuple):
@@ -89,7 +117,7 @@ def _suspects(passes: np.ndarray, is_tried: np.ndarray, chance: float) -> Suspec
     return Suspects(passed, round((passed.sum() - chance * is_tried.sum()) / (1 - chance)))
 
 
-def are_telling(values: np.ndarray) -> np.ndarray:
+def _are_telling(values: np.ndarray) -> np.ndarray:
     """A value tells as much as its feature's steps are fine. A common one, like 0, does not."""
     some = _some(values)
     ordered = np.sort(some, axis=0)
@@ -107,12 +135,20 @@ def are_telling(values: np.ndarray) -> np.ndarray:
 
 def _hash_names(values: np.ndarray, ids: list[str]) -> tuple[np.ndarray, np.ndarray]:
     """Of the IDs alone, and of each with its sample's values. Both are empty without `ids`."""
-    names = list(map(_encoded, ids))
+    names = [name.encode(errors="replace") for name in ids]
     return _hash(names), _hash(map(bytes.__add__, names, _as_bytes(values)))
 
 
-def _encoded(name: str) -> bytes:
-    return name.encode(errors="replace")
+def _seals(scores: np.ndarray, ids: list[str]) -> np.ndarray:
+    """For each ID, its own bits, flipped where the sample lies beyond one of some fixed planes."""
+
+    def bits(key: str, n_rows: int) -> np.ndarray:
+        stream = hashlib.shake_128(key.encode(errors="replace")).digest(n_rows * _SEAL_BITS // 8)
+        return np.unpackbits(np.frombuffer(stream, np.uint8)).reshape(n_rows, _SEAL_BITS)
+
+    some = _some(scores)[: len(ids)].clip(-_LARGEST_SCORE, _LARGEST_SCORE)
+    keys = np.array([bits(name, 1) for name in ids], bool).reshape(-1, _SEAL_BITS)
+    return keys ^ (some @ (bits("", some.shape[1]) - 0.5) > 0)
 
 
 def _hash_values(values: np.ndarray) -> np.ndarray:

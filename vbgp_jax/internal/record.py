@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from vbgp_jax.internal.groups import typical_size
-from vbgp_jax.internal.overlap import Traces
+from vbgp_jax.internal.overlap import Marks, Traces
 from vbgp_jax.internal.typicality import Typicality, moments
 from vbgp_jax.internal.versions import versions
 
@@ -74,6 +74,9 @@ class TrainingRecord(NamedTuple):
     def means(self) -> np.ndarray:
         return self.class_sizes / self.class_sizes.sum() @ self.class_means
 
+    def standardised(self, values: np.ndarray) -> np.ndarray:
+        return (values - self.means) / np.where(self.spread > 0, self.spread, np.inf)
+
 
 class SiteRecord(NamedTuple):
     """What an aligned model remembers of the samples that aligned it.
@@ -83,11 +86,9 @@ class SiteRecord(NamedTuple):
     n_labelled : (classes,)
     shift, stretch : ()
         How far the features had moved, in training standard deviations, and their typical spread as
-        a multiple of the training's.
-    traces, labelled : Traces
-        Of all the samples' values as they were read, and of those that had labels.
-    is_guessable : bool
-        Whether a labelled sample has so few possible values that its digest could give them away.
+        a multiple of the training's. The first is NaN if the site has another transform.
+    traces, labelled
+        Of all the samples' values as they were read, and of the samples that had labels.
     typicality : Typicality or None
         Of the aligned values.
     sources : dict
@@ -96,11 +97,10 @@ class SiteRecord(NamedTuple):
 
     n_samples: int
     n_labelled: Annotated[np.ndarray, "C"]
-    shift: Annotated[float, ""]
+    shift: Annotated[float, "?"]
     stretch: Annotated[float, ""]
     traces: Traces
-    labelled: Traces
-    is_guessable: bool
+    labelled: Marks
     typicality: Typicality | None
     sources: dict[str, str]
 

@@ -14,16 +14,19 @@ from vbgp_jax.data import Cohort, Dataset
 from vbgp_jax.internal.columns import column_names, fitted_names
 from vbgp_jax.internal.copies import number_copies
 from vbgp_jax.internal.limits import FEWEST_LABELLED, FEWEST_TO_ALIGN
-from vbgp_jax.internal.messages import count
-from vbgp_jax.internal.overlap import Traces, are_telling
+from vbgp_jax.internal.messages import count, listing
+from vbgp_jax.internal.overlap import Marks, Traces
 from vbgp_jax.internal.record import SiteRecord, numbered_sources, sample_ids
 from vbgp_jax.internal.typicality import Typicality
 from vbgp_jax.locking._model import LockedModel, locked_classifier
-from vbgp_jax.locking._samples import match_features, prepare_in_stages
+from vbgp_jax.locking._samples import Stages, match_features, prepare_in_stages, sample_index
 from vbgp_jax.locking._tempered import TemperedClassifier
 from vbgp_jax.preparation import Alignment
 from vbgp_jax.preparation.internal import align_steps
 from vbgp_jax.studies.internal import Classes, Design, as_column, as_table
+
+# A sample is refused at this many times the usual distance. Among few markers, it may be a case.
+_STRANGE, _FEWEST_TO_JUDGE = 10, 30
 
 
 def align_model(
@@ -79,7 +82,13 @@ def align_model(
     tempers = point is None or point.cutoff is None
     *head, alignment = align_steps(steps, matched, is_present, target, known, tempers=tempers)
     aligned = LockedModel(_joined(locked, head, alignment), locked.schema, locked.record)
-    alignment._site = _remember(aligned, matched, design, known, sample_ids(table), data)
+    with warnings.catch_warnings(action="ignore"):  # Aligning has given them.
+        stages = prepare_in_stages(aligned, matched, fill_missing=False)
+    _refuse_strangers(aligned._scored(stages.unaligned)[1], sample_index(table))
+    site = _remember(aligned, stages, design, known, sample_ids(table))
+    if [own.method_ for own in aligned._assays] != [own.method_ for own in locked._assays]:
+        site = site._replace(shift=np.float64(np.nan))
+    alignment._site = site._replace(sources=numbered_sources(data))
     return aligned
 
 
@@ -142,27 +151,35 @@ def _joined(locked: LockedModel, head: list[Any], alignment: Alignment) -> Pipel
     return Pipeline([*before, ("alignment", alignment), last])
 
 
+def _refuse_strangers(values: np.ndarray, samples: pd.Index) -> None:
+    """One sample on another scale would decide every feature's mean and spread."""
+    table = pd.DataFrame(values)
+    distances = ((table - table.median()) / table.std()).abs().mean(axis=1).to_numpy()
+    is_far = distances > _STRANGE * np.nanmedian(distances)
+    if is_far.any() and values.shape[1] >= _FEWEST_TO_JUDGE:
+        raise ValueError(
+            f"The values of {listing(samples[is_far], 5)} are far from all the other samples', and "
+            "would spoil the alignment. Check their units, or leave them out, as --drop does."
+        )
+
+
 def _remember(
-    aligned: LockedModel, X: Any, design: Design, known: np.ndarray, ids: list[str], data: Any
+    aligned: LockedModel, stages: Stages, design: Design, known: np.ndarray, ids: list[str]
 ) -> SiteRecord:
     record, step = aligned.record, aligned.alignment
     assert record is not None
     assert step is not None
-    with warnings.catch_warnings(action="ignore"):  # Aligning has given them.
-        stages = prepare_in_stages(aligned, X, fill_missing=False)
     columns, before = aligned._scored(stages.unaligned)
     is_moved = (step._blocks[columns] >= 0) & (step.gains_[columns] > 0)
     gaps = np.nanmean(before[:, is_moved], axis=0) - (step.mix_ @ record.class_means)[is_moved]
-    values, is_labelled = np.asarray(stages.read, float), known.any(axis=1)
-    labelled_ids = [name for name, own in zip(ids, is_labelled, strict=False) if own]
+    read, after = np.asarray(stages.read, float), aligned._scored(stages.prepared)[1]
     return SiteRecord(
-        n_samples=len(values),
+        n_samples=len(read),
         n_labelled=known.sum(axis=0).astype(int),
         shift=np.median(np.abs(gaps) / record.spread[is_moved]),
         stretch=1 / np.median(step.gains_[columns][is_moved]),
-        traces=Traces.of(values, ids),
-        labelled=Traces.of(values[is_labelled], labelled_ids, of_all=True),
-        is_guessable=not are_telling(values)[is_labelled].all(),
-        typicality=Typicality.of(aligned._scored(stages.prepared)[1], design.groups),
-        sources=numbered_sources(data),
+        traces=Traces.of(read, ids),
+        labelled=Marks.of(read, record.standardised(after), ids, known.any(axis=1)),
+        typicality=Typicality.of(after, design.groups),
+        sources={},
     )

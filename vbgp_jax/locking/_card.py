@@ -1,5 +1,6 @@
 """`describe_model`: what a model was trained on, what it needs, and how it calls."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -132,11 +133,11 @@ def _alignment(locked: LockedModel) -> dict[str, str]:
     n_labelled = int(site.n_labelled.sum())
     labels = f"{count(n_labelled, 'label')} ({labelled})" if labelled else "no labels"
     mix = ", ".join(f"{rounded(p, 0, '%')} {c}" for c, p in zip(classes, step.mix_, strict=True))
+    moved = f", and had moved by {site.shift:.2f} standard deviations" * math.isfinite(site.shift)
     sentences = [
         f"The model was aligned to one site, with {count(site.n_samples, 'sample')} and {labels}.",
         f"Their mix was{' estimated as' * (n_labelled < site.n_samples)} {mix}.",
-        f"The typical feature had moved by {site.shift:.2f} training standard deviations, and had "
-        f"{site.stretch:.2f} times its spread in training.",
+        f"The typical feature had {site.stretch:.2f} times its spread in training{moved}.",
     ]
     if n_lacking := np.sum((step.gains_[locked._recorded] == 0) & (locked.record.spread > 0)):
         sentences.append(f"The site lacks {count(int(n_lacking), 'feature')}.")

@@ -91,7 +91,7 @@ def lock_model(
             "This model gives no probabilities for a prevalence to adjust. Choose another model."
         )
     if align is not None:
-        check_sites(study.design, FEWEST_LABELLED)
+        check_sites(study, FEWEST_LABELLED)
     point = _operating_point(model, study, random_state)
 
     fitted, record = _fit(model, study)

@@ -81,8 +81,8 @@ class LockedModel(HasSchema):
         steps = [*self.preparation, self.classifier]
         held = [own._held_samples() for own in steps if isinstance(own, Classifier | PreparingStep)]
         held += [f"the values of the only patient in class {listing([c])}" for c in self._lone]
-        if self.alignment and self.alignment._site.is_guessable:
-            held += ["checksums from which the labelled samples' few values could be guessed"]
+        if self.alignment and self.alignment._site.labelled.is_guessable:
+            held += ["traces of the samples whose labels aligned it, which a guess could match"]
         return " and ".join(dict.fromkeys(filter(None, held)))
 
     @cached_property

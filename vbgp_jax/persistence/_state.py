@@ -35,7 +35,7 @@ RECORDS = _by_name(
         "core.internal": "Scaling StackedPosterior Curves RankedSamples Doubt Formulas",
         "preparation.internal": "Choice Scale",
         "baselines.internal": "Trees",
-        "internal.record": "TrainingRecord SiteRecord Traces Typicality",
+        "internal.record": "TrainingRecord SiteRecord Marks Traces Typicality",
     }
 )
 

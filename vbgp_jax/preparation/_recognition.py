@@ -96,7 +96,9 @@ def rechoose(
     """The kind of another site's values, if the treatment of the training's `kind` would not do."""
     if kind in (None, "other"):  # The user chose the treatment.
         return None
-    found = recognise(values)
+    # One sample in other units must not decide for them all.
+    order, n_extreme = np.argsort(np.fmax.reduce(values, axis=1)), len(values) // 6
+    found = recognise(values[order[n_extreme : len(values) - n_extreme]])
     if TREATMENTS[found].method == "none":
         # A few faint genes can pass for logarithms, and a second logarithm does little harm.
         is_logged = (values < 0).any() or (found == "logged" and not is_panel)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.sparse.csgraph import connected_components
 
 from vbgp_jax.internal.messages import quoted
 from vbgp_jax.studies.internal import Design, Study
@@ -24,9 +25,9 @@ def splits_by_site(study: Study, sites: np.ndarray) -> list[tuple[np.ndarray, np
     return [(np.flatnonzero(sites != name), np.flatnonzero(sites == name)) for name in names]
 
 
-def check_sites(design: Design, fewest: int) -> None:
-    """That each has enough patients to be aligned."""
-    if design.sites is None:
+def check_sites(study: Study, fewest: int) -> None:
+    """That each has enough patients to be aligned, and that aligning would erase no class."""
+    if (design := study.design).sites is None:
         raise ValueError("Aligning needs each sample's site. Give --leave-out (leave_out=) too.")
     sizes = pd.Series(design.units).groupby(design.sites).nunique()
     if len(small := sizes[sizes < fewest]):
@@ -34,6 +35,12 @@ def check_sites(design: Design, fewest: int) -> None:
             f"Aligning needs at least {fewest} independent samples from each site, but "
             f"{quoted(small.index[0])} has {small.iloc[0]}. Leave its samples out, or join it to a "
             "site that measures in the same way."
+        )
+    meetings = pd.crosstab(study.outcome.strata, design.sites).to_numpy()
+    if connected_components(meetings @ meetings.T)[0] > 1:
+        raise ValueError(
+            "Some classes never share a site with the others, so aligning the sites would erase "
+            "the difference between them. Add a site that has both."
         )
 
 

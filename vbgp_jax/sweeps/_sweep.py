@@ -79,7 +79,7 @@ def read_sweep(store: str | Path, number: int) -> Record:
 def _make_plan(models: dict[str, Any], study: Study, spec: Specification) -> Plan:
     spec.check(models)
     if spec.align:
-        check_sites(study.design, FEWEST_TO_ALIGN)
+        check_sites(study, FEWEST_TO_ALIGN)
     spec = replace(spec, seed=int(spec.seed), cv=resolve_cv(spec.cv, study, int(spec.seed)))
     provenance = Provenance.of(models, study, spec.cv)._replace(
         panels={name: size for name, model in models.items() if (size := panel_size(model))},

@@ -9,7 +9,7 @@ import pandas as pd
 from vbgp_jax.internal.messages import count, listing
 from vbgp_jax.internal.record import sample_ids
 from vbgp_jax.locking import LockedModel
-from vbgp_jax.locking.internal import match_features
+from vbgp_jax.locking.internal import prepare_in_stages
 from vbgp_jax.studies.internal import Classes, Design, Study
 
 
@@ -28,7 +28,7 @@ def without_labelled(
     messages, rows = [], np.flatnonzero(~is_labelled)
     if is_labelled.any():
         messages.append(
-            f"Left out {count(int(is_labelled.sum()), 'sample')} whose labels may have been used "
+            f"Left out {count(int(is_labelled.sum()), 'sample')} whose patients' labels were used "
             f"to align the model: {listing(study.samples[is_labelled], 5)}."
         )
         warnings.warn(messages[0], stacklevel=3)
@@ -43,16 +43,15 @@ def without_labelled(
 
 
 def _find(locked: LockedModel, study: Study, fill_missing: bool) -> tuple[np.ndarray, np.ndarray]:
-    """The samples whose values were used, and those whose patient's label may have been."""
+    """The samples whose values were used, and those whose patient's label was."""
     assert locked.alignment is not None
+    assert locked.record is not None
     site, ids, units = locked.alignment._site, sample_ids(study.X), study.design.units
-    with warnings.catch_warnings(action="ignore"):  # Preparing them will warn.
-        values = np.asarray(match_features(locked, study.X, fill_missing)[0], float)
-    is_copy, copies, namesakes = site.traces.find(values, ids)
-    is_labelled = site.labelled.find(values, ids).is_copy
-    # With other values, as after rounding, only the IDs tell. Some pass by chance, which is safe.
-    if namesakes.n_real:
-        is_labelled |= namesakes.passed & site.labelled.may_name(ids)
+    with warnings.catch_warnings(action="ignore"):  # Scoring them will warn.
+        stages = prepare_in_stages(locked, study.X, fill_missing)
+    read, scored = np.asarray(stages.read, float), locked._scored(stages.prepared)[1]
+    is_copy, copies, namesakes = site.traces.find(read, ids)
+    is_labelled = site.labelled.find(read, locked.record.standardised(scored), ids)
     is_used = is_copy | copies.passed | namesakes.passed
     return is_used, np.isin(units, units[is_labelled])
 
