@@ -1,6 +1,6 @@
 """How well a model works on a cohort that it has not seen, with and without aligning.
 
-python benchmarks/transfer.py platforms --files transfer/*.npz   # about ten minutes on two cores
+python benchmarks/transfer.py platforms --files transfer/*.npz   # about five minutes on two cores
 python benchmarks/transfer.py mixes --files sets/*.npz           # without --files, the public sets
 python benchmarks/transfer.py sites --files proteins.csv samples.csv
 python benchmarks/transfer.py noise

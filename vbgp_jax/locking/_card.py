@@ -280,7 +280,9 @@ def _formula(locked: LockedModel) -> list[str]:
                     f"{names[j]} above {names[reference]}",
                     limits * bool(locked.alignment),
                 )
-            if (step := locked.alignment) and (step.gains_[j], step.shifts_[j]) != (1, 0):
+            if (step := locked.alignment) and not np.allclose(
+                [step.gains_[j] - 1, step.shifts_[j]], 0
+            ):
                 gain, shift = step.gains_[j], step.shifts_[j] * locked._units[j]
                 value = f"{gain:.6g} x ({value}) {'-' if shift < 0 else '+'} {abs(shift):.6g}"
             term = f"{'-' if weights[j] < 0 else '+'} {abs(weights[j]):.6g} x [{value}{limits}]"
