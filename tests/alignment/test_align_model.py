@@ -139,6 +139,10 @@ def test_a_panel_of_counts_is_aligned_by_its_ratios():
     aligned = align_model(model, as_counts(mixed([30, 20])[0] + bias))
     later = as_counts(LATER + bias)[aligned.features]
     assert len(aligned.features) == 5
+    floors = model.classifier._floors.copy()
+    deep = align_model(model, 1000 * later)
+    assert predict_samples(deep, later)["unlike_training"].mean() > 0.8
+    assert_allclose(model.classifier._floors, floors)
     assert error(aligned, later, Y_LATER) < error(model, as_counts(LATER), Y_LATER) + 0.04
     assert_allclose(
         aligned.predict_proba(1e4 * later), aligned.predict_proba(1e5 * later), atol=0.02

@@ -160,7 +160,7 @@ def harmonise(values: Array, members: Array, cohorts: Array, blocks: Array) -> M
     `cohorts`, (C, N), flags each one's rows, and `members`, (N, K), has a 1 for each row's class.
     The classes' differences are measured within cohorts, so no cohort's mix is taken for its shift.
     """
-    xp, n_classes = library(values), members.shape[1]
+    xp, n_classes, width = library(values), members.shape[1], values.shape[1]
 
     def mix_of(rows: Array) -> Array:
         return rows @ members / xp.maximum(rows.sum(), 1)
@@ -171,11 +171,7 @@ def harmonise(values: Array, members: Array, cohorts: Array, blocks: Array) -> M
         terms = contrasts.T @ contrasts, contrasts.T @ own.scores, weight
         return tuple(map(xp.add, sums, terms)), None
 
-    start = (
-        xp.zeros((n_classes,) * 2),
-        xp.zeros((n_classes, len(values.T))),
-        xp.zeros(len(values.T)),
-    )
+    start = xp.zeros((n_classes, n_classes)), xp.zeros((n_classes, width)), xp.zeros(width)
     (squares, products, weights), _ = scan_rows(add, start, cohorts)
     effects = xp.linalg.solve(squares + xp.eye(n_classes), products)
     effects = effects * xp.trace(squares) / xp.maximum(weights, _TINY)  # for absent features

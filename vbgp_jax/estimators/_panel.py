@@ -227,6 +227,9 @@ class PanelClassifier(BlockwiseClassifier, Panel):
         self, values: np.ndarray, labels: np.ndarray, ids: list[str], groups: np.ndarray | None
     ) -> None:
         super()._remember(values, labels, ids, groups)
+        self._learn_depth(values)
+
+    def _learn_depth(self, values: np.ndarray) -> None:
         lowest, is_reference = values.min(axis=0), np.isin(range(values.shape[1]), self._steady)
         floors = np.maximum(lowest - _SHALLOWER, np.where(lowest > 0, lowest / 2, -np.inf))
         self._floors = np.where(is_reference, floors, -np.inf)

@@ -104,5 +104,9 @@ class Panel(Classifier, ABC):
         """Absent features take the value at which they add nothing. None may be `_steady`."""
 
     @abstractmethod
+    def _learn_depth(self, values: np.ndarray) -> None:
+        """From these samples, what `_is_too_shallow` means."""
+
+    @abstractmethod
     def _is_too_shallow(self, values: np.ndarray) -> np.ndarray:
         """Ratios look ordinary even in an empty library, so the references are judged too."""

@@ -85,6 +85,8 @@ def align_model(
     with warnings.catch_warnings(action="ignore"):  # Aligning has given them.
         stages = prepare_in_stages(aligned, matched, fill_missing=False)
     _refuse_strangers(aligned._scored(stages.unaligned)[1], sample_index(table))
+    if aligned._panel is not None:
+        aligned._panel._learn_depth(stages.unaligned)
     site = _remember(aligned, stages, design, known, sample_ids(table))
     if [own.method_ for own in aligned._assays] != [own.method_ for own in locked._assays]:
         site = site._replace(shift=np.float64(np.nan))
@@ -140,7 +142,7 @@ def _check_size(values: np.ndarray, design: Design, known: np.ndarray) -> None:
 
 def _joined(locked: LockedModel, head: list[Any], alignment: Alignment) -> Pipeline:
     """The steps keep their names, if each has one of its own."""
-    classifier: Any = TemperedClassifier(locked.classifier, confidence=alignment.confidence_)
+    classifier: Any = TemperedClassifier(copy(locked.classifier), confidence=alignment.confidence_)
     if point := locked.operating_point:
         classifier = copy(point).set_params(classifier=classifier)
     steps = [*head, classifier]

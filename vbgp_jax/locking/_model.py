@@ -214,8 +214,7 @@ class LockedModel(HasSchema):
         is_unlike = self.record.typicality.is_unlike(values := self._scored(prepared)[1])
         if self.alignment and (of_site := self.alignment._site.typicality):
             is_unlike &= of_site.is_unlike(values)
-        # Another site's depth may be in other units.
-        if self._panel is not None and not self.alignment:
+        if self._panel is not None:
             is_unlike |= self._panel._is_too_shallow(np.asarray(prepared, float))
         return is_unlike
 

@@ -66,8 +66,6 @@ def fit_aligned(
     if isinstance(trained, pd.DataFrame):
         inputs = pd.DataFrame(inputs, columns=trained.columns)
     predicted, scores, are_probabilities = study.outcome.ask(steps[-1], inputs)
-    return (
-        predicted,
-        tempered(scores, confidence) if are_probabilities else scores,
-        are_probabilities,
-    )
+    if are_probabilities:
+        scores = tempered(scores, confidence)
+    return predicted, scores, are_probabilities
