@@ -156,8 +156,8 @@ def _joined(locked: LockedModel, head: list[Any], alignment: Alignment) -> Pipel
 def _refuse_strangers(values: np.ndarray, samples: pd.Index) -> None:
     """One sample on another scale would decide every feature's mean and spread."""
     table = pd.DataFrame(values)
-    distances = ((table - table.median()) / table.std()).abs().mean(axis=1).to_numpy()
-    is_far = distances > _STRANGE * np.nanmedian(distances)
+    distances = ((table - table.median()) / table.std()).abs().mean(axis=1)
+    is_far = (distances > _STRANGE * distances.median()).to_numpy()
     if is_far.any() and values.shape[1] >= _FEWEST_TO_JUDGE:
         raise ValueError(
             f"The values of {listing(samples[is_far], 5)} are far from all the other samples', and "

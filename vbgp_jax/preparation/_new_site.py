@@ -66,7 +66,7 @@ def align_steps(
     is_scaled = trained and isinstance(trained[-1], PreparingStep)
     step._units = trained[-1]._units() if is_scaled else np.ones(len(outputs))
     _learn(step, classifier, step._widened(table), is_measured, blocks, target, known, tempers)
-    step.set_output(transform="default" if fitted_names(classifier) is None else "pandas")
+    step.set_output(transform=None if fitted_names(classifier) is None else "pandas")
     return [*head, step]
 
 
