@@ -56,12 +56,12 @@ def numbered(n_features: int) -> pd.Index:
     return pd.Index([f"x{number}" for number in range(n_features)])
 
 
-def names_after(steps: Iterable[Any], names: pd.Index, n_outputs: int | None = None) -> pd.Index:
+def names_after(steps: Iterable[Any], names: pd.Index, n_outputs: int) -> pd.Index:
     """What fitted steps pass on. Another library's may not name them, so then they are numbered."""
     with suppress(AttributeError, ValueError):
         for step in steps:
             names = pd.Index(step.get_feature_names_out(names))
-    return names if n_outputs in (None, len(names)) else numbered(n_outputs)
+    return names if len(names) == n_outputs else numbered(n_outputs)
 
 
 def as_floats(X: pd.DataFrame, estimator: Any) -> np.ndarray:

@@ -67,9 +67,10 @@ def align_model(
     LockedModel
         Its ``alignment`` holds what was estimated, and `describe_model` puts that in words.
     """
-    locked = locked_classifier(model, X.X if isinstance(X, Cohort | Dataset) else X)
-    target, data = _target(locked), X if isinstance(X, Cohort | Dataset) else None
-    table = as_table(X if data is None else data.X)
+    data = X if isinstance(X, Cohort | Dataset) else None
+    given = X if data is None else data.X
+    locked = locked_classifier(model, given)
+    target, table = _target(locked), as_table(given)
     groups = data.groups if data is not None and groups is None else groups
     known = _known_classes(locked.classes_, y, table)
     matched, absent = match_features(locked, table, fill_missing)

@@ -359,8 +359,7 @@ class _ColumnList(list):
 
 def has_values(block: pd.DataFrame, preparation: Preparation) -> np.ndarray:
     """Whether each sample has any value that is not missing."""
-    values = as_floats(block, preparation)
-    return ~(np.isnan(values) | np.isin(values, preparation.missing_)).all(axis=1)
+    return preparation._are_known(block).any(axis=1)
 
 
 def _with_absent(assay: preparing.Assay, is_present: np.ndarray) -> preparing.Assay:

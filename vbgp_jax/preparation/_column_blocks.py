@@ -5,9 +5,7 @@ from typing import Any
 import numpy as np
 
 from vbgp_jax.internal.classifier import Classifier
-from vbgp_jax.internal.columns import (
-    column_names,
-)
+from vbgp_jax.internal.columns import column_names
 from vbgp_jax.preparation._base import PreparingStep
 
 

@@ -11,12 +11,7 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from vbgp_jax.core import preparing
-from vbgp_jax.internal.columns import (
-    as_floats,
-    like,
-    places_among,
-    take_rows,
-)
+from vbgp_jax.internal.columns import as_floats, like, places_among, take_rows
 from vbgp_jax.internal.protocol import steps_of
 from vbgp_jax.preparation._base import PreparingStep
 from vbgp_jax.preparation._column_blocks import as_flags, column_blocks
@@ -84,14 +79,12 @@ def _prepare_each(
     values = np.full((len(X), len(outputs)), np.nan)
     is_measured = np.zeros((len(trains), len(outputs)), bool)
     for cohort, train in ((c, own) for c, own in enumerate(trains) if len(own)):
-        own = step._for_site(take_rows(X, train)) if cohort else step
-        rows, places = (
-            cohorts == cohort,
-            places_among(pd.Index(own.get_feature_names_out()), outputs),
-        )
+        trained, rows = take_rows(X, train), np.flatnonzero(cohorts == cohort)
+        own = step._for_site(trained) if cohort else step
+        places = places_among(pd.Index(own.get_feature_names_out()), outputs)
         with warnings.catch_warnings(action="ignore", category=ScaleWarning):
-            values[np.ix_(rows, places)] = own.transform(take_rows(X, np.flatnonzero(rows)))
-        is_measured[cohort] = own._are_measured(take_rows(X, train))[step.support_]
+            values[np.ix_(rows, places)] = own.transform(take_rows(X, rows))
+        is_measured[cohort] = own._are_measured(trained)[step.support_]
     if is_frame:
         return pd.DataFrame(values, pd.DataFrame(X).index, outputs), is_measured
     return values, is_measured

@@ -289,8 +289,12 @@ class Preparation(PreparingStep):
         return own
 
     def _are_measured(self, X: Any) -> np.ndarray:
-        values = as_floats(pd.DataFrame(X), self)
-        return ~(np.isnan(values) | np.isin(values, self.missing_)).all(axis=0)
+        return self._are_known(pd.DataFrame(X)).any(axis=0)
+
+    def _are_known(self, X: pd.DataFrame) -> np.ndarray:
+        """For each cell, whether it is not missing."""
+        values = as_floats(X, self)
+        return ~(np.isnan(values) | np.isin(values, self.missing_))
 
     @property
     def _is_panel(self) -> bool:

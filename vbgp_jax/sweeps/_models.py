@@ -14,6 +14,7 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
+from vbgp_jax.internal.columns import take_rows
 from vbgp_jax.internal.protocol import inherited_traits, own_traits, steps_of
 from vbgp_jax.preparation.internal import PreparingStep
 from vbgp_jax.scoring.internal import Aim
@@ -90,12 +91,10 @@ def copy_for_fold(model: Any, study: Study, folds: Folds, number: int) -> FoldCo
     # Checking thousands of column names can take longer than a fit.
     traits = own_traits(model)
     X = np.asarray(study.X) if traits and traits.inputs is None else study.X
-    table = X.iloc if isinstance(X, pd.DataFrame) else X
     model = seeded_copy(model, int(folds.seed[number]))
-    training = table[train], study.outcome.levels[folds.labels[number, train]]
-    return FoldCopy(
-        model, *training, ready_to_fit(model, *training, study.design.take(train)), table[test]
-    )
+    training = take_rows(X, train), study.outcome.levels[folds.labels[number, train]]
+    arguments = ready_to_fit(model, *training, study.design.take(train))
+    return FoldCopy(model, *training, arguments, take_rows(X, test))
 
 
 def last_step(model: Any) -> tuple[str, Any]:
