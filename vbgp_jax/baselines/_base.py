@@ -8,7 +8,7 @@ from scipy.special import log_softmax, softmax
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from vbgp_jax.internal.classifier import Classifier
+from vbgp_jax.internal.estimator import Classifier
 from vbgp_jax.internal.groups import number_groups
 
 # Fourth powers of the data must neither overflow nor vanish.

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from vbgp_jax.data._schema import Schema
+from vbgp_jax.internal.outcomes import Kind
 from vbgp_jax.studies.internal import Classes, ColumnRoles, Design
 
 
@@ -21,7 +22,10 @@ class Dataset:
     X : DataFrame, samples x features
         The values. The features of each block come in turn, and then the covariates.
     y : ndarray
-        Each sample's class, in the order of the rows of `X`.
+        Each sample's outcome, in the order of the rows of `X`. It is a class, a number, or an event
+        and a time as `survival_outcome` gives them.
+    kind : {"classes", "numbers", "survival"} or None
+        What `y` holds. With None, text and whole numbers are classes.
     groups : ndarray or None
         Samples that share a value, such as a patient, must stay on one side of every split.
     samples : DataFrame
@@ -51,6 +55,7 @@ class Dataset:
     groups: np.ndarray | None = None
     samples: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
     features: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
+    kind: Kind | None = field(default=None, kw_only=True)
     batch: str | None = field(default=None, kw_only=True)
     name: str = field(default="", kw_only=True)
     citation: str = field(default="", kw_only=True)

@@ -25,8 +25,8 @@ from vbgp_jax.estimators._devices import (
 from vbgp_jax.estimators._layout import compiled, lay_out, pad
 from vbgp_jax.estimators._weighing import warn_of_lone_groups
 from vbgp_jax.internal.checks import check_count, check_positive, require
-from vbgp_jax.internal.classifier import Classifier
 from vbgp_jax.internal.columns import fitted_names
+from vbgp_jax.internal.estimator import Classifier
 from vbgp_jax.internal.messages import TRY_A_TRANSFORM, quoted
 from vbgp_jax.internal.protocol import Bundle, Shape
 from vbgp_jax.internal.record import TrainingRecord

@@ -17,7 +17,6 @@ from vbgp_jax.estimators._blockwise import BlockwiseClassifier
 from vbgp_jax.estimators._bundler import JaxBundler
 from vbgp_jax.estimators._inputs import UNUSED, Inputs
 from vbgp_jax.internal.checks import check_count, require
-from vbgp_jax.internal.classifier import Panel
 from vbgp_jax.internal.columns import (
     column_names,
     fitted_names,
@@ -25,6 +24,7 @@ from vbgp_jax.internal.columns import (
     positions,
     with_text_names,
 )
+from vbgp_jax.internal.estimator import Panel
 from vbgp_jax.internal.messages import count, listing
 from vbgp_jax.internal.protocol import LARGEST_PANEL, SweepTraits
 

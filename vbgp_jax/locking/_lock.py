@@ -10,8 +10,8 @@ from scipy.special import logit
 
 from vbgp_jax.data import Dataset
 from vbgp_jax.data.internal import as_study
-from vbgp_jax.internal.classifier import Classifier
 from vbgp_jax.internal.columns import fitted_names, with_text_names
+from vbgp_jax.internal.estimator import Classifier
 from vbgp_jax.internal.limits import FEWEST_LABELLED
 from vbgp_jax.internal.overlap import Traces
 from vbgp_jax.internal.record import TrainingRecord, numbered_sources, sample_ids

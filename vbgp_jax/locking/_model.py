@@ -13,8 +13,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from vbgp_jax.data.internal import HasSchema, Schema
-from vbgp_jax.internal.classifier import Classifier, Panel
 from vbgp_jax.internal.columns import column_names, fitted_names, names_after, numbered
+from vbgp_jax.internal.estimator import Estimator, Panel
 from vbgp_jax.internal.messages import listing
 from vbgp_jax.internal.protocol import own_traits, steps_of
 from vbgp_jax.internal.record import TrainingRecord
@@ -79,7 +79,7 @@ class LockedModel(HasSchema):
     def held_samples(self) -> str:
         """What the model holds of single patients, in words. It is empty if there is nothing."""
         steps = [*self.preparation, self.classifier]
-        held = [own._held_samples() for own in steps if isinstance(own, Classifier | PreparingStep)]
+        held = [own._held_samples() for own in steps if isinstance(own, Estimator | PreparingStep)]
         held += [f"the values of the only patient in class {listing([c])}" for c in self._lone]
         if self.alignment and self.alignment._site.labelled.is_guessable:
             held += ["traces of the samples whose labels aligned it, which a guess could match"]
@@ -166,8 +166,8 @@ class LockedModel(HasSchema):
         return self.alignment.confidence_ if self.alignment else 1.0
 
     @property
-    def _declared(self) -> Classifier:
-        return Classifier.or_default(self.classifier)
+    def _declared(self) -> Estimator:
+        return Estimator.or_default(self.classifier)
 
     @property
     def _panel(self) -> Panel | None:
@@ -243,7 +243,7 @@ def wrapped(model: Any) -> LockedModel:
     """A classifier of this package's keeps its own record, which every fit renews."""
     model = model.estimator if type(model) is FrozenEstimator else model
     own = model if isinstance(model, LockedModel) else LockedModel(model)
-    record = own.classifier._record if isinstance(own.classifier, Classifier) else own.record
+    record = own.classifier._record if isinstance(own.classifier, Estimator) else own.record
     return LockedModel(own.model, own.schema, record, own.written_by)
 
 

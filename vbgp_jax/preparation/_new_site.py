@@ -10,7 +10,6 @@ from scipy.special import log_softmax, softmax
 
 from vbgp_jax.core import preparing
 from vbgp_jax.core.preparing import Target
-from vbgp_jax.internal.classifier import Classifier, Panel
 from vbgp_jax.internal.columns import (
     column_names,
     fitted_names,
@@ -18,6 +17,7 @@ from vbgp_jax.internal.columns import (
     numbered,
     places_among,
 )
+from vbgp_jax.internal.estimator import Estimator, Panel
 from vbgp_jax.preparation._alignment import Alignment
 from vbgp_jax.preparation._base import PreparingStep
 from vbgp_jax.preparation._column_blocks import as_flags, column_blocks
@@ -104,7 +104,7 @@ def _learn(
         step._references = classifier.references_
         step._are_paired = classifier._are_paired & (step._references >= 0)
         is_measured = is_measured & np.append(is_measured, True)[step._references]
-    columns, values = Classifier.or_default(classifier)._scored(inputs)
+    columns, values = Estimator.or_default(classifier)._scored(inputs)
     flags, rows = as_flags(blocks[columns]), np.ones(len(values), bool)
     if not (is_measured[columns] & flags.any(axis=0)).any():
         raise ValueError("The table has no values of any feature that the model uses. Add them.")

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from vbgp_jax.core.preparing import Target, tempered
-from vbgp_jax.internal.classifier import Classifier
 from vbgp_jax.internal.columns import take_rows
+from vbgp_jax.internal.estimator import Estimator
 from vbgp_jax.internal.protocol import steps_of
 from vbgp_jax.preparation.internal import (
     after_preparation,
@@ -56,7 +56,7 @@ def fit_aligned(
         inputs[~is_new] = after_preparation(copy.model, take_rows(values, test[~is_new]))
     if is_new.any():
         members = (copy.y[:, None] == np.unique(copy.y)).astype(float)
-        scored = Classifier.or_default(steps[-1])._scored(np.asarray(trained, float))[1]
+        scored = Estimator.or_default(steps[-1])._scored(np.asarray(trained, float))[1]
         X, target = take_rows(study.X, test[is_new]), Target.of(scored, members)
         no_labels = np.zeros((len(X), members.shape[1]))
         is_present = np.ones(X.shape[1], bool)

@@ -1,4 +1,4 @@
-"""What this package's classifiers declare to a locked model and to a model file."""
+"""What this package's estimators declare to a locked model and to a model file."""
 
 from abc import ABC, abstractmethod
 from typing import Any, Self
@@ -6,30 +6,27 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier, is_regressor
 
 from vbgp_jax.internal.absurd import largest_size, warn_if_absurd
 from vbgp_jax.internal.columns import fitted_names
 from vbgp_jax.internal.messages import quoted
+from vbgp_jax.internal.outcomes import Kind
+from vbgp_jax.internal.protocol import steps_of
 from vbgp_jax.internal.record import TrainingRecord
 
 
-class Classifier(ClassifierMixin, BaseEstimator):
-    """The defaults also hold for any other library's classifier."""
+class Estimator(BaseEstimator):
+    """The defaults also hold for any other library's estimator."""
 
-    __saved__ = "n_features_in_ classes_:C [feature_names_in_:P] [_largest] [_record]"
+    __saved__ = "n_features_in_ [feature_names_in_:P] [_largest] [_record]"
     _largest = np.inf  # of the training values; release 0.1.0 did not keep it
     _record: TrainingRecord | None = None
 
     @staticmethod
-    def or_default(classifier: Any) -> "Classifier":
-        """Another library's classifier declares nothing, and so has the defaults."""
-        return classifier if isinstance(classifier, Classifier) else Classifier()
-
-    def predict(self, X: ArrayLike) -> np.ndarray:
-        """The most probable class of each sample."""
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
+    def or_default(estimator: Any) -> "Estimator":
+        """Another library's estimator declares nothing, and so has the defaults."""
+        return estimator if isinstance(estimator, Estimator) else Estimator()
 
     def _held_samples(self) -> str | None:
         """In words, such as "all the training samples"."""
@@ -44,11 +41,26 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return np.arange(values.shape[1]), values
 
     def _terms(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
-        """`decision_function` as a baseline, (M, K), plus a term for each feature, (M, K, P).
+        """The score as a baseline, (M, K), plus a term for each feature, (M, K, P).
 
+        The score is a classifier's `decision_function`, or else what `predict` gives, with K = 1.
         None if `coef_` and `intercept_` tell all that can be told.
         """
         return None
+
+    def _check_sizes(self, values: np.ndarray, *, reset: bool) -> None:
+        warn_if_absurd(values, fitted_names(self), None if reset else self._largest)
+        if reset:
+            self._largest = largest_size(values)
+
+
+class Classifier(ClassifierMixin, Estimator):
+    __saved__ = "classes_:C"
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """The most probable class of each sample."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
 
     def _learn_classes(self, targets: ArrayLike) -> np.ndarray:
         try:
@@ -65,13 +77,20 @@ class Classifier(ClassifierMixin, BaseEstimator):
             )
         return labels
 
-    def _check_sizes(self, values: np.ndarray, *, reset: bool) -> None:
-        warn_if_absurd(values, fitted_names(self), None if reset else self._largest)
-        if reset:
-            self._largest = largest_size(values)
+
+class Regressor(RegressorMixin, Estimator):
+    """`predict` gives a number. With ``return_std=True`` it adds the SD of a new observation."""
 
 
-class Panel(Classifier, ABC):
+class SurvivalModel(Estimator, ABC):
+    """`predict` gives a risk. Higher means earlier, and 0 is the training samples' median."""
+
+    @abstractmethod
+    def predict_survival(self, X: ArrayLike, times: ArrayLike) -> np.ndarray:
+        """Each sample's probability of being free of the event at each time, samples x times."""
+
+
+class Panel(Estimator, ABC):
     """A formula in a few of its inputs. The attributes are those of `PanelClassifier`."""
 
     support_: np.ndarray
@@ -110,3 +129,13 @@ class Panel(Classifier, ABC):
     @abstractmethod
     def _is_too_shallow(self, values: np.ndarray) -> np.ndarray:
         """Ratios look ordinary even in an empty library, so the references are judged too."""
+
+
+def kind_of(model: Any) -> Kind | None:
+    """What an estimator or a pipeline predicts, if it declares that."""
+    last = steps_of(model)[-1]
+    if hasattr(last, "predict_survival"):
+        return "survival"
+    if not hasattr(last, "__sklearn_tags__"):
+        return None
+    return "classes" if is_classifier(last) else "numbers" if is_regressor(last) else None
