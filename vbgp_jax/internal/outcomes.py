@@ -83,7 +83,7 @@ def as_numbers(y: ArrayLike, name: str = "y") -> np.ndarray:
         raise ValueError(f"{name} must have one number a sample, but has shape {numbers.shape}.")
     if len(wrong := np.flatnonzero(~np.isfinite(numbers))):
         raise ValueError(
-            f"{name} is {numbers[wrong[0]]} in row {wrong[0]}. Fill it in, or leave that sample out."
+            f"{name} is {numbers[wrong[0]]} in row {wrong[0]}. Fill it in, or leave it out."
         )
     return numbers
 
