@@ -25,7 +25,7 @@ class Shape(NamedTuple):
     """A sweep's size. The rows are those of its largest folds, and a fold keeps `top` features.
 
     The sweeps of one `study` share a compiled program if they can. No fold of any of them trains on
-    fewer than `fewest_train` rows.
+    fewer than `fewest_train` rows. For numbers and survival times, `n_classes` is 2.
     """
 
     n_folds: int
@@ -64,19 +64,21 @@ class Sites(NamedTuple):
 
 
 class Bundle(NamedTuple):
-    """Folds of a table, with a row each. Every class occurs in every fold's training rows.
+    """Folds of a table, with a row each.
 
     Attributes
     ----------
     train, test : (F, N), (F, M)
         Row numbers, padded with -1.
     labels : (F, N)
-        The class numbers of the training rows.
+        The training rows' places in `classes`.
     seeds, n_features : (F,)
         A fold is offered the table's first `n_features` columns. The others are zero in its rows.
     columns : (F,)
         The names of those columns, or None. Folds that have the same share one object.
-    classes : (classes,)
+    classes : (levels,)
+        Classes, each of which occurs in every fold's training rows. Or else the distinct numbers or
+        survival records, which need not.
     n_ranked : int
         The last rank that is wanted.
     groups, weights : (F, N), or None
@@ -84,6 +86,9 @@ class Bundle(NamedTuple):
     shape : Shape
         Of the whole sweep.
     sites : Sites or None
+        Only for classes.
+    horizon : float or None
+        Only for survival times.
     """
 
     train: np.ndarray
@@ -98,6 +103,7 @@ class Bundle(NamedTuple):
     weights: np.ndarray | None
     shape: Shape
     sites: Sites | None = None
+    horizon: float | None = None
 
     def by_columns(self) -> Iterator[tuple[np.ndarray, pd.Index | None, int]]:
         """The numbers of the folds that have the same columns, with their names and number."""
@@ -110,6 +116,9 @@ class Bundle(NamedTuple):
 
 class Answers(NamedTuple):
     """`probabilities`, (F, M, classes), and the best `features` with their `ranks`, both (F, R).
+
+    In place of probabilities, numbers have their mean and SD. Survival times have their risk, and
+    the probability of being free of the event at the horizon.
 
     Ties all take their last rank, and a rank of 0 is none. A fold that failed has NaN.
     """
