@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from vbgp_jax.internal.groups import typical_size
+from vbgp_jax.internal.outcomes import KaplanMeier, Kind, bands, default_horizon, is_survival
 from vbgp_jax.internal.overlap import Marks, Traces
 from vbgp_jax.internal.typicality import Typicality, moments
 from vbgp_jax.internal.versions import versions
@@ -14,8 +15,37 @@ from vbgp_jax.internal.versions import versions
 FEWEST_IN_BLOCK = 4
 
 
+class NumbersRecord(NamedTuple):
+    """The training responses. The `name` is their column's, if that is known."""
+
+    mean: Annotated[float, ""]
+    sd: Annotated[float, ""]
+    name: str = ""
+
+    @classmethod
+    def of(cls, y: np.ndarray) -> Self:
+        return cls(float(y.mean()), float(y.std(ddof=len(y) > 1)))
+
+
+class TimesRecord(NamedTuple):
+    """The training times. `event_free` is the Kaplan-Meier share that outlives the `horizon`."""
+
+    n_events: int
+    horizon: Annotated[float, ""]
+    event_free: Annotated[float, ""]
+    name: str = ""
+
+    @classmethod
+    def of(cls, y: np.ndarray, horizon: float | None = None) -> Self:
+        horizon = default_horizon(y) if horizon is None else float(horizon)
+        event_free = KaplanMeier.of(y["event"], y["time"]).at(horizon)
+        return cls(int(y["event"].sum()), horizon, float(event_free))
+
+
 class TrainingRecord(NamedTuple):
-    """Of the values that a classifier's score is made from, after any preparation.
+    """Of the values that a model's score is made from, after any preparation.
+
+    The classes of numbers or of times are their `bands`: low and then high, or early and then late.
 
     Attributes
     ----------
@@ -31,6 +61,8 @@ class TrainingRecord(NamedTuple):
         Whether some samples have a block that the rest lack, and are of too few patients.
     site : str
         If the training sites were aligned with each other, the one whose scale they were given.
+    outcome : NumbersRecord, TimesRecord or None
+        None for classes.
     """
 
     class_sizes: Annotated[np.ndarray, "C"]
@@ -45,12 +77,24 @@ class TrainingRecord(NamedTuple):
     replicates: Annotated[float, ""] = 1.0
     has_rare_block: bool = False
     site: str = ""
+    outcome: NumbersRecord | TimesRecord | None = None
 
     @classmethod
     def of(
-        cls, values: np.ndarray, labels: np.ndarray, ids: list[str], groups: np.ndarray | None
+        cls,
+        values: np.ndarray,
+        y: np.ndarray,
+        ids: list[str],
+        groups: np.ndarray | None,
+        horizon: float | None = None,
     ) -> Self:
-        """`labels` are class numbers, all of which occur."""
+        """`y` has class numbers as integers, all of which occur, or floats, or survival times."""
+        outcome: NumbersRecord | TimesRecord | None = None
+        if is_survival(y):
+            outcome = TimesRecord.of(y, horizon)
+        elif y.dtype.kind == "f":
+            outcome = NumbersRecord.of(y)
+        labels = y if outcome is None else bands(y)
         sizes, (means, spread) = np.bincount(labels), moments(values)
         units = np.arange(len(values)) if groups is None else groups
         by_class = [values[labels == label] for label in range(len(sizes))]
@@ -68,7 +112,14 @@ class TrainingRecord(NamedTuple):
             positive=None,
             replicates=typical_size(groups),
             has_rare_block=_has_rare_block(values, units),
+            outcome=outcome,
         )
+
+    @property
+    def kind(self) -> Kind:
+        if self.outcome is None:
+            return "classes"
+        return "survival" if isinstance(self.outcome, TimesRecord) else "numbers"
 
     @property
     def means(self) -> np.ndarray:

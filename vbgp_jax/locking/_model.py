@@ -7,17 +7,20 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from vbgp_jax.data.internal import HasSchema, Schema
 from vbgp_jax.internal.columns import column_names, fitted_names, names_after, numbered
-from vbgp_jax.internal.estimator import Estimator, Panel
+from vbgp_jax.internal.estimator import Estimator, Panel, kind_of
 from vbgp_jax.internal.messages import listing
+from vbgp_jax.internal.outcomes import Kind
 from vbgp_jax.internal.protocol import own_traits, steps_of
-from vbgp_jax.internal.record import TrainingRecord
+from vbgp_jax.internal.record import TimesRecord, TrainingRecord
 from vbgp_jax.locking._thresholded import ThresholdedClassifier
 from vbgp_jax.locking._wrapper import unwrapped
 from vbgp_jax.preparation import Alignment, Preparation
@@ -48,6 +51,17 @@ class LockedModel(HasSchema):
     schema: Schema | None = None
     record: TrainingRecord | None = None
     written_by: str | None = None
+
+    @property
+    def kind(self) -> Kind:
+        """What the model predicts: "classes", "numbers" or "survival"."""
+        return self.record.kind if self.record else kind_of(self.classifier) or "classes"
+
+    @property
+    def horizon(self) -> float | None:
+        """The time for which a survival model states its probabilities. Other models have none."""
+        times = self.record and self.record.outcome
+        return times.horizon if isinstance(times, TimesRecord) else None
 
     @property
     def preparation(self) -> list[Any]:
@@ -111,6 +125,13 @@ class LockedModel(HasSchema):
         vars(self).clear()
         vars(self).update(vars(renewed))
         return self
+
+    @available_if(lambda self: self.kind == "survival")
+    def predict_survival(self, X: ArrayLike, times: ArrayLike) -> np.ndarray:
+        """Each sample's probability of being free of the event at each time, samples x times."""
+        for step in steps_of(self.model)[:-1]:
+            X = step.transform(X)
+        return self._last.predict_survival(X, times)
 
     def __getattr__(self, name: str) -> Any:
         found = getattr(self.model, name)
@@ -182,13 +203,17 @@ class LockedModel(HasSchema):
     @property
     def _stated_positive(self) -> int | None:
         """A threshold's own class proves nothing, since release 0.2.0 guessed it."""
+        if self.kind != "classes":
+            return None
         named = self.positive if self.record is None else self.record.positive
         return stated_positive(None, self.classes_) if named is None else named
 
     @property
     def _lone(self) -> list[Any]:
         """The classes of one patient."""
-        return [] if self.record is None else [*self.classes_[self.record.class_patients < 2]]
+        if self.record is None or self.kind != "classes":
+            return []
+        return [*self.classes_[self.record.class_patients < 2]]
 
     @cached_property
     def _units(self) -> np.ndarray:
@@ -240,7 +265,7 @@ class LockedModel(HasSchema):
 
 
 def wrapped(model: Any) -> LockedModel:
-    """A classifier of this package's keeps its own record, which every fit renews."""
+    """An estimator of this package's keeps its own record, which every fit renews."""
     model = model.estimator if type(model) is FrozenEstimator else model
     own = model if isinstance(model, LockedModel) else LockedModel(model)
     record = own.classifier._record if isinstance(own.classifier, Estimator) else own.record
@@ -251,7 +276,7 @@ def locked_classifier(model: Any, X: Any = None) -> LockedModel:
     """As narrow as it can be, unless `X` has all its features and no names to choose them by."""
     if not hasattr(model, "predict"):
         raise ValueError(
-            f"This needs a fitted classifier, not {model.__class__.__name__}. Open a model file "
+            f"This needs a fitted model, not {model.__class__.__name__}. Open a model file "
             "with load_model."
         )
     check_is_fitted(model)

@@ -5,10 +5,10 @@ written as name:shape, in square brackets if it may be absent. A record, which i
 gives a field's shape as `Annotated[Array, shape]`. What a shape cannot say goes in `_is_sound`.
 
 Each character of a shape is an axis, so "coef_:KP" is (K, P), and "gain_:" is one number. P counts
-the features, C the classes, and K is 1 for two classes and otherwise C. Any other capital stands
-for one length throughout an estimator, and a small letter for one throughout a record. The numbers
-must be finite, except that "!" allows infinity, and "?" also NaN. A field without a shape is a
-record, or is not needed to predict.
+the features, C the classes, and K is C for three or more classes and otherwise 1. Any other capital
+stands for one length throughout an estimator, and a small letter for one throughout a record. The
+numbers must be finite, except that "!" allows infinity, and "?" also NaN. A field without a shape
+is a record, or is not needed to predict.
 """
 
 from importlib import import_module
@@ -35,7 +35,7 @@ RECORDS = _by_name(
         "core.internal": "Scaling StackedPosterior Curves RankedSamples Doubt Formulas",
         "preparation.internal": "Choice Scale",
         "baselines.internal": "Trees",
-        "internal.record": "TrainingRecord SiteRecord Marks Traces Typicality",
+        "internal.record": "TrainingRecord NumbersRecord TimesRecord SiteRecord Marks Traces Typicality",
     }
 )
 
@@ -80,7 +80,7 @@ def restore_state(estimator: Any, state: dict[str, Any]) -> None:
     if not (is_complete(fields, state) and state.keys() <= fields.keys()):
         raise ValueError("its fields are not those of a model")
     vars(estimator).update(state)
-    lengths = {"P": state["n_features_in_"], "1": 1, "2": 2}
+    lengths = {"P": state["n_features_in_"], "1": 1, "2": 2, "K": 1}
     if "classes_" in state:
         n_classes = max(len(state["classes_"]), 2)
         lengths |= {"C": n_classes, "K": 1 if n_classes == 2 else n_classes}
