@@ -35,7 +35,8 @@ RECORDS = _by_name(
         "core.internal": "Scaling StackedPosterior Curves RankedSamples Doubt Formulas",
         "preparation.internal": "Choice Scale",
         "baselines.internal": "Trees",
-        "internal.record": "TrainingRecord NumbersRecord TimesRecord SiteRecord Marks Traces Typicality",
+        "internal.record": "TrainingRecord NumbersRecord TimesRecord SiteRecord Marks Traces "
+        "Typicality",
     }
 )
 
