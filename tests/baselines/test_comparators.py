@@ -26,8 +26,8 @@ from vbgp_jax.baselines import (
     LogisticRidge,
     RandomForest,
     _forest,
-    _logistic,
-    _logistic_paths,
+    _paths,
+    _penalised,
     _trees,
 )
 from vbgp_jax.baselines._tuning import inner_splits
@@ -79,7 +79,7 @@ def test_the_elastic_net_is_what_saga_finds(l1_ratio, n_classes):
 def test_the_elastic_net_meets_the_conditions_for_a_minimum(
     l1_ratio, shape, n_classes, nearly, monkeypatch
 ):
-    monkeypatch.setattr(_logistic_paths, "_NEARLY", nearly)
+    monkeypatch.setattr(_paths, "_NEARLY", nearly)
     X, y = make_data(*shape, n_classes, shift=2)
     X = scale(X + X[:, [-1]])
     model = LogisticElasticNet(l1_ratio=l1_ratio).fit(X, y)
@@ -198,7 +198,7 @@ def patients(monkeypatch):
         )
         return splits
 
-    for module in _logistic, _forest:
+    for module in _penalised, _forest:
         monkeypatch.setattr(module, "inner_splits", watch)
     return shared
 

@@ -1,5 +1,6 @@
 """Input checks for all the competitors, and prediction for the linear ones."""
 
+from abc import ABC, abstractmethod
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy.special import log_softmax, softmax
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from vbgp_jax.internal.estimator import Classifier
+from vbgp_jax.internal.estimator import Classifier, Estimator
 from vbgp_jax.internal.groups import number_groups
 
 # Fourth powers of the data must neither overflow nor vanish.
@@ -20,7 +21,7 @@ class CheckedData(NamedTuple):
     """Checked training data, without its constant features."""
 
     X: np.ndarray  # samples x varying features
-    codes: np.ndarray  # each sample's position in `classes_`
+    codes: np.ndarray  # each sample's position in `classes_`, or else its stratum
     varying: np.ndarray  # a mask over all the features
     groups: np.ndarray | None  # numbered from 0
 
@@ -51,26 +52,27 @@ class CheckedData(NamedTuple):
         return expanded
 
 
-class Baseline(Classifier):
-    """A classifier that works in float64 and ignores features that are constant in training."""
+class Baseline(Estimator, ABC):
+    """An estimator that works in float64 and ignores features that are constant in training."""
 
     _set_last = "intercept_"  # the attribute that shows that a fit is complete
+
+    @abstractmethod
+    def _check_outcome(self, X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        """The values of `X`, and the codes of `y`. An inner fold must train on each code."""
 
     def _check_training(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None) -> CheckedData:
         # A refit that fails must not leave half of each model.
         for name in self._set_last, "_record":
             self.__dict__.pop(name, None)
-        values, labels = validate_data(self, X, y, dtype=np.float64, order="C")
-        if labels.dtype.kind == "f":  # Only these can be measurements given by mistake.
-            check_classification_targets(labels)
-        codes = self._learn_classes(labels)
+        values, codes = self._check_outcome(X, y)
         self._check_sizes(values, reset=True)
         if self._largest > _LARGEST:
             raise ValueError(f"X has values beyond ±{_LARGEST:g}. Rescale it, or take logarithms.")
         training = CheckedData.of(values, codes, number_groups(groups, len(codes)))
         if not training.varying.any():
             raise ValueError(
-                "Every feature is constant in the training samples, so nothing tells the classes "
+                "Every feature is constant in the training samples, so nothing tells them "
                 "apart. Check that X holds the measurements, with samples in rows."
             )
         return training
@@ -82,7 +84,15 @@ class Baseline(Classifier):
         return values
 
 
-class StandardisingBaseline(Baseline):
+class ClassifyingBaseline(Classifier, Baseline):
+    def _check_outcome(self, X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        values, labels = validate_data(self, X, y, dtype=np.float64, order="C")
+        if labels.dtype.kind == "f":  # Only these can be measurements given by mistake.
+            check_classification_targets(labels)
+        return values, self._learn_classes(labels)
+
+
+class StandardisingBaseline(ClassifyingBaseline):
     """A classifier that keeps the mean and the scale of each feature that varies."""
 
     __saved__ = "varying_:P mean_:V scale_:V"
@@ -101,7 +111,7 @@ class StandardisingBaseline(Baseline):
         return bool(is_mask and (self.scale_ > 0).all())
 
 
-class LinearBaseline(Baseline):
+class LinearBaseline(ClassifyingBaseline):
     """A classifier whose posterior is the softmax of one linear function a class."""
 
     __metadata_request__fit: ClassVar = {"groups": True}

@@ -1,38 +1,60 @@
 """Penalised logistic regression, with the penalty chosen by cross-validation."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from vbgp_jax.baselines._base import LinearBaseline
-from vbgp_jax.baselines._logistic_paths import Fits, logistic_path
-from vbgp_jax.baselines._moments import scatter_spectrum
-from vbgp_jax.baselines._tuning import Split, inner_splits
-from vbgp_jax.internal.checks import check_positive, is_number, require
+from vbgp_jax.baselines._paths import Fits, Point, newton_path, shares_of
+from vbgp_jax.baselines._penalised import ElasticNet, Penalised, Ridge
+from vbgp_jax.baselines._tuning import Split, held_out
 from vbgp_jax.internal.protocol import SweepTraits
 
 # One sample that is wrong with certainty must not decide the penalty.
 _LARGEST_LOSS = -np.log(1e-5)
 
 
-class _PenalisedLogistic(LinearBaseline, ABC):
-    """Subclasses give the penalties to try."""
+class _LogLoss(NamedTuple):
+    """The mean log loss of each training set. Two classes have one score: the second's log-odds."""
 
-    __saved__ = "penalty_ cv_penalties_ cv_losses_"
-    penalty: float | None
-    l1_ratio: float
-    cv: Any
-    random_state: int | None
-    _patience: int  # how many penalties are tried beyond the best
+    indicators: np.ndarray  # scores x 1 x samples
+    shares: np.ndarray  # training sets x samples
 
-    @abstractmethod
-    def _penalties(self, X: np.ndarray, codes: np.ndarray) -> np.ndarray:
-        """From the strongest down, for standardised `X`."""
+    def base_intercept(self) -> np.ndarray:
+        rates = np.sum(self.indicators * self.shares, axis=2, keepdims=True)
+        return np.log(rates / (1 - rates) if len(rates) == 1 else rates)
 
+    def at(self, scores: np.ndarray) -> Point:
+        log_total = _log_total(scores)
+        probabilities = np.exp(scores - log_total)
+        losses = np.vecdot(log_total - (self.indicators * scores).sum(axis=0), self.shares)
+        weighted = probabilities * self.shares
+        variances = weighted * (1 - probabilities)
+
+        def times_hessian(change: np.ndarray) -> np.ndarray:
+            if len(change) == 1:
+                return change * variances
+            return weighted * (change - (probabilities * change).sum(axis=0))
+
+        residuals = (self.indicators - probabilities) * self.shares
+        return Point(losses, residuals, variances, times_hessian)
+
+
+def _indicators(codes: np.ndarray) -> np.ndarray:
+    indicators = np.eye(codes.max() + 1)[:, None, codes]
+    return indicators[1:] if len(indicators) == 2 else indicators
+
+
+def _log_total(scores: np.ndarray) -> np.ndarray:
+    if len(scores) == 1:
+        return np.maximum(scores[0], 0) + np.log1p(np.exp(-np.abs(scores[0])))
+    highest = scores.max(axis=0)  # SciPy's `logsumexp` takes several times as long on so few.
+    return highest + np.log(np.exp(scores - highest).sum(axis=0))
+
+
+class _Logistic(LinearBaseline, Penalised):
     def fit(self, X: ArrayLike, y: ArrayLike, *, groups: ArrayLike | None = None) -> Self:
         """Tune and fit on `X`, of shape (n_samples, n_features), and its class labels `y`.
 
@@ -40,57 +62,25 @@ class _PenalisedLogistic(LinearBaseline, ABC):
         """
         self._check_parameters()
         training = self._check_training(X, y, groups)
-        centre = training.X.mean(axis=0)
-        standardised = training.X - centre
-        scale = np.sqrt(np.einsum("ij,ij->j", standardised, standardised) / len(standardised))
-        standardised /= scale
-
-        penalties = self._penalties(standardised, training.codes)
-        splits = inner_splits(self.cv, training, self.random_state) if self.penalty is None else []
-        coef, intercept = self._fit_weights(standardised, training.codes, penalties, splits)
-
-        importances = np.abs(coef[0]) if len(coef) == 1 else np.ptp(coef, axis=0)
-        self.feature_importances_ = training.expand(importances)
-        self._set_discriminants(training, coef / scale, intercept - coef @ (centre / scale))
+        coef, intercept, _ = self._fit_penalised(training, training.codes)
+        self._set_discriminants(training, coef, intercept)
         return self
 
-    def _check_parameters(self) -> None:
-        check_positive("penalty", self.penalty, or_none=True)
+    def _first_residuals(self, y: np.ndarray) -> np.ndarray:
+        return np.eye(y.max() + 1)[y].T  # The features are centred, so these need not be.
 
-    def _fit_weights(
-        self, X: np.ndarray, codes: np.ndarray, penalties: np.ndarray, splits: list[Split]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Set the penalty, and give the weights and intercepts of all the samples' fit at it."""
-        trains = [np.arange(len(X)), *(train for train, _ in splits)]
-        self.cv_penalties_ = self.cv_losses_ = None
-        if splits:
-            path = logistic_path(X, codes, trains, penalties, float(self.l1_ratio))
-            best, self.cv_losses_ = self._cross_validate(path, splits)
-            self.cv_penalties_ = penalties[: len(self.cv_losses_)]
-            self.penalty_ = float(penalties[self.cv_losses_.argmin()])
-        else:
-            self.penalty_ = float(self.penalty or penalties[len(penalties) // 2])
-            # Each fit starts from the last, so small steps are quicker than one leap.
-            n_steps = np.log(self.penalty_ / penalties[0]) / np.log(penalties[1] / penalties[0])
-            approach = np.geomspace(self.penalty_, penalties[0], 1 + max(round(n_steps), 0))[::-1]
-            *_, best = logistic_path(X, codes, trains, approach, float(self.l1_ratio))
-        return best.coef, best.intercept
+    def _path(
+        self, X: np.ndarray, y: np.ndarray, trains: list[np.ndarray], penalties: np.ndarray
+    ) -> Iterator[Fits]:
+        loss = _LogLoss(_indicators(y), shares_of(trains, len(y)))
+        return newton_path(X, loss, penalties, float(self.l1_ratio))
 
-    def _cross_validate(self, path: Iterator[Fits], splits: list[Split]) -> tuple[Fits, np.ndarray]:
-        """The best fit, and the held-out log losses until they have clearly stopped falling."""
-        tests = [test for _, test in splits]
-        held_out = 1 + np.arange(len(tests)).repeat(list(map(len, tests))), np.concatenate(tests)
-        fits, losses = [], []
-        for fit in path:
-            fits.append(fit)
-            losses.append(np.minimum(fit.losses[held_out], _LARGEST_LOSS).mean())
-            if len(losses) - np.argmin(losses) > self._patience:
-                break
-        return fits[np.argmin(losses)], np.array(losses)
+    def _held_out_loss(self, y: np.ndarray, scores: np.ndarray, splits: list[Split]) -> float:
+        losses = _log_total(scores) - (_indicators(y) * scores).sum(axis=0)
+        return np.minimum(losses[held_out(splits)], _LARGEST_LOSS).mean()
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
-class LogisticElasticNet(_PenalisedLogistic):
+class LogisticElasticNet(_Logistic, ElasticNet):
     """Logistic regression with the elastic net (Zou and Hastie 2005), as in R's cv.glmnet.
 
     On standardised features, it minimises the mean log loss plus
@@ -127,29 +117,9 @@ class LogisticElasticNet(_PenalisedLogistic):
     """
 
     __sweep__ = SweepTraits(revision=3)
-    _patience = 6
-
-    penalty: float | None = None
-    l1_ratio: float = 0.5
-    cv: Any = None
-    random_state: int | None = 0
-
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        ratio, advice = self.l1_ratio, "For 0, use LogisticRidge."
-        is_valid = is_number(ratio) and 0 < ratio <= 1
-        require("l1_ratio", ratio, is_valid, "above 0 and at most 1", advice)
-
-    def _penalties(self, X: np.ndarray, codes: np.ndarray) -> np.ndarray:
-        """glmnet's range, which starts where the first feature is about to enter."""
-        indicators = np.eye(codes.max() + 1)[codes]
-        steepest = max(np.abs(indicators.T @ X).max() / len(X), 1e-6)
-        n_decades = 2 if len(X) < X.shape[1] else 4
-        return steepest / self.l1_ratio * np.logspace(0, -n_decades, 10 * n_decades + 1)
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
-class LogisticRidge(_PenalisedLogistic):
+class LogisticRidge(_Logistic, Ridge):
     """Ridge logistic regression, as in scikit-learn, but tuned and quick on wide data.
 
     On standardised features, it minimises the mean log loss plus ``penalty * sum(w ** 2) / 2``.
@@ -171,20 +141,4 @@ class LogisticRidge(_PenalisedLogistic):
 
     __sweep__ = SweepTraits(revision=3)
     _patience = 2
-    l1_ratio = 0.0
-
-    penalty: float | None = None
-    cv: Any = None
-    random_state: int | None = 0
-
-    def _penalties(self, X: np.ndarray, codes: np.ndarray) -> np.ndarray:
-        """Read as a prior, these give the log-odds a variance from 0.1 to 10,000."""
-        return X.shape[1] / len(X) * np.logspace(1, -4, 11)
-
-    def _fit_weights(
-        self, X: np.ndarray, codes: np.ndarray, penalties: np.ndarray, splits: list[Split]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The weights lie in the span of the samples, so N coordinates do for P features."""
-        spectrum = scatter_spectrum(X)
-        coef, intercept = super()._fit_weights(spectrum.coordinates, codes, penalties, splits)
-        return coef @ spectrum.mixing @ spectrum.basis, intercept
+    _precisions = np.logspace(1, -4, 11)

@@ -53,12 +53,18 @@ def inner_splits(cv: Any, training: CheckedData, random_state: int | None) -> li
     usable = [(a, b) for a, b in splits if len(b) and len(set(codes[a])) == n_classes]
     if not usable:
         warnings.warn(
-            "No inner split leaves every class in its training samples, so the model is not "
-            "tuned. Tuning needs each class in at least two groups, or two samples if there are "
-            "no groups.",
+            "No inner split leaves enough to train on, so the model is not tuned. Tuning needs at "
+            "least two groups, or two samples if there are no groups. That holds for each class, "
+            "and for the events of a survival study.",
             stacklevel=3,
         )
     return usable
+
+
+def held_out(splits: list[Split]) -> tuple[np.ndarray, np.ndarray]:
+    """The places of the test samples in an array of splits x samples."""
+    tests = [test for _, test in splits]
+    return np.arange(len(tests)).repeat(list(map(len, tests))), np.concatenate(tests)
 
 
 def stratified_folds(

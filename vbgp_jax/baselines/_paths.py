@@ -1,13 +1,13 @@
-"""Logistic regressions along a falling penalty, for several training sets at once.
+"""Penalised regressions along a falling penalty, for several training sets at once.
 
 The fits are small, so NumPy's overhead would outweigh their arithmetic if they were made in turn.
 They share one table, in which each training set gives the other samples no weight. Arrays run over
-classes x training sets x features or samples. Two classes have one row: the second's log-odds.
+scores x training sets x features or samples. There is one score, but for three or more classes.
 """
 
 import warnings
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, Self
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -28,26 +28,41 @@ class Fits(NamedTuple):
 
     coef: np.ndarray
     intercept: np.ndarray
-    losses: np.ndarray  # training sets x samples, trained on or not
+    scores: np.ndarray  # of all the training sets, for samples trained on or not
 
 
-def logistic_path(
-    X: np.ndarray,
-    codes: np.ndarray,
-    trains: list[np.ndarray],
-    penalties: np.ndarray,
-    l1_ratio: float,
+class Point(NamedTuple):
+    """A loss and its derivatives, at some scores."""
+
+    losses: np.ndarray  # one for each training set
+    residuals: np.ndarray  # weighted, so that their product with a feature is the pull on it
+    variances: np.ndarray  # near the diagonal of the Hessian
+    times_hessian: Callable[[np.ndarray], np.ndarray]
+
+
+class Loss(Protocol):
+    def base_intercept(self) -> np.ndarray: ...
+
+    def at(self, scores: np.ndarray) -> Point: ...
+
+
+def shares_of(trains: list[np.ndarray], n_samples: int) -> np.ndarray:
+    """Each sample's weight in a mean over each training set."""
+    return np.array([np.bincount(train, minlength=n_samples) / len(train) for train in trains])
+
+
+def newton_path(
+    X: np.ndarray, loss: Loss, penalties: np.ndarray, l1_ratio: float
 ) -> Iterator[Fits]:
-    """The fits to the rows `trains` at each of the evenly falling penalties, made on demand.
+    """The fits at each of the evenly falling penalties, made on demand.
 
     Only the features that are likely to matter take part. One product with the whole table then
     shows whether any other should have. The path is smooth, so both the weights and the pulls on
     them are forecast in a straight line from the last two penalties.
     """
-    loss = _Loss.of(codes, trains)
     rough = X.astype(np.float32)  # It only shows which features to try, and halves that work.
 
-    def pulls_at(point: _Point) -> np.ndarray:
+    def pulls_at(point: Point) -> np.ndarray:
         return _times(point.residuals.astype(np.float32), rough)
 
     intercept = loss.base_intercept()
@@ -70,48 +85,14 @@ def logistic_path(
             if not (is_missed := (_strongest(pulls) > lasso) & ~is_chosen).any():
                 break
             is_chosen, forecast_from = is_chosen | is_missed, weights  # It goes on from here.
-        yield Fits(weights[:, 0, 1:].copy(), weights[:, 0, 0].copy(), point.losses)
-
-
-class _Point(NamedTuple):
-    """What some scores make of each sample."""
-
-    probabilities: np.ndarray
-    losses: np.ndarray
-    residuals: np.ndarray  # weighted, so that their product with a feature is the pull on it
-
-
-class _Loss(NamedTuple):
-    """The mean log loss of each training set."""
-
-    indicators: np.ndarray  # classes x 1 x samples
-    shares: np.ndarray  # training sets x samples
-
-    @classmethod
-    def of(cls, codes: np.ndarray, trains: list[np.ndarray]) -> Self:
-        shares = [np.bincount(train, minlength=len(codes)) / len(train) for train in trains]
-        indicators = np.eye(codes.max() + 1)[:, None, codes]
-        return cls(indicators[1:] if len(indicators) == 2 else indicators, np.array(shares))
-
-    def base_intercept(self) -> np.ndarray:
-        rates = np.sum(self.indicators * self.shares, axis=2, keepdims=True)
-        return np.log(rates / (1 - rates) if len(rates) == 1 else rates)
-
-    def at(self, scores: np.ndarray) -> _Point:
-        if len(scores) == 1:
-            log_total = np.maximum(scores[0], 0) + np.log1p(np.exp(-np.abs(scores[0])))
-        else:  # SciPy's `logsumexp` takes several times as long on so few.
-            highest = scores.max(axis=0)
-            log_total = highest + np.log(np.exp(scores - highest).sum(axis=0))
-        probabilities = np.exp(scores - log_total)
-        losses = log_total - (self.indicators * scores).sum(axis=0)
-        return _Point(probabilities, losses, (self.indicators - probabilities) * self.shares)
+        scores = _times(weights[..., places], problem.features)
+        yield Fits(weights[:, 0, 1:].copy(), weights[:, 0, 0].copy(), scores)
 
 
 class _Problem:
     """The penalised loss on some features. The first of its weights is the intercept."""
 
-    def __init__(self, loss: _Loss, X: np.ndarray, lasso: float, ridge: float) -> None:
+    def __init__(self, loss: Loss, X: np.ndarray, lasso: float, ridge: float) -> None:
         self.loss, self.features = loss, np.vstack([np.ones(len(X)), X.T])
         is_penalised = np.arange(len(self.features)) > 0
         self.lasso, self.ridge = lasso * is_penalised, ridge * is_penalised
@@ -122,7 +103,7 @@ class _Problem:
         """Stop at zero the weights that would pass the lasso's kink there."""
         return np.where((weights * signs > 0) | self.is_smooth, weights, 0)
 
-    def minimise(self, weights: np.ndarray) -> tuple[np.ndarray, _Point]:
+    def minimise(self, weights: np.ndarray) -> tuple[np.ndarray, Point]:
         """Newton's method. Within a step the weights keep their signs, so the penalty is smooth."""
         point, objective = self._evaluate(weights)
         was_halved = False
@@ -147,34 +128,27 @@ class _Problem:
                 was_halved = True
             weights, objective = trial, reached
         warnings.warn(
-            "The logistic regression did not converge at one of its penalties, so its weights are "
+            "The regression did not converge at one of its penalties, so its weights are "
             f"approximate. {TRY_A_TRANSFORM}",
             ConvergenceWarning,
             stacklevel=1,
         )
         return weights, point
 
-    def _evaluate(self, weights: np.ndarray) -> tuple[_Point, np.ndarray]:
+    def _evaluate(self, weights: np.ndarray) -> tuple[Point, np.ndarray]:
         point = self.loss.at(_times(weights, self.features))
         penalty = (np.abs(weights) @ self.lasso + weights**2 @ self.ridge / 2).sum(axis=0)
-        return point, np.vecdot(point.losses, self.loss.shares) + penalty
+        return point, point.losses + penalty
 
-    def _newton_step(self, point: _Point, descent: np.ndarray, is_free: np.ndarray) -> np.ndarray:
+    def _newton_step(self, point: Point, descent: np.ndarray, is_free: np.ndarray) -> np.ndarray:
         used = np.flatnonzero(is_free.any(axis=(0, 1)))
         features, ridge = self.features[used], self.ridge[used] + _SMALLEST_CURVATURE
-        probabilities = point.probabilities
-        weighted = probabilities * self.loss.shares
-        variances = weighted * (1 - probabilities)
 
         def times_hessian(direction: np.ndarray) -> np.ndarray:
-            change = _times(direction, features)
-            if len(change) == 1:
-                change *= variances
-            else:
-                change = weighted * (change - (probabilities * change).sum(axis=0))
+            change = point.times_hessian(_times(direction, features))
             return _times(change, features.T) + ridge * direction
 
-        scales = is_free.take(used, axis=2) / (_times(variances, features.T**2) + ridge)
+        scales = is_free.take(used, axis=2) / (_times(point.variances, features.T**2) + ridge)
         step = np.zeros_like(descent)
         step[..., used] = _conjugate_gradients(times_hessian, descent.take(used, axis=2), scales)
         return step
