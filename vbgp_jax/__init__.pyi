@@ -19,6 +19,7 @@ from .locking import describe_model as describe_model
 from .locking import explain as explain
 from .locking import lock_model as lock_model
 from .locking import predict_samples as predict_samples
+from .locking import survival_curves as survival_curves
 from .persistence import load_model as load_model
 from .persistence import save_model as save_model
 from .preparation import BlockPreparation as BlockPreparation

@@ -38,6 +38,7 @@ def compare(
     specificity: float | None = None,
     sensitivity: float | None = None,
     prevalence: float | None = None,
+    horizon: float | None = None,
     learning_curve: bool = False,
     store: str | Path | None = None,
     client: Any = None,
@@ -45,7 +46,7 @@ def compare(
     progress: bool = True,
     random_state: int = 0,
 ) -> Comparison:
-    """Find out whether the classes can be told apart, and how, as ``vbgp compare`` does.
+    """Find out whether the outcome can be predicted, and how, as ``vbgp compare`` does.
 
     The study is audited first, and each finding is a warning. For estimators of your own, use
     `cross_validate`.
@@ -56,7 +57,7 @@ def compare(
         From `read_dataset` or `fetch_dataset`. It brings its groups, batches and covariates.
     models : list of names, "all" or None
         The names are those of ``--models``, such as "stacked-gp" and "ridge". The verdict rests on
-        the best of a list, and otherwise on "stacked-gp". None runs four others beside that.
+        the best of a list, and otherwise on "stacked-gp". None runs a few others beside that.
     panels : list of int
         Also try panels of these sizes.
     preparation : Preparation, dict of them by block, or None
@@ -73,7 +74,7 @@ def compare(
         Both are for "stacked-gp" and panels.
     device : str or None
         Where the GPs and panels are fitted, such as "cpu" or "gpu:1".
-    positive, specificity, sensitivity, prevalence, learning_curve
+    positive, specificity, sensitivity, prevalence, horizon, learning_curve
         As for `cross_validate`.
     store, client, n_jobs, progress, random_state
         Likewise. The command's store is the folder "store" in its ``--out``.
@@ -83,7 +84,7 @@ def compare(
     Comparison
     """
     require("data", type(data), isinstance(data, Dataset), "a Dataset, as read_dataset gives")
-    names, primary = choose_models(models, panels)
+    names, primary = choose_models(models, panels, data.outcome.kind)
     if client is None:
         check_device(device)
     cv = sites = None
@@ -115,6 +116,7 @@ def compare(
             specificity=specificity,
             sensitivity=sensitivity,
             prevalence=prevalence,
+            horizon=horizon,
             learning_curve=learning_curve,
             permutations=permutations or 0,
             settle=permutations is None and list(filter(is_quick, names)),

@@ -17,6 +17,7 @@ from vbgp_jax.internal.messages import listing, logger, quoted, suggestion
 from vbgp_jax.internal.protocol import LARGEST_PANEL
 from vbgp_jax.preparation import BlockPreparation, Preparation
 from vbgp_jax.preparation.internal import RELATIVE_METHODS, choice_in_words, settled
+from vbgp_jax.studies.internal import refuse_for
 from vbgp_jax.sweeps.internal import panel_size
 
 
@@ -27,7 +28,8 @@ def make_pipelines(
 
     `compare` and `fit` both come here, so what is cross-validated is what is saved.
     """
-    classifiers = {name: make_model(name, device=device) for name in names}
+    kind = data.outcome.kind
+    classifiers = {name: make_model(name, kind=kind, device=device) for name in names}
     n_features = data.X.shape[1] - len(data.covariates)
     for size in map(panel_size, classifiers.values()):
         if size is not None and size not in range(1, min(n_features, LARGEST_PANEL) + 1):
@@ -35,6 +37,8 @@ def make_pipelines(
                 f"There can be no panel of {size}: a panel has 1 to {LARGEST_PANEL} features, and "
                 f"the data have {n_features:,}. Choose another size."
             )
+    if kind != "classes":
+        refuse_for(kind, class_weight=class_weight)
     if class_weight is not None:
         _check_classes(class_weight, pd.unique(data.y).tolist())
         for name in (takers := require_weighing(names)):

@@ -1,13 +1,52 @@
 """From the arguments of a public function to one checked `Study`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
 from vbgp_jax.data._dataset import Cohort, Dataset
 from vbgp_jax.internal.checks import check_choice, check_weights
-from vbgp_jax.studies.internal import ColumnRoles, Design, Study, as_column, as_table
+from vbgp_jax.internal.estimator import kind_of
+from vbgp_jax.internal.outcomes import is_survival
+from vbgp_jax.studies.internal import (
+    KIND_WORDS,
+    ColumnRoles,
+    Design,
+    Outcome,
+    Study,
+    as_column,
+    as_table,
+    evident_kind,
+    outcome_of,
+)
+
+_STACKED = {
+    "classes": "StackedGPClassifier",
+    "numbers": "StackedGPRegressor",
+    "survival": "StackedGPSurvival",
+}
+
+
+def outcome_reader(
+    data: Any, y: Any, models: Iterable[Any], horizon: float | None = None
+) -> Callable[[np.ndarray], Outcome]:
+    """For `as_study`. Where y could be classes or numbers, a `Dataset` or the models tell."""
+    own = data if isinstance(data, Dataset) and y is None else None
+    predicted = {kind for model in models if (kind := kind_of(model))}
+
+    def read(y: np.ndarray) -> Outcome:
+        kind = (own and own.kind) or evident_kind(y)
+        if not (own and own.kind) and not is_survival(y) and len(predicted) == 1:
+            (kind,) = predicted  # What does not suit them is refused in their own words.
+        if others := sorted(predicted - {kind}):
+            raise ValueError(
+                f"The outcome is {KIND_WORDS[kind]}, but a model predicts {KIND_WORDS[others[0]]}. "
+                f"Use models such as {_STACKED[kind]}."
+            )
+        return outcome_of(y, kind, horizon, own.outcome_name if own else "")
+
+    return read
 
 
 def as_study(

@@ -9,8 +9,15 @@ import numpy as np
 import pandas as pd
 
 from vbgp_jax.data._schema import Schema
-from vbgp_jax.internal.outcomes import Kind
-from vbgp_jax.studies.internal import Classes, ColumnRoles, Design
+from vbgp_jax.internal.outcomes import Kind, is_survival
+from vbgp_jax.studies.internal import (
+    Classes,
+    ColumnRoles,
+    Design,
+    Outcome,
+    evident_kind,
+    outcome_of,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +69,7 @@ class Dataset:
     notes: tuple[str, ...] = field(default=(), kw_only=True)
     checksums: Mapping[str, str] = field(default_factory=dict, kw_only=True)
     _label: str | None = field(default=None, kw_only=True)  # the column that was read as y
+    _event: str | None = field(default=None, kw_only=True)  # and that of its events
     _schema: Schema | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
@@ -69,7 +77,8 @@ class Dataset:
         ids, names = pd.DataFrame(self.X).axes
         samples, features = _aligned(self.samples, ids), _aligned(self.features, names)
         if samples.columns.empty and np.shape(self.y) == ids.shape:
-            samples = samples.assign(label=np.asarray(self.y))
+            y = np.asarray(self.y)
+            samples = pd.DataFrame(y if is_survival(y) else {"label": y}, ids)
         if features.columns.empty:
             features = describe_features(names, "", "measurement").set_axis(names)
         object.__setattr__(self, "samples", samples)
@@ -96,8 +105,16 @@ class Dataset:
     # For the layers above. Users' programs have the attributes that these are made from.
 
     @property
-    def outcome(self) -> Classes:
-        return Classes(*np.unique(np.asarray(self.y).astype(str), return_inverse=True))
+    def outcome(self) -> Outcome:
+        y = np.asarray(self.y)
+        if (kind := self.kind or evident_kind(y)) == "classes":
+            return Classes(*np.unique(y.astype(str), return_inverse=True))
+        return outcome_of(y, kind, name=self.outcome_name)
+
+    @property
+    def outcome_name(self) -> str:
+        """The column that held the classes, the numbers or the times, if that is known."""
+        return self._label or ""
 
     @property
     def design(self) -> Design:
@@ -109,9 +126,8 @@ class Dataset:
         return ColumnRoles(self.blocks, self.covariates)
 
     def __repr__(self) -> str:
-        classes = ", ".join(f"{label}: {size}" for label, size in self.outcome.sizes.items())
-        samples, features = self.X.shape
-        return f"<Dataset {self.name!r}: {samples} samples ({classes}) x {features} features>"
+        (samples, features), outcome = self.X.shape, self.outcome.in_words
+        return f"<Dataset {self.name!r}: {samples} samples ({outcome}) x {features} features>"
 
 
 @dataclass(frozen=True, eq=False)

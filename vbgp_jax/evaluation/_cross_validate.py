@@ -9,12 +9,11 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from vbgp_jax.data import Dataset
-from vbgp_jax.data.internal import as_study
+from vbgp_jax.data.internal import as_study, outcome_reader
 from vbgp_jax.evaluation._results import Results
 from vbgp_jax.internal.protocol import steps_of
 from vbgp_jax.preparation.internal import PreparingStep
 from vbgp_jax.scoring.internal import Aim
-from vbgp_jax.studies.internal import Classes
 from vbgp_jax.sweeps.internal import (
     Resources,
     Specification,
@@ -43,6 +42,7 @@ def cross_validate(
     specificity: float | None = None,
     sensitivity: float | None = None,
     prevalence: float | None = None,
+    horizon: float | None = None,
     learning_curve: bool | Collection[float] = False,
     permutations: int = 0,
     settle: bool | Collection[str] = False,
@@ -53,15 +53,17 @@ def cross_validate(
     progress: bool = True,
     random_state: int | None = 0,
 ) -> Results:
-    """Cross-validate classifiers, all on the same splits.
+    """Cross-validate models, all on the same splits.
 
     Parameters
     ----------
-    models : classifier, or dict of them by name
-        Any scikit-learn classifiers, pipelines or searches. See also `grid`.
+    models : estimator, or dict of them by name
+        Any scikit-learn estimators, pipelines or searches, all for one kind of outcome. A survival
+        model's ``predict`` must give a risk, as those of scikit-survival do. See also `grid`.
     X : Dataset, or array or DataFrame of samples x features
         A `Dataset` brings its labels, groups and batches, and the verdict then audits it.
-    y : array of class labels, or None for a Dataset's
+    y : array, or None for a Dataset's
+        Class labels, numbers for regressors, or events and times from `survival_outcome`.
     primary : name or None
         The model that the verdict rests on, chosen before you see any result. None takes the best,
         and corrects the verdict's test and scores for that choice.
@@ -96,6 +98,9 @@ def cross_validate(
     prevalence : float in (0, 1) or None
         The positive class's share where the test will be used. It sets PPV and NPV, the
         probabilities in `Results.predictions` and, if there is no threshold, the calls.
+    horizon : float or None
+        For survival, the time at which the probabilities are scored. None is the median time of
+        the events, to two digits.
     learning_curve : bool, or list of shares
         Also fit to these shares of each training set, for `Results.learning_curve`. True is 20%,
         35%, 50% and 75%, less any share that leaves a class under three samples. Each part lies
@@ -140,7 +145,8 @@ def cross_validate(
     named = name_models(models)
     named, families = with_parts(named) if parts else (named, {})
     design = {"groups": groups, "batches": batches, "leave_out": leave_out}
-    study = as_study(X, y, Classes.of, sample_weight=sample_weight, **design)
+    read_outcome = outcome_reader(X, y, named.values(), horizon)
+    study = as_study(X, y, read_outcome, sample_weight=sample_weight, **design)
     study = aimed(study, named.values(), positive, Aim(specificity, sensitivity, prevalence))
     spec = Specification(
         seed=secrets.randbits(32) if random_state is None else random_state,

@@ -1,6 +1,7 @@
 """What this package's estimators declare to a locked model and to a model file."""
 
 from abc import ABC, abstractmethod
+from inspect import signature
 from typing import Any, Self
 
 import numpy as np
@@ -10,8 +11,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_clas
 
 from vbgp_jax.internal.absurd import largest_size, warn_if_absurd
 from vbgp_jax.internal.columns import fitted_names
+from vbgp_jax.internal.concordance import concordance
 from vbgp_jax.internal.messages import quoted
-from vbgp_jax.internal.outcomes import Kind
+from vbgp_jax.internal.outcomes import Kind, as_survival
 from vbgp_jax.internal.protocol import steps_of
 from vbgp_jax.internal.record import TrainingRecord
 
@@ -89,6 +91,10 @@ class SurvivalModel(Estimator, ABC):
     def predict_survival(self, X: ArrayLike, times: ArrayLike) -> np.ndarray:
         """Each sample's probability of being free of the event at each time, samples x times."""
 
+    def score(self, X: ArrayLike, y: ArrayLike) -> float:
+        """Harrell's concordance of the risks with `y`."""
+        return concordance(as_survival(y), self.predict(X))
+
 
 class Panel(Estimator, ABC):
     """A formula in a few of its inputs. The attributes are those of `PanelClassifier`."""
@@ -134,8 +140,42 @@ class Panel(Estimator, ABC):
 def kind_of(model: Any) -> Kind | None:
     """What an estimator or a pipeline predicts, if it declares that."""
     last = steps_of(model)[-1]
-    if hasattr(last, "predict_survival"):
+    if hasattr(last, "predict_survival") or hasattr(last, "predict_survival_function"):
         return "survival"
     if not hasattr(last, "__sklearn_tags__"):
         return None
     return "classes" if is_classifier(last) else "numbers" if is_regressor(last) else None
+
+
+def final_step(model: Any) -> Any:
+    """Of a fitted pipeline or search."""
+    return _fitted_steps(model)[-1]
+
+
+def predict_with_sd(model: Any, X: Any) -> tuple[np.ndarray, np.ndarray | None]:
+    """The SD is None if the model cannot tell it."""
+    if "return_std" not in signature(final_step(model).predict).parameters:
+        return model.predict(X), None
+    return final_step(model).predict(_transformed(model, X), return_std=True)
+
+
+def predict_survival(model: Any, X: Any, times: ArrayLike) -> np.ndarray | None:
+    """Also of scikit-survival's models. None if the model gives only risks."""
+    if hasattr(last := final_step(model), "predict_survival"):
+        return last.predict_survival(_transformed(model, X), times)
+    if not hasattr(last, "predict_survival_function"):
+        return None
+    curves = last.predict_survival_function(_transformed(model, X))
+    return np.array([np.append(1, own.y)[np.searchsorted(own.x, times, "right")] for own in curves])
+
+
+def _fitted_steps(model: Any) -> list[Any]:
+    *head, last = steps_of(model)
+    is_search = hasattr(last, "best_estimator_")
+    return [*head, *(_fitted_steps(last.best_estimator_) if is_search else [last])]
+
+
+def _transformed(model: Any, X: Any) -> Any:
+    for step in _fitted_steps(model)[:-1]:
+        X = step.transform(X)
+    return X

@@ -67,7 +67,7 @@ def weigh_calls(results: Tested, scores: pd.Series, test: ChanceTest, *, is_real
         calls = calls._replace(beats_batch=bool(scores["balanced_error"] < level))
     if not is_real:
         return calls._replace(ranks_well=_ranks_well(results, test))
-    errors = pd.Series(results.outcome.losses(answers)).groupby(answers.true).mean()
+    errors = pd.Series(answers.is_wrong).groupby(answers.true).mean()
     calls = calls._replace(missed=results.classes[errors.index[errors >= 0.5]].tolist())
     pairs = combinations(errors.index, 2) if len(results.classes) > 2 else ()
     areas = pd.Series({pair: _pair_auc(results, answers, pair) for pair in pairs}).dropna()
@@ -121,7 +121,7 @@ def scores_by_origin(results: Tested, model: str) -> pd.DataFrame:
 def hard_samples(results: Tested) -> pd.DataFrame:
     """The samples that the verdict's model nearly always gets wrong, the surest first."""
     answers = [results.held_out(name) for name in ranking(results).index]
-    wrong, best = [results.outcome.losses(own) for own in answers], answers[0]
+    wrong, best = [own.is_wrong for own in answers], answers[0]
     tests = {"wrong": wrong[0], "called": best.predicted, "all_models": np.mean(wrong, axis=0)}
     by_sample = pd.DataFrame(tests).groupby(best.row)
     table = by_sample.agg(

@@ -47,11 +47,10 @@ def _over_samples(results: SweepScores, first: str, second: str) -> float:
     """One split, or folds that agree, give the t test no spread. Then the samples are the units,
     as they are for left-out sites.
     """
-    outcome, design, answers = results.outcome, results.design, results.held_out(first)
-    lead = pd.Series(outcome.losses(results.held_out(second)) - outcome.losses(answers))
-    strata = outcome.strata[answers.row]
-    by_fold = lead.groupby([answers.fold, strata]).mean().groupby(level=0).mean()
-    if np.ptp(by_fold.to_numpy()) > 1e-9 and design.sites is None:
+    scores = results.fold_scores.pivot(index="split", columns="model")[results.outcome.main_score]
+    by_fold, design = scores[second] - scores[first], results.design
+    if by_fold.max() - by_fold.min() > 1e-9 and design.sites is None:
         return 1.0
-    by_unit = (lead / np.bincount(strata)[strata]).groupby(design.units[answers.row]).sum()
+    lead = pd.Series(results._contributions(second) - results._contributions(first))
+    by_unit = lead.groupby(design.units[results.held_out(first).row]).sum()
     return sign_flip_p_value(by_unit.to_numpy())

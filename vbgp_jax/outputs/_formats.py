@@ -40,12 +40,17 @@ _CALLS = f"predicted{_by_class('p_')}"
 MODEL = _format("a model file", r'PK\x03\x04.{26}header\.npy.{0,256}\{"kind": "vbgp_jax model"')
 PREDICTIONS = _table(
     "a table from vbgp predict",
-    f"sample,{_CALLS}(,unlike_training)?"
-    r"(,toward,against,log_odds,baseline(,feature_\d+,effect_\d+)*,other_effects)?(,lacking)?",
+    f"sample,({_CALLS}|predicted,low,high|risk,risk_group,horizon,event_free,median_time)"
+    r"(,unlike_training)?"
+    r"((,toward,against,log_odds)?,baseline(,feature_\d+,effect_\d+)*,other_effects)?(,lacking)?",
 )
+CURVES = {
+    ".csv": _table("a table from vbgp predict", r"sample(,event_free_at_[\d.e+-]+)+"),
+    ".png": _format("a picture from vbgp predict", r"\x89PNG.{0,128}Software\0vbgp predict"),
+}
 GENE_TABLE = _table(
     "a table from vbgp describe",
-    f"feature,role(,share)?{_by_class('weight_')}(,low,high)?(,relative_to)?"
+    f"feature,role(,share)?(,weight)?{_by_class('weight_')}(,low,high)?(,relative_to)?"
     "(,prepared_as,if_missing)?(,site_gain,site_shift)?(,training_mean,training_sd)?",
 )
 

@@ -1,5 +1,7 @@
 """What the batch alone predicts, which a model of the measurements has to beat."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
@@ -35,7 +37,7 @@ def batch_alone(
     )
 
 
-def within_batches(answers: HeldOut, batches: np.ndarray) -> HeldOut:
+def within_batches(answers: HeldOut, batches: np.ndarray, weights: Any = 1) -> HeldOut:
     """The answers of a model that is also told the batch, so that betraying it earns nothing.
 
     The log odds get one gain, and a shift for each batch and class, by logistic regression.
@@ -43,7 +45,7 @@ def within_batches(answers: HeldOut, batches: np.ndarray) -> HeldOut:
     batch = pd.factorize(batches[answers.row], use_na_sentinel=False)[0]
     odds = np.log(np.maximum(answers.probabilities, _SMALLEST_PROBABILITY))
     truth = np.eye(odds.shape[1])[answers.true]
-    weights = 1 / np.bincount(answers.row)[answers.row, None]  # Repeats are no new evidence.
+    weights = (weights / np.bincount(answers.row)[answers.row])[:, None]  # Repeats add nothing.
     shape = batch.max() + 1, odds.shape[1]
 
     def log_probabilities(point: np.ndarray) -> np.ndarray:

@@ -16,9 +16,9 @@ from vbgp_jax.scoring._shuffling import (
 )
 
 # The statistics that a verdict can rest on, with the sign that makes each a loss.
-SIGNS = {"balanced_error": 1, "pooled_auc": -1, "within_batch_auc": -1}
+SIGNS = {"balanced_error": 1, "pooled_auc": -1, "within_batch_auc": -1, "rank_correlation": -1}
 _VERY_UNEQUAL = 3
-_N_SHUFFLES = 3999
+N_SHUFFLES = 3999
 # Below the first, a balanced error of 20% is often no better than the best of chance's tries.
 _ENOUGH_SAMPLES, _TRUSTED_SAMPLES = 20, 30
 _BEYOND_DOUBT, _NEAR = 0.005, 0.25
@@ -29,7 +29,7 @@ class ChanceTest(NamedTuple):
 
     Attributes
     ----------
-    statistic : {"balanced_error", "pooled_auc", "within_batch_auc"}
+    statistic : {"balanced_error", "pooled_auc", "within_batch_auc", "rank_correlation"}
     models : list of str
         The models that were tried, the best first.
     observed : float
@@ -100,7 +100,7 @@ def approximate_test(
     rows = np.unique(next(iter(answers.values())).row)
     own = [None if column is None else column[rows] for column in (groups, strata)]
     pools = exchangeable_pools(labels[rows], *own)
-    labellings = np.tile(labels.astype(np.int16), (1 + _N_SHUFFLES, 1))
+    labellings = np.tile(labels.astype(np.int16), (1 + N_SHUFFLES, 1))
     labellings[1:, rows] = shuffle_labels(labellings[1:, rows], pools, np.random.default_rng(0))
 
     statistic = choose_statistic(labels, strata, by_ranking=by_ranking)
@@ -108,19 +108,29 @@ def approximate_test(
         scores = balanced_errors(list(answers.values()), labellings)
     else:
         scores = within_stratum_aucs(list(answers.values()), labellings, strata)
+    return best_against_chance(statistic, list(answers), scores, inflation)._replace(
+        n_unshuffled=count_unshuffled(labellings[:, rows]),
+        n_effective=effective_size(labels[rows], pools),
+    )
+
+
+def best_against_chance(
+    statistic: str, models: list[str], scores: np.ndarray, inflation: float | np.ndarray
+) -> ChanceTest:
+    """From `scores`, (1 + shuffles, models), whose variance is to be inflated. Its counts are 0."""
     sign = SIGNS[statistic]
     observed, null = sign * scores[0], sign * scores[1:]
-    if inflation > 1:
+    if np.any(inflation > 1):
         # A small study's shuffles take few values. The sum of two is smoother to stretch.
         departures = null - null.mean(axis=0)
         null += np.sqrt(inflation / 2) * (departures + np.roll(departures, 1, axis=0)) - departures
     return ChanceTest(
         statistic,
-        np.array(list(answers), object)[np.argsort(observed, kind="stable")].tolist(),
+        np.array(models, object)[np.argsort(observed, kind="stable")].tolist(),
         sign * float(observed.min()),
         sign * null.min(axis=1),
-        count_unshuffled(labellings[:, rows]),
-        effective_size(labels[rows], pools),
+        n_unshuffled=0,
+        n_effective=0,
     )
 
 

@@ -4,33 +4,37 @@ This is the bootstrap of Tsamardinos, Greasidou and Borboudakis (2018). Each dra
 chooses a model from the held-out predictions, and the samples that it left out score that model.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from vbgp_jax.scoring._chance import centred_ranks, within_stratum_aucs
+from vbgp_jax.scoring._chance import centred_ranks
 from vbgp_jax.scoring._metrics import HeldOut
-from vbgp_jax.scoring._scorer import CLASS_RATES, Scorer
 
 _N_DRAWS = 200
 
 
 def without_optimism(
-    scorers: Sequence[Scorer], labels: np.ndarray, strata: np.ndarray | None, statistic: str
-) -> dict[str, float]:
-    """The scores and intervals of the first model, allowing for its choice by the `statistic`."""
+    scorers: Sequence[Any],
+    merits: np.ndarray,
+    labels: np.ndarray,
+    statistic: Callable[[Any], dict[str, float]],
+    signs: Mapping[str, int],
+) -> pd.Series:
+    """The scores of the first `Scorer`, allowing for its choice by a `statistic`.
+
+    `merits`, (models, samples), hold each sample's part in that, with higher as better. Each draw
+    keeps the mix of the `labels`.
+    """
     winner = scorers[0]
     rows = winner.answers.row
-    merits = np.array([_merits(own.answers, strata, statistic, len(labels)) for own in scorers])
 
-    def score(scorer: Scorer, is_kept: np.ndarray) -> pd.Series:
-        answers = scorer.answers.take(is_kept[rows])
-        scores = replace(scorer, answers=answers).overall
-        if statistic not in scores:
-            scores[statistic] = within_stratum_aucs([answers], labels[None], strata).item()
-        return pd.Series(scores)
+    def score(scorer: Any, is_kept: np.ndarray) -> pd.Series:
+        part = replace(scorer, answers=scorer.answers.take(is_kept[rows]))
+        return pd.Series(part.overall | statistic(part))
 
     whole = score(winner, np.ones(len(labels), bool))
     changes = []
@@ -42,14 +46,12 @@ def without_optimism(
             changes.append(score(scorers[chosen], is_left_out) - score(winner, is_left_out))
     change = pd.DataFrame(changes, columns=whole.index).mean().fillna(0)
     # Where the winner is poor in a score that did not choose it, the others' merit is not its own.
-    is_loss = ~(whole.index.str.endswith("auc") | whole.index.isin(CLASS_RATES))
-    fair = whole + np.where(is_loss, change.clip(lower=0), change.clip(upper=0))
-    scores = fair.clip(0, np.where(whole.index == "log_loss", np.inf, 1)).to_dict()
-    return scores | winner.intervals_around(scores)
+    return whole + change.where(change * whole.index.map(signs) > 0, 0)
 
 
-def _merits(answers: HeldOut, strata: np.ndarray | None, statistic: str, size: int) -> np.ndarray:
-    """Each sample's part in the statistic, with higher as better."""
+def class_merits(
+    answers: HeldOut, strata: np.ndarray | None, statistic: str, size: int
+) -> np.ndarray:
     row, true = answers.row, answers.true
     if statistic == "balanced_error":
         return np.bincount(row, (answers.predicted == true) / np.bincount(true)[true], size)

@@ -14,11 +14,11 @@ from vbgp_jax.scoring._intervals import Curve, Estimate
 from vbgp_jax.scoring._metrics import HeldOut, losses
 from vbgp_jax.scoring._operating import positive_keys
 from vbgp_jax.scoring._positive import stated_positive
-from vbgp_jax.scoring._scorer import Scorer
+from vbgp_jax.scoring._scorer import ClassScorer
 
 
 @dataclass(frozen=True, eq=False)
-class FixedScorer(Scorer):
+class FixedScorer(ClassScorer):
     """Its intervals are those of `_intervals`, in which a group of samples is one unit."""
 
     @cached_property

@@ -13,6 +13,9 @@ class HeldOut(NamedTuple):
 
     `fold` is the split's number, and `row` the sample's place in the table. Labels are class
     numbers. `scores` has a column a class: probabilities, else decision values, else NaN.
+
+    For numbers and survival, `true` counts the distinct outcomes, and `predicted` means nothing.
+    The `scores` are then the prediction and its SD, or the risk and the probability of no event.
     """
 
     fold: np.ndarray
@@ -34,6 +37,10 @@ class HeldOut(NamedTuple):
             scores=np.column_stack([-keys, keys]),
             has_probabilities=np.zeros(len(keys), bool),
         )
+
+    @property
+    def is_wrong(self) -> np.ndarray:
+        return self.predicted != self.true
 
     @property
     def probabilities(self) -> np.ndarray:

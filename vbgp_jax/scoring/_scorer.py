@@ -1,8 +1,9 @@
-"""The one scorer: from a model's answers to its scores and their intervals."""
+"""From a model's answers to its scores and their intervals."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
@@ -17,14 +18,37 @@ CLASS_RATES = ["sensitivity", "specificity"]
 WITH_INTERVALS = ["error", "balanced_error", "auc", *CLASS_RATES]
 
 
-@dataclass(frozen=True, eq=False)
-class Scorer:
+class Scorer(Protocol):
     """Scores of answers from `n_folds` fits. A fold without answers has NaN scores.
 
     Samples that share a value of `groups` count as one in the intervals. `test_to_train` is the
     ratio of the folds' sizes, which says how far their training sets overlap. If the folds are
     sites, the intervals are for those sites, so the differences between them do not count.
     """
+
+    @property
+    def answers(self) -> HeldOut: ...
+
+    @property
+    def by_fold(self) -> dict[str, np.ndarray]: ...
+
+    @property
+    def overall(self) -> dict[str, float]: ...
+
+    @property
+    def intervals(self) -> dict[str, float]: ...
+
+    @property
+    def calibration(self) -> dict[str, float]: ...
+
+    def fold_values(self, name: str) -> np.ndarray: ...
+
+    def n_units(self) -> float: ...
+
+
+@dataclass(frozen=True, eq=False)
+class ClassScorer:
+    """The `Scorer` of a classifier."""
 
     answers: HeldOut
     positive: int | None
@@ -62,6 +86,11 @@ class Scorer:
             bounds[f"{name}_low"], bounds[f"{name}_high"] = interval
         return bounds
 
+    @property
+    def calibration(self) -> dict[str, float]:
+        """Only one fixed model has a slope and an intercept."""
+        return {}
+
     def predictive(self, prevalence: float | None = None) -> dict[str, float]:
         """PPV and NPV with their intervals, at the samples' own `prevalence` unless it is given."""
         if prevalence is None:
@@ -88,9 +117,9 @@ class Scorer:
         if name in CLASS_RATES:
             units = units[(true == self.positive) == (name == "sensitivity")]
         if name not in ("balanced_error", "auc"):
-            return _worth(units)
-        sizes = np.array([_worth(units[true == label]) for label in np.unique(true)])
-        return min(_worth(units), balanced_size(sizes))
+            return n_independent(units)
+        sizes = np.array([n_independent(units[true == label]) for label in np.unique(true)])
+        return min(n_independent(units), balanced_size(sizes))
 
     def _measure(self, pools: np.ndarray, n_pools: int) -> dict[str, np.ndarray]:
         rates = np.full((n_pools, 2), np.nan)
@@ -102,6 +131,6 @@ class Scorer:
         return measure(self.answers, pools, n_pools) | class_rates
 
 
-def _worth(units: np.ndarray) -> float:
+def n_independent(units: np.ndarray) -> float:
     """Their number if they are equal. Large ones sway a mean, so unequal ones are worth fewer."""
     return len(units) / typical_size(units) if len(units) else 0

@@ -8,7 +8,10 @@ import pandas as pd
 
 
 class Pool(NamedTuple):
-    """Units, each some `rows` that share a label, which may trade labels with one another."""
+    """Units, each some `rows` that share a label, which may trade labels with one another.
+
+    If `first_rows` is a table, each of its rows is a group of units, and the groups trade whole.
+    """
 
     rows: np.ndarray
     unit_of_row: np.ndarray
@@ -20,6 +23,8 @@ def exchangeable_pools(
     groups: np.ndarray | None = None,
     strata: np.ndarray | None = None,
     sides: np.ndarray | None = None,
+    *,
+    whole_groups: bool = False,
 ) -> list[Pool]:
     """Groups with one label trade whole; in any other group, the classes trade among themselves.
 
@@ -28,34 +33,48 @@ def exchangeable_pools(
     Only units of the same `strata` may trade. Fixed splits are given as `sides`, a row of flags for
     each sample. Then units must also be of one size and always lie on the same side, which keeps
     every fold's class counts.
+
+    With `whole_groups`, groups that have equally many labels also trade whole. Otherwise a number
+    that hardly changes between a patient's visits would hardly be shuffled.
     """
     n_samples = len(labels)
     strata = np.zeros(n_samples, int) if strata is None else strata
-    groups = np.arange(n_samples) if groups is None else _part_by_strata(labels, groups, strata)
+    if groups is None:
+        groups = np.arange(n_samples)
+    elif not whole_groups:
+        groups = _part_by_strata(labels, groups, strata)
     sides = np.zeros((n_samples, 0), bool) if sides is None else sides
 
-    pools = defaultdict(list)
+    pools, alike = defaultdict(list), defaultdict(list)
     for group in np.unique(groups):
         rows = np.flatnonzero(groups == group)
         classes = np.unique(labels[rows])
         owner = group if len(classes) > 1 else None
-        for unit in (rows[labels[rows] == label] for label in classes):
-            pools[owner, frozenset(strata[unit]), sides[unit].tobytes()].append(unit)
+        units = [rows[labels[rows] == label] for label in classes]
+        keys = [(tuple(sorted(set(strata[unit]))), sides[unit].tobytes()) for unit in units]
+        for key, unit in zip(keys, units, strict=True):
+            pools[owner, key].append(unit)
+        if whole_groups and owner is not None:
+            order = sorted(range(len(units)), key=keys.__getitem__)
+            alike[tuple(sorted(keys))] += [units[place] for place in order]
     return [
-        Pool(
-            np.concatenate(units),
-            np.arange(len(units)).repeat([len(rows) for rows in units]),
-            np.array([rows[0] for rows in units]),
-        )
-        for units in pools.values()
-        if len({labels[rows[0]] for rows in units}) > 1
+        *(_pool(units) for units in pools.values() if len({labels[own[0]] for own in units}) > 1),
+        *(_pool(units, len(keys)) for keys, units in alike.items() if len(units) > len(keys)),
     ]
+
+
+def _pool(units: list[np.ndarray], *group_size: int) -> Pool:
+    return Pool(
+        np.concatenate(units),
+        np.arange(len(units)).repeat([len(rows) for rows in units]),
+        np.reshape([rows[0] for rows in units], (-1, *group_size)),
+    )
 
 
 def keep_units_whole(labellings: np.ndarray, pools: list[Pool]) -> bool:
     """Whether each of these labellings could have come from `shuffle_labels`."""
     return all(
-        np.array_equal(labellings[:, rows], labellings[:, first_rows[unit_of_row]])
+        np.array_equal(labellings[:, rows], labellings[:, first_rows.ravel()[unit_of_row]])
         for rows, unit_of_row, first_rows in pools
     )
 
@@ -64,7 +83,9 @@ def shuffle_labels(labels: np.ndarray, pools: list[Pool], rng: np.random.Generat
     """Shuffle one labelling, or each row of a table of them."""
     shuffled = labels.copy()
     for rows, unit_of_row, first_rows in pools:
-        shuffled[..., rows] = rng.permuted(labels[..., first_rows], axis=-1)[..., unit_of_row]
+        places = np.broadcast_to(np.arange(len(first_rows)), (*labels.shape[:-1], len(first_rows)))
+        sources = first_rows[rng.permuted(places, axis=-1)].reshape(*labels.shape[:-1], -1)
+        shuffled[..., rows] = np.take_along_axis(shuffled, sources, axis=-1)[..., unit_of_row]
     return shuffled
 
 

@@ -9,8 +9,20 @@ from vbgp_jax.scoring._chance import (
     variance_inflation,
     within_stratum_aucs,
 )
-from vbgp_jax.scoring._choice import without_optimism
+from vbgp_jax.scoring._choice import class_merits, without_optimism
+from vbgp_jax.scoring._correlation import (
+    CORRELATION,
+    centred_standings,
+    correlation_terms,
+    correlation_test,
+)
 from vbgp_jax.scoring._fixed import FixedScorer
+from vbgp_jax.scoring._forecasts import (
+    ForecastScorer,
+    NumberScorer,
+    TimeScorer,
+    prediction_interval,
+)
 from vbgp_jax.scoring._inference import (
     LEVEL,
     holm,
@@ -30,7 +42,7 @@ from vbgp_jax.scoring._operating import (
 )
 from vbgp_jax.scoring._positive import stated_positive
 from vbgp_jax.scoring._predictive import predictive_values
-from vbgp_jax.scoring._scorer import CLASS_RATES, SCORES, Scorer
+from vbgp_jax.scoring._scorer import CLASS_RATES, SCORES, ClassScorer, Scorer
 from vbgp_jax.scoring._shuffling import (
     Pool,
     combine,
@@ -39,3 +51,4 @@ from vbgp_jax.scoring._shuffling import (
     keep_units_whole,
     shuffle_labels,
 )
+from vbgp_jax.scoring._survival import event_free, status_at

@@ -10,9 +10,10 @@ import pandas as pd
 from sklearn.utils.multiclass import check_classification_targets
 
 from vbgp_jax.internal.messages import count, listing, near_match, quoted
+from vbgp_jax.internal.protocol import to_members
 from vbgp_jax.scoring import ChanceTest, HeldOut
 from vbgp_jax.scoring import internal as scoring
-from vbgp_jax.scoring.internal import Aim, Pool, Scorer
+from vbgp_jax.scoring.internal import Aim, ClassScorer, Pool
 from vbgp_jax.studies._design import Design
 from vbgp_jax.studies._outcome import Outcome
 
@@ -25,9 +26,11 @@ class Classes(Outcome):
     aim: Aim | None = None
     guessed: int | None = None  # the positive class of a store that does not say it was stated
 
+    kind: ClassVar = "classes"
     scores: ClassVar = scoring.SCORES
     tested: ClassVar = "error", "balanced_error", "auc"
     tie_breakers: ClassVar = "balanced_error", "auc"
+    gain_scores: ClassVar = "log_loss", "balanced_error", "auc"
     signs: ClassVar = dict.fromkeys(scores, 1) | {"auc": -1} | scoring.SIGNS
 
     @classmethod
@@ -95,6 +98,13 @@ class Classes(Outcome):
         return {"positive_was_named": self.stated is not None} | point
 
     @property
+    def in_words(self) -> str:
+        return ", ".join(f"{label}: {size:,}" for label, size in self.sizes.items())
+
+    def columns(self, codes: np.ndarray) -> dict[str, np.ndarray]:
+        return {"label": self.levels[codes]}
+
+    @property
     def strata(self) -> np.ndarray:
         return self.codes
 
@@ -123,6 +133,9 @@ class Classes(Outcome):
             )
         warnings.warn(f"{cause}. When it is left out, those samples are all missed.", stacklevel=6)
 
+    def can_teach(self, codes: np.ndarray) -> np.ndarray:
+        return to_members(codes, self.width).all(axis=1)
+
     def pools(self, design: Design, sides: np.ndarray | None = None) -> list[Pool]:
         return scoring.exchangeable_pools(self.codes, design.groups, design.strata, sides)
 
@@ -130,7 +143,7 @@ class Classes(Outcome):
     def width(self) -> int:
         return len(self.levels)
 
-    def ask(self, model: Any, X: Any) -> tuple[np.ndarray, np.ndarray, bool]:
+    def ask(self, model: Any, X: Any, trained: Any = None) -> tuple[np.ndarray, np.ndarray, bool]:
         return ask_classifier(model, X, self.levels)
 
     def tabulate(self, answers: HeldOut) -> dict[str, np.ndarray]:
@@ -140,16 +153,16 @@ class Classes(Outcome):
 
     def scorer(
         self, answers: HeldOut, design: Design, n_folds: int, test_to_train: float
-    ) -> Scorer:
+    ) -> ClassScorer:
         folds = n_folds, test_to_train, design.sites is not None
-        return Scorer(answers, self.positive, design.groups, *folds)
+        return ClassScorer(answers, self.positive, design.groups, *folds)
 
-    def summarise(self, scorer: Scorer) -> dict[str, float]:
+    def summarise(self, scorer: ClassScorer) -> dict[str, float]:
         prevalence = None if self.aim is None else self.aim.prevalence
         n_areas = {"auc_splits": int(np.count_nonzero(~np.isnan(scorer.by_fold["auc"])))}
         return scorer.overall | scorer.intervals | scorer.predictive(prevalence) | n_areas
 
-    def guesses(self, like: Scorer, train: np.ndarray, design: Design) -> dict[str, Any]:
+    def guesses(self, like: ClassScorer, train: np.ndarray, design: Design) -> dict[str, Any]:
         true = like.answers.true
         columns = {
             "positive": self.positive_label,
@@ -164,11 +177,12 @@ class Classes(Outcome):
     def chance(self, score: str, answers: HeldOut) -> float:
         return 1 - 1 / len(np.unique(answers.true)) if score == self.main_score else 0.5
 
-    def losses(self, answers: HeldOut) -> np.ndarray:
-        return (answers.predicted != answers.true).astype(int)
+    def contributions(self, scorer: ClassScorer) -> np.ndarray:
+        true = scorer.answers.true
+        return scorer.answers.is_wrong / np.bincount(true)[true] / len(np.unique(true))
 
-    def within(self, answers: HeldOut, batches: np.ndarray) -> HeldOut:
-        return scoring.within_batches(answers, batches)
+    def within(self, scorer: ClassScorer, batches: np.ndarray) -> ClassScorer:
+        return replace(scorer, answers=scoring.within_batches(scorer.answers, batches))
 
     def statistic(self, design: Design) -> str:
         return scoring.choose_statistic(self.codes, design.strata, by_ranking=self.aim is not None)
@@ -203,8 +217,21 @@ class Classes(Outcome):
     def worth(self, design: Design) -> float:
         return scoring.effective_size(self.codes, self.pools(design))
 
-    def after_choosing(self, scorers: Sequence[Scorer], design: Design) -> dict[str, float]:
-        fair = scoring.without_optimism(scorers, self.codes, design.strata, self.statistic(design))
+    def after_choosing(self, scorers: Sequence[ClassScorer], design: Design) -> dict[str, float]:
+        name, strata, labels = self.statistic(design), design.strata, self.codes
+        merits = [scoring.class_merits(own.answers, strata, name, len(labels)) for own in scorers]
+
+        def statistic(scorer: ClassScorer) -> dict[str, float]:
+            if name in self.scores:
+                return {}
+            return {
+                name: scoring.within_stratum_aucs([scorer.answers], labels[None], strata).item()
+            }
+
+        signs = self.signs | dict.fromkeys(scoring.CLASS_RATES, -1)
+        scores = scoring.without_optimism(scorers, np.array(merits), labels, statistic, signs)
+        fair = scores.clip(0, np.where(scores.index == "log_loss", np.inf, 1)).to_dict()
+        fair |= scorers[0].intervals_around(fair)
         return fair | scoring.predictive_values(fair, self.summarise(scorers[0])["prevalence"])
 
 

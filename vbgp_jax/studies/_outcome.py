@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from vbgp_jax.internal.outcomes import Kind
 from vbgp_jax.scoring import ChanceTest, HeldOut
 from vbgp_jax.scoring.internal import Pool, Scorer
 from vbgp_jax.studies._design import Design
@@ -24,10 +25,13 @@ class Outcome(ABC):
 
     # The sign that makes each score a loss. The `scores` exist in every fold, and the `tested` ones
     # get permutation tests. Models whose statistics tie are ranked by the `tie_breakers`.
+    # What an input adds is given in the `gain_scores`, of which the first decides.
+    kind: ClassVar[Kind]
     signs: ClassVar[Mapping[str, int]]
     scores: ClassVar[Sequence[str]]
     tested: ClassVar[Sequence[str]]
     tie_breakers: ClassVar[Sequence[str]]
+    gain_scores: ClassVar[Sequence[str]]
 
     @property
     def values(self) -> np.ndarray:
@@ -48,6 +52,15 @@ class Outcome(ABC):
     def details(self) -> dict[str, Any]:
         """What a store keeps of it, besides the levels and the codes."""
 
+    @property
+    @abstractmethod
+    def in_words(self) -> str:
+        """A few that sum up the samples' outcomes."""
+
+    @abstractmethod
+    def columns(self, codes: np.ndarray) -> dict[str, np.ndarray]:
+        """These outcomes, for a table of samples."""
+
     # Planning the folds
 
     @property
@@ -64,6 +77,10 @@ class Outcome(ABC):
         """Raise ValueError if the other sites leave nothing to learn."""
 
     @abstractmethod
+    def can_teach(self, codes: np.ndarray) -> np.ndarray:
+        """For each row of training samples' codes, padded with -1, whether a bundle may fit it."""
+
+    @abstractmethod
     def pools(self, design: Design, sides: np.ndarray | None = None) -> list[Pool]:
         """The units that a shuffle may exchange. Fixed splits are given as `sides`."""
 
@@ -75,8 +92,11 @@ class Outcome(ABC):
         """How many scores a prediction has."""
 
     @abstractmethod
-    def ask(self, model: Any, X: Any) -> tuple[np.ndarray, np.ndarray, bool]:
-        """The `predicted`, `scores` and `has_probabilities` of a `HeldOut`, for the rows X."""
+    def ask(self, model: Any, X: Any, trained: Any = None) -> tuple[np.ndarray, np.ndarray, bool]:
+        """The `predicted`, `scores` and `has_probabilities` of a `HeldOut`, for the rows X.
+
+        The rows that it was `trained` on tell what the scale of another library's model means.
+        """
 
     @abstractmethod
     def tabulate(self, answers: HeldOut) -> dict[str, np.ndarray]:
@@ -90,11 +110,11 @@ class Outcome(ABC):
     ) -> Scorer: ...
 
     @abstractmethod
-    def summarise(self, scorer: Scorer) -> dict[str, float]:
+    def summarise(self, scorer: Any) -> dict[str, float]:
         """A model's row of a summary."""
 
     @abstractmethod
-    def guesses(self, like: Scorer, train: np.ndarray, design: Design) -> dict[str, Any]:
+    def guesses(self, like: Any, train: np.ndarray, design: Design) -> dict[str, Any]:
         """The columns of a summary that no model changes: what needs no measurements."""
 
     @abstractmethod
@@ -102,12 +122,12 @@ class Outcome(ABC):
         """The `main_score` or the statistic of any guess at these rows."""
 
     @abstractmethod
-    def losses(self, answers: HeldOut) -> np.ndarray:
-        """Of each answer. The `main_score` is the mean of their means in the `strata`."""
+    def contributions(self, scorer: Any) -> np.ndarray:
+        """Each answer's to the `main_score`. They are independent between the units."""
 
     @abstractmethod
-    def within(self, answers: HeldOut, batches: np.ndarray) -> HeldOut:
-        """The answers of a model that is also told each sample's batch."""
+    def within(self, scorer: Any, batches: np.ndarray) -> Scorer:
+        """That of a model that is also told each sample's batch."""
 
     # Testing
 
@@ -136,5 +156,5 @@ class Outcome(ABC):
         """How many independent samples a test rests on."""
 
     @abstractmethod
-    def after_choosing(self, scorers: Sequence[Scorer], design: Design) -> dict[str, float]:
+    def after_choosing(self, scorers: Sequence[Any], design: Design) -> dict[str, float]:
         """The first model's scores, corrected for its being chosen from all these."""

@@ -62,6 +62,8 @@ class Study(Generic[Kind]):
         if values.dtype == object:
             values = pd.util.hash_pandas_object(pd.DataFrame(self.X), index=False).to_numpy()
         digest.update(np.ascontiguousarray(values).data)
+        if outcome.kind != "classes":  # What is stored of a fit depends on the horizon.
+            digest.update(repr((outcome.kind, outcome.details.get("horizon"))).encode())
         if design.weights is not None:
             digest.update(design.weights.tobytes())
         return digest.hexdigest()

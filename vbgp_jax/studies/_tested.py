@@ -27,7 +27,7 @@ class Tested(ABC):
         self, models: list[str], features: pd.Index, outcome: Outcome, design: Design
     ) -> None:
         self.models, self.features, self.outcome, self.design = models, features, outcome, design
-        self.classes = outcome.levels
+        self.classes = outcome.levels if isinstance(outcome, Classes) else np.empty(0)
         self.positive = outcome.positive_label if isinstance(outcome, Classes) else None
 
     @abstractmethod

@@ -42,9 +42,9 @@ def with_smaller_folds(plan: Plan) -> Plan:
             used.append(share)
         elif asked is not True or share == _SHARES[-1]:
             raise ValueError(
-                f"With {share:.0%} of the training samples, a class would have fewer than "
-                f"{_FEWEST_OF_A_CLASS} independent ones. Leave out the learning curve, that share "
-                "or the smallest class."
+                f"With {share:.0%} of the training samples, a class or a band of the outcome "
+                f"would have fewer than {_FEWEST_OF_A_CLASS} independent ones. Leave out the "
+                "learning curve, that share or the smallest class."
             )
     return replace(plan, spec=replace(plan.spec, learning_curve=used), asides=asides)
 

@@ -18,7 +18,7 @@ from vbgp_jax.internal.columns import take_rows
 from vbgp_jax.internal.protocol import inherited_traits, own_traits, steps_of
 from vbgp_jax.preparation.internal import PreparingStep
 from vbgp_jax.scoring.internal import Aim
-from vbgp_jax.studies.internal import Classes, Design, Study
+from vbgp_jax.studies.internal import Classes, Design, Study, refuse_for
 from vbgp_jax.sweeps._plan import Folds
 from vbgp_jax.sweeps._splits import RepeatedStratifiedGroupKFold, seeded_splitter, uses_groups
 
@@ -52,13 +52,13 @@ def name_models(models: Any) -> dict[str, Any]:
     """Unfitted copies of one estimator or a dict of them, by name."""
     named = dict(models) if isinstance(models, Mapping) else {models.__class__.__name__: models}
     if not named:
-        raise ValueError("There are no models. Pass a classifier, or a dict of them.")
+        raise ValueError("There are no models. Pass an estimator, or a dict of them.")
     for name, model in named.items():
         if not isinstance(name, str):
             raise ValueError(f"Models must be named by strings, not by {name!r}.")
         if isinstance(model, type) or not (hasattr(model, "fit") and _will_predict(model)):
             raise ValueError(
-                f"Model {name!r} must be an instance of a scikit-learn classifier, not {model!r}. "
+                f"Model {name!r} must be an instance of a scikit-learn estimator, not {model!r}. "
                 "Pass several as a dict of them."
             )
     return {name: own_copy(model) for name, model in named.items()}
@@ -139,8 +139,11 @@ def takes_weights(model: Any) -> bool:
     return has_fit_parameter(last_step(model)[1], "sample_weight")
 
 
-def aimed(study: Study, models: Iterable[Any], positive: Any, aim: Aim) -> Study[Classes]:
+def aimed(study: Study, models: Iterable[Any], positive: Any, aim: Aim) -> Study:
     """With the class to detect, and what is asked of these models' test for it."""
+    if not isinstance(study.outcome, Classes):
+        refuse_for(study.outcome.kind, positive=positive, **aim._asdict())
+        return study
     weights = [
         study.design.weights,
         *(getattr(last_step(m)[1], "class_weight", None) for m in models),

@@ -239,7 +239,8 @@ def _pools(study: Study, fixed: Splits | None) -> list[Pool]:
     if fixed is None:
         return outcome.pools(design)
     sides = to_members(_rows.concatenate([fixed.train, fixed.test]), design.n_samples).T
-    n_free = sum(len(pool.rows) for pool in outcome.pools(design.without_origins(), sides))
+    free = outcome.pools(design.without_origins(), sides)
+    n_free = len({row for pool in free for row in pool.rows.tolist()})
     # Sites of one class pin their labels too, but that is the design, which the verdict weighs.
     if design.sites is None and n_free < sides.any(axis=1).sum() / 2:
         raise PinnedLabelsError(

@@ -47,11 +47,13 @@ class SweepScores(Tested):
     def samples(self) -> pd.DataFrame:
         """A row for each sample, with its ``label`` and any ``group``, ``batch`` and ``site``.
 
+        In place of the label, it may have a ``response``, or a ``time`` and an ``event``.
         ``has_copy`` marks the samples that are identical to one outside their group.
         """
         plan, groups = self._plan, self.design.groups
         has_copy = np.isin(np.arange(len(plan.samples)), plan.identical_rows)
-        columns = {"label": self.outcome.values} | ({} if groups is None else {"group": groups})
+        columns = self.outcome.columns(self.outcome.codes)
+        columns |= {} if groups is None else {"group": groups}
         return pd.DataFrame(columns | self.design.origins | {"has_copy": has_copy}, plan.samples)
 
     @cached_property
@@ -86,6 +88,13 @@ class SweepScores(Tested):
         - ``true``, ``predicted``: the sample's class, and the class that the model called.
         - ``p_<class>``: the probability of each class, or NaN if the model gives none.
         - ``batch``, ``site``: the sample's, if the sweep had batches or left sites out.
+
+        For numbers, ``true`` and ``predicted`` are followed by ``low`` and ``high``, the 90%
+        prediction interval. For survival, ``time`` and ``event`` are followed by these:
+
+        - ``risk``: higher means earlier, and 0 is the median of that split's training samples.
+        - ``risk_group``: "high" if the risk is above 0, and otherwise "low".
+        - ``event_free``: the probability of having no event by the horizon.
         """
         parts = [self.held_out(name) for name in self.models]
         answers = HeldOut(*map(np.concatenate, zip(*parts, strict=True)))
@@ -98,7 +107,7 @@ class SweepScores(Tested):
 
     @cached_property
     def fold_scores(self) -> pd.DataFrame:
-        """The error, balanced_error, auc, log_loss and brier of each model in each split."""
+        """The main scores of each model in each split. They are the metrics of `compare`."""
         n_splits = len(self._observed)
         done = np.array([fits.done[:n_splits] for fits in self._fits.values()])
         model, fold = np.nonzero(done)
@@ -170,12 +179,32 @@ class SweepScores(Tested):
         - ``<score>_p_adjusted``: the same, allowing for the number of models, which the primary
           model need not. Quote this one.
 
+        For numbers, the scores are these instead:
+
+        - ``r2``: the share of the variance that the predictions explain. The mean gives 0.
+        - ``mae``, ``rmse``: the mean absolute error, and the root of the mean squared error.
+        - ``guess_mae``: the mean absolute error of always guessing the mean.
+        - ``bias``: the mean of the predictions minus the truth.
+        - ``coverage``: the share of the true values that lie in their 90% prediction intervals.
+
+        For survival, they are these:
+
+        - ``concordance``: Harrell's C, over the pairs within a fold. Guessing gives 0.5.
+        - ``brier``: the mean squared error of the probabilities at the ``horizon``, weighted for
+          censoring.
+        - ``brier_skill``: the share that this is below the Brier score of the Kaplan-Meier curve.
+        - ``event_free``, ``predicted_event_free``: the Kaplan-Meier share with no event by the
+          horizon, and the mean of the predictions of that.
+
+        Both have ``rank_correlation``, which the verdict tests. It is between the predictions and
+        the outcome, within any batches or sites, and it allows for censoring.
+
         A model that failed in any split of the true labels has NaN scores, since the other splits
         could flatter it. So could choosing the best row: quote that model's scores from `headline`.
         """
         return self._summary.copy()
 
-    def compare(self, *, metric: str = "error", against: str | None = None) -> pd.DataFrame:
+    def compare(self, *, metric: str | None = None, against: str | None = None) -> pd.DataFrame:
         """A row for each pair of models, from the differences of their scores split by split.
 
         - ``model_a``, ``model_b``: the pair.
@@ -189,12 +218,13 @@ class SweepScores(Tested):
 
         Parameters
         ----------
-        metric : {"error", "balanced_error", "auc", "log_loss", "brier"}
+        metric : name or None
+            One of the scores in `fold_scores`. None is "error", "r2" or "concordance".
         against : name or None
             Compare only this model, as ``model_a``, with each other that is no part of a model.
             Fewer pairs need less adjustment.
         """
-        test = self._paired_test(metric, self._scorers)
+        test = self._paired_test(metric or self.outcome.scores[0], self._scorers)
         pairs = list(itertools.combinations(self.models, 2))
         if against is not None:
             skipped = {self._known(against), *self.spec.parts}
@@ -208,7 +238,7 @@ class SweepScores(Tested):
         )
 
     def added_value(
-        self, *, metric: str = "log_loss", within: ArrayLike | None = None
+        self, *, metric: str | None = None, within: ArrayLike | None = None
     ) -> pd.DataFrame:
         """What each block and the covariates add to the rest, if the sweep had ``parts=True``.
 
@@ -224,15 +254,17 @@ class SweepScores(Tested):
 
         Parameters
         ----------
-        metric : {"log_loss", "brier", "error", "balanced_error", "auc"}
+        metric : name or None
+            One of the scores in `fold_scores`. None is "log_loss", "r2" or "concordance".
         within : a value for each sample, or None
             Allow for this too, as for the batch.
         """
         parts, scorers = self.spec.families, dict(self._scorers)
+        metric = metric or self.outcome.gain_scores[0]
         given = None if within is None else self._per_sample(within, "within")
         if (batches := combine(self._plan.design.batches, given)) is not None:
             for name in {*parts, *self.spec.parts}.intersection(self.finished):
-                scorers[name] = self._plan.scorer(self.outcome.within(self.held_out(name), batches))
+                scorers[name] = self.outcome.within(scorers[name], batches)
 
         def score(name: str) -> float:
             return scorers[name].overall[metric] if name in self.finished else np.nan
@@ -284,7 +316,7 @@ class SweepScores(Tested):
     def _ranked(self, model: str) -> pd.DataFrame:
         return among_measurements(self._fits[model].ranking, self._is_covariate)
 
-    def learning_curve(self, *, metric: str = "balanced_error") -> pd.DataFrame:
+    def learning_curve(self, *, metric: str | None = None) -> pd.DataFrame:
         """A row for each model and training size, if the sweep had a ``learning_curve``.
 
         - ``model``, ``share``: the model, and the share of each training set that it was given.
@@ -296,9 +328,11 @@ class SweepScores(Tested):
 
         Parameters
         ----------
-        metric : {"balanced_error", "error", "auc", "log_loss", "brier"}
-            The score in which the gain is measured.
+        metric : name or None
+            The score in which the gain is measured. None is "balanced_error", "r2" or
+            "concordance".
         """
+        metric = metric or self.outcome.main_score
         check_choice("metric", metric, self.outcome.scores)
         return learning_curve(*self._record, metric)
 
@@ -308,6 +342,9 @@ class SweepScores(Tested):
         The scores are for the training samples' mix of classes, whatever the `prevalence`.
         """
         return self._fits[self._known(model)].held_out(self._observed)
+
+    def _contributions(self, model: str) -> np.ndarray:
+        return self.outcome.contributions(self._scorers[model])
 
     def permutation_test(self) -> ChanceTest | None:
         """The verdict's test on the sweep's ``permutations``, or else the short test, or None."""
@@ -410,7 +447,7 @@ class SweepScores(Tested):
     def _score_part(self, answers: HeldOut) -> dict[str, float]:
         folds, numbers = np.unique(answers.fold, return_inverse=True)
         scorer = self._plan.scorer(answers._replace(fold=numbers), len(folds))
-        return scorer.overall | scorer.intervals
+        return scorer.overall | scorer.intervals | scorer.calibration
 
     def _places(self, models: np.ndarray, numbers: np.ndarray) -> pd.DataFrame:
         columns = {name: column.to_numpy()[numbers] for name, column in self.splits.items()}

@@ -19,7 +19,7 @@ from sklearn.utils import check_consistent_length, check_random_state
 
 from vbgp_jax.internal.checks import check_count, require
 from vbgp_jax.internal.protocol import to_members
-from vbgp_jax.studies.internal import Study
+from vbgp_jax.studies.internal import Study, evident_kind, outcome_of
 from vbgp_jax.sweeps import _rows
 from vbgp_jax.sweeps._dealing import deal_groups, deal_samples
 from vbgp_jax.sweeps._sites import splits_by_site
@@ -40,6 +40,8 @@ class RepeatedStratifiedGroupKFold(BaseCrossValidator):
     Without groups, the splits are those of scikit-learn's `RepeatedStratifiedKFold`. With them,
     the groups are dealt in random order, each to the fold that is shortest of its classes.
     (`StratifiedGroupKFold` deals them by size, so its repeats can all be the same.)
+
+    Numbers are stratified by bands of their size, and survival times by their events.
 
     Parameters
     ----------
@@ -67,6 +69,8 @@ class RepeatedStratifiedGroupKFold(BaseCrossValidator):
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield the train and test rows of each split."""
         rng = check_random_state(self.random_state)
+        if y is not None and evident_kind(y := np.asarray(y)) != "classes":
+            y = outcome_of(y).strata
         if groups is None:
             folds = StratifiedKFold(self.n_splits, shuffle=True, random_state=rng)
             for _ in range(self.n_repeats):
@@ -141,7 +145,8 @@ def draw_splits(cv: Any, study: Study, labels: np.ndarray) -> Splits:
     else:
         is_known = type(cv).__module__.startswith("sklearn.")
         groups = None if is_known and not uses_groups(cv) else study.design.groups
-        splits = _gather(cv.split(study.X, outcome.values, groups), len(labels))
+        y = outcome.strata if isinstance(cv, _STRATIFIED) else outcome.values
+        splits = _gather(cv.split(study.X, y, groups), len(labels))
     _check_sides(splits, study)
     return splits
 

@@ -14,11 +14,12 @@ import numpy as np
 import pandas as pd
 
 from vbgp_jax.internal.archive import DamagedFileError, read_archive, write_archive
+from vbgp_jax.internal.outcomes import SURVIVAL
 from vbgp_jax.internal.versions import __version__
 from vbgp_jax.internal.writing import PARTIAL
 from vbgp_jax.scoring import ChanceTest
 from vbgp_jax.scoring.internal import Aim, stated_positive
-from vbgp_jax.studies.internal import Classes, ColumnRoles, Design, Outcome
+from vbgp_jax.studies.internal import Classes, ColumnRoles, Design, Numbers, Outcome, Times
 from vbgp_jax.sweeps import _rows
 from vbgp_jax.sweeps._fits import Fits
 from vbgp_jax.sweeps._plan import UNALIGNED, Folds, LookAlikes, Plan, site_numbers
@@ -224,7 +225,13 @@ def _as_plan(header: dict, arrays: dict[str, np.ndarray]) -> Plan:
 
 
 def _as_outcome(header: dict, codes: np.ndarray) -> Outcome:
-    classes, details, positive = np.array(header["classes"]), header["details"], header["positive"]
+    levels, details, positive = header["classes"], header["details"], header["positive"]
+    if details.get("kind") == "numbers":
+        return Numbers(np.array(levels, float), codes, details["outcome"])
+    if details.get("kind") == "survival":
+        levels = np.array(list(map(tuple, levels)), SURVIVAL)
+        return Times(levels, codes, details["outcome"], details["horizon"])
+    classes = np.array(levels)
     aim = Aim(**details["operating_point"]) if "operating_point" in details else None
     stated = positive if details.get("positive_was_named") else stated_positive(None, classes)
     return Classes(classes, codes, stated if stated == positive else None, aim, positive)

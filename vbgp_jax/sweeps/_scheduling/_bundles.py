@@ -21,7 +21,6 @@ from vbgp_jax.internal.protocol import (
     inner_classifier,
     own_traits,
     steps_of,
-    to_members,
 )
 from vbgp_jax.preparation.internal import SweepTable, as_flags, column_blocks, settled
 from vbgp_jax.studies.internal import Study
@@ -71,11 +70,11 @@ def fit_bundled(workspace: Workspace, job: Job, fits: list[Fits]) -> None:
     parts, study, folds = _take_apart(*job.models.values()), workspace.study, job.folds
     if parts is None:
         return
-    n_classes = study.outcome.width
-    numbers = np.flatnonzero(to_members(folds.train_labels, n_classes).all(axis=1))
+    numbers = np.flatnonzero(study.outcome.can_teach(folds.train_labels))
     suits_table = len(numbers) and not (parts.head and folds.repeats_a_row)
     table = parts.table(workspace) if suits_table else None
-    if folds.are_aligned and not (table and _are_alike(parts.head, study, table)):
+    can_align = study.outcome.kind == "classes"  # Only their aligning is compiled.
+    if folds.are_aligned and not (can_align and table and _are_alike(parts.head, study, table)):
         return
     if table is None:
         for start in range(0, len(numbers) if parts.head else 0, job.width):
@@ -131,8 +130,9 @@ def _bundle(
         None if c is None else c[folds.train] for c in (study.design.groups, study.design.weights)
     )
     groups, weights = design
+    levels, horizon = study.outcome.levels, study.outcome.details.get("horizon")
     return Bundle(
-        *rows, folds.seed, widths, columns, study.outcome.levels, n_ranked, groups, weights, shape
+        *rows, folds.seed, widths, columns, levels, n_ranked, groups, weights, shape, None, horizon
     )
 
 

@@ -106,7 +106,7 @@ def _fit_alone(study: Study, model: Any, folds: Folds, number: int) -> Fits:
         predicted, scores, has_probabilities = fit_aligned(copy, study, folds, number)
     else:
         model.fit(X, y, **arguments)
-        predicted, scores, has_probabilities = study.outcome.ask(model, X_test)
+        predicted, scores, has_probabilities = study.outcome.ask(model, X_test, X)
     ranking = np.empty((0, 2), np.int32)
     if folds.permutation[number] == 0:
         ranking = rank_features(model, study.features)

@@ -1,0 +1,43 @@
+"""Which kind of outcome some values are."""
+
+from typing import Any
+
+import numpy as np
+
+from vbgp_jax.internal.checks import check_choice, require
+from vbgp_jax.internal.outcomes import Kind, is_survival
+from vbgp_jax.studies._classes import Classes
+from vbgp_jax.studies._numbers import Numbers
+from vbgp_jax.studies._outcome import Outcome
+from vbgp_jax.studies._times import Times
+
+KIND_WORDS = {"classes": "classes", "numbers": "numbers", "survival": "survival times"}
+
+
+def evident_kind(y: np.ndarray) -> Kind:
+    """Text and whole numbers are taken for classes, as scikit-learn takes them."""
+    if is_survival(y):
+        return "survival"
+    return "numbers" if y.dtype.kind == "f" and np.any(y[np.isfinite(y)] % 1) else "classes"
+
+
+def outcome_of(
+    y: np.ndarray, kind: Kind | None = None, horizon: float | None = None, name: str = ""
+) -> Outcome:
+    kind = kind or evident_kind(y)
+    check_choice("kind", kind, list(KIND_WORDS))
+    if kind == "survival":
+        return Times.of(y, horizon, name)
+    require(
+        "horizon", horizon, horizon is None, f"left out for {kind}", "It is for survival times."
+    )
+    return Numbers.of(y, name) if kind == "numbers" else Classes.of(y)
+
+
+def refuse_for(kind: Kind, **for_classes: Any) -> None:
+    """Raise ValueError if any of these settings was given."""
+    if given := [name for name, value in for_classes.items() if value is not None]:
+        raise ValueError(
+            f"--{given[0].replace('_', '-')} ({given[0]}= in Python) is for classes, but the "
+            f"outcome is {KIND_WORDS[kind]}. Leave it out."
+        )
