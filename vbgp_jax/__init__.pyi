@@ -6,8 +6,12 @@ from .data import fetch_dataset as fetch_dataset
 from .data import make_simulation as make_simulation
 from .data import read_dataset as read_dataset
 from .estimators import PanelClassifier as PanelClassifier
+from .estimators import PanelRegressor as PanelRegressor
+from .estimators import PanelSurvival as PanelSurvival
 from .estimators import SpikeSlabClassifier as SpikeSlabClassifier
 from .estimators import StackedGPClassifier as StackedGPClassifier
+from .estimators import StackedGPRegressor as StackedGPRegressor
+from .estimators import StackedGPSurvival as StackedGPSurvival
 from .estimators import VBGPClassifier as VBGPClassifier
 from .evaluation import Results as Results
 from .evaluation import cross_validate as cross_validate

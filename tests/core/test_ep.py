@@ -12,7 +12,7 @@ from vbgp_jax import core
 from vbgp_jax.core._ep import (
     INTERCEPT_VARIANCE,
     Prior,
-    TwoClasses,
+    Problem,
     latent_variance,
     propagate,
     tilt,
@@ -35,7 +35,7 @@ def two_classes(seed, n_rows, n_features, n_markers, shift):
     signs = np.resize([1.0, -1.0], n_rows)
     X = np.random.default_rng(seed).normal(size=(n_rows, n_features))
     X[:, :n_markers] += shift / 2 * signs[:, None]
-    return TwoClasses(X, signs, np.ones(n_rows, bool))
+    return Problem(X, signs, np.ones(n_rows, bool))
 
 
 def exact_posterior(problem, prior, rows, n_draws=500_000):
@@ -128,7 +128,7 @@ def test_held_out_means_are_those_of_refits_that_select_again(size):
 
     def refit(mask, groups=None, parts=None):
         inclusion, held_out = screened_priors(features, signs, mask, groups)
-        problem = TwoClasses(features * mask[:, None], signs * mask, mask)
+        problem = Problem(features * mask[:, None], signs * mask, mask)
         return fit(
             problem,
             Prior(15 / 400, 1.0, inclusion),
@@ -154,7 +154,7 @@ def test_held_out_means_are_those_of_refits_that_select_again(size):
 
 def test_a_weight_counts_as_that_many_copies():
     problem, copies = two_classes(0, 12, 8, 2, 1.5), np.resize([1, 3, 2], 12)
-    repeated = TwoClasses(*(array.repeat(copies, axis=0) for array in problem[:3]))
+    repeated = Problem(*(array.repeat(copies, axis=0) for array in problem[:3]))
     weighted, copied = (
         fit(own, Prior(0.3, 0.3, np.zeros(8)), np.zeros(8), 200, 1e-8)
         for own in (problem._replace(weights=1.0 * copies), repeated)

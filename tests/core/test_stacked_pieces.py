@@ -16,7 +16,7 @@ from vbgp_jax.core import _stacking as stacking
 from vbgp_jax.core._blocks import ColumnParts, learn_features
 from vbgp_jax.core._curves import interpolate
 from vbgp_jax.core._held_out import Samples, same_group
-from vbgp_jax.core._missing_blocks import add_up, learn_doubt
+from vbgp_jax.core._missing_blocks import add_up, learn_doubt, tempering
 from vbgp_jax.core._regression import regress
 from vbgp_jax.core._scaling import scale_each
 
@@ -127,7 +127,8 @@ def test_a_missing_part_is_integrated_out():
     assert_allclose(doubt.covariance, covariance, atol=0.05)
 
     join, offset = jax.jit(add_up), np.array([0.3])
-    odds, _ = join(np.array([[2, np.nan, 0]]), np.array([True, False, True]), offset, doubt)
+    mean, variance = join(np.array([[2, np.nan, 0]]), np.array([True, False, True]), offset, doubt)
+    odds = mean / tempering(variance)
     alike = parts[np.abs(parts[:, 0] - 2) < 0.1]
     assert_allclose(expit(odds), np.mean(expit(0.3 + alike.sum(axis=1))), atol=0.015)
     whole = join(np.array([[2.0, 1, 0]]), np.ones(3, bool), offset, doubt)

@@ -84,9 +84,9 @@ class Features(NamedTuple):
 
 
 def learn_features(
-    values: Array, mask: Array, parts: ColumnParts, dtype: str
+    values: Array, mask: Array, parts: ColumnParts, dtype: str, clip: Array | float = _N_DEVIATIONS
 ) -> tuple[Scaling, Features]:
-    """From float64 `values`, (N, P), to features in `dtype`."""
+    """From float64 `values`, (N, P), to features in `dtype`, which `clip` at so many deviations."""
     present = parts.present(values) & mask[:, None]
     is_known = mask[:, None] & (parts.roles >= 0) & ~jnp.isnan(values)
     units, n_known = Units.of(values, is_known), jnp.sum(present, axis=0, dtype=dtype)
@@ -96,7 +96,7 @@ def learn_features(
     def mean(table: Array) -> Array:
         return jnp.sum(jnp.where(is_known, table, 0), axis=0) / jnp.maximum(n_rows, 1)
 
-    _, (centre, sd, limits) = winsorise(values, mean, _N_DEVIATIONS)
+    _, (centre, sd, limits) = winsorise(values, mean, clip)
     scale = _scale_blocks(sd, units, parts)
     quantiles, levels = _rank_curves(jnp.where(is_known, values, jnp.inf), parts, n_known)
     knots = with_knot(with_knot(quantiles, limits[0]), limits[1])

@@ -1,7 +1,7 @@
-"""Parallel expectation propagation for a linear probit GP with a spike-and-slab prior.
+"""Parallel expectation propagation for a linear GP with a spike-and-slab prior.
 
 The latent function is f = X w + intercept. Each weight's prior is replaced by a Gaussian site
-N(w_p; a_p, v_p), and each sample's probit by N(f_i; μ_i, 1 / τ_i). Everything then follows from
+N(w_p; a_p, v_p), and each sample's likelihood by N(f_i; μ_i, 1 / τ_i). Everything then follows from
 
     B = X diag(v) Xᵀ + b + diag(1 / τ)      r = B⁻¹ (μ - X a)      g = Xᵀ r      h_p = x_pᵀ B⁻¹ x_p
 
@@ -16,6 +16,7 @@ from typing import NamedTuple, Self
 import jax.numpy as jnp
 from jax import Array, lax
 
+from vbgp_jax.core._censored import Bounds
 from vbgp_jax.core._likelihoods import log_cdf_and_ratio
 from vbgp_jax.core._linalg import cholesky, diagonal, matmul, solve_lower, weighted_gram
 
@@ -38,14 +39,15 @@ _SMALLEST_SITE_PRECISION = 1e-6
 _SMALLEST_SLACK = 1e-5
 
 
-class TwoClasses(NamedTuple):
-    """Two classes: `features` (N, P), 0 in the padding; `signs` (N,), ±1; `mask` (N,).
+class Problem(NamedTuple):
+    """The `features`, (N, P), are 0 outside the `mask`, (N,).
 
+    What is `seen` of f plus unit noise is its sign, (N,), which is ±1, or else its `Bounds`.
     A sample with one of the `weights`, (N,), counts as that many copies.
     """
 
     features: Array
-    signs: Array
+    seen: Array | Bounds
     mask: Array
     weights: Array | None = None
 
@@ -85,6 +87,13 @@ class Gaussian(NamedTuple):
     cavity_variance: Array
 
 
+class Cavities(NamedTuple):
+    """Of f at each sample, given the others. Both are (N,)."""
+
+    mean: Array
+    variance: Array
+
+
 class _Frozen(NamedTuple):
     """What the intercept and some weights add to the samples' prior: (N, N) and (N,)."""
 
@@ -122,21 +131,16 @@ class _State(NamedTuple):
 
 
 def propagate(
-    problem: TwoClasses, prior: Prior, max_iter: int, tol: float
+    problem: Problem, prior: Prior, max_iter: int, tol: float, cavities: Cavities | None = None
 ) -> tuple[Sites, Gaussian, Array]:
     """Pass over the table until no cavity's score, mean / √(1 + variance), moves by `tol`.
 
+    `Bounds` need a guess at the `cavities`.
     The last result, (max_iter,), is the largest move in each pass; -1 once it has stopped.
     """
-    features, signs, mask, _ = problem
-    prior = Prior(*jnp.broadcast_arrays(*prior))
-    precision = jnp.full_like(signs, 0.1)
-    start = Sites(
-        weight_mean=jnp.zeros_like(prior.spike),
-        weight_variance=prior.spike + prior.inclusion * (prior.slab - prior.spike),
-        sample_shift=jnp.where(mask, 3 * precision * signs, 0),
-        sample_precision=precision,
-    )
+    features, prior = problem.features, Prior(*jnp.broadcast_arrays(*prior))
+    variance = prior.spike + prior.inclusion * (prior.slab - prior.spike)
+    start = Sites(jnp.zeros_like(variance), variance, *_first_sites(problem, cavities))
     if features.shape[1] > _WIDE * (_N_ACTIVE + len(features)):
         end = _iterate_by_active_sets(problem, prior, start, max_iter, tol)
     else:
@@ -144,8 +148,28 @@ def propagate(
     return end.sites, end.gaussian, end.changes
 
 
+def propagate_kernel(
+    problem: Problem, kernel: Array, cavities: Cavities, max_iter: int, tol: float
+) -> tuple[Sites, Gaussian]:
+    """The same for a Gaussian prior, with this `kernel`, (N, N), in place of the features."""
+    one = jnp.ones(1, kernel.dtype)
+    problem, frozen = problem._replace(features=0 * kernel[:, :1]), _intercept(problem)
+    start = Sites(0 * one, one, *_first_sites(problem, cavities))
+    frozen = frozen._replace(kernel=frozen.kernel + kernel)
+    end = _iterate(problem, Prior(one, one, 0 * one), start, frozen, max_iter, tol)
+    return end.sites, end.gaussian
+
+
+def _first_sites(problem: Problem, cavities: Cavities | None) -> tuple[Array, Array]:
+    if isinstance(problem.seen, Bounds):
+        assert cavities is not None
+        return _sites_for(problem, *cavities)
+    precision = jnp.full_like(problem.seen, 0.1)
+    return jnp.where(problem.mask, 3 * precision * problem.seen, 0), precision
+
+
 def _iterate(
-    problem: TwoClasses,
+    problem: Problem,
     prior: Prior,
     start: Sites,
     frozen: _Frozen,
@@ -178,14 +202,14 @@ def _iterate(
 
     first = (
         _State.start(start, max_iter),
-        jnp.zeros_like(problem.signs),
-        jnp.ones((), problem.signs.dtype),
+        jnp.zeros_like(start.sample_shift),
+        jnp.ones((), start.sample_shift.dtype),
     )
     return lax.while_loop(lambda carry: carry[0].is_unsettled(tol, 2), step, first)[0]
 
 
 def _iterate_by_active_sets(
-    problem: TwoClasses, prior: Prior, start: Sites, max_iter: int, tol: float
+    problem: Problem, prior: Prior, start: Sites, max_iter: int, tol: float
 ) -> _State:
     """In each pass the active weights and the samples settle, and then the rest take one step."""
     features = problem.features
@@ -237,11 +261,11 @@ def latent_variance(
     return jnp.maximum(jnp.sum(weighted * rows, axis=1) + INTERCEPT_VARIANCE - explained, 0)
 
 
-def sample_kernel(problem: TwoClasses, variance: Array) -> Array:
+def sample_kernel(problem: Problem, variance: Array) -> Array:
     return _intercept(problem).kernel + weighted_gram(problem.features, variance)
 
 
-def _intercept(problem: TwoClasses) -> _Frozen:
+def _intercept(problem: Problem) -> _Frozen:
     is_real = problem.mask.astype(problem.features.dtype)
     return _Frozen(INTERCEPT_VARIANCE * jnp.outer(is_real, is_real), jnp.zeros_like(is_real))
 
@@ -251,7 +275,7 @@ def _with_weights(frozen: _Frozen, features: Array, mean: Array, variance: Array
     return _Frozen(kernel, frozen.mean + matmul(features, mean))
 
 
-def _condition(problem: TwoClasses, sites: Sites, frozen: _Frozen) -> Gaussian:
+def _condition(problem: Problem, sites: Sites, frozen: _Frozen) -> Gaussian:
     kernel, prior_mean = _with_weights(frozen, problem.features, *sites.of_weights())
     noise = 1 / sites.sample_precision
     factor = cholesky(kernel + jnp.diag(noise))
@@ -301,17 +325,25 @@ def _scores(gaussian: Gaussian) -> Array:
     return gaussian.cavity_mean * lax.rsqrt(1 + gaussian.cavity_variance)
 
 
-def _match_samples(problem: TwoClasses, sites: Sites, gaussian: Gaussian) -> tuple[Array, Array]:
+def _match_samples(problem: Problem, sites: Sites, gaussian: Gaussian) -> tuple[Array, Array]:
     """The sites that give each cavity the mean and variance that its exact factor gives it."""
     mean, variance, copies = gaussian.cavity_mean, gaussian.cavity_variance, problem.weights
     if copies is not None:  # One copy's cavity keeps the other copies' share of the site.
         kept = jnp.maximum(1 - 1 / copies, 0) * variance
         narrowing = 1 + kept * sites.sample_precision
         mean, variance = (mean + kept * sites.sample_shift) / narrowing, variance / narrowing
-    margin = problem.signs * mean * lax.rsqrt(1 + variance)
-    _, ratio = log_cdf_and_ratio(margin)
-    slope = problem.signs * ratio * lax.rsqrt(1 + variance)
-    bend = jnp.clip(ratio * (margin + ratio), 0, 1)
+    return _sites_for(problem, mean, variance)
+
+
+def _sites_for(problem: Problem, mean: Array, variance: Array) -> tuple[Array, Array]:
+    seen, copies = problem.seen, problem.weights
+    if isinstance(seen, Bounds):
+        _, slope, bend = seen.terms(mean, 1 + variance)
+    else:
+        margin = seen * mean * lax.rsqrt(1 + variance)
+        _, ratio = log_cdf_and_ratio(margin)
+        slope = seen * ratio * lax.rsqrt(1 + variance)
+        bend = jnp.clip(ratio * (margin + ratio), 0, 1)
     precision = jnp.maximum(bend / (1 + variance * (1 - bend)), _SMALLEST_SITE_PRECISION)
     shift = precision * mean + slope * (1 + precision * variance)
     if copies is not None:

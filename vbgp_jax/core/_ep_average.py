@@ -11,7 +11,7 @@ from jax import Array, lax
 from jax.scipy.special import ndtri
 
 from vbgp_jax.core._batching import over_folds
-from vbgp_jax.core._ep import TwoClasses, latent_variance
+from vbgp_jax.core._ep import Problem, latent_variance
 from vbgp_jax.core._ep_inclusion import inclusion_probabilities
 from vbgp_jax.core._ep_members import (
     Budget,
@@ -110,7 +110,7 @@ def fit_spike_slab(
         spread * _base_scores(is_class, own) for own in (counts, mask.astype(counts.dtype))
     )
     inclusion = lax.map(
-        lambda signs: inclusion_probabilities(TwoClasses(features, signs, mask, worth), settings),
+        lambda signs: inclusion_probabilities(Problem(features, signs, mask, worth), settings),
         against_rest(is_class, mask).astype(features.dtype),
     )
     posterior = SpikeSlabPosterior(

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vbgp_jax.core._ep import Prior, TwoClasses, propagate, weight_cavity
+from vbgp_jax.core._ep import Prior, Problem, propagate, weight_cavity
 from vbgp_jax.core._ep_members import SpikeSlabSettings
 from vbgp_jax.core._linalg import matmul
 
@@ -21,7 +21,7 @@ _FEWEST_RELEVANT, _N_LEVELS = 0.5, 12
 _LARGEST_SHARE = 0.5
 
 
-def inclusion_probabilities(problem: TwoClasses, settings: SpikeSlabSettings) -> Array:
+def inclusion_probabilities(problem: Problem, settings: SpikeSlabSettings) -> Array:
     """(P,), and 0 for a feature that is 0 throughout."""
     varies = jnp.any(problem.features != 0, axis=0)
     n_features = jnp.maximum(jnp.sum(varies, dtype=problem.features.dtype), 1)
@@ -37,7 +37,7 @@ def inclusion_probabilities(problem: TwoClasses, settings: SpikeSlabSettings) ->
 
 
 def _log_bayes_factors(
-    problem: TwoClasses, varies: Array, n_features: Array, settings: SpikeSlabSettings
+    problem: Problem, varies: Array, n_features: Array, settings: SpikeSlabSettings
 ) -> Array:
     """For the slab against the spike, from each weight's cavity."""
     spike = _SLAB_VARIANCE / jnp.maximum(n_features, _NARROWING)

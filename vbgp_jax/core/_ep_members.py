@@ -1,6 +1,6 @@
 """Members that are fitted by EP: their priors, and their predictions of held-out samples."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal, NamedTuple
@@ -8,11 +8,14 @@ from typing import Literal, NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
+from vbgp_jax.core._censored import Bounds
 from vbgp_jax.core._ep import (
     INTERCEPT_VARIANCE,
+    Cavities,
+    Gaussian,
     Prior,
+    Problem,
     Sites,
-    TwoClasses,
     propagate,
     sample_kernel,
     tilt,
@@ -79,11 +82,14 @@ class Budget(NamedTuple):
         Each feature's share among its kind, and 0 if it is of the other kind or constant.
     parts : (B, P)
         1 for the features of each part of the table, if held-out means are wanted by part.
+    signal : ()
+        The prior variance of what the measured features add, beside 1 for the noise.
     """
 
     measured: Array
     covariates: Array | float = 0.0
     parts: Array | None = None
+    signal: Array | float = _SIGNAL_VARIANCE
 
 
 class Member(NamedTuple):
@@ -126,40 +132,58 @@ def fit_members(
 
     `views` are (N, P) and `is_class` is (classes, N).
     """
+    fit = recipe_fitter(recipes, views, samples, budget, settings)
+
+    def fit_against_rest(signs: Array) -> Member:
+        # One loop for all, so that EP is compiled once.
+        numbers = jnp.arange(len(recipes), dtype=jnp.int32)
+        return lax.map(lambda number: fit(number, signs, budget), numbers)
+
+    # Classes take turns, so that memory holds the N x P work of only one.
+    signs = against_rest(is_class, samples.mask)
+    return lax.map(fit_against_rest, signs.astype(budget.measured.dtype))
+
+
+def recipe_fitter(
+    recipes: Sequence[Recipe],
+    views: Mapping[str, Array],
+    samples: Samples,
+    budget: Budget,
+    settings: SpikeSlabSettings,
+) -> Callable[..., Member]:
+    """A function that fits the recipe of a given number. It may be given a rescaled budget."""
     mask, weights, together = samples
-    sparse, dense = _priors(budget, settings.n_relevant)
-    flat, discount = sparse.inclusion, budget.measured + _COVARIATE_DISCOUNT * budget.covariates
+    discount = budget.measured + _COVARIATE_DISCOUNT * budget.covariates
     metrics = {
         recipe.view: sample_metric(views[recipe.view], samples, discount)
         for recipe in recipes
         if recipe.prior == "screened"
     }
-    fit = partial(
-        fit_member,
-        together=together,
-        parts=budget.parts,
-        max_iter=settings.max_iter,
-        tol=settings.tol,
-    )
 
-    def fit_against_rest(signs: Array) -> Member:
+    def fit(
+        number: Array,
+        targets: Array,
+        budget: Budget,
+        bounds: Bounds | None = None,
+        cavities: Cavities | None = None,
+    ) -> Member:
+        """The `targets` are the signs, or else what the screening sees in place of the `bounds`."""
+        sparse, dense = _priors(budget, settings.n_relevant)
+
         def ingredients(recipe: Recipe) -> tuple[Array, Prior, Array]:
             features, prior = views[recipe.view], dense if recipe.prior == "dense" else sparse
             if recipe.prior != "screened":
                 return features, prior, jnp.broadcast_to(prior.inclusion, features.shape)
-            inclusion, held_out = screen(features, signs, metrics[recipe.view], flat)
+            inclusion, held_out = screen(features, targets, metrics[recipe.view], sparse.inclusion)
             return features, prior._replace(inclusion=inclusion), held_out
 
-        def fit_recipe(number: Array) -> Member:
-            choices = [partial(ingredients, recipe) for recipe in recipes]
-            features, prior, held_out = lax.switch(number, choices)
-            return fit(TwoClasses(features, signs, mask, weights), prior, held_out)
+        choices = [partial(ingredients, recipe) for recipe in recipes]
+        features, prior, held_out = lax.switch(number, choices)
+        problem = Problem(features, targets if bounds is None else bounds, mask, weights)
+        limits = settings.max_iter, settings.tol
+        return fit_member(problem, prior, held_out, *limits, together, budget.parts, cavities)
 
-        # One loop for all, so that EP is compiled once.
-        return lax.map(fit_recipe, jnp.arange(len(recipes), dtype=jnp.int32))
-
-    # Classes take turns, so that memory holds the N x P work of only one.
-    return lax.map(fit_against_rest, against_rest(is_class, mask).astype(flat.dtype))
+    return fit
 
 
 def against_rest(is_class: Array, mask: Array) -> Array:
@@ -173,41 +197,39 @@ def history_of(members: Member) -> SpikeSlabHistory:
 
 def _priors(budget: Budget, n_relevant: float) -> tuple[Prior, Prior]:
     """The sparse prior and the dense one. A covariate's is broad in both, and has no slab."""
-    shares, broad = budget.measured, _SIGNAL_VARIANCE * budget.covariates
+    shares, signal, broad = budget.measured, budget.signal, budget.signal * budget.covariates
     n_measured = jnp.maximum(jnp.sum(shares > 0, dtype=shares.dtype), 1)
     expected = jnp.minimum(n_relevant, n_measured / 2)
-    excess = _SIGNAL_VARIANCE / 2 / expected
-    spike = jnp.minimum(_SIGNAL_VARIANCE / 2 * shares, _WIDEST_SPIKE * excess) + broad
+    excess = signal / 2 / expected
+    spike = jnp.minimum(signal / 2 * shares, _WIDEST_SPIKE * excess) + broad
     spike = jnp.where(spike > 0, spike, excess)  # Any will do for a feature that is 0 throughout.
     inclusion = jnp.minimum(expected * shares, _LARGEST_FLAT_INCLUSION)
-    dense = _SIGNAL_VARIANCE * shares + broad
+    dense = signal * shares + broad
     dense = jnp.where(dense > 0, dense, excess)
     return Prior(spike, spike + excess, inclusion), Prior(dense, dense, jnp.zeros_like(dense))
 
 
 def fit_member(
-    problem: TwoClasses,
+    problem: Problem,
     prior: Prior,
     held_out_inclusion: Array,
     max_iter: int,
     tol: float,
     together: Array | None = None,
     parts: Array | None = None,
+    cavities: Cavities | None = None,
 ) -> Member:
     """`held_out_inclusion`, (N, P), is what `prior.inclusion` would be without each sample's group.
 
     A cavity forgets the sample's own site, but keeps the weights' sites that it helped to choose.
     So g and h are downdated for each group in turn, and the weights' site means updated once.
     """
-    sites, gaussian, changes = propagate(problem, prior, max_iter, tol)
+    sites, gaussian, changes = propagate(problem, prior, max_iter, tol, cavities)
     features, dual = problem.features, gaussian.dual[:, None]
     inverse = matmul(gaussian.inverse_factor.T, gaussian.inverse_factor)
     deletion = Deletion.of(inverse, together)
-    mean, variance = gaussian.cavity_mean, gaussian.cavity_variance
-    if together is not None:
-        mean = sites.sample_shift / sites.sample_precision - deletion.unexplained(dual)[:, 0]
-        explained = matmul(sample_kernel(problem, sites.weight_variance), inverse)
-        variance = jnp.maximum(jnp.sum(deletion.blocks * explained, axis=1), 0)
+    kernel = partial(sample_kernel, problem, sites.weight_variance)
+    mean, variance = group_cavities(sites, gaussian, inverse, deletion, kernel)
 
     solved = matmul(inverse, features)
     unexplained = deletion.unexplained(solved)
@@ -227,6 +249,21 @@ def fit_member(
         held_out_parts=None if parts is None else lax.map(partial(matmul, terms), parts),
         changes=changes,
     )
+
+
+def group_cavities(
+    sites: Sites,
+    gaussian: Gaussian,
+    inverse: Array,
+    deletion: Deletion,
+    kernel: Callable[[], Array],
+) -> Cavities:
+    """Without each sample's whole group. Only groups need the samples' prior `kernel`."""
+    if deletion.together is None:
+        return Cavities(gaussian.cavity_mean, gaussian.cavity_variance)
+    residuals = deletion.unexplained(gaussian.dual[:, None])[:, 0]
+    variance = jnp.maximum(jnp.sum(deletion.blocks * matmul(kernel(), inverse), axis=1), 0)
+    return Cavities(sites.sample_shift / sites.sample_precision - residuals, variance)
 
 
 def _site_mean(prior: Prior, sites: Sites, gradient: Array, curvature: Array) -> Array:

@@ -27,7 +27,7 @@ class Fold(NamedTuple):
 
     train: Array
     test: Array
-    labels: Array
+    labels: Any
     seed: Array
     n_kept: Array
     design: FitDesign | None = None

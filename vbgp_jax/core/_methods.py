@@ -1,4 +1,4 @@
-"""Each classifier from unscaled float64 values to predictions, for a lone fit and a sweep alike."""
+"""Each model from unscaled float64 values to predictions, for a lone fit and a sweep alike."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -12,6 +12,7 @@ from jax import Array, lax
 
 from vbgp_jax.core import _panel as panel
 from vbgp_jax.core._blocks import ColumnParts
+from vbgp_jax.core._censored import Bounds
 from vbgp_jax.core._ep_average import (
     SPIKE_SLAB_MEMBERS,
     SpikeSlabPosterior,
@@ -20,6 +21,7 @@ from vbgp_jax.core._ep_average import (
 )
 from vbgp_jax.core._ep_members import SpikeSlabHistory, SpikeSlabSettings
 from vbgp_jax.core._kernels import TrainingSet
+from vbgp_jax.core._latent_stack import fit_latent_stack
 from vbgp_jax.core._masked import medians
 from vbgp_jax.core._sampler import Sampling
 from vbgp_jax.core._scaling import Scaling, scale_each, scale_rows, scale_together
@@ -42,14 +44,14 @@ class Training(NamedTuple):
     values : (N, P) float64
         Columns from `n_features` on are zero.
     labels, mask : (N,)
-        The padding follows the real rows.
+        The padding follows the real rows. The labels are class numbers, or `Bounds`.
     n_features, seed : ()
     design : FitDesign or None
         For a method that knows of blocks, weights and groups.
     """
 
     values: Array
-    labels: Array
+    labels: Any
     mask: Array
     n_features: Array
     seed: Array
@@ -93,7 +95,7 @@ class Cost(NamedTuple):
 
 
 class Method(Protocol):
-    """A classifier with its settings. It is hashable, to be a static argument.
+    """A model with its settings. It is hashable, to be a static argument.
 
     Trace it with 64-bit types enabled: only the fit between scaling and prediction is narrower.
     """
@@ -236,7 +238,7 @@ class SpikeSlab(Method):
 
 @dataclass(frozen=True)
 class Stacked(Method):
-    """The stacked classifier. The `history` of its fit is a `StackedSummary`."""
+    """The stacked model, of any outcome. The `history` of its fit is a `StackedSummary`."""
 
     settings: SpikeSlabSettings
     n_blocks: int = 1
@@ -245,7 +247,8 @@ class Stacked(Method):
     def fit(self, training: Training) -> Fit:
         values, labels, mask, _, _, design = training
         assert design is not None
-        scaling, posterior, summary = fit_stacked(
+        fit: Any = fit_latent_stack if isinstance(labels, Bounds) else fit_stacked
+        scaling, posterior, summary = fit(
             values, labels, mask, design, self.n_blocks, self.settings, self.dtype
         )
         health = _health(summary.history)
@@ -292,11 +295,16 @@ class Panels(Method):
 
         full = self.full.fit(training)
         fitted = self.full.predict(full.scaling, full.posterior, training.values).mean
-        held_out = jnp.maximum(widen(full.history.held_out), np.finfo("float32").tiny)
+        held_out, noise = widen(full.history.held_out).T, None
+        if isinstance(training.labels, Bounds):
+            held_out, noise = held_out[:1], widen(full.posterior.noise)
+        else:
+            held_out = log_odds(jnp.log(jnp.maximum(held_out, np.finfo("float32").tiny)))
         teacher = panel.Teacher(
             fitted=jnp.where(weights > 0, fitted.T, 0),
-            held_out=jnp.where(weights > 0, log_odds(jnp.log(held_out).T), 0),
+            held_out=jnp.where(weights > 0, held_out, 0),
             importances=widen(full.importances),
+            noise=noise,
         )
         is_paired = self._are_paired(design.roles)
         for block in np.flatnonzero(self.paired):
@@ -308,7 +316,10 @@ class Panels(Method):
             values, shares, *columns, teacher, self.n_covariates, sizes, self.full.dtype
         )
         importances = panel.panel_importances(formulas, is_paired)
-        return Fit(scaling, formulas, importances, importances, full.health, jnp.array(True))
+        posterior: Any = formulas
+        if noise is not None:
+            posterior = panel.with_noise(scaling, formulas, values, shares, teacher)
+        return Fit(scaling, posterior, importances, importances, full.health, jnp.array(True))
 
     def predict(self, scaling: Scaling, posterior: panel.Formulas, rows: Array) -> Prediction:
         return panel.predict_panels(scaling, posterior, rows)
@@ -329,8 +340,10 @@ class Panels(Method):
         return lax.map(one_size, (fit.posterior.weights, fit.posterior.intercepts)).swapaxes(0, 1)
 
     def crop(self, posterior: panel.Formulas, n_rows: int, n_features: int) -> panel.Formulas:
-        references, weights, intercepts = posterior
-        return panel.Formulas(references[:n_features], weights[..., :n_features], intercepts)
+        references, weights, *_ = posterior
+        return posterior._replace(
+            references=references[:n_features], weights=weights[..., :n_features]
+        )
 
     def cost(self, n_rows: int, n_features: int) -> Cost:
         base = self.full.cost(n_rows, n_features)

@@ -43,15 +43,13 @@ def learn_doubt(parts: Array, present: Array, counts: Array) -> Doubt:
 
 
 def add_up(parts: Array, present: Array, offset: Array, doubt: Doubt) -> tuple[Array, Array]:
-    """One sample's log odds, (K,), from its `parts`, (K, B), and the variance that it lacks.
+    """One sample's scores, (K,), from its `parts`, (K, B), and the variance that it lacks.
 
-    What a missing part would have added is predicted from the parts that are `present`, (B,). The
-    variance of that prediction then pulls the odds toward even.
+    What a missing part would have added is predicted from the parts that are `present`, (B,).
     """
     slopes, variance = lean_on_present(present, doubt.covariance)
     known = jnp.where(present, parts, doubt.mean)
-    odds = offset + known.sum(axis=1) + matmul(known - doubt.mean, slopes)
-    return odds / tempering(variance), variance
+    return offset + known.sum(axis=1) + matmul(known - doubt.mean, slopes), variance
 
 
 def lean_on_present(present: Array, covariance: Array) -> tuple[Array, Array]:
@@ -66,4 +64,5 @@ def lean_on_present(present: Array, covariance: Array) -> tuple[Array, Array]:
 
 
 def tempering(variance: Array) -> Array:
+    """The divisor by which that variance pulls log odds toward even."""
     return jnp.sqrt(1 + math.pi / 8 * variance)

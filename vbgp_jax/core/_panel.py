@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from vbgp_jax.core._blocks import ColumnParts
+from vbgp_jax.core._censored import forecast, weighted_median
 from vbgp_jax.core._linalg import invert, invert_factor, matmul
 from vbgp_jax.core._scaling import Scaling, largest, scale_rows, winsorise
 from vbgp_jax.core._stacking import class_scores, probabilities
@@ -40,18 +41,46 @@ class Formulas(NamedTuple):
     intercepts: Annotated[Array, "1K"]
 
 
+class LatentFormulas(NamedTuple):
+    """The same for latent means, with the `noise` and the `median` of a `LatentPosterior`."""
+
+    references: Annotated[Array, "P"]
+    weights: Annotated[Array, "1KP"]
+    intercepts: Annotated[Array, "1K"]
+    noise: Annotated[Array, "1"]
+    median: Annotated[Array, "1"]
+
+
 class Teacher(NamedTuple):
-    """The full model's `fitted` and `held_out` log odds, (K, N), and its `importances`, (P,)."""
+    """The full model's `fitted` and `held_out` means, (K, N), and its `importances`, (P,).
+
+    The means are log odds, unless they are latent ones with this `noise`.
+    """
 
     fitted: Array
     held_out: Array
     importances: Array
+    noise: Array | None = None
+
+    @property
+    def mixture(self) -> Array:
+        return self.held_out + _FITTED_SHARE * (self.fitted - self.held_out)
 
     def targets(self, shares: Array) -> Array:
         """What a panel imitates, (N, K), centred."""
-        targets = (self.held_out + _FITTED_SHARE * (self.fitted - self.held_out)).T
+        targets = self.mixture.T
         targets -= targets.mean(axis=1, keepdims=True) if targets.shape[1] > 1 else 0
         return targets - matmul(shares, targets)
+
+    def calibrate(self, scores: Array, shares: Array) -> tuple[Array, Array]:
+        """The gain and intercepts, (K,), that bring centred `scores`, (K, N), nearest to it."""
+        if self.noise is None:
+            beliefs = _FITTED_SHARE * probabilities(self.fitted)
+            beliefs += (1 - _FITTED_SHARE) * probabilities(self.held_out)
+            return _calibrate(scores, beliefs, shares)
+        variance = jnp.maximum(matmul(scores**2, shares), jnp.finfo(scores.dtype).tiny)
+        gain = matmul(scores * self.mixture, shares) / variance
+        return jnp.maximum(gain, _SMALLEST_GAIN), matmul(self.mixture, shares)
 
 
 def centre_rows(values: Array, parts: ColumnParts, is_relative: Array) -> Array:
@@ -138,8 +167,6 @@ def project(
     # The leading corner of this one factor solves every smaller panel.
     inverse = invert_factor(matmul(chosen.T, chosen) + jnp.diag(penalties[columns]))
     solved = matmul(inverse, matmul(chosen.T, targets))
-    beliefs = _FITTED_SHARE * probabilities(teacher.fitted)
-    beliefs += (1 - _FITTED_SHARE) * probabilities(teacher.held_out)
     partners = jnp.where(is_paired[columns], references[columns], -1)
     is_new_partner = (partners >= 0) & ~jnp.tril(partners[:, None] == partners, -1).any(axis=1)
     n_needed = jnp.cumsum(1 + is_new_partner)
@@ -147,18 +174,32 @@ def project(
     def formula(size: Array) -> tuple[Array, Array]:
         is_in = (n_needed <= n_covariates + size) & is_real
         weights = matmul(solved.T * is_in, inverse) * is_in
-        gain, intercepts = _calibrate(matmul(weights, features[:, columns].T), beliefs, shares)
+        gain, intercepts = teacher.calibrate(matmul(weights, features[:, columns].T), shares)
         everywhere = jnp.zeros((len(weights), values.shape[1]), weights.dtype)
         return everywhere.at[:, columns].add(gain * weights), intercepts
 
     return scaling, Formulas(references, *lax.map(formula, jnp.array(sizes)))
 
 
-def predict_panels(scaling: Scaling, formulas: Formulas, rows: Array) -> Prediction:
-    """For unscaled `rows`. The log odds are (M, S, K), and the probabilities (M, S, classes)."""
+def with_noise(
+    scaling: Scaling, formulas: Formulas, values: Array, shares: Array, teacher: Teacher
+) -> LatentFormulas:
+    """What a panel misses of its teacher adds to the teacher's noise."""
+    means = predict_panels(scaling, formulas, values).mean[..., 0].T
+    noise = teacher.noise + matmul((means - teacher.held_out) ** 2, shares)
+    return LatentFormulas(*formulas, noise, jax.vmap(weighted_median, (0, None))(means, shares))
+
+
+def predict_panels(
+    scaling: Scaling, formulas: Formulas | LatentFormulas, rows: Array
+) -> Prediction:
+    """For unscaled `rows`. The means are (M, S, K), and the probabilities (M, S, classes)."""
     features = scale_rows(scaling, _less_references(rows, formulas.references))
     odds = matmul(formulas.weights, features.T) + formulas.intercepts[..., None]
-    chances = jax.vmap(probabilities, out_axes=1)(odds)
+    if isinstance(formulas, LatentFormulas):
+        chances = forecast(odds[:, 0].T, formulas.noise, formulas.median)
+    else:
+        chances = jax.vmap(probabilities, out_axes=1)(odds)
     return Prediction(odds.transpose(2, 0, 1), jnp.zeros(len(rows), rows.dtype), chances)
 
 

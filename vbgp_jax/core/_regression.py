@@ -42,14 +42,16 @@ def regress(kernels: Array, targets: Array, samples: Samples, noise: Array) -> R
     deletion = Deletion.of(inverse, together)
     dual = matmul(targets, inverse)
     residuals = deletion.unexplained(dual.T).T
+    parts = lax.map(lambda fit: held_out_parts(kernels, inverse, deletion, *fit), (dual, residuals))
+    return Regression(dual, _INTERCEPT_VARIANCE * dual.sum(axis=1), targets - residuals, parts)
 
-    def by_part(fit: tuple[Array, Array]) -> Array:
-        dual, residual = fit
-        duals_without = dual - deletion.group_sums(residual[:, None] * inverse)
-        return jnp.sum(kernels * duals_without, axis=-1)
 
-    intercept = _INTERCEPT_VARIANCE * dual.sum(axis=1)
-    return Regression(dual, intercept, targets - residuals, lax.map(by_part, (dual, residuals)))
+def held_out_parts(
+    kernels: Array, inverse: Array, deletion: Deletion, dual: Array, residuals: Array
+) -> Array:
+    """What each kernel adds to each sample's mean, given the samples outside its group, (B, N)."""
+    duals_without = dual - deletion.group_sums(residuals[:, None] * inverse)
+    return jnp.sum(kernels * duals_without, axis=-1)
 
 
 def regress_at_any_noise(

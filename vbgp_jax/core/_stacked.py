@@ -40,7 +40,7 @@ _SIZE_POWER = 1 / 3
 # Of the covariates' kernel, beside 1 for the blocks' kernels together.
 _COVARIATE_VARIANCE = 4.0
 _LARGEST_FLOOR = 0.5
-_SMALLEST_WEIGHT = 1e-6
+SMALLEST_WEIGHT = 1e-6
 
 
 class FitDesign(NamedTuple):
@@ -71,7 +71,7 @@ class StackedSummary(NamedTuple):
         Of each curve's best straight line, in the scaled value.
     importances : (P,)
     held_out : (N, classes)
-        Probabilities.
+        Probabilities, or what stands for them.
     """
 
     member_weights: Array
@@ -97,10 +97,9 @@ def fit_stacked(
     views = features.views
     is_class = (labels == jnp.arange(settings.n_classes, dtype=labels.dtype)[:, None]) & mask
     weights, log_class_weights = _split_weights(design.weights, is_class, dtype)
-    variances, budget = _share_prior(features, parts)
+    variances, budget = share_prior(features, parts)
     together, counts = same_group(design.groups, mask), weights * mask
-    # Unequal weights are worth fewer samples than they add up to.
-    worth = counts * (counts.sum() / jnp.sum(counts**2))
+    worth = worth_of(counts)
     if together is not None:
         own = independence(views.ranks, budget.measured + budget.covariates, is_class, together)
         # The odds are still those of the samples' mix of classes.
@@ -115,7 +114,7 @@ def fit_stacked(
     members = fit_members(RECIPES, views._asdict(), is_class, samples, budget, settings)
     targets = 2 * (is_class[-len(rates) :] - rates) * mask
     kernel_views = _kernel_views(views, parts)
-    floor = _noise_floor(features, parts, variances)
+    floor = noise_floor(features, parts, variances)
 
     def regress_on(view: Array) -> Regression:
         kernels = parts.grams(view, features.shares) * variances[:, None, None]
@@ -141,21 +140,24 @@ def fit_stacked(
     on_kernels = matmul(regressions.dual, kernel_views) * features.shares * parts.spread(variances)
     coefficients = jnp.concatenate([members.weights.swapaxes(0, 1), on_kernels])
     view_weights = _by_view(matmul(maps, coefficients), parts)
-    heights = sum(w[:, None] * h for w, h in zip(view_weights, features.heights, strict=True))
+    curves, slopes, importances = join_views(view_weights, features)
     posterior = StackedPosterior(
         design.roles,
-        Curves(features.knots, jnp.asarray(heights)),
+        curves,
         offset=prior_odds + shift + offset,
         class_shift=stacking.log_odds(log_class_weights),
         doubt=learn_doubt(by_part, features.present.T, counts),
     )
 
-    slopes = _straight_lines(view_weights, views)
-    importances = jnp.linalg.norm(slopes, axis=0) * jnp.linalg.norm(views.values, axis=0)
     held_out += (prior_odds + shift + posterior.class_shift)[:, None]
     held_out = stacking.probabilities(held_out)
     summary = StackedSummary(member_weights, slopes, importances, held_out, history_of(members))
     return scaling, posterior, summary
+
+
+def worth_of(counts: Array) -> Array:
+    """Unequal weights are worth fewer samples than they add up to."""
+    return counts * (counts.sum() / jnp.sum(counts**2))
 
 
 def _split_weights(weights: Array, is_class: Array, dtype: str) -> tuple[Array, Array]:
@@ -166,10 +168,10 @@ def _split_weights(weights: Array, is_class: Array, dtype: str) -> tuple[Array, 
     flags = is_class.astype(weights.dtype)
     means = matmul(flags, weights) / flags.sum(axis=1)
     within = jnp.where(is_class.any(axis=0), weights / matmul(means, flags), 1)
-    return jnp.maximum(within, _SMALLEST_WEIGHT).astype(dtype), jnp.log(means).astype(dtype)
+    return jnp.maximum(within, SMALLEST_WEIGHT).astype(dtype), jnp.log(means).astype(dtype)
 
 
-def _share_prior(features: Features, parts: ColumnParts) -> tuple[Array, Budget]:
+def share_prior(features: Features, parts: ColumnParts) -> tuple[Array, Budget]:
     """The variance of each part's kernel, (B,), and the same shares for the members that use EP."""
     shares = features.shares
     claims = parts.sums((shares > 0).astype(shares.dtype)).at[-1].set(0) ** _SIZE_POWER
@@ -186,7 +188,7 @@ def _kernel_views(views: Views, parts: ColumnParts) -> Array:
     return jnp.where(parts.flags[-1], views.ranks, own)
 
 
-def _noise_floor(features: Features, parts: ColumnParts, variances: Array) -> Array:
+def noise_floor(features: Features, parts: ColumnParts, variances: Array) -> Array:
     """With about as many features as samples, a linear kernel is nearly singular. One direction
     then decides all held-out residuals, and they can favour a wild fit by luck.
     """
@@ -208,8 +210,12 @@ def _by_view(weights: Array, parts: ColumnParts) -> Views:
     return Views(jnp.asarray(values), ranks + of_covariates, squares - of_covariates)
 
 
-def _straight_lines(weights: Views, views: Views) -> Array:
-    """The least-squares slope of each curve in its scaled value, (K, P)."""
+def join_views(weights: Views, features: Features) -> tuple[Curves, Array, Array]:
+    """From the views' weights, (K, P), the curves, their slopes and the importances of a summary."""
+    views = features.views
+    heights = sum(w[:, None] * h for w, h in zip(weights, features.heights, strict=True))
     products = [jnp.sum(view * views.values, axis=0) for view in views]
     total = sum(w * product for w, product in zip(weights, products, strict=True))
-    return total / jnp.where(products[0] > 0, products[0], 1)
+    slopes = total / jnp.where(products[0] > 0, products[0], 1)
+    importances = jnp.linalg.norm(slopes, axis=0) * jnp.linalg.norm(views.values, axis=0)
+    return Curves(features.knots, jnp.asarray(heights)), slopes, importances

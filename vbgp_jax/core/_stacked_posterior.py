@@ -1,4 +1,4 @@
-"""A fitted stack. Its log odds are an offset, plus a curve for each feature."""
+"""A fitted stack. Its log odds, or its latent mean, are an offset plus a curve for each feature."""
 
 from functools import partial
 from typing import Annotated, NamedTuple
@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from vbgp_jax.core._blocks import ColumnParts
+from vbgp_jax.core._censored import forecast
 from vbgp_jax.core._curves import Curves
 from vbgp_jax.core._missing_blocks import Doubt, add_up, lean_on_present, tempering
 from vbgp_jax.core._ranked_samples import RankedSamples
@@ -29,23 +30,44 @@ class StackedPosterior(NamedTuple):
     doubt: Doubt
 
 
-def predict_stacked(posterior: StackedPosterior, rows: Array) -> Prediction:
+class LatentPosterior(NamedTuple):
+    """A fit of numbers or survival times, on their latent scale.
+
+    The curves add up to the latent mean, and `noise` is the variance about it. The `median` is that
+    of the training samples' means.
+    """
+
+    roles: Annotated[Array, "P"]
+    curves: Curves
+    offset: Annotated[Array, "K"]
+    doubt: Doubt
+    noise: Annotated[Array, ""]
+    median: Annotated[Array, ""]
+
+
+def predict_stacked(posterior: StackedPosterior | LatentPosterior, rows: Array) -> Prediction:
     """For unscaled `rows`, in their dtype.
 
-    The mean is the log odds, and the variance, (M,), is that of the blocks which a row lacks.
+    The mean is the log odds or the latent mean. The variance, (M,), is that of the blocks which a
+    row lacks.
     """
     parts, doubt = _parts(posterior, rows)
     each_odds = jnp.arange(len(posterior.offset))
     terms = lax.map(lambda k: parts.sums(posterior.curves.effects(rows, k)), each_odds)
-    odds, variance = jax.vmap(add_up, in_axes=(1, 0, None, None))(
+    total, variance = jax.vmap(add_up, in_axes=(1, 0, None, None))(
         terms, parts.present(rows), posterior.offset, doubt
     )
-    odds += posterior.class_shift
+    if isinstance(posterior, LatentPosterior):
+        latent = forecast(total[:, 0], posterior.noise + variance, posterior.median)
+        return Prediction(total, variance, latent)
+    odds = total / tempering(variance)[:, None] + posterior.class_shift
     return Prediction(odds, variance, probabilities(odds.T))
 
 
-def explain_stacked(posterior: StackedPosterior, rows: Array) -> tuple[Array, Array]:
-    """The log odds as a baseline, (M, K), plus a term for each feature, (M, K, P)."""
+def explain_stacked(
+    posterior: StackedPosterior | LatentPosterior, rows: Array
+) -> tuple[Array, Array]:
+    """That mean as a baseline, (M, K), plus a term for each feature, (M, K, P)."""
     parts, doubt = _parts(posterior, rows)
     terms = lax.map(partial(posterior.curves.effects, rows), jnp.arange(len(posterior.offset)))
     present = parts.present(rows)
@@ -54,10 +76,13 @@ def explain_stacked(posterior: StackedPosterior, rows: Array) -> tuple[Array, Ar
     )
     # The blocks that a sample has also speak for those that it lacks.
     slopes, variance = jax.vmap(lean_on_present, (0, None))(present, doubt.covariance)
-    factors = parts.spread(present * (1 + slopes) / tempering(variance)[:, None])
-    return baseline + posterior.class_shift, (terms * factors).swapaxes(0, 1)
+    factors = present * (1 + slopes)
+    if isinstance(posterior, StackedPosterior):
+        divisor = tempering(variance)[:, None]
+        baseline, factors = baseline / divisor + posterior.class_shift, factors / divisor
+    return baseline, (terms * parts.spread(factors)).swapaxes(0, 1)
 
 
-def _parts(posterior: StackedPosterior, rows: Array) -> tuple[ColumnParts, Doubt]:
+def _parts(posterior: StackedPosterior | LatentPosterior, rows: Array) -> tuple[ColumnParts, Doubt]:
     doubt = Doubt(*(field.astype(rows.dtype) for field in posterior.doubt))
     return ColumnParts.of(posterior.roles, len(doubt.covariance)), doubt

@@ -96,7 +96,7 @@ def stack_weights(
     Held-out `scores` are (members, K, N), `offset` is (K,), and `worth`, (N,), weighs the samples.
     The members' typical shares under the prior are as their `claims`.
     """
-    draws = jnp.asarray(_prior_draws(claims), scores.dtype)
+    draws = jnp.asarray(prior_draws(claims), scores.dtype)
     odds = offset[:, None] + weighted_sum(draws, scores)
     if len(offset) == 1:  # Only each sample's own class is needed.
         own = jax.nn.log_sigmoid(jnp.where(is_class[1], odds[:, 0], -odds[:, 0]))
@@ -128,8 +128,8 @@ def tell_apart(odds: Array, is_class: Array, counts: Array) -> tuple[Array, Arra
     return (centring + directions) / 2, -jnp.sum(directions * means.T, axis=1) / 4
 
 
-def _prior_draws(claims: Sequence[float]) -> np.ndarray:
+def prior_draws(claims: Sequence[float], gain_sd: float = _GAIN_SD) -> np.ndarray:
     """Evenly spread, and the same on every machine."""
     uniform = qmc.Sobol(1 + len(claims), scramble=False).random(_N_DRAWS) + 0.5 / _N_DRAWS
     gain, weights = np.split(ndtri(uniform), [1], axis=1)
-    return np.exp(_GAIN_SD * gain) * softmax(np.log(claims) + _WEIGHT_SD * weights, axis=1)
+    return np.exp(gain_sd * gain) * softmax(np.log(claims) + _WEIGHT_SD * weights, axis=1)

@@ -1,4 +1,4 @@
-"""What the JAX classifiers share: validation, a lone fit, and prediction in chunks."""
+"""What the JAX models share: validation, a lone fit, and prediction in chunks."""
 
 import warnings
 from abc import ABC, abstractmethod
@@ -10,7 +10,6 @@ import jax
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from vbgp_jax.core import SpikeSlabSettings
@@ -23,10 +22,9 @@ from vbgp_jax.estimators._devices import (
     lanes_device,
 )
 from vbgp_jax.estimators._layout import compiled, lay_out, pad
-from vbgp_jax.estimators._weighing import warn_of_lone_groups
 from vbgp_jax.internal.checks import check_count, check_positive, require
 from vbgp_jax.internal.columns import fitted_names
-from vbgp_jax.internal.estimator import Classifier
+from vbgp_jax.internal.estimator import Estimator
 from vbgp_jax.internal.messages import TRY_A_TRANSFORM, quoted
 from vbgp_jax.internal.protocol import Bundle, Shape
 from vbgp_jax.internal.record import TrainingRecord
@@ -36,6 +34,9 @@ from vbgp_jax.preparation.internal import SweepTable
 _CHUNK_SIZES = (16, 64, 256)
 # XLA rounds subnormal numbers to 0, and differences of smaller values can be subnormal.
 _SMALLEST_SCALE = 1e-290
+
+# From what the method gives a bundle's folds to what a sweep keeps.
+Decoder = Callable[[np.ndarray], np.ndarray]
 
 
 def _fit_alone(method: Method, training: Training) -> Fit:
@@ -47,13 +48,47 @@ def _predict_rows(method: Method, scaling: Scaling, posterior: Any, rows: jax.Ar
     return method.predict(scaling, posterior, rows)
 
 
-class JaxClassifier(Classifier, ABC):
-    """A classifier that is a `Method` of the core, which a sweep runs on many folds at once."""
+class JaxEstimator(Estimator, ABC):
+    """A `Method` of the core, which a sweep runs on many folds at once.
+
+    An estimator joins a base for its model to one from `_kinds` for its outcome.
+    """
 
     __saved__ = "feature_importances_:P n_iter_ _posterior"
     dtype: str
     device: str | None
     _posterior: Any
+
+    @property
+    @abstractmethod
+    def _n_classes(self) -> int:
+        """As in `Shape`."""
+
+    @abstractmethod
+    def _read(self, X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        """As arrays, with y checked."""
+
+    @abstractmethod
+    def _learn_levels(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct outcomes, and the labels, which are each sample's place among them."""
+
+    @abstractmethod
+    def _check_groups(self, labels: Any, groups: np.ndarray) -> None: ...
+
+    def _encode(self, levels: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Any:
+        """The labels as the method takes them."""
+        return labels
+
+    def _encode_bundle(self, bundle: Bundle, design: Any) -> tuple[Any, Decoder]:
+        return bundle.labels, np.asarray
+
+    def _line(self) -> tuple[float, float]:
+        """The intercept and the slope that take the method's mean to the estimator's score."""
+        return 0.0, 1.0
+
+    def _recorded(self, targets: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """The outcome as a `TrainingRecord` takes it."""
+        return labels
 
     @abstractmethod
     def _check_settings(self) -> None:
@@ -94,18 +129,18 @@ class JaxClassifier(Classifier, ABC):
         self,
         device: jax.Device,
         values: np.ndarray,
-        labels: np.ndarray,
+        labels: Any,
         design: FitDesign | None = None,
     ) -> None:
-        (n_rows, n_features), n_classes = values.shape, len(self.classes_)
+        (n_rows, n_features), n_classes = values.shape, self._n_classes
         method = self._method(n_classes)
         layout = lay_out(method, describe(device), Shape(1, n_rows, 0, n_features, n_classes))
         layout.check_memory(1)
         if design is not None and design.groups is not None:
-            warn_of_lone_groups(self.classes_, labels, np.asarray(design.groups))
+            self._check_groups(labels, np.asarray(design.groups))
         fields: tuple[Any, ...] = (
             pad(values, (layout.n_train, layout.n_kept)),
-            pad(labels.astype(np.int32), (layout.n_train,)),
+            layout.pad_labels(labels),
             np.arange(layout.n_train) < n_rows,
             np.int32(n_features),
             np.uint32(self._seed()),
@@ -130,10 +165,6 @@ class JaxClassifier(Classifier, ABC):
     ) -> None:
         self._record = TrainingRecord.of(self._scored(values)[1], labels, ids, groups)
 
-    def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """Probabilities, samples x classes, in the order of `classes_`."""
-        return self._predict(X).probabilities
-
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "n_iter_")
 
@@ -148,12 +179,11 @@ class JaxClassifier(Classifier, ABC):
 
     def _validate_training(self, X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         self.__dict__.pop("n_iter_", None)  # A refit that fails must not leave half of each model.
-        values, targets = validate_data(self, X, y, dtype=np.float64, ensure_all_finite=False)
+        values, targets = self._read(X, y)
         values = self._check_values(X, values, reset=True)
         self._check_sizes(values, reset=True)
         if 0 < self._largest < _SMALLEST_SCALE:
             raise ValueError("The range of X underflows float64. Take logarithms, or rescale it.")
-        check_classification_targets(targets)
         return values, targets
 
     def _check_values(self, X: ArrayLike, values: np.ndarray, *, reset: bool) -> np.ndarray:
@@ -197,7 +227,7 @@ class JaxClassifier(Classifier, ABC):
         return jax.tree.map(lambda *parts: np.concatenate(parts)[: len(values)], *chunks)
 
 
-class EPClassifier(JaxClassifier):
+class EPEstimator(JaxEstimator):
     """One that is fitted by expectation propagation, which holds out whole groups."""
 
     __metadata_request__fit: ClassVar = {"groups": True}
@@ -222,32 +252,10 @@ class EPClassifier(JaxClassifier):
     def _warn_about(self, health: EPHealth) -> None:
         if not self._has_converged(health):
             warnings.warn(
-                "The fit did not converge, so its probabilities are approximate: a score still "
+                "The fit did not converge, so its predictions are approximate: a score still "
                 f"moved by {health.last_change.max():.2g} after {self.max_iter} iterations. "
                 f"{TRY_A_TRANSFORM} Otherwise keep fewer features with --top, or in Python raise "
                 "max_iter.",
                 ConvergenceWarning,
                 stacklevel=4,
             )
-
-
-class ProbitClassifier(JaxClassifier):
-    """One that has a latent function with a probit link."""
-
-    def _held_samples(self) -> str:
-        """The latent variance is measured from them."""
-        return "all the training samples"
-
-    def predict_latent(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and variance of the latent function, without the probit's unit noise.
-
-        Both have shape (samples,) for two classes, and (samples, classes) for more.
-        """
-        mean, variance, _ = self._predict(X)
-        variance = np.broadcast_to(variance.reshape(len(mean), -1), mean.shape).copy()
-        return (mean[:, 0], variance[:, 0]) if len(self.classes_) == 2 else (mean, variance)
-
-    def decision_function(self, X: ArrayLike) -> np.ndarray:
-        """The latent mean over √(1 + variance). With two classes, positive means `classes_[1]`."""
-        mean, variance = self.predict_latent(X)
-        return mean / np.sqrt(1 + variance)

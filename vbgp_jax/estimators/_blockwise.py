@@ -1,4 +1,4 @@
-"""What the classifiers share that know of blocks, covariates, groups and weights."""
+"""What the models share that know of blocks, covariates, groups and weights."""
 
 from collections.abc import Collection, Mapping
 from typing import Any, Self
@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 from vbgp_jax.core.internal import FitDesign, Stacked
 from vbgp_jax.estimators import _weighing as weighing
-from vbgp_jax.estimators._base import EPClassifier
+from vbgp_jax.estimators._base import EPEstimator
 from vbgp_jax.estimators._inputs import UNUSED, Inputs
 from vbgp_jax.internal.checks import check_weights
 from vbgp_jax.internal.columns import is_list
@@ -21,8 +21,8 @@ from vbgp_jax.internal.record import sample_ids
 from vbgp_jax.preparation.internal import SweepTable
 
 
-class BlockwiseClassifier(EPClassifier):
-    """One that is the stacked model, or is derived from it. Its score is the log odds."""
+class BlockwiseEstimator(EPEstimator):
+    """One that is the stacked model, or is derived from it."""
 
     __saved__ = "_roles:P"
     blocks: Mapping[str, Any] | Collection[str] | None
@@ -43,7 +43,9 @@ class BlockwiseClassifier(EPClassifier):
         Parameters
         ----------
         X : array or DataFrame, samples x features
-        y : array of class labels
+        y : array
+            Class labels for a classifier, and numbers for a regressor. For a survival model, make
+            it with `~vbgp_jax.data.survival_outcome`.
         sample_weight : array or None
             Only the ratios count. A weight of 2 is the same as listing the sample twice, and a
             weight of 0 leaves it out.
@@ -54,33 +56,30 @@ class BlockwiseClassifier(EPClassifier):
 
         Notes
         -----
-        Exact copies of a sample that have the same label are merged into one weighted sample. Rows
+        Exact copies of a sample that have the same y are merged into one weighted sample. Rows
         with fewer than eight distinct values are not merged, because they can be alike by chance.
         """
         device = self._device()
         values, targets = self._validate_training(X, y)
         weights = check_weights(1 if sample_weight is None else sample_weight, len(values))
         rows = np.flatnonzero(weights)
-        labels = self._learn_classes(targets[rows])
+        levels, labels = self._learn_levels(targets[rows])
         roles = Inputs.of(self).in_use(self._roles)
         firsts, weights, sets = weighing.merge_copies(
             number_copies(values[np.ix_(rows, roles != UNUSED)]), labels, weights[rows]
         )
-        weights = weighing.weigh_classes(self.class_weight, self.classes_, labels[firsts], weights)
+        weights = weighing.weigh_classes(self.class_weight, levels, labels[firsts], weights)
         numbers = None if (every := number_groups(groups, len(values))) is None else every[rows]
         fields: tuple[Any, ...] = roles, weights, None if numbers is None else numbers[firsts]
-        self._fit(device, values[rows[firsts]], labels[firsts], FitDesign(*fields))
+        seen = self._encode(levels, labels[firsts], weights)
+        self._fit(device, values[rows[firsts]], seen, FitDesign(*fields))
 
         places = np.full(len(values), -1)
         places[rows] = sets
         self._restore_rows(places)
-        self._remember(values[rows], labels, sample_ids(X, rows), numbers)
+        recorded = self._recorded(targets[rows], labels)
+        self._remember(values[rows], recorded, sample_ids(X, rows), numbers)
         return self
-
-    def decision_function(self, X: ArrayLike) -> np.ndarray:
-        """The log odds of `classes_[1]`. With more classes, a score for each, before softmax."""
-        odds = self._predict(X).mean
-        return odds[:, 0] if len(self.classes_) == 2 else odds
 
     def _are_covariates(self, names: pd.Index | None, n_columns: int) -> np.ndarray:
         return Inputs.of(self)._replace(blocks=None).roles(names, n_columns) > 0

@@ -1,4 +1,4 @@
-"""The JAX classifiers' side of a sweep: from a bundle of folds to padded arrays, and back."""
+"""The JAX models' side of a sweep: from a bundle of folds to padded arrays, and back."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 from vbgp_jax.core.internal import Answer, Cohorts, Fold, Method, Program
 from vbgp_jax.core.preparing import Lesson
-from vbgp_jax.estimators._base import JaxClassifier
+from vbgp_jax.estimators._base import JaxEstimator
 from vbgp_jax.estimators._devices import describe, lanes_device
 from vbgp_jax.estimators._layout import Layout, lay_out, pad
 from vbgp_jax.estimators._on_device import answer_on, learn_on, take
@@ -24,10 +24,10 @@ _CELLS_WORTH_COMPILING, _CELLS_A_ROW = 3e7, 2000
 
 
 class JaxBundler:
-    """The `Bundler` of a `JaxClassifier`."""
+    """The `Bundler` of a `JaxEstimator`."""
 
-    def __init__(self, *models: JaxClassifier) -> None:
-        self._models: Sequence[JaxClassifier] = models
+    def __init__(self, *models: JaxEstimator) -> None:
+        self._models: Sequence[JaxEstimator] = models
         self._model = models[0]
         self._devices, *_ = (model._checked_devices() for model in models)
         self.follows_filters = self._model._follows_filters()
@@ -42,7 +42,7 @@ class JaxBundler:
             table.learner = partial(learn_on, self._devices)
 
     def run(self, table: SweepTable, bundle: Bundle, width: int) -> list[Answers]:
-        device, method = lanes_device(self._devices), self._method(len(bundle.classes))
+        device, method = lanes_device(self._devices), self._method(bundle.shape.n_classes)
         layout = lay_out(method, describe(device), bundle.shape)
         layout.check_memory(1 if layout.hardware.is_cpu else width)
         lessons = kept = None
@@ -56,11 +56,15 @@ class JaxBundler:
             if table.filters:
                 places, n_kept = table.kept(lessons)
                 kept = places[:, : layout.n_kept]
-        folds = self._folds(table, bundle, layout, lessons, kept, n_kept)
+        design = self._model._design_bundle(table, bundle, kept, n_kept)
+        labels, decode = self._model._encode_bundle(bundle, design)
+        folds = self._folds(table, bundle, layout, lessons, kept, n_kept)._replace(
+            labels=layout.pad_labels(labels), design=layout.pad_design(design)
+        )
 
         def answer(method: Method, folds: Fold, width: int) -> Answer:
             transforms = () if table.is_ready else table.transforms
-            sizes = layout.n_kept, len(bundle.classes), bundle.n_ranked
+            sizes = layout.n_kept, bundle.shape.n_classes, bundle.n_ranked
             program = Program(method, transforms, *sizes, in_turn=layout.hardware.is_cpu)
             return answer_on(device, table, folds, program, width)
 
@@ -71,8 +75,8 @@ class JaxBundler:
             jax.tree.map(lambda old, new: old.__setitem__(again, new), answers, refitted)
 
         (n_folds, n_test), n_models = bundle.test.shape, len(self._models)
-        probabilities = np.reshape(
-            answers.probabilities[:, :n_test], (n_folds, n_test, n_models, -1)
+        probabilities = decode(
+            np.reshape(answers.probabilities[:, :n_test], (n_folds, n_test, n_models, -1))
         )
         if lessons is not None:
             probabilities[~lessons.is_sound] = np.nan
@@ -98,6 +102,7 @@ class JaxBundler:
         kept: np.ndarray | None,
         n_kept: np.ndarray,
     ) -> Fold:
+        """Without their labels and design."""
         n_folds, seeds, columns = len(bundle.train), bundle.seeds, None
         if getattr(self._model, "random_state", None) is not None:
             seeds = np.full(n_folds, clone(self._model)._seed())
@@ -107,10 +112,10 @@ class JaxBundler:
         fields: tuple[Any, ...] = (
             pad(bundle.train.astype(np.int32), (n_folds, layout.n_train), -1),
             pad(bundle.test.astype(np.int32), (n_folds, layout.n_test), -1),
-            pad(bundle.labels.astype(np.int32), (n_folds, layout.n_train)),
+            None,
             seeds.astype(np.uint32),
             n_kept.astype(np.int32),
-            layout.pad_design(self._model._design_bundle(table, bundle, kept, n_kept)),
+            None,
             columns,
             None if lessons is None or table.is_ready else lessons.fitted,
             _cohorts(table, bundle, layout, kept, n_kept),

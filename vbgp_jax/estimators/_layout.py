@@ -56,6 +56,15 @@ class Layout(NamedTuple):
         taken = 8 * _N_ROW_COPIES * n_rows * n_offered
         return taken + self.method.cost(self.n_train, self.n_kept).bytes
 
+    def pad_labels(self, labels: Any) -> Any:
+        """Of one fit or a bundle. They are class numbers or `Bounds`."""
+
+        def padded(own: np.ndarray) -> np.ndarray:
+            own = own.astype(np.int32) if own.dtype.kind in "iu" else own
+            return pad(own, (*own.shape[:-1], self.n_train))
+
+        return jax.tree.map(padded, labels)
+
     def pad_design(self, design: FitDesign | None) -> FitDesign | None:
         """Of one fit or a bundle. The new columns are in no part, and new rows weigh nothing."""
         if design is None:

@@ -1,4 +1,4 @@
-"""A panel of a few features as a scikit-learn estimator."""
+"""A panel of a few features as scikit-learn estimators, one for each kind of outcome."""
 
 from collections.abc import Collection, Mapping, Sequence
 from copy import copy
@@ -13,9 +13,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from vbgp_jax.core import SpikeSlabSettings
 from vbgp_jax.core.internal import EPHealth, Panels, Scaling, Stacked
-from vbgp_jax.estimators._blockwise import BlockwiseClassifier
+from vbgp_jax.estimators._blockwise import BlockwiseEstimator
 from vbgp_jax.estimators._bundler import JaxBundler
 from vbgp_jax.estimators._inputs import UNUSED, Inputs
+from vbgp_jax.estimators._kinds import JaxClassifier, JaxRegressor, JaxSurvival
 from vbgp_jax.internal.checks import check_count, require
 from vbgp_jax.internal.columns import (
     column_names,
@@ -35,66 +36,17 @@ _SHALLOWER = 3
 class _PanelBundler(JaxBundler):
     """Panels that differ only in size share the full model's fit, and the search."""
 
-    _models: Sequence["PanelClassifier"]
+    _models: Sequence["_Panel"]
 
     def _method(self, n_classes: int) -> Panels:
         return self._models[0]._panels(n_classes, [model.n_features for model in self._models])
 
 
+_TRAITS = SweepTraits(revision=1, bundler=_PanelBundler, inputs=lambda model: [], size="n_features")
+
+
 @dataclass(eq=False, repr=False)
-class PanelClassifier(BlockwiseClassifier, Panel):
-    """A logistic formula in a few features, chosen to imitate `StackedGPClassifier`.
-
-    It keeps no training samples, and a DataFrame of new ones needs only its own features.
-
-    Parameters
-    ----------
-    n_features : int
-        The panel's size, which is at most 100. Covariates are always in the formula, and do not
-        count toward it.
-    blocks, covariates
-        As for `StackedGPClassifier`. Every sample must have every block.
-    relative : bool, or list of blocks' names
-        Use this for logarithms of counts, whose level depends on the sequencing depth. One steady
-        feature of each block becomes its reference, and is subtracted from the block's other
-        features. The reference counts toward `n_features`.
-    pairs : bool, list of blocks' names, or None
-        Use this for ranks. The formula then asks only which of two features is the higher, so it
-        needs no others. With None, `lock_model` and `cross_validate` set it for the blocks that the
-        pipeline ranks.
-    class_weight, max_iter, tol, dtype, device
-        As for `StackedGPClassifier`.
-
-    Attributes
-    ----------
-    classes_ : (classes,)
-    support_ : (features,) bool
-        The columns that it needs. `get_feature_names_out` names them.
-    coef_, intercept_, clip_range_ : (K, features), (K,), (2, features)
-        The log odds are ``X.clip(*clip_range_) @ coef_.T + intercept_``. With two classes K is 1,
-        and positive log odds favour `classes_[1]`. Otherwise there is a row for each class, and a
-        softmax gives the probabilities.
-    references_ : (features,) int
-        For each column, the reference column to subtract before that formula, or -1 for none.
-    feature_importances_ : (features,)
-        Each weight's size times its feature's spread, scaled to sum to 1.
-    converged_, n_iter_
-        Those of the full model that the panel imitates.
-    n_features_in_, feature_names_in_
-        As in scikit-learn.
-
-    Examples
-    --------
-    >>> rng = np.random.default_rng(0)
-    >>> X, y = pd.DataFrame(rng.normal(size=(60, 200))).add_prefix("g"), np.arange(60) % 2
-    >>> X[["g3", "g7"]] += 2 * y[:, None]
-    >>> PanelClassifier(2).fit(X, y).get_feature_names_out().tolist()
-    ['g3', 'g7']
-    """
-
-    __sweep__ = SweepTraits(
-        revision=4, bundler=_PanelBundler, inputs=lambda model: [], size="n_features"
-    )
+class _Panel(BlockwiseEstimator, Panel):
     __saved__ = """intercept_:K support_:P clip_range_:2P! references_:P _centre:P _scale:P!
         _floors:P!"""
     without = ()
@@ -105,7 +57,6 @@ class PanelClassifier(BlockwiseClassifier, Panel):
     covariates: Any = None
     relative: bool | Collection[str] = False
     pairs: bool | Collection[str] | None = None
-    class_weight: Mapping[Any, float] | str | None = None
     max_iter: int = 200
     tol: float = 1e-3
     dtype: str = "float32"
@@ -179,7 +130,7 @@ class PanelClassifier(BlockwiseClassifier, Panel):
         return values
 
     def _finish(self, scaling: Scaling, importances: np.ndarray, health: EPHealth) -> None:
-        references, (weights,), (intercepts,) = self._posterior
+        references, (weights,), (intercepts,), *_ = self._posterior
         importances = np.abs(importances[0, : len(references)])
         self.support_ = (importances > 0) | (self._roles == len(Inputs.of(self).block_names))
         # Nothing is kept of the features that were not chosen.
@@ -190,8 +141,9 @@ class PanelClassifier(BlockwiseClassifier, Panel):
         self.clip_range_ = np.where(is_weighed, scaling.limits, [[-np.inf], [np.inf]])
         self.references_ = np.where(is_weighed, references, -1)
         self._posterior = self._posterior._replace(references=self.references_)
-        self.coef_ = weights / self._scale
-        self.intercept_ = intercepts - self.coef_ @ self._centre
+        origin, unit = self._line()
+        self.coef_ = unit * weights / self._scale
+        self.intercept_ = origin + unit * intercepts - self.coef_ @ self._centre
         self.feature_importances_ = importances / (importances.sum() or 1)
         self._note_health(health)
 
@@ -242,7 +194,8 @@ class PanelClassifier(BlockwiseClassifier, Panel):
         terms = np.zeros((len(values), *self.coef_.shape))
         centred = own.clip(*self.clip_range_[:, columns]) - self._centre[columns]
         terms[..., columns] = centred[:, None] * self.coef_[:, columns]
-        return np.tile(self._posterior.intercepts, (len(values), 1)), terms
+        origin, unit = self._line()
+        return np.tile(origin + unit * self._posterior.intercepts, (len(values), 1)), terms
 
     def _fill(self, values: np.ndarray, is_absent: np.ndarray) -> np.ndarray:
         values = np.where(is_absent, 0, values)
@@ -263,3 +216,109 @@ class PanelClassifier(BlockwiseClassifier, Panel):
         if fitted_names(self) is not None:
             narrow.feature_names_in_ = self.get_feature_names_out()
         return narrow
+
+
+@dataclass(eq=False, repr=False)
+class PanelClassifier(JaxClassifier, _Panel):
+    """A logistic formula in a few features, chosen to imitate `StackedGPClassifier`.
+
+    It keeps no training samples, and a DataFrame of new ones needs only its own features.
+
+    Parameters
+    ----------
+    n_features : int
+        The panel's size, which is at most 100. Covariates are always in the formula, and do not
+        count toward it.
+    blocks, covariates
+        As for `StackedGPClassifier`. Every sample must have every block.
+    relative : bool, or list of blocks' names
+        Use this for logarithms of counts, whose level depends on the sequencing depth. One steady
+        feature of each block becomes its reference, and is subtracted from the block's other
+        features. The reference counts toward `n_features`.
+    pairs : bool, list of blocks' names, or None
+        Use this for ranks. The formula then asks only which of two features is the higher, so it
+        needs no others. With None, `lock_model` and `cross_validate` set it for the blocks that the
+        pipeline ranks.
+    class_weight, max_iter, tol, dtype, device
+        As for `StackedGPClassifier`.
+
+    Attributes
+    ----------
+    classes_ : (classes,)
+    support_ : (features,) bool
+        The columns that it needs. `get_feature_names_out` names them.
+    coef_, intercept_, clip_range_ : (K, features), (K,), (2, features)
+        The log odds are ``X.clip(*clip_range_) @ coef_.T + intercept_``. With two classes K is 1,
+        and positive log odds favour `classes_[1]`. Otherwise there is a row for each class, and a
+        softmax gives the probabilities.
+    references_ : (features,) int
+        For each column, the reference column to subtract before that formula, or -1 for none.
+    feature_importances_ : (features,)
+        Each weight's size times its feature's spread, scaled to sum to 1.
+    converged_, n_iter_
+        Those of the full model that the panel imitates.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> X, y = pd.DataFrame(rng.normal(size=(60, 200))).add_prefix("g"), np.arange(60) % 2
+    >>> X[["g3", "g7"]] += 2 * y[:, None]
+    >>> PanelClassifier(2).fit(X, y).get_feature_names_out().tolist()
+    ['g3', 'g7']
+    """
+
+    __sweep__ = _TRAITS._replace(revision=4)
+
+    _: KW_ONLY
+    class_weight: Mapping[Any, float] | str | None = None
+
+
+class PanelRegressor(JaxRegressor, _Panel):
+    """A linear formula in a few features, chosen to imitate `StackedGPRegressor`.
+
+    Parameters
+    ----------
+    n_features, blocks, covariates, relative, pairs, max_iter, tol, dtype, device
+        As for `PanelClassifier`.
+
+    Attributes
+    ----------
+    coef_, intercept_, clip_range_ : (1, features), (1,), (2, features)
+        The prediction is ``X.clip(*clip_range_) @ coef_[0] + intercept_[0]``.
+    noise_sd_ : float
+        The standard deviation of a new observation about its prediction. It is the full model's,
+        widened by what the panel misses of that model.
+    support_, references_, feature_importances_, converged_, n_iter_
+        As for `PanelClassifier`.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
+    """
+
+    __sweep__ = _TRAITS
+
+
+class PanelSurvival(JaxSurvival, _Panel):
+    """A linear risk score in a few features, chosen to imitate `StackedGPSurvival`.
+
+    Its survival curves allow for what the panel misses of that model.
+
+    Parameters
+    ----------
+    n_features, blocks, covariates, relative, pairs, max_iter, tol, dtype, device
+        As for `PanelClassifier`.
+
+    Attributes
+    ----------
+    coef_, intercept_, clip_range_ : (1, features), (1,), (2, features)
+        The risk is ``X.clip(*clip_range_) @ coef_[0] + intercept_[0]``.
+    last_time_ : float
+        The end of follow-up, rounded down.
+    support_, references_, feature_importances_, converged_, n_iter_
+        As for `PanelClassifier`.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
+    """
+
+    __sweep__ = _TRAITS

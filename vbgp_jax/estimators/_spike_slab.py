@@ -16,8 +16,9 @@ from vbgp_jax.core.internal import (
     SpikeSlab,
     widen,
 )
-from vbgp_jax.estimators._base import EPClassifier, ProbitClassifier
+from vbgp_jax.estimators._base import EPEstimator
 from vbgp_jax.estimators._bundler import JaxBundler
+from vbgp_jax.estimators._kinds import ProbitClassifier
 from vbgp_jax.internal.checks import check_positive
 from vbgp_jax.internal.groups import number_groups
 from vbgp_jax.internal.protocol import Bundle, SweepTraits
@@ -26,7 +27,7 @@ from vbgp_jax.preparation.internal import SweepTable
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class SpikeSlabClassifier(ProbitClassifier, EPClassifier):
+class SpikeSlabClassifier(ProbitClassifier, EPEstimator):
     """A linear probit Gaussian process that selects features, by expectation propagation.
 
     It is deterministic, needs no tuning, and gives calibrated probabilities for any number of

@@ -13,8 +13,8 @@ from sklearn.utils import check_random_state
 
 from vbgp_jax import core
 from vbgp_jax.core.internal import Scaling, Variational, VariationalHealth, widen
-from vbgp_jax.estimators._base import ProbitClassifier
 from vbgp_jax.estimators._bundler import JaxBundler
+from vbgp_jax.estimators._kinds import ProbitClassifier
 from vbgp_jax.internal.checks import (
     LARGEST_SEED,
     check_choice,

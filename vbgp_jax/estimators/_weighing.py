@@ -41,7 +41,7 @@ def warn_of_lone_groups(classes: np.ndarray, labels: np.ndarray, groups: np.ndar
             f"All samples of {listing(lone)} are in one group, so nothing can predict them when "
             "they are held out, and the probabilities are not calibrated. Leave out the groups if "
             "the samples are independent.",
-            stacklevel=4,
+            stacklevel=5,
         )
 
 

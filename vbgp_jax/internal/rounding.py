@@ -12,3 +12,9 @@ def rounded(value: float, digits: int, kind: str) -> str:
     while _ARITHMETIC_ERROR < gap <= 0.5001 * 10.0 ** -(digits + extra):
         digits += 1
     return f"{value:z.{digits}{kind}}"
+
+
+def rounded_down(time: float) -> float:
+    """To two significant digits."""
+    digits, power = f"{time:.12e}".split("e")
+    return float(f"{digits[:3]}e{power}")

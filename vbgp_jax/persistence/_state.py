@@ -24,15 +24,18 @@ def _by_name(homes: dict[str, str]) -> dict[str, str]:
 ESTIMATORS = _by_name(
     {
         "preparation": "Preparation BlockPreparation Alignment",
-        "estimators": "VBGPClassifier SpikeSlabClassifier StackedGPClassifier PanelClassifier",
+        "estimators": "VBGPClassifier SpikeSlabClassifier StackedGPClassifier PanelClassifier "
+        "StackedGPRegressor StackedGPSurvival PanelRegressor PanelSurvival",
         "baselines": "ShrinkageDA PAM PLSLDA PseudoInverseLDA DefaultSVM LogisticElasticNet "
-        "LogisticRidge RandomForest",
+        "LogisticRidge RandomForest LinearElasticNet LinearRidge CoxElasticNet CoxRidge",
     }
 )
 RECORDS = _by_name(
     {
         "core": "TrainingSet Posterior SpikeSlabPosterior",
-        "core.internal": "Scaling StackedPosterior Curves RankedSamples Doubt Formulas",
+        "core.internal": "Scaling StackedPosterior Curves RankedSamples Doubt Formulas "
+        "LatentPosterior LatentFormulas",
+        "estimators.internal": "StandardScores NormalScores",
         "preparation.internal": "Choice Scale",
         "baselines.internal": "Trees",
         "internal.record": "TrainingRecord NumbersRecord TimesRecord SiteRecord Marks Traces "

@@ -1,0 +1,102 @@
+"""From a fold's numbers or survival times to the latent scale, and from a forecast back."""
+
+from typing import Annotated, Any, NamedTuple, Protocol, Self
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.special import ndtr, ndtri
+
+from vbgp_jax.core.internal import Bounds
+from vbgp_jax.internal.outcomes import KaplanMeier
+from vbgp_jax.internal.rounding import rounded_down
+
+_N_KNOTS = 12
+# So that no knot is one patient's time, each is the mean of this many.
+_RUN_LENGTH = 3
+# Of the samples' mean weight, the part that is taken to lie beyond each end of their times.
+_BEYOND = 0.25
+
+
+class Link(Protocol):
+    """A forecast, (..., 3), is the latent mean, its SD, and the training samples' median."""
+
+    @classmethod
+    def learn(cls, y: np.ndarray, weights: np.ndarray) -> tuple[Self, Bounds]: ...
+
+    def line(self, median: Any) -> tuple[Any, Any]:
+        """The intercept and the slope that take a latent mean to what `predict` gives."""
+
+    def answer(self, forecast: np.ndarray, horizon: float | None) -> np.ndarray:
+        """What a sweep keeps, (..., 2)."""
+
+
+class StandardScores(NamedTuple):
+    """Numbers, less their mean and over their standard deviation."""
+
+    centre: Annotated[float, ""]
+    spread: Annotated[float, ""]
+
+    @classmethod
+    def learn(cls, y: np.ndarray, weights: np.ndarray) -> tuple[Self, Bounds]:
+        size = np.abs(y - y[0]).max() or 1  # Squares could overflow.
+        shifted = (y - y[0]) / size
+        mean = np.average(shifted, weights=weights)
+        spread = np.sqrt(np.average((shifted - mean) ** 2, weights=weights))
+        fields: tuple[Any, ...] = (shifted - mean) / (spread or 1), np.ones(len(y), bool)
+        return cls(float(y[0] + size * mean), float(size * spread)), Bounds(*fields)
+
+    def line(self, median: Any) -> tuple[Any, Any]:
+        return self.centre, self.spread
+
+    def answer(self, forecast: np.ndarray, horizon: float | None = None) -> np.ndarray:
+        return np.array([self.centre, 0]) + self.spread * forecast[..., :2]
+
+
+class NormalScores(NamedTuple):
+    """Times, as normal quantiles of their Kaplan-Meier curve. That is kept at a few `times`."""
+
+    times: Annotated[np.ndarray, "t"]
+    survival: Annotated[np.ndarray, "t"]
+
+    @classmethod
+    def learn(cls, y: np.ndarray, weights: np.ndarray) -> tuple[Self, Bounds]:
+        """An event lies in the middle of its step, and a censored time at the step's end."""
+        event, time = y["event"], y["time"]
+        curve = KaplanMeier.of(event, time, weights)
+        after, least = curve.at(time), _BEYOND / len(y)
+        outlived_by = np.where(event, (curve.before(time) + after) / 2, after)
+        fields: tuple[Any, ...] = -ndtri(outlived_by.clip(least / 100, 1 - least / 100)), event
+        times = _knots(np.sort(time[event]), rounded_down(time.max()))
+        return cls(times, np.maximum(curve.at(times), least)), Bounds(*fields)
+
+    def line(self, median: Any) -> tuple[Any, Any]:
+        return median, -1.0
+
+    def at(self, times: Any) -> np.ndarray:
+        """The latent value that each time stands for. Past the last knot, it stays level."""
+        return -ndtri(np.interp(times, self.times, self.survival, left=1))
+
+    def survive(self, forecast: np.ndarray, times: Any) -> np.ndarray:
+        """(..., times)."""
+        return ndtr((forecast[..., :1] - self.at(times)) / forecast[..., 1:2])
+
+    def answer(self, forecast: np.ndarray, horizon: float | None) -> np.ndarray:
+        assert horizon is not None
+        risk = forecast[..., 2:] - forecast[..., :1]
+        return np.concatenate([risk, self.survive(forecast, [horizon])], axis=-1)
+
+    def _is_sound(self) -> bool:
+        falls = np.diff(self.survival, prepend=1, append=0) <= 0
+        return bool(len(self.times) and (np.diff(self.times) > 0).all() and falls.all())
+
+
+def _knots(events: np.ndarray, last_time: float) -> np.ndarray:
+    """From 0 to the last time, with about as many of the sorted `events` between each two."""
+    if len(events) < _RUN_LENGTH:
+        return np.unique([0, last_time])
+    runs = sliding_window_view(events, _RUN_LENGTH)
+    # Runs that overlapped could be solved for a patient's time.
+    starts = np.linspace(len(runs) - 1, 0, min(_N_KNOTS, len(events) // _RUN_LENGTH))
+    runs = runs[starts.astype(int)]
+    means = runs.mean(axis=1).clip(runs[:, 0], runs[:, -1])  # which is exact for ties
+    return np.unique([0, *means[means < last_time], last_time])
