@@ -89,11 +89,54 @@ Label = Annotated[
 Classes = Annotated[list[str] | None, option("LIST", "Keep only the samples of these classes.")]
 
 
+def _positive_time(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < (time := float(text)) < float("inf"):
+            return time
+    raise typer.BadParameter(f"Give a positive number, in the unit of --time, not {text!r}.")
+
+
+Horizon = Annotated[
+    float | None,
+    option(
+        "TIME",
+        "For survival: when the chance of being free of the event is judged, in the unit of "
+        "--time.  [default: the model's own, or about the median time of the events]",
+        parser=_positive_time,
+    ),
+]
+
+
 @dataclass(frozen=True, kw_only=True)
-class RoleOptions:
-    """The sample sheet's columns that have a part in training."""
+class OutcomeOptions:
+    """The columns of what is predicted. Each field is the readers' argument of that name."""
 
     label: Label = None
+    response: Annotated[
+        str | None, option("COLUMN", "In place of --label: the column of a number to predict.")
+    ] = None
+    time: Annotated[
+        str | None,
+        option(
+            "COLUMN",
+            "In place of --label, for survival: the column of times to the event, or else to the "
+            "last follow-up.",
+        ),
+    ] = None
+    event: Annotated[
+        str | None,
+        option(
+            "COLUMN[=VALUES]",
+            "With --time: the column that is 1 for an event, and 0 for a censored time. For any "
+            "other coding, add the event's values, as in status=dead or status=1,2.",
+        ),
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RoleOptions(OutcomeOptions):
+    """The sample sheet's columns that have a part in training."""
+
     group: Annotated[
         str | None,
         option("NAME", "The column of patients or pairs. Their samples are never split up."),

@@ -8,6 +8,7 @@ from vbgp_jax.cli._blocks import Tables
 from vbgp_jax.cli._options import Preparing, Reading, RoleOptions
 from vbgp_jax.cli._terminal import read_aloud, say
 from vbgp_jax.data import Dataset, read_dataset
+from vbgp_jax.data.internal import point_to_response
 from vbgp_jax.internal.messages import count, listing, quoted
 from vbgp_jax.preparation import Preparation
 
@@ -20,15 +21,30 @@ def read_training(
     data = read_aloud(
         read_dataset, files, **vars(roles), **tables.reading(reading.arguments(), files)
     )
-    sizes = data.outcome.sizes
     widths = pd.Series({name: len(columns) for name, columns in data.blocks.items()})
     blocks = f" ({_tally(widths)})" if any(widths.index) else ""
-    say(f"Read {len(data.y):,} samples ({_tally(sizes)}) x {widths.sum():,} features{blocks}.")
+    say(
+        f"Read {len(data.y):,} samples ({data.outcome.in_words}) x {widths.sum():,} features{blocks}."
+    )
     if covariates := list(data.features.loc[data.covariates, "feature"].unique()):
         say(f"Read {count(len(covariates), 'covariate')}: {listing(covariates, 20)}.")
     if data.batches is not None:
         say(f"Read the batches ({_tally(pd.Series(data.batches).value_counts().sort_index())}).")
+    if data.outcome.kind == "classes":
+        _check_classes(data, positive)
+    elif positive is not None:
+        raise ValueError("--positive names a class, so it goes only with --label. Leave it out.")
+    return data
+
+
+def _check_classes(data: Dataset, positive: str | None) -> None:
+    sizes, title = data.outcome.sizes, data.outcome_name
     if lone := sizes.index[sizes == 1].tolist():
+        if len(lone) > 1 and (hint := point_to_response(sizes.index, title)):
+            raise ValueError(
+                f"--label makes a class of each of the {len(sizes):,} values of {quoted(title)}, "
+                f"and {len(lone):,} of those have only one sample. {hint}"
+            )
         ids = list(data.X.index[pd.Series(data.y).isin(lone)])
         close = get_close_matches(lone[0], sizes.index[sizes > 1], n=1)
         raise ValueError(
@@ -40,7 +56,6 @@ def read_training(
         raise ValueError(
             f"--positive {quoted(positive)} is not one of the classes, {listing(sizes.index, 20)}."
         )
-    return data
 
 
 def _tally(sizes: pd.Series) -> str:

@@ -15,7 +15,7 @@ from vbgp_jax.data._reading._joining import Match
 from vbgp_jax.data._reading._layout import Axis, respelt
 from vbgp_jax.data._reading._long import refuse_if_long
 from vbgp_jax.data._reading._notes import Notes
-from vbgp_jax.data._reading._options import ByBlock, FilePath, Names, Options, Tables
+from vbgp_jax.data._reading._options import ByBlock, FilePath, Names, Options, Tables, how_to_name
 from vbgp_jax.data._reading._roles import Sheet, find_sheet
 from vbgp_jax.data._reading._table import Table
 from vbgp_jax.data._reading._values import IfEmpty, Selection, read_values
@@ -37,6 +37,9 @@ def read_features(
     *,
     samples: FilePath | None = None,
     label: str | None = None,
+    response: str | None = None,
+    time: str | None = None,
+    event: str | None = None,
     group: str | None = None,
     batch: str | None = None,
     classes: Names = None,
@@ -72,8 +75,8 @@ def read_features(
         A sheet that lists the samples to read, and has their covariates. Without a sheet, every
         row or column of numbers is taken for a sample, except known annotation. One whose values
         are unlike a sample's is then an error.
-    label, group, batch, classes
-        As for `read_dataset`. You need labels only to `validate` a model on the cohort.
+    label, response, time, event, group, batch, classes
+        As for `read_dataset`. You need the outcome only to `validate` a model on the cohort.
     id, drop, sheet, samples_sheet, missing, orientation, long, sep, decimal, encoding, matched_only
         As for `read_dataset`.
     allow_absent : bool
@@ -87,7 +90,8 @@ def read_features(
         If a sample's values seem to be in another order, keep it for `predict_samples` to mark.
         Otherwise it is an error. ``vbgp predict`` keeps such samples.
     allow_unlabelled : bool
-        Keep the samples that have no label, with "" in `y`, as `align_model` can use them.
+        Keep the samples that have no outcome, as `align_model` can use them. In `y`, their label is
+        "", or their response or time is NaN.
 
     Returns
     -------
@@ -95,6 +99,7 @@ def read_features(
         `X` has the features as its columns, in their order.
     """
     given, notes, offered = dict(locals()), Notes(), _options.table_paths(path)
+    kind = getattr(features, "kind", None) if isinstance(features, HasSchema) else None
     features, trained, schema = _what_is_known(features)
     names = pd.Index(map(as_text, features), dtype=object)
     coded = {c: _sheet.covariate_names(c, levels) for c, levels in schema.covariates.items()}
@@ -109,13 +114,15 @@ def read_features(
     known = {block: schema.tables.get(block, TableSchema()) for block in paths}
     options = Options.by_block(given | {"covariates": list(covariates)}, [*paths, *offered])
     options.update({block: _as_in_training(options[block], known[block]) for block in paths})
+    if kind and options[None].kind not in (None, kind):
+        raise ValueError(f"The model predicts {kind}. {how_to_name(kind)}")
     inputs = open_inputs(paths, options, notes)
 
     needs = [_find(t, wanted[t.block], known[t.block], inputs, fill_missing) for t in inputs.tables]
     listed = find_sheet(inputs, is_new=True)
     matches, ids = _find_samples(inputs, needs, listed, allow_absent)
     spellings = {*trained, *(level for levels in covariates.values() for level in levels)}
-    text = listed.read(ids, inputs.options.classes, spellings, allow_unlabelled)
+    text, y = listed.read(ids, inputs.options.classes, spellings, allow_unlabelled)
     if_empty: IfEmpty = "skip" if allow_absent else "keep" if schema.is_narrow else "refuse"
     frames = []
     for need, match in zip(needs, matches, strict=True):
@@ -130,15 +137,16 @@ def read_features(
     if nowhere := listing(list(ids[text.index.difference(X.index, sort=False)]), 5):
         raise ValueError(f"No table has values for {nowhere}. Use the `drop` option.")
     rows = frames[0].index.append(text.index.difference(frames[0].index, sort=False))
+    y = None if y is None else y[text.index.get_indexer(rows)]
     X, text = (frame.loc[rows].set_axis(list(ids[rows])) for frame in (X, text))
     for j, name in listed.covariates.items():
         X = pd.concat([X, _sheet.encode(name, covariates[name], text[j], listed.table)], axis=1)
     asked = pd.Index(need.axis.table.in_block(name) for need in needs for name in need.features)
     is_there = ~names.isin(asked.difference(X.columns))
     X = X.reindex(columns=names).set_axis(features, axis=1).loc[:, is_there]
-    roles = {"y": listed.label, "groups": listed.group, "batches": listed.batch}
+    roles = {"groups": listed.group, "batches": listed.batch}
     columns = {role: text[j].to_numpy(str) for role, j in roles.items() if j is not None}
-    return Cohort(X, **columns, notes=notes.publish(), checksums=inputs.checksums)
+    return Cohort(X, y=y, **columns, notes=notes.publish(), checksums=inputs.checksums)
 
 
 def _what_is_known(source: Any) -> tuple[list[Any], list[str], Schema]:
@@ -146,7 +154,8 @@ def _what_is_known(source: Any) -> tuple[list[Any], list[str], Schema]:
     names, schema = getattr(source, "feature_names_in_", source), None
     classes = getattr(source, "classes_", ())
     if isinstance(source, Dataset):
-        names, classes, schema = source.X.columns, source.y, source._schema
+        names, schema = source.X.columns, source._schema
+        classes = source.y if source.kind in (None, "classes") else ()
     elif isinstance(source, HasSchema):
         schema = source.schema
     return list(names), list(map(str, classes)), schema or Schema({}, {})

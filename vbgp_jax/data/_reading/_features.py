@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from vbgp_jax.data._leaks import find_leaks
 from vbgp_jax.data._reading._cells import is_number
 from vbgp_jax.data._reading._layout import Axis, all_names, candidate_axes, either_way, overlap
 from vbgp_jax.data._reading._naming import may_number_rows
@@ -96,6 +97,15 @@ def note_label_copies(X: pd.DataFrame, y: np.ndarray, notes: Notes) -> None:
         notes.warn(
             f"The values of {listing(list(X.columns[copies]))} follow the labels exactly. A copy "
             "of the labels makes any classes look separable: leave it out with the `drop` option."
+        )
+
+
+def note_leaks(X: pd.DataFrame, y: np.ndarray, notes: Notes) -> None:
+    """The same for a response, a time or an event."""
+    for part, names in find_leaks(X, y).items():
+        notes.warn(
+            f"The values of {listing(names)} follow the {part} almost exactly. A copy of the "
+            "outcome makes it look predictable: leave it out of the features and the covariates."
         )
 
 

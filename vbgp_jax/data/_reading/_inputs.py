@@ -10,7 +10,7 @@ from vbgp_jax.data._reading._formats import open_file
 from vbgp_jax.data._reading._layout import all_names, candidate_axes
 from vbgp_jax.data._reading._long import widen
 from vbgp_jax.data._reading._notes import Notes
-from vbgp_jax.data._reading._options import Options, resolve
+from vbgp_jax.data._reading._options import Options, event_readings, resolve
 from vbgp_jax.data._reading._table import Table
 from vbgp_jax.internal.messages import quoted, suggestion
 
@@ -52,7 +52,7 @@ def open_inputs(paths: dict[str, Path], options: OptionsByBlock, notes: Notes) -
         if title is None and file.noun and not any(other.noun for other in opened):
             title, option, worksheet = worksheet, "sheet", None
         title = title or file.with_label(shared.label, [worksheet, *paths] if twin else None)
-        sheet = _as_sheet(file.read(title, shared.label or "", notes, option), shared.label)
+        sheet = _as_sheet(file.read(title, shared.label or "", notes, option), shared)
         worksheet = None if worksheet in file.used else worksheet
         opened += [] if twin else [file]
     elif shared.samples_sheet is not None:
@@ -83,8 +83,9 @@ def open_inputs(paths: dict[str, Path], options: OptionsByBlock, notes: Notes) -
     return StudyFiles(tables, sheet, checksums, dropped, shared, notes)
 
 
-def _as_sheet(table: Table, label: str | None) -> Table:
+def _as_sheet(table: Table, options: Options) -> Table:
     """A row for each sample: what a format says of its own, or a sheet that lies sideways."""
+    label, events = options.label, event_readings(options.outcome.get("event", ""))
     if table.samples_in_rows:
         return table.part(table.cells(sorted(table.margin)).rename(columns=table.title))
     is_row = label and not table.positions(label) and label in (*table.captions, *table.column(0))
@@ -92,7 +93,7 @@ def _as_sheet(table: Table, label: str | None) -> Table:
         return table
     titles = table.column(0)[:_MOST_FIELDS] if table.samples_in_rows is None else []
     columns = [j for j in range(len(table.header)) if j not in (table.margin or {0})]
-    return table.sideways([label or "", *titles], columns)
+    return table.sideways([label or "", *filter(None, events), *titles], columns)
 
 
 def _applied(options: OptionsByBlock, found: dict[str, Table], sheet: Table | None) -> list[Table]:

@@ -1,8 +1,9 @@
-"""The sample sheet's cells: labels, groups, batches and covariates."""
+"""The sample sheet's cells: labels, groups, batches, covariates, and the text of other outcomes."""
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping
+from typing import NamedTuple, Self
 from unicodedata import normalize
 
 import numpy as np
@@ -18,29 +19,78 @@ from vbgp_jax.internal.messages import count, listing, near_match, quoted, sugge
 _MOST_CODES = 6
 _SLIPS = re.compile(r"(?<=[^\W\d_])([\s_-]+(?=[^\W\d_])|\.$)")  # between words, or a full stop
 _GENOTYPE = re.compile(r"(?=.*[A-Z])(?=.*[a-z])((.)/?(?i:\2))+")
+_KEYED = re.compile(r"(?!missing:)([^\W\d_][^:]*?)\s*:\s*(.*)")  # as GEO's "age: 61"
+
+
+class Field(NamedTuple):
+    """The column that an `option` names: its `cells` by sample ID, less any `key` before each."""
+
+    table: Table
+    option: str
+    title: str
+    cells: pd.Series
+    key: str = ""
+
+    @classmethod
+    def of(cls, table: Table, option: str, column: int, cells: pd.Series) -> Self:
+        parts = [_KEYED.fullmatch(cell) for cell in cells if cell]
+        if not (parts and all(parts)):
+            return cls(table, option, table.title(column), cells)
+        if len(keys := dict.fromkeys(part[1] for part in parts if part)) > 1:
+            raise ValueError(
+                f"In {table.name}, {quoted(table.title(column))} mixes {listing(keys, 4)}. Give "
+                f"the `{option}` option a column with only one of them."
+            )
+        values = cells.map(lambda cell: cell.partition(":")[2].strip())
+        return cls(table, option, table.title(column), _without_gaps(values, table), *keys)
+
+    @property
+    def name(self) -> str:
+        return self.key or self.title
+
+    @property
+    def subject(self) -> str:
+        return f"The {self.option} {quoted(self.title)}"
+
+    def refusal(self, is_wrong: pd.Series, why: str) -> ValueError:
+        wrong = self.cells[is_wrong.to_numpy()]
+        return ValueError(
+            f"In {self.table.name}, the {self.option} {quoted(self.title)} of "
+            f"{quoted(wrong.index[0])} is {quoted(wrong.iloc[0])}, which {why}"
+        )
 
 
 def read_text(
-    sheet: Table, columns: list[int], named: Sequence[int] = (), known: Collection[str] = ()
+    sheet: Table,
+    columns: list[int],
+    fewest_left: Mapping[int, float] | None = None,
+    known: Collection[str] = (),
 ) -> pd.DataFrame:
-    """The cells of these columns, by position, with "" for every mark of a gap that is not `known`.
+    """The cells of these columns, by position, with "" for a gap."""
+    cells = sheet.cells(sorted(columns))
+    for j in cells:
+        cells[j] = _without_gaps(cells[j], sheet, (fewest_left or {}).get(j, 0), known)
+    return cells
 
-    Among the `missing`, 0 is for measurements alone. Other numbers spare the `named` columns, but
-    not the first, which is the label, if that leaves two classes.
+
+def _without_gaps(
+    cells: pd.Series, sheet: Table, fewest_left: float = 0, known: Collection[str] = ()
+) -> pd.Series:
+    """With "" for every mark of a gap that is not `known`.
+
+    Among the `missing`, 0 is for measurements alone. Other numbers are gaps only if that leaves so
+    many values.
     """
     codes = set(pd.to_numeric(list(sheet.missing), errors="coerce")) - {0}
     words = {word for word in sheet.missing if not _cells.is_number(word)}
-    cells = sheet.cells(sorted(columns))
-    for j in cells:
-        distinct = list(set(cells[j]))
-        kept = {*known, *("-–—" if any("+" in cell for cell in distinct) else "")}
-        gaps = set(filter(NO_VALUE.fullmatch, distinct)) - kept | words
-        numbers = pd.to_numeric([c.replace(",", ".") for c in distinct if codes], errors="coerce")
-        coded = {cell for cell, number in zip(distinct, numbers, strict=False) if number in codes}
-        if j not in named or (j == named[0] and len(set(distinct) - gaps - coded) > 1):
-            gaps |= coded
-        cells[j] = cells[j].mask(cells[j].isin(gaps), "")
-    return cells
+    distinct = list(set(cells))
+    kept = {*known, *("-–—" if any("+" in cell for cell in distinct) else "")}
+    gaps = set(filter(NO_VALUE.fullmatch, distinct)) - kept | words
+    numbers = pd.to_numeric([c.replace(",", ".") for c in distinct if codes], errors="coerce")
+    coded = {cell for cell, number in zip(distinct, numbers, strict=False) if number in codes}
+    if len(set(distinct) - gaps - coded) >= fewest_left:
+        gaps |= coded
+    return cells.mask(cells.isin(gaps), "")
 
 
 def unify(cells: pd.Series, noun: str, notes: Notes, known: Collection[str] = ()) -> pd.Series:

@@ -4,22 +4,25 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from vbgp_jax.data._dataset import Dataset, describe_features
 from vbgp_jax.data._public import PUBLIC_DATASETS, fetch_dataset
-from vbgp_jax.data._reading import _features, _joining, _options, _sheet
+from vbgp_jax.data._reading import _features, _joining, _options, _outcome, _sheet
 from vbgp_jax.data._reading._block import read_block
 from vbgp_jax.data._reading._inputs import StudyFiles, open_inputs
 from vbgp_jax.data._reading._notes import Notes
 from vbgp_jax.data._reading._numbers import typed
 from vbgp_jax.data._reading._options import ByBlock, FilePath, Names, Options, Tables
+from vbgp_jax.data._reading._outcome import point_to_response
 from vbgp_jax.data._reading._roles import find_sheet
 from vbgp_jax.data._reading._table import Table
 from vbgp_jax.data._schema import Schema
 from vbgp_jax.internal.messages import listing, quoted
 
 _FEWEST_APART = 4
+_MOST_NUMBERED = 10  # classes
 
 
 def read_dataset(
@@ -27,6 +30,9 @@ def read_dataset(
     *,
     samples: FilePath | None = None,
     label: str | None = None,
+    response: str | None = None,
+    time: str | None = None,
+    event: str | None = None,
     group: str | None = None,
     batch: str | None = None,
     covariates: Names = (),
@@ -43,7 +49,9 @@ def read_dataset(
     encoding: ByBlock[str | None] = None,
     matched_only: bool = False,
 ) -> Dataset:
-    """Read one or more tables of measurements, with a label for each sample.
+    """Read one or more tables of measurements, with an outcome for each sample.
+
+    The outcome is a class (`label`), a number (`response`), or survival (`time` and `event`).
 
     Samples are matched to the sample sheet by ID. The IDs also decide whether a table has its
     samples in rows or in columns.
@@ -64,6 +72,13 @@ def read_dataset(
     label : str
         The sample sheet's column of classes. Without a sheet, it is a column or row of the table.
         For GEO it is a characteristic, and for h5ad a column of ``obs``. A CLS file needs none.
+    response : str
+        In place of `label`: the column of the number to predict.
+    time : str
+        In place of `label`: the column of times to the event, or else to the last follow-up.
+    event : str
+        With `time`: the column that is 1 or true for an event, and 0 or false for a censored time.
+        For any other coding, add the event's values, as in "status=dead" or "status=1,2".
     group : str, optional
         The column of patients or pairs, whose samples every split must keep together.
     batch : str, optional
@@ -102,7 +117,8 @@ def read_dataset(
     Dataset
         `X` is float64, with NaN for missing values and the samples in the first table's order. A
         block's features are named as "rna:TP53", and a category as "sex=F". IDs, names, labels,
-        groups and batches are text. `notes` says what was left out or changed.
+        groups and batches are text. A response is float64, and survival is as `survival_outcome`
+        gives it. `notes` says what was left out or changed.
 
     Raises
     ------
@@ -112,7 +128,7 @@ def read_dataset(
     Warns
     -----
     SamplesLeftOutWarning
-        If samples are left out because they have no label or are not in every file.
+        If samples are left out because they have no outcome or are not in every file.
     UserWarning
         If a guess leaves out numbers or takes them in, or if something looks like a mistake.
     """
@@ -135,12 +151,13 @@ def _read(inputs: StudyFiles) -> Dataset:
     sheet, first = find_sheet(inputs, is_new=False), inputs.tables[0]
     matches = _joining.match_blocks(inputs, sheet)
     ids = _joining.listed_ids(inputs, matches)
-    text, lister, label = sheet.read(ids, inputs.options.classes), sheet.table, sheet.named[0]
-    if not inputs.sheet and text[label].nunique() > 0.75 * len(text) >= 0.75 * _FEWEST_APART:
-        raise ValueError(
-            f"In {lister.name}, {quoted(lister.title(label))} gives nearly every sample a class of "
-            f"its own: {listing([*text[label]], 4)}. Check the `label` and `orientation` options."
-        )
+    (text, y), lister = sheet.read(ids, inputs.options.classes), sheet.table
+    assert y is not None
+    kind, titles = inputs.options.kind or "classes", [*map(lister.title, sheet.outcome.values())]
+    if kind == "classes":
+        _check_classes(y, titles[0], lister, inputs)
+    else:
+        _outcome.check_trainable(y, titles, inputs.notes)
 
     def describe(table: Table, others: Iterable[int]) -> pd.DataFrame:
         spare = [j for j in others if j not in text and table.title(j) not in inputs.dropped]
@@ -160,6 +177,7 @@ def _read(inputs: StudyFiles) -> Dataset:
     inputs.note_dropped([*(name for part in parts for name in part.names), *lister.header])
 
     rows = parts[0].X.index
+    y = y[text.index.get_indexer(rows)]
     text, samples = (frame.loc[rows].set_axis(list(ids[rows])) for frame in (text, samples))
     frames = [parts[0].X, *(part.X.loc[rows] for part in parts[1:])]
     for frame in frames:
@@ -174,7 +192,8 @@ def _read(inputs: StudyFiles) -> Dataset:
     if not X.columns.is_unique:
         clashes = listing(list(X.columns[X.columns.duplicated()]))
         raise ValueError(f"A feature and a covariate are both named {clashes}. Rename one.")
-    _features.note_label_copies(X, y := text[label].to_numpy(str), inputs.notes)
+    note_copies = _features.note_label_copies if kind == "classes" else _features.note_leaks
+    note_copies(X, y, inputs.notes)
     tables = {table.block: part.schema for table, part in zip(inputs.tables, parts, strict=True)}
     return Dataset(
         X,
@@ -182,8 +201,22 @@ def _read(inputs: StudyFiles) -> Dataset:
         None if sheet.group is None else text[sheet.group].to_numpy(str),
         samples=samples,
         features=pd.concat(features),
+        kind=kind,
         batch=None if sheet.batch is None else lister.header[sheet.batch],
         checksums=inputs.checksums,
-        _label=lister.title(label),
+        _label=titles[0],
+        _event=titles[1] if titles[1:] else None,
         _schema=Schema(tables, levels),
     )
+
+
+def _check_classes(y: np.ndarray, title: str, sheet: Table, inputs: StudyFiles) -> None:
+    levels = np.unique(y)
+    hint = "" if inputs.options.classes else point_to_response(levels, title)
+    if not inputs.sheet and len(levels) > 0.75 * len(y) >= 0.75 * _FEWEST_APART:
+        raise ValueError(
+            f"In {sheet.name}, {quoted(title)} gives nearly every sample a class of its own: "
+            f"{listing(y, 4)}. {hint or 'Check the `label` and `orientation` options.'}"
+        )
+    if hint and len(levels) > _MOST_NUMBERED:
+        inputs.notes.warn(f"Took the numbers in {quoted(title)} as {len(levels):,} classes. {hint}")

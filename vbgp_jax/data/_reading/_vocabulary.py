@@ -42,6 +42,17 @@ NO_VALUE = _words(
 )
 DATE = re.compile(r"\d\d?-(Mar|Sep|Oct|Dec)|(\d{4}-\d\d-\d\d )?\d\d:\d\d:\d\d(\.\d+)?")
 
+# The titles and the values of a column of events, once they are `in_words`.
+DEATH = re.compile(r"\b(dead|died?|deaths?|deceased|expired|dod)\b")
+YES = re.compile(r"1|true|t|yes|y")
+NEGATION = re.compile(r"\b(no|not|non\w*|never|without|un\w+)\b|free")
+# Registries write 1 for the living under "vital status", and trials 1 for the censored under CNSR.
+EVENT_FREE = re.compile(
+    r"(?<!un)cens|cnsr|alive|\bliv(e|ed|ing)\b|vital|surviv(e|ing|or)|remission|\blost\b"
+    r"|\b(no|not|non|never|without)\b|(free|survival)(?!.*(event|status|death|dead|died))"
+    r"|\b0 (is )?(event|dead|death|died|deceased)"
+)
+
 # What read counters write among the genes, however a program has since respelt it.
 _UNASSIGNED = re.compile(
     r"[xn]?(nofeature|ambiguous|toolowaqual|notaligned|alignmentnotunique|unmapped|multimapping)"
@@ -54,6 +65,11 @@ _TAXON = _words(
     r"|bacter(?!ial)|bacill|cocc(us|aceae)|aceae|clostrid|monas"
     r"|(?-i:^[A-Z][a-z]+(ia|ella|us|oides|spira|myces|vibrio|ister|ipes))([ _.]|$)"
 )
+
+
+def in_words(name: str) -> str:
+    """Such as "is alive" for "isAlive" or "IS_ALIVE"."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
 
 
 def is_total(name: str) -> bool:
