@@ -15,7 +15,8 @@ def example(
     """Write a small simulated study to try the commands on.
 
     It has RNA-seq counts, protein intensities, a sample sheet with covariates and sites, and a
-    validation cohort. No file of yours is replaced.
+    validation cohort. There is a class to predict, a number, and a survival time. No file of yours
+    is replaced.
     """
     from vbgp_jax.data import write_example
 
