@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import json
 import stat
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from vbgp_jax import describe_model, load_model, lock_model, save_model, validat
 from vbgp_jax.baselines import ShrinkageDA
 from vbgp_jax.catalogue import make_model
 from vbgp_jax.cli._options import Transform
-from vbgp_jax.data import read_features
+from vbgp_jax.data import read_features, survival_outcome
 from vbgp_jax.internal.overlap import Traces
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -118,6 +119,43 @@ def test_nor_with_blocks_and_covariates_nor_a_panel(vbgp, counts, model):
     for own in table[preparation.feature_names_in_], preparation.transform(table):
         assert copied_share("m", own) < 0.25
         assert "panel" in model or likeness("m", own) < 0.75
+
+
+def numbers_in(file):
+    """Those of the header too."""
+    with np.load(file) as arrays:
+        found = [a.astype(float).ravel() for a in arrays.values() if a.dtype.kind == "f"]
+        json.loads(arrays["header"].tobytes(), parse_float=lambda n: found.append([float(n)]))
+    return np.concatenate(found)
+
+
+@pytest.mark.parametrize("outcome", ["--response y", "--time y --event died"])
+@pytest.mark.parametrize(
+    "model",
+    ["ridge", *(pytest.param(n, marks=pytest.mark.slow) for n in ("stacked-gp", "panel-20"))],
+)
+def test_nor_does_a_model_of_a_number_or_of_survival_hold_an_outcome(vbgp, counts, model, outcome):
+    rng = np.random.default_rng(2)
+    y = counts["g0"] * rng.lognormal(0, 0.3, 41)
+    sheet = pd.DataFrame({"y": y, "died": rng.random(41) < 0.7})
+    sheet.rename_axis("id").to_csv("ward7/patients.csv")
+    vbgp(f"fit {DATA.removesuffix('--label dx')} {outcome} --model {model} --out m")
+    assert_anonymous("m", counts.index)
+    loaded, stored = load_model("m"), numbers_in("m")
+    for form in y, np.log(y), np.log1p(y), (y - y.mean()) / y.std(ddof=0):
+        assert not np.isclose(stored[:, None], form.to_numpy(), rtol=2e-7, atol=0).any()
+    for own in counts[loaded.features], loaded[0].transform(counts):
+        assert copied_share("m", own) < 0.25
+        assert "panel" in model or likeness("m", own) < 0.75
+
+
+@pytest.mark.parametrize("kind", ["numbers", "survival"])
+def test_an_outcome_that_sets_one_patient_apart_is_not_saved(counts, kind):
+    is_first = np.arange(41) == 0
+    y = is_first * 5.0 if kind == "numbers" else survival_outcome(is_first, np.arange(41) + 1)
+    model = make_model("ridge", kind=kind).set_params(penalty=1)
+    with pytest.raises(ValueError, match="Only one patient"):
+        save_model(lock_model(model, np.log2(counts), y), "m")
 
 
 def test_the_search_finds_the_samples_of_a_model_that_holds_them(vbgp, counts):

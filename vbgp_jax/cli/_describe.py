@@ -19,8 +19,8 @@ def describe(
 ) -> None:
     """Print a saved model's card and its gene table.
 
-    The card gives the training data, whether the file holds any of it, the preparation, the
-    threshold, the versions, and a panel's formula.
+    The card gives what is predicted, the training data, whether the file holds any of it, the
+    preparation, any threshold, the versions, and a panel's formula.
     """
     from vbgp_jax.locking import describe_model
     from vbgp_jax.outputs.internal import Outputs, as_csv, check_csv_name, formats

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
-from vbgp_jax.catalogue import MODEL_NAMES, STACKED, check_device, make_model
+from vbgp_jax.catalogue import FORECASTERS, MODEL_NAMES, STACKED, check_device, make_model
 from vbgp_jax.cli import _options as options
 from vbgp_jax.cli._blocks import parse_tables
 from vbgp_jax.cli._cache import compilation_cache, needs_jax
@@ -35,12 +35,17 @@ def fit(
         ),
     ] = None,
     operating: options.Operating,
+    horizon: options.Horizon = None,
     reading: options.Reading,
     preparing: options.Preparing,
     weighing: options.Weighing,
     model: Annotated[
         str | None,
-        option("NAME", f"One of {', '.join(MODEL_NAMES)}.  [default: {STACKED}]"),
+        option(
+            "NAME",
+            f"One of {', '.join(MODEL_NAMES)}. For a number or survival, one of "
+            f"{', '.join(FORECASTERS)}.  [default: {STACKED}]",
+        ),
     ] = None,
     panel: Annotated[
         int | None, option("N", "In place of --model, a formula that needs only N features.", min=1)
@@ -51,8 +56,9 @@ def fit(
 ) -> None:
     """Fit one model to all the samples, and save it.
 
-    The file holds the preparation, the feature names, the classes and any threshold. It holds no
-    training sample, unless you choose vbgp, spike-slab or svm. Lists are comma-separated.
+    The file holds the preparation, the feature names, what is predicted, and any threshold or
+    horizon. It holds no training sample, unless you choose vbgp, spike-slab or svm. Lists are
+    comma-separated.
     """
     from vbgp_jax.cli._training import preparations, read_training
     from vbgp_jax.comparison.internal import make_pipelines, sample_weights, sheet_column
@@ -60,6 +66,7 @@ def fit(
     from vbgp_jax.locking.internal import refuse_lone_patients, sharing_in_words
     from vbgp_jax.outputs.internal import Outputs, formats
     from vbgp_jax.persistence import save_model
+    from vbgp_jax.studies.internal import Classes, refuse_for
     from vbgp_jax.sweeps.internal import each_warning_once, naming_model
 
     tables = parse_tables(table, block)
@@ -71,8 +78,10 @@ def fit(
     outputs = Outputs.claim_file(out, formats.MODEL, [*tables.files.values(), reading.samples])
     # Read as the batch, the sites are checked, and are no feature.
     data = read_training(tables, replace(roles, batch=roles.batch or align), reading, positive)
-    patients = data.outcome.n_units(data.design)
-    refuse_lone_patients(patients.index[patients < 2].tolist())
+    refuse_for((outcome := data.outcome).kind, horizon=horizon, **vars(operating))
+    if isinstance(outcome, Classes):
+        patients = outcome.n_units(data.design)
+        refuse_lone_patients(patients.index[patients < 2].tolist())
     weights = sample_weights(data, weighing.sample_weight, [model])
     asked = preparations(data, tables, preparing)
     pipeline = make_pipelines(data, [model], asked, weighing.by_class(), device)[0][model]
@@ -89,6 +98,7 @@ def fit(
             sample_weight=weights,
             align=None if align is None else sheet_column(data, align, "site").to_numpy(str),
             positive=positive,
+            horizon=horizon,
             random_state=seed,
             **vars(operating),
         )
@@ -105,6 +115,8 @@ def fit(
         from vbgp_jax.report.internal import PREVALENCE_ALONE  # Its package needs matplotlib.
 
         say(f"Note: {PREVALENCE_ALONE}")
+    if locked.horizon is not None and horizon is None:
+        say(f"The model's horizon is {locked.horizon:g}. --horizon sets another.")
     if len(shares := getattr(classifier, "block_shares_", {})) > 1:
         listed = ", ".join(f"{name} {share:.0%}" for name, share in shares.items())
         say(f"Shares of the model's score: {listed}.")

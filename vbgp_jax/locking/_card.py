@@ -1,4 +1,4 @@
-"""`describe_model`: what a model was trained on, what it needs, and how it calls."""
+"""`describe_model`: what a model was trained on, what it needs, and how it predicts."""
 
 import math
 from dataclasses import dataclass, field
@@ -9,13 +9,19 @@ import pandas as pd
 
 from vbgp_jax.internal.columns import fitted_names
 from vbgp_jax.internal.messages import count, quoted
+from vbgp_jax.internal.outcomes import COVERAGE
+from vbgp_jax.internal.record import NumbersRecord, TimesRecord
 from vbgp_jax.internal.rounding import rounded
+from vbgp_jax.locking._formula import directions, formula
 from vbgp_jax.locking._model import LockedModel, locked_classifier
 from vbgp_jax.locking._privacy import sharing_in_words
+from vbgp_jax.locking._survival import follow_up
+from vbgp_jax.preparation import Alignment
 from vbgp_jax.preparation.internal import RELATIVE_METHODS, in_words
 from vbgp_jax.studies.internal import ColumnRoles
 
 _NO_RECORD = "Not recorded. A model from vbgp fit or lock_model has this, unless 0.1.0 made it."
+Facts = dict[str, str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +35,8 @@ class Card:
     facts : dict of title to text
         The model, what it needs, its classes, its training data, whether it holds any of that, its
         preparation, any alignment, its threshold, the mix of classes that its probabilities are
-        for, and the software versions.
+        for, and the software versions. A model of a number or of survival has no classes and no
+        threshold. It says what it predicts, and which way a feature acts.
     formula : list of str
         The lines of a panel's formula. The list is empty for any other model.
     features : DataFrame
@@ -48,6 +55,8 @@ class Card:
         weight_<class>
             How much the score of that class rises when the prepared value rises by 1. The stacked
             model has curves, and gives their overall slopes. A covariate keeps its own unit.
+        weight
+            The same for the predicted number, or for the risk.
         low, high
             For a panel, the limits of the value that enters the formula. A value beyond a limit is
             replaced by that limit.
@@ -80,7 +89,7 @@ def describe_model(model: Any) -> Card:
 
     Parameters
     ----------
-    model : fitted classifier or Pipeline
+    model : fitted estimator or Pipeline
 
     Returns
     -------
@@ -92,29 +101,74 @@ def describe_model(model: Any) -> Card:
     n_covariates = int(np.sum(features["role"] == "covariate"))
     needs = count(len(features) - n_covariates, "feature")
     steps = (in_words(step) or f"{type(step).__name__}." for step in locked.preparation)
+    first, last = _WORDS[locked.kind](locked)
     facts = {
         "Model": " ".join(repr(locked.classifier).split()),
         "Needs": needs + f" and {count(n_covariates, 'covariate column')}" * bool(n_covariates),
-        "Classes": ", ".join(
-            quoted(label) + " (positive)" * (number == locked._stated_positive)
-            for number, label in enumerate(locked.classes_)
-        ),
+        **first,
         **_training(locked),
         "Sharing": sharing_in_words(locked),
         "Preparation": " ".join(steps) or "None.",
         **_alignment(locked),
-        "Threshold": _threshold(locked),
-        "Probabilities": _probabilities(locked),
+        **last,
         "Versions": _versions(locked),
     }
-    return Card(facts, _formula(locked), features)
+    return Card(facts, formula(locked), features)
+
+
+def _of_classes(locked: LockedModel) -> tuple[Facts, Facts]:
+    """What is predicted, and how to read it."""
+    classes = ", ".join(
+        quoted(label) + " (positive)" * (number == locked._stated_positive)
+        for number, label in enumerate(locked.classes_)
+    )
+    last = {"Threshold": _threshold(locked), "Probabilities": _probabilities(locked)}
+    return {"Classes": classes}, last
+
+
+def _of_numbers(locked: LockedModel) -> tuple[Facts, Facts]:
+    interval = f"with a {COVERAGE:.0%} interval" if locked._gives_intervals else "with no interval"
+    predicts = f"A number, in the unit of {_column(locked, 'the training response')}, {interval}."
+    return {"Predicts": predicts}, _effects(locked, "a higher number")
+
+
+def _of_survival(locked: LockedModel) -> tuple[Facts, Facts]:
+    horizon = "" if locked.horizon is None else f" Its horizon is {locked.horizon:g}."
+    predicts = (
+        "Survival. It gives a risk, which is high if it is above 0, the training samples' median. "
+        "It also gives the probability of being event-free at any time up to "
+        f"{follow_up(locked):g}, in the unit of {_column(locked, 'the training times')}.{horizon}"
+    )
+    return {"Predicts": predicts}, _effects(locked, "a higher risk, and so an earlier event")
+
+
+_WORDS = {"classes": _of_classes, "numbers": _of_numbers, "survival": _of_survival}
+
+
+def _column(locked: LockedModel, unnamed: str) -> str:
+    outcome = locked.record and locked.record.outcome
+    return quoted(outcome.name) if outcome and outcome.name else unnamed
+
+
+def _effects(locked: LockedModel, rise: str) -> Facts:
+    if not hasattr(locked.classifier, "coef_"):
+        return {}
+    return {"Effects": f"If a feature's weight is positive, a higher value speaks for {rise}."}
 
 
 def _training(locked: LockedModel) -> dict[str, str]:
     if (record := locked.record) is None:
         return {"Training data": _NO_RECORD}
-    sizes = ", ".join(f"{c}: {n}" for c, n in zip(locked.classes_, record.class_sizes, strict=True))
-    facts = {"Training data": f"{count(int(record.class_sizes.sum()), 'sample')} ({sizes})"}
+    match record.outcome:
+        case NumbersRecord(mean, sd):
+            outcome = f"mean {mean:.6g}, standard deviation {sd:.4g}"
+        case TimesRecord(n_events, horizon, event_free):
+            share = rounded(event_free, 0, "%")
+            outcome = f"{count(n_events, 'event')}; {share} were event-free at {horizon:g}"
+        case _:
+            sizes = zip(locked.classes_, record.class_sizes, strict=True)
+            outcome = ", ".join(f"{label}: {size}" for label, size in sizes)
+    facts = {"Training data": f"{count(int(record.class_sizes.sum()), 'sample')} ({outcome})"}
     return facts | _files("Training files", record.sources)
 
 
@@ -128,22 +182,34 @@ def _alignment(locked: LockedModel) -> dict[str, str]:
     if (step := locked.alignment) is None:
         return facts
     assert locked.record is not None
-    site, classes = step._site, locked.classes_
-    labelled = ", ".join(f"{c}: {n}" for c, n in zip(classes, site.n_labelled, strict=True) if n)
-    n_labelled = int(site.n_labelled.sum())
-    labels = f"{count(n_labelled, 'label')} ({labelled})" if labelled else "no labels"
-    mix = ", ".join(f"{rounded(p, 0, '%')} {c}" for c, p in zip(classes, step.mix_, strict=True))
+    site, (known, level) = step._site, _site_in_words(locked, step)
     moved = f", and had moved by {site.shift:.2f} standard deviations" * math.isfinite(site.shift)
     sentences = [
-        f"The model was aligned to one site, with {count(site.n_samples, 'sample')} and {labels}.",
-        f"Their mix was{' estimated as' * (n_labelled < site.n_samples)} {mix}.",
+        f"The model was aligned to one site, with {count(site.n_samples, 'sample')} and {known}.",
+        level,
         f"The typical feature had {site.stretch:.2f} times its spread in training{moved}.",
     ]
     if n_lacking := np.sum((step.gains_[locked._recorded] == 0) & (locked.record.spread > 0)):
         sentences.append(f"The site lacks {count(int(n_lacking), 'feature')}.")
-    if (factor := f"{step.confidence_:.2f}") != "1.00":
+    if (factor := f"{locked._confidence:.2f}") != "1.00":
         sentences.append(f"To suit that site, the log odds are multiplied by {factor}.")
     return facts | {"Alignment": " ".join(sentences)} | _files("Aligning files", site.sources)
+
+
+def _site_in_words(locked: LockedModel, step: Alignment) -> tuple[str, str]:
+    """What was known of the aligning samples, and what they seemed to be."""
+    sizes, n_known = step._site.n_labelled, int(step._site.n_labelled.sum())
+    if locked.kind != "classes":
+        known = count(n_known, "known outcome") if n_known else "no known outcomes"
+        if locked.kind == "numbers":
+            return known, f"Their mean prediction is {step.level_:.4g}."
+        share = rounded(step.level_, 0, "%")
+        return known, f"Of them, {share} are at high risk, against half in training."
+    classes = locked.classes_
+    labelled = ", ".join(f"{c}: {n}" for c, n in zip(classes, sizes, strict=True) if n)
+    known = f"{count(n_known, 'label')} ({labelled})" if labelled else "no labels"
+    mix = ", ".join(f"{rounded(p, 0, '%')} {c}" for c, p in zip(classes, step.mix_, strict=True))
+    return known, f"Their mix was{' estimated as' * (n_known < step._site.n_samples)} {mix}."
 
 
 def _files(title: str, sources: dict[str, str]) -> dict[str, str]:
@@ -202,10 +268,10 @@ def _gene_table(locked: LockedModel) -> pd.DataFrame:
     if hasattr(classifier, "feature_importances_"):
         table["share"] = locked.shares.to_numpy().round(12)  # A reference has a token share.
     if isinstance(coef := getattr(classifier, "coef_", None), np.ndarray):
-        signs, labels = _directions(locked)
+        signs, labels = directions(locked)
         coef = signs * locked._confidence * np.atleast_2d(coef)
         for label, weights in zip(labels, coef, strict=False):
-            table[f"weight_{label}"] = weights / locked._units + 0.0
+            table["weight" if label is None else f"weight_{label}"] = weights / locked._units + 0.0
     if (panel := locked._panel) is not None:
         limits = panel.clip_range_ * locked._units
         table["low"], table["high"] = np.where(panel.coef_.any(axis=0), limits, np.nan)
@@ -243,60 +309,3 @@ def _steps_by_feature(locked: LockedModel) -> pd.DataFrame:
         gaps = np.where(np.isnan(gaps), step.medians_, gaps)
         rows |= {name: (words, gap) for name, gap in zip(step.feature_names_in_, gaps, strict=True)}
     return pd.DataFrame.from_dict(rows, "index", columns=["prepared_as", "if_missing"])
-
-
-def _directions(locked: LockedModel) -> tuple[int, np.ndarray]:
-    """The sign that turns the classifier's scores toward these classes."""
-    if len(locked.classes_) > 2:
-        return 1, locked.classes_
-    return (-1, locked.classes_[:1]) if locked.positive == 0 else (1, locked.classes_[1:])
-
-
-def _formula(locked: LockedModel) -> list[str]:
-    panel, names = locked._panel, locked.inputs
-    if panel is None:
-        return []
-    (sign, labels), lines = _directions(locked), []
-    shifts = np.zeros(len(labels))
-    if point := locked.operating_point:
-        shifts += point.shift * (labels == locked.classes_[point.positive])
-    order = [j for j in np.argsort(-panel.feature_importances_) if panel.coef_[:, j].any()]
-    factor = sign * locked._confidence
-    for label, weights, intercept in zip(
-        labels,
-        factor * panel.coef_ / locked._units,
-        factor * panel.intercept_ + shifts,
-        strict=True,
-    ):
-        subject = "Log odds" if len(labels) == 1 else "Score"
-        lines.append(f"{subject} of {quoted(label)} = {intercept:.6g}")
-        for j in order:
-            reference = panel.references_[j]
-            value = names[j] if reference < 0 else f"{names[j]} - {names[reference]}"
-            low, high = panel.clip_range_[:, j] * locked._units[j]
-            limits = f", kept from {low:.6g} to {high:.6g}" * bool(np.isfinite([low, high]).any())
-            if panel._are_paired[j]:
-                value, limits = (
-                    f"{names[j]} above {names[reference]}",
-                    limits * bool(locked.alignment),
-                )
-            if (step := locked.alignment) and not np.allclose(
-                [step.gains_[j] - 1, step.shifts_[j]], 0
-            ):
-                gain, shift = step.gains_[j], step.shifts_[j] * locked._units[j]
-                value = f"{gain:.6g} x ({value}) {'-' if shift < 0 else '+'} {abs(shift):.6g}"
-            term = f"{'-' if weights[j] < 0 else '+'} {abs(weights[j]):.6g} x [{value}{limits}]"
-            lines.append(f"    {term}")
-    link = (
-        "1 / (1 + exp(-log odds))"
-        if len(labels) == 1
-        else "exp(score) over the sum for all classes"
-    )
-    are_paired = panel._are_paired[order]
-    keys = [
-        "[A above B] is 1 if A is the higher in the sample, -1 if B is, and 0 if they are equal. "
-        * bool(are_paired.any()),
-        "Each [value] is taken after the preparation, which the gene table gives. A value beyond a "
-        "limit is replaced by that limit. " * bool(not are_paired.all()),
-    ]
-    return [*lines, f"{''.join(keys)}The probability is {link}."]

@@ -1,4 +1,4 @@
-"""Each call's log odds, as a baseline plus one effect for each feature."""
+"""Each prediction, or each call's log odds, as a baseline plus one effect for each feature."""
 
 from typing import Any, NamedTuple
 
@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from vbgp_jax.internal.columns import like
 from vbgp_jax.locking._model import LockedModel, locked_classifier
 from vbgp_jax.locking._samples import prepare, sample_index
 from vbgp_jax.preparation import Preparation
 
-_SMALLEST_PROBABILITY, _SMALLEST_SCORE = 1e-300, 1e-9
+_SMALLEST_PROBABILITY, _SMALLEST_SCORE, _ROUNDING = 1e-300, 1e-9, 1e-5
 
 
 class Explanation(NamedTuple):
@@ -40,8 +41,29 @@ class Explanation(NamedTuple):
     effects: pd.DataFrame
 
 
-def explain(model: Any, X: ArrayLike, *, fill_missing: bool = False) -> Explanation:
-    """Find how much each feature moved each sample's call.
+class Breakdown(NamedTuple):
+    """Why each sample got its number, or its risk. `explain` returns it for such a model.
+
+    For each sample, the baseline and the effects of all the features add up to the prediction.
+
+    Attributes
+    ----------
+    predicted : Series
+        The number in the response's unit, or a survival model's risk.
+    baseline : Series
+        The part that does not come from how this sample differs from the average training sample.
+    effects : DataFrame, samples x features
+        How much each feature added. A positive effect speaks for a higher number, or for an earlier
+        event.
+    """
+
+    predicted: pd.Series
+    baseline: pd.Series
+    effects: pd.DataFrame
+
+
+def explain(model: Any, X: ArrayLike, *, fill_missing: bool = False) -> Explanation | Breakdown:
+    """Find how much each feature moved each sample's call, number or risk.
 
     For a panel or a linear model, an effect is the feature's weight times its distance from its
     training mean. For the stacked model, it is the height of the feature's curve.
@@ -56,7 +78,8 @@ def explain(model: Any, X: ArrayLike, *, fill_missing: bool = False) -> Explanat
 
     Returns
     -------
-    Explanation
+    Explanation or Breakdown
+        The first is for classes, and the second for numbers and survival.
 
     Raises
     ------
@@ -68,7 +91,36 @@ def explain(model: Any, X: ArrayLike, *, fill_missing: bool = False) -> Explanat
     return explain_prepared(locked, prepare(locked, X, fill_missing=fill_missing), sample_index(X))
 
 
-def explain_prepared(locked: LockedModel, prepared: Any, samples: pd.Index) -> Explanation:
+def explain_prepared(
+    locked: LockedModel, prepared: Any, samples: pd.Index
+) -> Explanation | Breakdown:
+    return (_of_calls if locked.kind == "classes" else _of_numbers)(locked, prepared, samples)
+
+
+def _of_numbers(locked: LockedModel, prepared: Any, samples: pd.Index) -> Breakdown:
+    model, values, columns = locked._last, np.asarray(prepared, float), locked._recorded
+    predicted = np.ravel(model.predict(prepared))
+    if (own := locked._declared._terms(values)) is not None:
+        baseline, effects = own[0][:, 0], own[1][:, 0]
+    else:
+        typical = np.tile(_typical(locked), (len(values), 1))
+        baseline = np.ravel(model.predict(like(prepared, typical)))
+        effects = (values - typical) * np.ravel(getattr(locked.classifier, "coef_", np.nan))
+        # Another library's weights may act through a link, as in a Poisson regression.
+        size = np.abs(effects).sum(axis=1) + np.abs(baseline)
+        if not np.all(np.abs(baseline + effects.sum(axis=1) - predicted) <= _ROUNDING * size):
+            raise ValueError(
+                "This model's predictions are no sum over the features, so they cannot be "
+                "explained. Use a panel, the stacked model, or a linear model."
+            )
+    return Breakdown(
+        pd.Series(predicted, samples),
+        pd.Series(baseline, samples),
+        pd.DataFrame(effects[:, columns], samples, locked.inputs[columns]),
+    )
+
+
+def _of_calls(locked: LockedModel, prepared: Any, samples: pd.Index) -> Explanation:
     baselines, terms = _terms(locked, prepared)
     probabilities, rows = locked.classifier.predict_proba(prepared), np.arange(len(samples))
     toward, against = _contrast(locked, prepared)

@@ -9,18 +9,20 @@ from numpy.typing import ArrayLike
 from scipy.special import logit
 
 from vbgp_jax.data import Dataset
-from vbgp_jax.data.internal import as_study
+from vbgp_jax.data.internal import as_study, outcome_reader
 from vbgp_jax.internal.columns import fitted_names, with_text_names
-from vbgp_jax.internal.estimator import Classifier
+from vbgp_jax.internal.estimator import Estimator
 from vbgp_jax.internal.limits import FEWEST_LABELLED
 from vbgp_jax.internal.overlap import Traces
+from vbgp_jax.internal.protocol import steps_of
 from vbgp_jax.internal.record import TrainingRecord, numbered_sources, sample_ids
 from vbgp_jax.locking._model import LockedModel
 from vbgp_jax.locking._samples import prepare
+from vbgp_jax.locking._survival import checked_horizon, require_own
 from vbgp_jax.locking._thresholded import at_operating_point
 from vbgp_jax.preparation.internal import after_preparation, fit_across_sites, number_sites
 from vbgp_jax.scoring.internal import Aim
-from vbgp_jax.studies.internal import Classes, Study
+from vbgp_jax.studies.internal import Classes, Study, Times
 from vbgp_jax.sweeps.internal import (
     aimed,
     check_sites,
@@ -43,6 +45,7 @@ def lock_model(
     specificity: float | None = None,
     sensitivity: float | None = None,
     prevalence: float | None = None,
+    horizon: float | None = None,
     random_state: int = 0,
 ) -> LockedModel:
     """Fit a copy of a model to all the training samples, as ``vbgp fit`` does.
@@ -53,25 +56,30 @@ def lock_model(
 
     Parameters
     ----------
-    model : classifier or Pipeline
-        The model to fit. It is not changed.
+    model : estimator or Pipeline
+        The model to fit. It is not changed. It may be any classifier or regressor, or one of this
+        package's survival models.
     X, y : as for `cross_validate`
-        `X` may also be a `Dataset`. Its labels and groups are then used, and the model remembers
+        `X` may also be a `Dataset`. Its outcome and groups are then used, and the model remembers
         the checksums of its files and how they were read.
     groups, sample_weight
         As for `cross_validate`.
     align : array, name of a Dataset's column, or None
         Each sample's site. The sites are first brought to the scale of the largest, with the help
-        of their labels. The model then suits that site, and any other needs `align_model`.
+        of their outcomes. The model then suits that site, and any other needs `align_model`.
     positive : label or None
         The class that the test is meant to find. A threshold or a prevalence needs it, unless the
-        labels are 0 and 1, or false and true.
+        labels are 0 and 1, or false and true. This and the next three are only for classes.
     specificity, sensitivity : float in (0, 1) or None
         Give one of these to choose a threshold that reaches that rate. The threshold comes from a
         ten-fold cross-validation of the training samples.
     prevalence : float in (0, 1) or None
         The share of the positive class where the test will be used. The probabilities are adjusted
         to it. It cannot be combined with weights.
+    horizon : float or None
+        For survival, the time at which `predict_samples` and `validate` give the probability of
+        being event-free, unless they are told another. None is the median time of the events, to
+        two digits.
     random_state : int
         Seeds those folds, and any part of the model that has no seed of its own.
 
@@ -82,7 +90,8 @@ def lock_model(
         its classifier is wrapped in a `~vbgp_jax.locking.ThresholdedClassifier`.
     """
     data = X if isinstance(X, Dataset) else None
-    study = as_study(X, y, Classes.of, groups=groups, leave_out=align, sample_weight=sample_weight)
+    design = {"groups": groups, "leave_out": align, "sample_weight": sample_weight}
+    study = as_study(X, y, outcome_reader(X, y, [model], horizon), **design)
     study = replace(study, X=with_text_names(study.X))
     study = aimed(study, [model], positive, Aim(specificity, sensitivity, prevalence))
     model = seeded_copy(own_copy(model), random_state)
@@ -90,6 +99,8 @@ def lock_model(
         raise ValueError(
             "This model gives no probabilities for a prevalence to adjust. Choose another model."
         )
+    if isinstance(study.outcome, Times):
+        require_own(steps_of(model)[-1])
     if align is not None:
         check_sites(study, FEWEST_LABELLED)
     point = _operating_point(model, study, random_state)
@@ -97,8 +108,10 @@ def lock_model(
     fitted, record = _fit(model, study)
     record = record._replace(sources=numbered_sources(data))
     whole = LockedModel(fitted, None if data is None else data._schema, record)
-    if isinstance(whole.classifier, Classifier):  # Its record is part of its saved state.
+    if isinstance(whole.classifier, Estimator):  # Its record is part of its saved state.
         whole.classifier._record = record
+    if horizon is not None:
+        checked_horizon(whole, horizon)
     locked = whole._narrowed()
     if locked is whole and whole._panel is not None and fitted_names(fitted) is not None:
         warnings.warn(
@@ -110,7 +123,7 @@ def lock_model(
     return LockedModel(final, locked.schema, record)
 
 
-def _fit(model: Any, study: Study[Classes]) -> tuple[Any, TrainingRecord]:
+def _fit(model: Any, study: Study) -> tuple[Any, TrainingRecord]:
     y, rows = study.outcome.values, np.arange(len(study.X))
     arguments = ready_to_fit(model, study.X, y, study.design)
     if study.design.weights is not None and not any(n.endswith("sample_weight") for n in arguments):
@@ -128,18 +141,24 @@ def _fit(model: Any, study: Study[Classes]) -> tuple[Any, TrainingRecord]:
     return model, record._replace(traces=traces, site=str(sites[cohorts.argmin()]))
 
 
-def _record(locked: LockedModel, study: Study[Classes], prepared: Any) -> TrainingRecord:
-    values = locked._scored(prepared)[1]
-    # Weights of 0 can drop a class.
-    kept = np.flatnonzero(np.isin(study.outcome.values, locked.classes_))
-    labels = np.unique(study.outcome.codes[kept], return_inverse=True)[1]
-    groups = study.design.take(kept).groups
-    record = TrainingRecord.of(values[kept], labels, sample_ids(study.X, kept), groups)
-    return record._replace(positive=study.outcome.stated)
+def _record(locked: LockedModel, study: Study, prepared: Any) -> TrainingRecord:
+    outcome, weights = study.outcome, study.design.weights
+    if isinstance(outcome, Classes):  # Weights of 0 can drop a class.
+        kept = np.flatnonzero(np.isin(outcome.values, locked.classes_))
+        y = np.unique(outcome.codes[kept], return_inverse=True)[1]
+    else:
+        kept = np.arange(len(study.X)) if weights is None else np.flatnonzero(weights)
+        y = outcome.values[kept]
+    values, groups = locked._scored(prepared)[1][kept], study.design.take(kept).groups
+    horizon = outcome.horizon if isinstance(outcome, Times) else None
+    record = TrainingRecord.of(values, y, sample_ids(study.X, kept), groups, horizon)
+    if record.outcome is None:
+        return record._replace(positive=outcome.stated)
+    return record._replace(outcome=record.outcome._replace(name=outcome.name))
 
 
-def _operating_point(model: Any, study: Study[Classes], seed: int) -> dict[str, Any] | None:
-    if (aim := study.outcome.aim) is None:
+def _operating_point(model: Any, study: Study, seed: int) -> dict[str, Any] | None:
+    if not isinstance(study.outcome, Classes) or (aim := study.outcome.aim) is None:
         return None
     positive = study.outcome.positive
     is_positive = study.outcome.codes == positive

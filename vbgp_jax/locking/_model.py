@@ -1,6 +1,7 @@
 """One fitted model, with all that it needs to predict."""
 
 import copy
+import inspect
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -16,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from vbgp_jax.data.internal import HasSchema, Schema
 from vbgp_jax.internal.columns import column_names, fitted_names, names_after, numbered
-from vbgp_jax.internal.estimator import Estimator, Panel, kind_of
+from vbgp_jax.internal.estimator import Estimator, Panel, final_step, kind_of, predict_survival
 from vbgp_jax.internal.messages import listing
 from vbgp_jax.internal.outcomes import Kind
 from vbgp_jax.internal.protocol import own_traits, steps_of
@@ -61,7 +62,10 @@ class LockedModel(HasSchema):
     def horizon(self) -> float | None:
         """The time for which a survival model states its probabilities. Other models have none."""
         times = self.record and self.record.outcome
-        return times.horizon if isinstance(times, TimesRecord) else None
+        if not isinstance(times, TimesRecord):
+            return None
+        # The default is rounded to the nearest, and the end of the follow-up downward.
+        return min(times.horizon, float(getattr(self.classifier, "last_time_", np.inf)))
 
     @property
     def preparation(self) -> list[Any]:
@@ -75,7 +79,7 @@ class LockedModel(HasSchema):
 
     @property
     def classifier(self) -> Any:
-        """The last step, without any threshold, prevalence or tempering."""
+        """The last step, whatever it predicts, without any threshold, prevalence or tempering."""
         return unwrapped(self._last)
 
     @property
@@ -95,6 +99,7 @@ class LockedModel(HasSchema):
         steps = [*self.preparation, self.classifier]
         held = [own._held_samples() for own in steps if isinstance(own, Estimator | PreparingStep)]
         held += [f"the values of the only patient in class {listing([c])}" for c in self._lone]
+        held += ["nearly the values of one patient, on whom it rests"] * self._rests_on_one
         if self.alignment and self.alignment._site.labelled.is_guessable:
             held += ["traces of the samples whose labels aligned it, which a guess could match"]
         return " and ".join(dict.fromkeys(filter(None, held)))
@@ -129,9 +134,7 @@ class LockedModel(HasSchema):
     @available_if(lambda self: self.kind == "survival")
     def predict_survival(self, X: ArrayLike, times: ArrayLike) -> np.ndarray:
         """Each sample's probability of being free of the event at each time, samples x times."""
-        for step in steps_of(self.model)[:-1]:
-            X = step.transform(X)
-        return self._last.predict_survival(X, times)
+        return np.asarray(predict_survival(self.model, X, times))
 
     def __getattr__(self, name: str) -> Any:
         found = getattr(self.model, name)
@@ -184,7 +187,11 @@ class LockedModel(HasSchema):
 
     @property
     def _confidence(self) -> float:
-        return self.alignment.confidence_ if self.alignment else 1.0
+        return self.alignment.confidence_ if self.alignment and self.kind == "classes" else 1.0
+
+    @property
+    def _gives_intervals(self) -> bool:
+        return "return_std" in inspect.signature(final_step(self.classifier).predict).parameters
 
     @property
     def _declared(self) -> Estimator:
@@ -214,6 +221,14 @@ class LockedModel(HasSchema):
         if self.record is None or self.kind != "classes":
             return []
         return [*self.classes_[self.record.class_patients < 2]]
+
+    @property
+    def _rests_on_one(self) -> bool:
+        """One event, or one response that differs from the rest, is like a class of one patient."""
+        if self.record is None or (outcome := self.record.outcome) is None:
+            return False
+        is_one_event = isinstance(outcome, TimesRecord) and outcome.n_events < 2
+        return is_one_event or bool(self.record.class_patients.min() < 2)
 
     @cached_property
     def _units(self) -> np.ndarray:

@@ -14,8 +14,14 @@ from vbgp_jax.data import Dataset
 from vbgp_jax.data.internal import Schema
 from vbgp_jax.internal.archive import DamagedFileError, read_archive, write_archive
 from vbgp_jax.internal.versions import __version__
-from vbgp_jax.locking import LockedModel, TemperedClassifier, ThresholdedClassifier
-from vbgp_jax.locking.internal import at_operating_point, check_enough_patients, unwrapped, wrapped
+from vbgp_jax.locking import LockedModel, ThresholdedClassifier
+from vbgp_jax.locking.internal import (
+    at_operating_point,
+    check_enough_patients,
+    unwrapped,
+    with_confidence,
+    wrapped,
+)
 from vbgp_jax.persistence._state import (
     ESTIMATORS,
     UnsoundError,
@@ -49,7 +55,7 @@ def save_model(model: Any, path: str | PathLike[str], *, data: Dataset | None = 
     Parameters
     ----------
     model : LockedModel, estimator or Pipeline
-        One of this package's classifiers, a `Preparation` or `BlockPreparation`, or a
+        One of this package's estimators, a `Preparation` or `BlockPreparation`, or a
         `Pipeline` of them.
     path : path
         By convention it ends in ".vbgp". A file that is there is replaced.
@@ -60,8 +66,8 @@ def save_model(model: Any, path: str | PathLike[str], *, data: Dataset | None = 
     Raises
     ------
     ValueError
-        If the model's record shows a class of one patient, or a block that fewer than four have.
-        The file would give them away.
+        If the model's record shows a class of one patient, a single event, or a block that fewer
+        than four have. The file would give them away.
     """
     locked = wrapped(model)
     is_pipeline = type(locked.model) is Pipeline
@@ -105,7 +111,7 @@ def load_model(path: str | PathLike[str]) -> LockedModel:
                 raise UnsoundError("its steps do not fit together")
         name, model = steps[-1]
         if alignment := next((own for _, own in steps if isinstance(own, Alignment)), None):
-            steps[-1] = name, TemperedClassifier(model, confidence=alignment.confidence_)
+            steps[-1] = name, with_confidence(model, alignment.confidence_)
         if header["pipeline"]:
             was_given_frames = len(steps) > 1 and hasattr(model, "feature_names_in_")
             model = Pipeline(steps).set_output(transform="pandas" if was_given_frames else None)

@@ -34,10 +34,11 @@ def outcome_of(
     return Numbers.of(y, name) if kind == "numbers" else Classes.of(y)
 
 
-def refuse_for(kind: Kind, **for_classes: Any) -> None:
-    """Raise ValueError if any of these settings was given."""
-    if given := [name for name, value in for_classes.items() if value is not None]:
-        raise ValueError(
-            f"--{given[0].replace('_', '-')} ({given[0]}= in Python) is for classes, but the "
-            f"outcome is {KIND_WORDS[kind]}. Leave it out."
-        )
+def refuse_for(kind: Kind, **settings: Any) -> None:
+    """Any that was given, and is for another kind. All but the horizon are for classes."""
+    for name, value in settings.items():
+        if value is not None and kind != (own := "survival" if name == "horizon" else "classes"):
+            raise ValueError(
+                f"--{name.replace('_', '-')} ({name}= in Python) is for {KIND_WORDS[own]}, but the "
+                f"outcome is {KIND_WORDS[kind]}. Leave it out."
+            )
