@@ -1,8 +1,10 @@
-"""Testing many traits of the samples against the label at once.
+"""Testing many traits of the samples against the outcome at once.
 
 A trait is given as a basis: a sparse matrix, samples x directions, whose columns are orthonormal
 and span the constant. The statistic is the squared overlap of that basis with the classes'. For
 categories it is Pearson's chi-squared over n, and for ranks Kruskal and Wallis's H over n - 1.
+A number or a time has one direction, its standings. That gives Spearman's correlation squared, or
+with censoring Peto and Peto's test.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,7 +14,8 @@ import pandas as pd
 from scipy import sparse
 from scipy.stats import rankdata
 
-from vbgp_jax.studies.internal import Classes, Study
+from vbgp_jax.auditing._target import Target
+from vbgp_jax.studies.internal import Study
 
 _N_SHUFFLES, _SHUFFLES_AT_ONCE = 5000, 1000
 # A larger group of several classes is a site, and not a patient with replicates.
@@ -33,37 +36,29 @@ def trend_basis(numbers: np.ndarray) -> sparse.csr_array:
     return sparse.hstack([level_basis(np.isnan(numbers)), *trend], format="csr")
 
 
-def class_contrasts(labels: np.ndarray) -> np.ndarray:
-    """An orthonormal basis, samples x (classes - 1), of the differences between classes."""
-    indicators = level_basis(labels).toarray()
-    return np.linalg.qr((indicators - indicators.mean(axis=0))[:, 1:])[0]
+def overlaps(basis: sparse.csr_array, contrasts: np.ndarray) -> np.ndarray:
+    """The squared canonical correlations of a trait with the outcome, the largest first."""
+    n_shared = min(basis.shape[1] - 1, contrasts.shape[1])
+    return np.linalg.svd(basis.T @ contrasts, compute_uv=False)[:n_shared] ** 2
 
 
-def overlaps(basis: sparse.csr_array, labels: np.ndarray) -> np.ndarray:
-    """The squared canonical correlations of a trait with the label, the largest first."""
-    n_shared = min(basis.shape[1] - 1, labels.max())
-    return np.linalg.svd(basis.T @ class_contrasts(labels), compute_uv=False)[:n_shared] ** 2
-
-
-def strength(basis: sparse.csr_array, labels: np.ndarray) -> float:
+def strength(basis: sparse.csr_array, contrasts: np.ndarray) -> float:
     """Cramér's V, or the ranks' correlation ratio, less what chance would give."""
-    shared = overlaps(basis, labels)
-    chance = (basis.shape[1] - 1) * labels.max() / (len(labels) - 1)
+    shared = overlaps(basis, contrasts)
+    chance = (basis.shape[1] - 1) * contrasts.shape[1] / (len(contrasts) - 1)
     if len(shared) <= chance:
         return 0.0
     return float(np.sqrt(np.clip((shared.sum() - chance) / (len(shared) - chance), 0, 1)))
 
 
-def adjusted_p_values(bases: Sequence[sparse.csr_array], study: Study[Classes]) -> np.ndarray:
+def adjusted_p_values(bases: Sequence[sparse.csr_array], study: Study) -> np.ndarray:
     """Westfall and Young's step-down p-values, which hold for any dependence among the traits."""
     averaging, labels, groups = _units(study)
     traits = [(averaging @ basis).T for basis in bases]
-    shares = np.bincount(labels) / len(labels)
-    statistics = []
+    statistics, target = [], Target(study.outcome)
     for shuffles in _shuffles(labels, groups):
         total = np.zeros((len(traits), shuffles.shape[1]))
-        for label, share in enumerate(shares):
-            members = ((shuffles == label) - share) / np.sqrt(share)
+        for members in _directions(target, labels, shuffles):
             total += [np.square(trait @ members).sum(axis=0) for trait in traits]
         statistics.append(total)
     # The cube root of a chi-squared is nearly normal, so traits of any size compete fairly.
@@ -77,11 +72,21 @@ def adjusted_p_values(bases: Sequence[sparse.csr_array], study: Study[Classes]) 
     return np.maximum.accumulate(p_values[::-1])[::-1][np.argsort(order)]
 
 
+def _directions(target: Target, labels: np.ndarray, shuffles: np.ndarray) -> Iterator[np.ndarray]:
+    """The centred indicator of each class, or else the standings, as units x shuffles."""
+    if target.are_classes:
+        for label, share in enumerate(np.bincount(labels) / len(labels)):
+            yield ((shuffles == label) - share) / np.sqrt(share)
+    else:
+        own = target.standings[labels]
+        yield (target.standings[shuffles] - own.mean()) / (own.std() or 1)
+
+
 def describe_p(p_value: float) -> str:
     return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
 
 
-def _units(study: Study[Classes]) -> tuple[sparse.csr_array, np.ndarray, np.ndarray]:
+def _units(study: Study) -> tuple[sparse.csr_array, np.ndarray, np.ndarray]:
     """What averages a group's samples of one class into a unit, and the units' labels and groups.
 
     Units are in the order of the IDs, so that the order of the rows does not change the shuffles.

@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from vbgp_jax.auditing import _columns, _coverage, _duplicates, _outliers, _patients
+from vbgp_jax.auditing import _columns, _coverage, _duplicates, _outcome, _outliers, _patients
 from vbgp_jax.auditing._results import Audit, Finding
 from vbgp_jax.auditing._scale import ScaledBlock, describe_scale, scale_blocks
 from vbgp_jax.auditing._sheet import read_columns
+from vbgp_jax.auditing._target import Target
 from vbgp_jax.auditing._variation import Variation
 from vbgp_jax.data import Dataset
 from vbgp_jax.preparation import BlockPreparation, Preparation
@@ -22,11 +23,12 @@ _PATIENTS_LEVEL = 0.002
 
 
 def audit(data: Dataset, *, preparation: Preparation | BlockPreparation | None = None) -> Audit:
-    """Look for what could make a study's classes seem more different than they are.
+    """Look for what could make a study's outcome seem easier to predict than it is.
 
-    It finds columns of the sample sheet that go with the label, duplicates and patients that are
-    not in one group, outliers, and library sizes or missing values that differ by class. The
-    result is the same on every run.
+    It finds columns of the sample sheet that go with the outcome, duplicates and patients that are
+    not in one group, outliers, and library sizes or missing values that go with the outcome. For a
+    number or a survival time, it also finds copies of the outcome, and very few events. The result
+    is the same on every run.
 
     Parameters
     ----------
@@ -42,9 +44,9 @@ def audit(data: Dataset, *, preparation: Preparation | BlockPreparation | None =
     """
     study = Study(pd.DataFrame(data.X), data.outcome, data.design, data.roles)
     blocks = scale_blocks(study, preparation)
-    classes = study.outcome
-    variation = Variation(blocks, classes.codes)
-    columns = read_columns(data, classes, study.design.units) if classes.width > 1 else []
+    target = Target(study.outcome)
+    variation = Variation(blocks, target.contrasts)
+    columns = read_columns(data, study.outcome, study.design.units) if target.sets.any() else []
 
     pairs = _duplicates.find_pairs(blocks, study)
     findings = list(_duplicates.report(pairs, columns, study))
@@ -54,10 +56,11 @@ def audit(data: Dataset, *, preparation: Preparation | BlockPreparation | None =
         findings.insert(0, _patients.report(patients, study))
         units = replace(units, design=units.design.joining(*_patients.relatives(patients)))
 
+    findings += _outcome.report(data, study, columns)
     columns = [column for column in columns if column is patients or not column.is_nearly_id]
     tested = _columns.measure(columns, variation, units)
     others = [each for each in tested if each.column is not patients]
-    findings += _columns.report(others, variation, classes, _COLUMNS_LEVEL)
+    findings += _columns.report(others, variation, target, _COLUMNS_LEVEL)
     findings += _coverage.report(blocks, units, _COVERAGE_LEVEL)
     findings += _outliers.report(blocks, units, _OUTLIERS_LEVEL)
     return Audit(
@@ -72,6 +75,8 @@ def audit(data: Dataset, *, preparation: Preparation | BlockPreparation | None =
 
 def _gravity(finding: Finding) -> float:
     """Roughly, the share of the samples whose results it puts in doubt."""
+    if finding.kind in ("leak", "censoring"):
+        return 1.0
     if finding.suspects is not None:
         return float(np.mean(finding.suspects))
     return 0.0 if finding.strata is None else 0.5

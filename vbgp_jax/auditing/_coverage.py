@@ -1,4 +1,4 @@
-"""Library sizes and shares of missing values that differ by class."""
+"""Library sizes and shares of missing values that go with the outcome."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -11,9 +11,10 @@ from vbgp_jax.auditing._neighbours import spaced
 from vbgp_jax.auditing._results import Finding
 from vbgp_jax.auditing._scale import ScaledBlock
 from vbgp_jax.auditing._sheet import runs
+from vbgp_jax.auditing._target import Target
 from vbgp_jax.core.preparing import column_medians, fill_gaps
 from vbgp_jax.preparation.internal import FEWEST_IN_LIBRARY
-from vbgp_jax.studies.internal import Classes, Study
+from vbgp_jax.studies.internal import Study
 
 _SUBJECTS = {
     "counts": "library size",
@@ -24,7 +25,7 @@ _SUBJECTS = {
 _LEAST_FOLD = 1.4
 _LEAST_GAP_DIFFERENCE, _LARGE_GAP_DIFFERENCE = 0.02, 0.1
 _PROCESSED_APART = (
-    "Check whether the classes were processed apart. If so, name the run with --batch COLUMN. "
+    "processed apart. If so, name the run with --batch COLUMN. "
     "Leave out failed samples with --drop."
 )
 
@@ -32,18 +33,19 @@ _PROCESSED_APART = (
 class _Trait(NamedTuple):
     kind: str
     subject: str
-    measures: list[np.ndarray]  # Each must differ by class. The first gives the strata.
+    measures: list[np.ndarray]  # Each must go with the outcome. The first gives the strata.
     is_suspect: bool
     figures: str
-    advice: str
+    advice: str  # what follows "Check whether the classes were"
 
 
-def report(blocks: list[ScaledBlock], study: Study[Classes], level: float) -> Iterator[Finding]:
+def report(blocks: list[ScaledBlock], study: Study, level: float) -> Iterator[Finding]:
+    target = Target(study.outcome)
     traits = [
         trait
         for block in blocks
         for measure in (_library_size, _detection_limit, _missingness)
-        for trait in measure(block, study.outcome)
+        for trait in measure(block, target)
     ]
     for trait in traits:
         if not trait.is_suspect:
@@ -51,23 +53,26 @@ def report(blocks: list[ScaledBlock], study: Study[Classes], level: float) -> It
         bases = map(trend_basis, trait.measures)
         p_value = len(traits) * max(adjusted_p_values([basis], study)[0] for basis in bases)
         if p_value <= level:
-            message = f"The classes differ in {trait.subject} ({describe_p(p_value)}): "
-            strata = runs(trait.measures[0])
-            yield Finding(trait.kind, trait.subject, message + trait.figures, trait.advice, strata)
+            opening, who = "The outcome goes with", "samples with different outcomes"
+            if target.are_classes:
+                opening, who = "The classes differ in", "the classes"
+            message = f"{opening} {trait.subject} ({describe_p(p_value)}): {trait.figures}"
+            advice = f"Check whether {who} were {trait.advice}"
+            yield Finding(trait.kind, trait.subject, message, advice, runs(trait.measures[0]))
 
 
-def _library_size(block: ScaledBlock, classes: Classes) -> Iterator[_Trait]:
+def _library_size(block: ScaledBlock, target: Target) -> Iterator[_Trait]:
     if block.assay not in _SUBJECTS or block.raw.shape[1] < FEWEST_IN_LIBRARY:
         return
     totals, some = block.totals, block.raw[:, spaced(np.arange(block.raw.shape[1]))]
     some = fill_gaps(some, column_medians(some))  # Gaps have a finding of their own.
     some = np.fmax(some, 0)
-    medians = classes.by_class(totals, "median")
+    medians = target.by_set(totals, "median")
     yield _Trait(
         "library-size",
         _SUBJECTS[block.assay] + block.place,
         [_typical_depths(some), totals],
-        _moves_most_features(some, totals, classes.codes),
+        _moves_most_features(some, totals, target.sets),
         f"the median is {_number(medians.iloc[0])} in {medians.index[0]} and "
         f"{_number(medians.iloc[-1])} in {medians.index[-1]}. Scaling by the total does not undo "
         "that, since weak features are lost where it is low.",
@@ -91,7 +96,7 @@ def _typical_depths(some: np.ndarray) -> np.ndarray:
     return np.sqrt(some / np.maximum(some.mean(axis=0), np.finfo(float).tiny)).mean(axis=1) ** 2
 
 
-def _detection_limit(block: ScaledBlock, classes: Classes) -> Iterator[_Trait]:
+def _detection_limit(block: ScaledBlock, target: Target) -> Iterator[_Trait]:
     """Normalised counts hide their depth, but for the smallest value, which was a single read."""
     raw = block.raw
     if block.assay not in ("counts", "abundances") or raw.shape[1] < FEWEST_IN_LIBRARY:
@@ -100,7 +105,7 @@ def _detection_limit(block: ScaledBlock, classes: Classes) -> Iterator[_Trait]:
     if not (raw == 0).any() or not np.nansum(lowest % 1):
         return
     limits, zeros = lowest / block.totals, np.mean(raw == 0, axis=1)
-    medians, means = classes.by_class(limits, "median"), classes.by_class(zeros, "mean")
+    medians, means = target.by_set(limits, "median"), target.by_set(zeros, "mean")
     shallow, deep = medians.index[[0, -1]]
     yield _Trait(
         "library-size",
@@ -114,12 +119,12 @@ def _detection_limit(block: ScaledBlock, classes: Classes) -> Iterator[_Trait]:
     )
 
 
-def _missingness(block: ScaledBlock, classes: Classes) -> Iterator[_Trait]:
+def _missingness(block: ScaledBlock, target: Target) -> Iterator[_Trait]:
     gaps = np.isnan(block.raw)
     if not (is_partial := gaps.any(axis=0) & ~gaps.all(axis=0)).any():
         return
     shares = gaps.sum(axis=1, where=is_partial) / np.count_nonzero(~gaps.all(axis=0))
-    means = classes.by_class(shares, "mean")
+    means = target.by_set(shares, "mean")
     high, low = means.iloc[[0, -1]]
     yield _Trait(
         "missingness",
@@ -129,7 +134,7 @@ def _missingness(block: ScaledBlock, classes: Classes) -> Iterator[_Trait]:
         or (high - low > _LEAST_GAP_DIFFERENCE and high > _LEAST_FOLD * low),
         f"a sample lacks {high:.0%} of its values in {means.index[0]} and {low:.0%} in "
         f"{means.index[-1]}, on average. A model can recognise the values that fill the gaps.",
-        "Check whether the classes were measured apart. If so, name the run with --batch COLUMN. "
+        "measured apart. If so, name the run with --batch COLUMN. "
         "See whether the result holds with --detected 1, which keeps only complete features.",
     )
 

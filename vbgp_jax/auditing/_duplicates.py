@@ -13,9 +13,10 @@ from vbgp_jax.auditing._neighbours import Neighbours, profiles, spaced
 from vbgp_jax.auditing._results import Finding
 from vbgp_jax.auditing._scale import ScaledBlock
 from vbgp_jax.auditing._sheet import GAP, Column
+from vbgp_jax.auditing._target import Target
 from vbgp_jax.auditing._variation import effective_dimension
 from vbgp_jax.internal.messages import count, quoted
-from vbgp_jax.studies.internal import Classes, Study
+from vbgp_jax.studies.internal import Study
 
 # The number of pairs that may be as close by chance in a whole study.
 _CHANCE = 1e-4
@@ -34,7 +35,7 @@ _LARGEST_LISTED_SET = 20
 _TYPES = {"a": int, "b": int, "correlation": float, "identical": bool, "place": object}
 
 
-def find_pairs(blocks: list[ScaledBlock], study: Study[Classes]) -> pd.DataFrame:
+def find_pairs(blocks: list[ScaledBlock], study: Study) -> pd.DataFrame:
     """The rows `a` and `b` of the duplicates that are not in one group, the most alike first."""
     found = [pair for block in blocks for pair in _pairs_in(block, study)]
     pairs = pd.DataFrame(found, columns=list(_TYPES)).astype(_TYPES)
@@ -45,14 +46,14 @@ def find_pairs(blocks: list[ScaledBlock], study: Study[Classes]) -> pd.DataFrame
     return pairs.drop_duplicates(["a", "b"], ignore_index=True)
 
 
-def tabulate(pairs: pd.DataFrame, study: Study[Classes]) -> pd.DataFrame:
+def tabulate(pairs: pd.DataFrame, study: Study) -> pd.DataFrame:
     a, b = pairs["a"].to_numpy(), pairs["b"].to_numpy()
     ids, labels = study.samples.to_flat_index(), study.outcome.codes
     named = pd.DataFrame({"sample_a": ids[a], "sample_b": ids[b]})
     return named.join(pairs[["correlation", "identical"]]).assign(same_class=labels[a] == labels[b])
 
 
-def report(pairs: pd.DataFrame, columns: list[Column], study: Study[Classes]) -> Iterator[Finding]:
+def report(pairs: pd.DataFrame, columns: list[Column], study: Study) -> Iterator[Finding]:
     if pairs.empty:
         return
     table = tabulate(pairs, study)
@@ -67,7 +68,8 @@ def report(pairs: pd.DataFrame, columns: list[Column], study: Study[Classes]) ->
         "A model can be tested on one after training on the other."
     )
     if n_mixed := int((~table["same_class"]).sum()):
-        message += f" The labels differ in {count(n_mixed, 'pair')}, so check them."
+        noun = "labels" if study.outcome.kind == "classes" else "outcomes"
+        message += f" The {noun} differ in {count(n_mixed, 'pair')}, so check them."
     advice = "Give each set of replicates one name in a new column, and use --group COLUMN."
     if naming := [column for column in columns if _names_the_sets(column, pairs)]:
         name = quoted(max(naming, key=lambda column: len(column.levels)).name)
@@ -93,7 +95,7 @@ def _names_the_sets(column: Column, pairs: pd.DataFrame) -> bool:
     return GAP not in column.codes and (column.codes[pairs["a"]] == column.codes[pairs["b"]]).all()
 
 
-def _pairs_in(block: ScaledBlock, study: Study[Classes]) -> Iterator[tuple]:
+def _pairs_in(block: ScaledBlock, study: Study) -> Iterator[tuple]:
     """Each has the fields of `_TYPES`."""
     if not block.kept.size:
         return
@@ -107,7 +109,7 @@ def _pairs_in(block: ScaledBlock, study: Study[Classes]) -> Iterator[tuple]:
         points -= points.mean(axis=1, keepdims=True)  # A twin may be brighter throughout.
     neighbours = Neighbours.of(points, _STRANGER)
 
-    labels, groups = study.outcome.codes[distinct], study.design.units[distinct]
+    labels, groups = Target(study.outcome).sets[distinct], study.design.units[distinct]
     for a, b in _near_twins(points, readings, neighbours, labels, groups):
         if (correlation := 1 - cosine(points[a], points[b])) > _LEAST_CORRELATION:
             for pair in product(np.flatnonzero(copy_of == a), np.flatnonzero(copy_of == b)):

@@ -10,7 +10,7 @@ from vbgp_jax.auditing._neighbours import Neighbours, profiles
 from vbgp_jax.auditing._results import Finding
 from vbgp_jax.auditing._scale import ScaledBlock
 from vbgp_jax.internal.messages import count, listing, quoted
-from vbgp_jax.studies.internal import Classes, Study
+from vbgp_jax.studies.internal import Study
 
 # With many features, distances are so even that a trifle would be significant.
 _FAR = 1.75
@@ -24,13 +24,17 @@ _MOST_NAMED = 5
 _MAD_EFFICIENCY = 0.37
 
 
-def report(blocks: list[ScaledBlock], study: Study[Classes], level: float) -> Iterator[Finding]:
+def report(blocks: list[ScaledBlock], study: Study, level: float) -> Iterator[Finding]:
+    # The two halves of a number or a time have no centres of their own.
+    are_classes = study.outcome.kind == "classes"
+    labels = study.outcome.codes * are_classes
+    centre, task = ("its class", "classify") if are_classes else ("the samples", "predict")
     for block in blocks:
         totals = block.totals
         is_shallow = (block.assay == "counts") & (totals < np.median(totals) / _SHALLOWER)
         if is_shallow.any():
             yield _shallow_libraries(block, study.samples, is_shallow)
-        ratios = _outlying_ratios(block, study.outcome.codes, level / len(blocks)) * ~is_shallow
+        ratios = _outlying_ratios(block, labels, level / len(blocks)) * ~is_shallow
         rows = np.argsort(-ratios, kind="stable")[: np.count_nonzero(ratios)]
         if not rows.size:
             continue
@@ -39,11 +43,11 @@ def report(blocks: list[ScaledBlock], study: Study[Classes], level: float) -> It
             f"{count(len(rows), 'sample')} {'lies' if is_one else 'lie'} far from the "
             f"rest{block.place}: {listing(study.samples[rows], _MOST_NAMED)}. "
             f"{'It' if is_one else 'The first'} is {ratios[rows[0]]:.1f} times as far from the "
-            "centre of its class as is usual."
+            f"centre of {centre} as is usual."
         )
         advice = (
             "Check the laboratory's records, and leave out a failed sample with --drop. "
-            "Do not drop one only because it is hard to classify."
+            f"Do not drop one only because it is hard to {task}."
         )
         subject = "an outlying sample" if is_one else "outlying samples"
         yield Finding("outliers", subject + block.place, message, advice)

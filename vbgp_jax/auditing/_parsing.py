@@ -14,7 +14,13 @@ _DATE = (
     rf"|(?:\d\d?[- ]?)?{_MONTH}[- ]?(?:\d\d?,? )?\d{{2,4}})(?:[ T]\d\d?:\d\d.*)?"
 )
 _NUMBER = r"^(?P<before>[^\d<>]*?)[<>=\s]*(?P<number>(?:(?<!\w)-)?\d+(?:[.,]\d+)?)(?P<after>\D*)$"
-_ORDER = re.compile(r"run|order|inject|acqui|sequence|position|day|week|time", re.IGNORECASE)
+_RUN = re.compile(r"run|order|inject|acqui|sequence|position", re.IGNORECASE)
+_ORDER = re.compile(rf"{_RUN.pattern}|day|week|time", re.IGNORECASE)
+
+
+def names_a_run(name: object) -> bool:
+    """Samples that were run in the order of their outcomes are a fault, and no copy of those."""
+    return _RUN.search(str(name)) is not None
 
 
 def names_an_order(name: object) -> bool:

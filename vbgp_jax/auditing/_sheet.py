@@ -12,7 +12,9 @@ from scipy import sparse
 from vbgp_jax.auditing import _parsing
 from vbgp_jax.auditing._association import level_basis, trend_basis
 from vbgp_jax.data import Dataset
-from vbgp_jax.studies.internal import Classes
+from vbgp_jax.data.internal import find_leaks, in_words
+from vbgp_jax.internal.outcomes import as_times
+from vbgp_jax.studies.internal import Classes, Outcome
 
 GAP = -1
 _RUN_LENGTH = 5
@@ -29,6 +31,12 @@ _ID = re.compile(
 _LABEL = re.compile(r"label|class|^y$|target|outcome|diagnosis|status", re.IGNORECASE)
 # Classes that are called so may share their names with batches.
 _CODE = re.compile(r".?|[\W\d_]+|yes|no|true|false", re.IGNORECASE)
+# The title, `in_words`, of what happened during follow-up, or of when it did.
+ENDPOINT = re.compile(
+    r"\b(os|dss|css|pfi|dfi|tt[pr]|[a-z]{1,3}fs|events?|cens\w*|cnsr|vital|dead|died|death|deceased"
+    r"|alive|surv|surviv\w+|survtime|futime|(?<!5 )fu|follow ?up|last (contact|seen|visit)"
+    r"|relapsed?|recurr\w+|progress\w+)\b"
+)
 # The reader has given each of GEO's "key: value" cells a column of its own.
 _GEO_CHARACTERISTICS = re.compile(r"characteristics_ch\d")
 
@@ -63,6 +71,10 @@ class Column:
     @property
     def is_named_as_id(self) -> bool:
         return _ID.fullmatch(str(self.name)) is not None and not _parsing.names_an_order(self.name)
+
+    @property
+    def is_endpoint(self) -> bool:
+        return ENDPOINT.search(in_words(str(self.name))) is not None
 
     @property
     def kind(self) -> str:
@@ -112,12 +124,13 @@ def same_split(a: np.ndarray, b: np.ndarray) -> bool:
     return np.array_equal(pd.factorize(a)[0], pd.factorize(b)[0])
 
 
-def read_columns(data: Dataset, classes: Classes, units: np.ndarray) -> list[Column]:
-    """All but the label, the groups, IDs, constants, and the label spelt again."""
+def read_columns(data: Dataset, outcome: Outcome, units: np.ndarray) -> list[Column]:
+    """All but the outcome, the groups, IDs, constants, and the outcome spelt again."""
     is_covariate = data.features.get("role") == "covariate"
     covariates = {*data.covariates, *data.features.loc[is_covariate].get("feature", ())}
     names, texts = data.samples.columns, [_text(cells) for _, cells in data.samples.items()]
-    label, columns = _find_label(data, texts, classes), []
+    classes = outcome if isinstance(outcome, Classes) else None
+    label, columns = classes and _find_label(data, texts, classes), []
     for position, (name, cells) in enumerate(zip(names, texts, strict=True)):
         role = "batch" if name == data.batch else "covariate" if name in covariates else ""
         if position == label or cells.nunique(dropna=False) < 2:
@@ -125,10 +138,23 @@ def read_columns(data: Dataset, classes: Classes, units: np.ndarray) -> list[Col
         if role == "batch":
             columns.append(_category(name, role, cells))
         elif role or not _repeats_something(name, cells, data, classes):
-            column = _read(name, role, _without_class_names(cells, classes))
+            column = _read(name, role, _without_class_names(cells, classes) if classes else cells)
             if len(np.unique(column.codes)) > 1 and not _is_id(column, units):
                 columns.append(column)
-    return columns
+    return [own for own in columns if classes or own.role or not _is_outcome(own, data, outcome)]
+
+
+def _is_outcome(column: Column, data: Dataset, outcome: Outcome) -> bool:
+    """A number or a time in any unit, or an event in any coding. Another endpoint is no batch."""
+    if column.name in (data._label, data._event):
+        return True
+    events, values = as_times(outcome.values)
+    if outcome.kind == "survival" and (column.is_endpoint or same_split(column.codes, events)):
+        return True
+    if column.numbers is None or column.is_date or _parsing.names_a_run(column.name):
+        return False
+    is_copy = find_leaks(pd.DataFrame(column.numbers), outcome.values)
+    return bool(is_copy) or np.array_equal(column.numbers, values)
 
 
 def _text(cells: pd.Series) -> pd.Series:
@@ -150,15 +176,19 @@ def _find_label(data: Dataset, texts: list[pd.Series], classes: Classes) -> int 
     )
 
 
-def _repeats_something(name: Hashable, cells: pd.Series, data: Dataset, classes: Classes) -> bool:
-    if name == data._label and pd.Series(classes.codes).groupby(cells).nunique().max() == 1:
-        return True  # Its classes were renamed or merged since.
+def _repeats_something(
+    name: Hashable, cells: pd.Series, data: Dataset, classes: Classes | None
+) -> bool:
     if _GEO_CHARACTERISTICS.match(str(name)) and cells.dropna().str.contains(":").all():
         return True
     if not _parsing.names_an_order(name) and cells.tolist() == list(map(str, data.samples.index)):
         return True
     if data.groups is not None and cells.tolist() == list(map(str, data.groups)):
         return True
+    if classes is None:
+        return False
+    if name == data._label and pd.Series(classes.codes).groupby(cells).nunique().max() == 1:
+        return True  # Its classes were renamed or merged since.
     rest = _without_class_names(cells, classes)
     return rest is not cells and rest.groupby(classes.codes).nunique().max() == 1
 

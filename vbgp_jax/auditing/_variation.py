@@ -1,6 +1,7 @@
 """How the measurements vary: their main axes, and the share that a trait of the samples explains.
 
-Traits are bases, as in `_association`.
+Traits are bases, as in `_association`. For a number or a time, "within classes" means beyond a
+trend in its standings.
 """
 
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ import pandas as pd
 from scipy import linalg, sparse, stats
 from scipy.sparse.linalg import eigsh
 
-from vbgp_jax.auditing._association import class_contrasts, level_basis
+from vbgp_jax.auditing._association import level_basis
 from vbgp_jax.auditing._scale import ScaledBlock
 
 _N_COMPONENTS = 2
@@ -24,17 +25,17 @@ _NEGLIGIBLE = 1e-9
 class Variation:
     """The centred measurements' inner products. Blocks have equal shares of a total of 1."""
 
-    def __init__(self, blocks: list[ScaledBlock], labels: np.ndarray) -> None:
+    def __init__(self, blocks: list[ScaledBlock], contrasts: np.ndarray) -> None:
         self._tables = [block.values for block in blocks if block.kept.size]
-        self.gram = np.zeros((len(labels), len(labels)))
+        self.gram = np.zeros((len(contrasts), len(contrasts)))
         for values in self._tables:
             weight = len(self._tables) * sum(np.vdot(part, part) for part in _centred(values))
             for part in _centred(values):
                 part /= np.sqrt(weight or 1)
                 self.gram += part @ part.T
-        self._contrasts = class_contrasts(labels)
+        self._contrasts = contrasts
         self._of_label = self._captured(self._contrasts)
-        self._n_within = len(labels) - 1 - self._contrasts.shape[1]
+        self._n_within = len(contrasts) - 1 - contrasts.shape[1]
 
     def components(self, ids: pd.Index) -> tuple[pd.DataFrame, np.ndarray]:
         """The samples' scores on the first principal components, and those components' shares."""

@@ -11,6 +11,7 @@ from vbgp_jax.data import Dataset, read_dataset
 from vbgp_jax.data.internal import point_to_response
 from vbgp_jax.internal.messages import count, listing, quoted
 from vbgp_jax.preparation import Preparation
+from vbgp_jax.studies.internal import refuse_for
 
 
 def read_training(
@@ -23,17 +24,15 @@ def read_training(
     )
     widths = pd.Series({name: len(columns) for name, columns in data.blocks.items()})
     blocks = f" ({_tally(widths)})" if any(widths.index) else ""
-    say(
-        f"Read {len(data.y):,} samples ({data.outcome.in_words}) x {widths.sum():,} features{blocks}."
-    )
+    samples = f"{len(data.y):,} samples ({data.outcome.in_words})"
+    say(f"Read {samples} x {widths.sum():,} features{blocks}.")
     if covariates := list(data.features.loc[data.covariates, "feature"].unique()):
         say(f"Read {count(len(covariates), 'covariate')}: {listing(covariates, 20)}.")
     if data.batches is not None:
         say(f"Read the batches ({_tally(pd.Series(data.batches).value_counts().sort_index())}).")
+    refuse_for(data.outcome.kind, positive=positive)
     if data.outcome.kind == "classes":
         _check_classes(data, positive)
-    elif positive is not None:
-        raise ValueError("--positive names a class, so it goes only with --label. Leave it out.")
     return data
 
 

@@ -36,7 +36,7 @@ pilot.tsv         {_N_PILOT} of those new samples, on an array that has {_N_ON_A
 pilot_sheet.csv   Their sheet, which has the outcomes of only {_N_KNOWN}.
 array.tsv         The other new samples on that array, and their sheet.
 array_sheet.csv
-truth.csv         The {_N_MARKER_GENES} genes and {_N_MARKER_PROTEINS} proteins that really differ in cancer.
+truth.csv         The {_N_MARKER_GENES} genes and {_N_MARKER_PROTEINS} proteins that really differ.
 
 The patients with cancer are a little older. Each site shifts every gene slightly, and the
 sites sent different shares of the two diagnoses.

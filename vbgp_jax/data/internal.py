@@ -5,4 +5,5 @@ from vbgp_jax.data._leaks import find_leaks
 from vbgp_jax.data._reading._features import MissingFeaturesError
 from vbgp_jax.data._reading._options import how_to_name
 from vbgp_jax.data._reading._outcome import point_to_response
+from vbgp_jax.data._reading._vocabulary import in_words
 from vbgp_jax.data._schema import HasSchema, Schema

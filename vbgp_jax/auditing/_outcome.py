@@ -1,0 +1,83 @@
+"""Faults of the outcome itself: copies of it, very few events, and survival taken for classes."""
+
+import re
+import shlex
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from vbgp_jax.auditing._results import Finding
+from vbgp_jax.auditing._sheet import ENDPOINT, Column
+from vbgp_jax.data import Dataset
+from vbgp_jax.data.internal import find_leaks, in_words
+from vbgp_jax.internal.messages import count, listing, quoted
+from vbgp_jax.studies.internal import Study
+
+_FEWEST_EVENTS = 15
+_FEWEST_TIMES = 10
+_FATE = re.compile(r"\b(dead|died|death|deceased|censored)\b")
+_SPAN = re.compile(
+    r"(fu|surv)?time\b|\b(days|weeks|months?|years|yrs|mos?)\b|surv|follow|^[a-z]+fs$|^os$"
+)
+_BARE_SPAN = re.compile(r"(time|days|weeks|months|years)( (in )?(days|weeks|months|years))?")
+
+
+def report(data: Dataset, study: Study, columns: list[Column]) -> Iterator[Finding]:
+    if study.outcome.kind == "classes":
+        yield from _censored_classes(data.outcome_name, study, columns)
+        return
+    yield from _leaks(study)
+    if study.outcome.kind == "survival":
+        yield from _few_events(study)
+
+
+def _leaks(study: Study) -> Iterator[Finding]:
+    numbers = pd.DataFrame(study.X).infer_objects().select_dtypes(["number", "bool"])
+    for part, names in find_leaks(numbers, study.outcome.values).items():
+        message = (
+            f"The model is given the {part} itself: the values of {listing(names, 3)} follow it "
+            "almost exactly. A new sample would not have those, so the scores mean nothing."
+        )
+        advice = "Leave that out of --covariates or, if it is a feature, use --drop."
+        # No two samples are alike in it, so no result can outlast it.
+        yield Finding("leak", f"a copy of the {part}", message, advice, np.arange(len(numbers)))
+
+
+def _few_events(study: Study) -> Iterator[Finding]:
+    n_events = len(np.unique(study.design.units[study.outcome.values["event"]]))
+    if n_events < _FEWEST_EVENTS:
+        unit = "sample" if study.design.groups is None else "group"
+        message = (
+            f"Only {count(n_events, unit)} had the event. A survival study is as large as its "
+            "number of events, so every score is very uncertain, and a real signal may be missed."
+        )
+        advice = "Check that --event names the right value. Longer follow-up would add events."
+        yield Finding("events", "very few events", message, advice)
+
+
+def _censored_classes(label: str, study: Study, columns: list[Column]) -> Iterator[Finding]:
+    """Both columns must be named like an endpoint, and the classes' times must overlap.
+
+    If they do not, the classes are the fates at one fixed time, which may well be classified.
+    """
+    levels, title = [in_words(str(level)) for level in study.outcome.levels], in_words(label)
+    is_status = title == "status" and all(map(str.isdecimal, levels))
+    is_event = is_status or ENDPOINT.search(title) or any(map(_FATE.search, levels))
+    for column in columns if is_event and len(levels) == 2 else ():
+        name = in_words(str(column.name))
+        is_time = _BARE_SPAN.fullmatch(name) or (_SPAN.search(name) and ENDPOINT.search(name))
+        if not is_time or column.numbers is None or column.is_date:
+            continue
+        ranges = pd.Series(column.numbers).groupby(study.outcome.codes).agg(["min", "max"])
+        overlap = ranges["min"].max(skipna=False) < ranges["max"].min()
+        if overlap and ranges["min"].min() >= 0 and len(column.levels) >= _FEWEST_TIMES:
+            message = (
+                f"The classes look like an event and its absence, and column {quoted(column.name)} "
+                "like the time of follow-up. If so, to classify them is a wrong analysis: a sample "
+                "that was followed only briefly counts as one that never has the event."
+            )
+            flags = shlex.join(["--time", str(column.name), "--event", label or "COLUMN"])
+            advice = f"For a survival analysis, use {flags} in place of --label."
+            yield Finding("censoring", "censored times", message, advice)
+            return
