@@ -11,10 +11,9 @@ from vbgp_jax.baselines._paths import Fits, Point, newton_path, shares_of
 from vbgp_jax.baselines._penalised import ElasticNet, Penalised, Ridge
 from vbgp_jax.baselines._tuning import Split
 from vbgp_jax.internal.estimator import SurvivalModel
-from vbgp_jax.internal.outcomes import as_numbers, as_survival
+from vbgp_jax.internal.outcomes import as_numbers, as_survival, time_knots
 from vbgp_jax.internal.protocol import SweepTraits
 
-_N_KNOTS = 20
 _WIDEST = 600  # log hazard ratio, so that sums of hazards neither overflow nor vanish
 
 
@@ -89,12 +88,11 @@ class _Cox(SurvivalModel, Penalised):
         return np.exp(-np.outer(ratios, np.interp(times, self.times_, self.hazards_, left=0)))
 
     def _learn_baseline(self, y: np.ndarray, risks: np.ndarray) -> None:
-        """Breslow's cumulative hazard, at a few round times, so that it tells no patient's."""
+        """Breslow's cumulative hazard, at a few times, so that it tells no patient's."""
         loss = _PartialLikelihood.of(y, [np.arange(len(y))])
         steps = y["event"] / loss.sum_at_risk(np.exp(risks.clip(-_WIDEST, _WIDEST)))
-        self.last_time_ = _rounded_down(y["time"].max())
-        quantiles = np.quantile(y["time"][y["event"]], np.linspace(0, 1, _N_KNOTS))
-        self.times_ = np.unique([0, *map(_rounded_down, quantiles), self.last_time_])
+        self.times_ = time_knots(y)
+        self.last_time_ = float(self.times_[-1])
         self.hazards_ = np.maximum.accumulate((y["time"] <= self.times_[:, None]) @ steps)
 
     def _check_outcome(self, X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
@@ -127,12 +125,6 @@ class _Cox(SurvivalModel, Penalised):
         return added / sum(len(test) for _, test in splits)
 
 
-def _rounded_down(time: float) -> float:
-    """To two significant digits."""
-    digits, power = f"{time:.12e}".split("e")
-    return float(f"{digits[:3]}e{power}")
-
-
 class CoxElasticNet(_Cox, ElasticNet):
     """Cox regression with the elastic net, as in R's cv.glmnet.
 
@@ -156,7 +148,7 @@ class CoxElasticNet(_Cox, ElasticNet):
     intercept_ : ndarray of shape (1,)
         It makes the median risk of the training samples 0.
     times_, hazards_ : ndarray
-        Breslow's cumulative hazard for a risk of 0, at up to 22 round times. Between them it is
+        Breslow's cumulative hazard for a risk of 0, at up to 14 times. Between them it is
         interpolated.
     last_time_ : float
         The end of follow-up, rounded down.

@@ -16,6 +16,8 @@ from vbgp_jax.internal.estimator import Regressor
 from vbgp_jax.internal.outcomes import as_numbers, bands
 from vbgp_jax.internal.protocol import SweepTraits
 
+_NEARLY, _TOLERANCE, _MAX_PASSES = 0.9, 1e-3, 100_000
+
 
 class _Linear(Regressor, Penalised):
     __saved__ = "feature_importances_:P coef_:1P intercept_:1 residual_sd_:"
@@ -32,7 +34,7 @@ class _Linear(Regressor, Penalised):
         """
         self._check_parameters()
         training = self._check_training(X, y, groups)
-        numbers = as_numbers(np.ravel(y))
+        numbers = as_numbers(np.asarray(y).ravel())
         centre, scale = numbers.mean(), numbers.std()
         coef, intercept, error = self._fit_penalised(training, (numbers - centre) / scale)
         self.feature_importances_ *= scale
@@ -111,18 +113,20 @@ class LinearElasticNet(_Linear, ElasticNet):
     __sweep__ = SweepTraits(revision=1)
 
     def _solve(self, X: np.ndarray, y: np.ndarray, penalties: np.ndarray) -> Iterator[np.ndarray]:
-        X, coef = np.asfortranarray(X), np.zeros(X.shape[1])
+        """The solver is given the features that nearly enter, until it has missed none."""
+        coef, pulls = np.zeros(X.shape[1]), np.abs(y @ X) / len(X)
+        settings = {"l1_ratio": self.l1_ratio, "precompute": False, "check_input": False}
+        settings |= {"tol": _TOLERANCE, "max_iter": _MAX_PASSES}
         for penalty in penalties:
-            coef = enet_path(
-                X,
-                y,
-                l1_ratio=self.l1_ratio,
-                alphas=[penalty],
-                coef_init=coef.copy(),
-                precompute=False,
-                check_input=False,
-                tol=1e-3,
-            )[1][:, 0]
+            lasso, coef = penalty * self.l1_ratio, coef.copy()
+            is_chosen = is_missed = (coef != 0) | (pulls > _NEARLY * lasso)
+            while is_missed.any():
+                part, start = np.asfortranarray(X[:, is_chosen]), coef[is_chosen]
+                _, found, _ = enet_path(part, y, alphas=[penalty], coef_init=start, **settings)
+                coef[is_chosen] = found[:, 0]
+                pulls = np.abs((y - part @ found[:, 0]) @ X) / len(X)
+                is_missed = (pulls > lasso) & ~is_chosen
+                is_chosen = is_chosen | is_missed
             yield coef
 
 

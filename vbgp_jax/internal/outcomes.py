@@ -3,13 +3,19 @@
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
+
+from vbgp_jax.internal.rounding import rounded_down
 
 Kind = Literal["classes", "numbers", "survival"]
 
 SURVIVAL = np.dtype([("event", bool), ("time", float)])
 # The share of true values that a prediction interval is to hold.
 COVERAGE = 0.9
+_N_KNOTS = 12
+# So that no knot is one patient's time, each is the mean of this many.
+_RUN_LENGTH = 3
 
 
 def survival_outcome(event: ArrayLike, time: ArrayLike) -> np.ndarray:
@@ -138,3 +144,16 @@ def default_horizon(y: np.ndarray) -> float:
     """The median time of the events. Rounding makes it easy to quote, and no patient's own."""
     times = y["time"][y["event"]]
     return float(f"{np.median(times[times > 0] if times.any() else y['time']):.2g}")
+
+
+def time_knots(y: np.ndarray) -> np.ndarray:
+    """From 0 to the last time, rounded down, with about as many events between each two."""
+    events, last_time = np.sort(y["time"][y["event"]]), rounded_down(y["time"].max())
+    if len(events) < _RUN_LENGTH:
+        return np.unique([0, last_time])
+    runs = sliding_window_view(events, _RUN_LENGTH)
+    # Runs that overlapped could be solved for a patient's time.
+    starts = np.linspace(len(runs) - 1, 0, min(_N_KNOTS, len(events) // _RUN_LENGTH))
+    runs = runs[starts.astype(int)]
+    means = runs.mean(axis=1).clip(runs[:, 0], runs[:, -1])  # which is exact for ties
+    return np.unique([0, *means[means < last_time], last_time])
