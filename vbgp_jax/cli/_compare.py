@@ -12,6 +12,7 @@ import typer
 from vbgp_jax.catalogue import (
     DEFAULT_MODELS,
     FOLDS,
+    FORECASTERS,
     MODEL_NAMES,
     REPEATS,
     STACKED,
@@ -26,6 +27,7 @@ from vbgp_jax.cli._next_step import fit_command
 from vbgp_jax.cli._options import option
 from vbgp_jax.cli._terminal import is_quiet, say
 from vbgp_jax.internal.limits import MOST_PERMUTATIONS, MOST_REPEATS, check_sweep_size
+from vbgp_jax.internal.outcomes import Kind
 
 _CONNECT_SECONDS = 10
 
@@ -60,6 +62,7 @@ def compare(
         ),
     ] = None,
     operating: options.Operating,
+    horizon: options.Horizon = None,
     reading: options.Reading,
     preparing: options.Preparing,
     weighing: options.Weighing,
@@ -68,7 +71,8 @@ def compare(
         option(
             "LIST",
             f"Choose the best of these: {', '.join(MODEL_NAMES)}. Or all, to run them all beside "
-            f"{STACKED}.  [default: {STACKED}, with {', '.join(DEFAULT_MODELS[1:])} beside it]",
+            f"{STACKED}.  [default: {STACKED}, with {', '.join(DEFAULT_MODELS[1:])} beside it] "
+            f"For --response and --time there are only {', '.join(FORECASTERS)}.",
         ),
     ] = None,
     panel: Annotated[
@@ -108,7 +112,7 @@ def compare(
     ] = None,
     no_cache: options.NoCache = False,
 ) -> None:
-    """Find out whether the classes can be told apart, and how.
+    """Find out whether classes, a number or survival can be predicted, and how.
 
     Audits the study, cross-validates the models, prints a verdict, and writes report.html,
     verdict.json, summary.csv, predictions.csv and features.csv. With blocks or covariates, it also
@@ -130,10 +134,11 @@ def compare(
         say("Note: --leave-out tests each site once, so --folds and --repeats are not used.")
     tables, out = parse_tables(table, block), out.expanduser()
     models, panels = options.split(models) or models, _panel_sizes(panel)
-    classifiers = [make_model(name) for name in choose_models(models, panels)[0]]
+    kind: Kind = "survival" if roles.time else "numbers" if roles.response else "classes"
+    estimators = [make_model(name, kind=kind) for name in choose_models(models, panels, kind)[0]]
     Outputs.claim(out, formats.COMPARISON, [*tables.files.values(), reading.samples])
 
-    compiles_here = scheduler is None and needs_jax(*classifiers)
+    compiles_here = scheduler is None and needs_jax(*estimators)
     with (
         _cluster(scheduler, device, compiles_here) as client,
         compilation_cache(needed=compiles_here, off=no_cache),
@@ -156,6 +161,7 @@ def compare(
             sample_weight=weighing.sample_weight,
             device=device,
             positive=positive,
+            horizon=horizon,
             learning_curve=learning_curve,
             store=out / "store",
             client=client,

@@ -25,8 +25,8 @@ def fit_command(context: typer.Context, model: str, out: Path) -> str:
 
 
 def suggest_aligning(context: typer.Context, model_file: Path, *, is_aligned: bool) -> None:
-    """After a `predict` or `validate` that found a shift. It spends no label."""
-    given = _typed(context) | {"label": None}
+    """After a `predict` or `validate` that found a shift. It spends no outcome."""
+    given = _typed(context) | dict.fromkeys(["label", "response", "time", "event"])
     if is_aligned:
         given["model_file"] = model_file = Path("ORIGINAL.vbgp")
     out = model_file.with_name(f"{model_file.stem}-aligned.vbgp")

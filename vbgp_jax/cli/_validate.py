@@ -20,7 +20,7 @@ def validate(
     *,
     out: Annotated[Path, option("FOLDER", "Where to write the report and the tables.")],
     block: options.NewBlocks = None,
-    label: options.Label = None,
+    outcome: options.OutcomeOptions,
     group: Annotated[
         str | None, option("NAME", "The column of patients, if some have several samples.")
     ] = None,
@@ -41,11 +41,12 @@ def validate(
             "given to fit, or the cohort's]",
         ),
     ] = None,
+    horizon: options.Horizon = None,
     fill_missing: options.FillMissing = False,
     reading: options.Reading,
     no_cache: options.NoCache = False,
 ) -> None:
-    """Score a saved model on a new, labelled cohort.
+    """Score a saved model on a new cohort whose outcomes are known.
 
     Nothing is fitted again. Prints a verdict, and writes report.html, verdict.json, summary.csv,
     predictions.csv, and tables by class, by site and of the cohort's shift from training.
@@ -53,21 +54,23 @@ def validate(
     from vbgp_jax import validation
     from vbgp_jax.cli._cohort import open_model, read_cohort
     from vbgp_jax.cli._showing import show_validation
+    from vbgp_jax.data.internal import how_to_name
     from vbgp_jax.outputs.internal import Outputs, formats
 
     tables = parse_tables(table, block)
     Outputs.claim(out, formats.VALIDATION, [model_file, *tables.files.values(), reading.samples])
     locked = open_model(model_file)
-    roles = {"label": label, "group": group, "batch": batch, "classes": classes}
+    roles = vars(outcome) | {"group": group, "batch": batch, "classes": classes}
     cohort = read_cohort(locked, tables, reading, fill_missing=fill_missing, **roles)
     if cohort.y is None:
-        raise ValueError("Name the column that holds each sample's true class with --label.")
+        raise ValueError(how_to_name(locked.kind))
     with compilation_cache(needed=needs_jax(locked.classifier), off=no_cache):
         result = validation.validate(
             locked,
             cohort,
             positive=positive,
             prevalence=prevalence,
+            horizon=horizon,
             fill_missing=fill_missing,
             name=model_file.name,
         )

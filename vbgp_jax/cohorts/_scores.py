@@ -47,13 +47,11 @@ class Trial(NamedTuple):
 class CohortScores(Tested):
     """The tables of `Validation`, which is documented for users. They judge nothing."""
 
-    outcome: Classes
-
     def __init__(
         self,
         name: str,
         card: Card,
-        study: Study[Classes],
+        study: Study,
         samples: pd.DataFrame,
         answers: HeldOut,
         shift: pd.DataFrame | None,
@@ -62,7 +60,9 @@ class CohortScores(Tested):
         super().__init__([name], pd.Index(card.features["feature"]), study.outcome, study.design)
         self.card, self.samples, self.shift, self.trial = card, samples, shift, trial
         self.splits = pd.DataFrame({"split": [0], "repeat": [0], "fold": [0]})
-        self._scorer = FixedScorer(answers, study.outcome.positive, study.design.groups)
+        self._scorer: Any = study.outcome.scorer(answers, study.design, 1, 0)
+        if isinstance(study.outcome, Classes):
+            self._scorer = FixedScorer(answers, study.outcome.positive, study.design.groups)
 
     @property
     def finished(self) -> list[str]:
@@ -86,7 +86,8 @@ class CohortScores(Tested):
 
         The first two are absent if the model has no record of its training.
         """
-        others = self.samples.drop(columns=["label", "group"], errors="ignore")
+        given = [*self.outcome.columns(self.outcome.codes), "group"]
+        others = self.samples.drop(columns=given, errors="ignore")
         return pd.DataFrame(
             {
                 "model": self.models[0],
@@ -115,17 +116,19 @@ class CohortScores(Tested):
           the model understates the probability of the positive class.
         - ``samples``, ``true_positives``, ``false_positives``, ``true_negatives``,
           ``false_negatives``: the numbers of samples, and of each kind of call.
+
+        Of these, numbers and survival have only ``samples``.
         """
-        scorer = self._scorer
+        scorer, are_classes = self._scorer, isinstance(self.outcome, Classes)
         row = {
             **self.outcome.summarise(scorer),
-            **scorer.predictive(self.trial.prevalence),
+            **(scorer.predictive(self.trial.prevalence) if are_classes else {}),
             **self.outcome.guesses(scorer, np.empty(0), self.design),
             "splits": 1,
             "failed_fits": 0,
             **scorer.calibration,
             "samples": len(self.samples),
-            **_counts(scorer),
+            **(_counts(scorer) if are_classes else {}),
         }
         return pd.DataFrame([row], pd.Index(self.models, name="model"))
 
@@ -134,7 +137,7 @@ class CohortScores(Tested):
 
         ``vbgp validate`` writes this as confusion.csv, and names its columns ``called_<class>``.
         """
-        answers, classes = self._scorer.answers, pd.Index(self.classes)
+        answers, classes = self._scorer.answers, pd.Index(self._required_classes)
         counts = confusion_matrix(answers.true, answers.predicted, labels=range(len(classes)))
         return pd.DataFrame(counts, classes.rename("true"), classes.rename("predicted"))
 
@@ -146,7 +149,7 @@ class CohortScores(Tested):
         ``prevalence`` is always its share of this cohort.
         """
         rows = []
-        for number, label in enumerate(self.classes):
+        for number, label in enumerate(self._required_classes):
             scorer = replace(self._scorer, positive=number)
             two_way = replace(scorer, answers=scorer.answers.against_rest(number), positive=1)
             scores = two_way.overall | two_way.intervals
@@ -154,6 +157,12 @@ class CohortScores(Tested):
             place = {"class": label, "samples": int(np.sum(scorer.answers.true == number))}
             rows.append(place | kept | scorer.predictive() | scorer.calibration)
         return pd.DataFrame(rows)
+
+    @property
+    def _required_classes(self) -> np.ndarray:
+        if not isinstance(self.outcome, Classes):
+            raise ValueError("This model predicts no classes. See summary() and predictions.")
+        return self.classes
 
     def _score_part(self, answers: HeldOut) -> dict[str, float]:
         scorer = replace(self._scorer, answers=answers)
@@ -166,8 +175,10 @@ class CohortScores(Tested):
         return self._scorer.answers
 
     def permutation_test(self) -> ChanceTest:
-        """Test the AUC against chance, by shuffling the labels within any batches."""
+        """Test the ranking against chance, by shuffling the outcome within any batches."""
         answers = self._scorer.answers
+        if not isinstance(self.outcome, Classes):
+            return self.outcome.shuffle_test({self.models[0]: answers}, self.design, None, 1)
         design = answers.true, self.design.groups, self.design.strata
         return approximate_test({self.models[0]: answers}, *design, by_ranking=True)
 

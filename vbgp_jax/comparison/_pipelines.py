@@ -37,8 +37,7 @@ def make_pipelines(
                 f"There can be no panel of {size}: a panel has 1 to {LARGEST_PANEL} features, and "
                 f"the data have {n_features:,}. Choose another size."
             )
-    if kind != "classes":
-        refuse_for(kind, class_weight=class_weight)
+    refuse_for(kind, class_weight=class_weight)
     if class_weight is not None:
         _check_classes(class_weight, pd.unique(data.y).tolist())
         for name in (takers := require_weighing(names)):

@@ -138,8 +138,8 @@ class Cohort:
     ----------
     X : DataFrame, samples x features
         The values, with the sample IDs as the index.
-    y, groups, batches : ndarray of text, or None
-        Each sample's class, group and batch, if those columns were named.
+    y, groups, batches : ndarray, or None
+        Each sample's outcome as in `Dataset`, and its group and batch, if those columns were named.
     notes : tuple of str
         What reading left out or changed.
     checksums : mapping

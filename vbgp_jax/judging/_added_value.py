@@ -8,8 +8,6 @@ from vbgp_jax.auditing import Audit
 from vbgp_jax.judging._doubts import Doubt
 from vbgp_jax.sweeps.internal import SweepScores
 
-_METRICS = ("log_loss", "balanced_error", "auc")
-
 
 class Gain(NamedTuple):
     """The `claim` is "adds", "harms", "unclear", or "doubtful" if the `doubts` could explain it."""
@@ -24,15 +22,16 @@ class Gain(NamedTuple):
 
 
 def added_value_table(results: SweepScores) -> pd.DataFrame:
-    """`Results.added_value` for the log loss, the balanced error and the AUC."""
-    tables = [results.added_value(metric=metric) for metric in _METRICS]
-    for metric, table in zip(_METRICS, tables, strict=True):
+    """`Results.added_value` for each of the outcome's `gain_scores`."""
+    metrics = results.outcome.gain_scores
+    tables = [results.added_value(metric=metric) for metric in metrics]
+    for metric, table in zip(metrics, tables, strict=True):
         table.insert(2, "metric", metric)
     return pd.concat(tables, ignore_index=True)
 
 
 def weigh_gains(results: SweepScores, audit: Audit | None, doubts: list[Doubt]) -> list[Gain]:
-    """The log loss decides, as it is the steadiest.
+    """The steadiest score decides, such as the log loss.
 
     A gain must outlast each finding of the audit, and the doubts that could explain the verdict.
     """

@@ -54,7 +54,8 @@ def match_study(
     data = replace(
         data,
         X=X if np.array_equal(rows, np.arange(len(X))) else X.iloc[rows],
-        y=results.samples["label"].to_numpy(),
+        y=results.outcome.values,
+        kind=results.outcome.kind,
         groups=results.design.groups,
         batch=_batch_column(results, data.samples.iloc[rows], data.batch),
     )

@@ -55,7 +55,8 @@ def classes_of(results: Tested) -> Classes:
 
 
 def asked_for(results: Tested) -> Calls:
-    outcome = classes_of(results)
+    if not isinstance(outcome := results.outcome, Classes):
+        return Calls()
     positive = None if outcome.stated is None else results.positive
     return Calls(outcome.levels.tolist(), outcome.sizes.tolist(), positive, outcome.aim or Aim())
 
@@ -102,11 +103,13 @@ def weigh_sites(results: Tested, model: str) -> Sites | None:
 
 
 def scores_by_origin(results: Tested, model: str) -> pd.DataFrame:
-    """A row for each site or batch: the model's scores, and the `class_sizes` there."""
+    """A row for each site or batch: the model's scores, and any `class_sizes` there."""
     samples = results.samples
     origins = samples[results.design.origin].to_numpy()
     table = results.scores_by(origins)
     table = table[table["model"] == model].set_index("value")
+    if not isinstance(results.outcome, Classes):
+        return table
     sizes = pd.crosstab(origins, samples["label"].to_numpy())
     sizes = sizes.reindex(table.index, columns=results.classes, fill_value=0)
     # With one class it would only repeat the error.

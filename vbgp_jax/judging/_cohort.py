@@ -1,15 +1,15 @@
-"""Judging one fixed classifier on a new cohort."""
+"""Judging one fixed model on a new cohort."""
 
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from vbgp_jax.cohorts.internal import CohortScores
 from vbgp_jax.internal.groups import typical_size
 from vbgp_jax.judging._classes import Calls, asked_for
 from vbgp_jax.judging._doubts import Doubt
 from vbgp_jax.judging._evidence import Evidence, Settings
+from vbgp_jax.judging._forecasts import side_of, weigh_forecasts
 from vbgp_jax.judging._luck import Luck, Shuffles, chance, margins
 from vbgp_jax.judging._shift import Shift, weigh_shift
 from vbgp_jax.judging._targets import Target, weigh_targets
@@ -18,27 +18,31 @@ from vbgp_jax.scoring.internal import LEVEL, Aim
 
 
 def judge_cohort(results: CohortScores) -> Evidence:
-    scores, calls = results.summary().iloc[0], _calls(results)
+    scores, main_score = results.summary().iloc[0], results.outcome.main_score
+    forecasts = weigh_forecasts(results, results.models[0], scores)
     is_unlike, replicates = (
         results.samples.get("unlike_training"),
         typical_size(results.design.groups),
     )
     targets, shift = weigh_targets(results), weigh_shift(results.shift, is_unlike, replicates)
     findings = _findings(results, targets, shift)
-    test = results.permutation_test() if np.count_nonzero(calls.sizes) > 1 else None
+    can_test = len(np.unique(results.outcome.codes)) > 1 and not np.isnan(scores[main_score])
+    test = results.permutation_test() if can_test else None
     least, most = margins(results, scores).tolist() if test else (np.nan, np.nan)
+    statistic = test.statistic if test else main_score if forecasts else "auc"
     evidence = Evidence(
-        reason="one class",
+        reason="no order" if forecasts else "one class",
         model=results.models[0],
         scores=results.summary().to_dict("records")[0],
         findings=findings,
-        settings=Settings.of(results, test.statistic if test else "auc", results.trial.versions),
+        settings=Settings.of(results, statistic, results.trial.versions),
         luck=test and Luck(test.p_value <= LEVEL, "exact", Shuffles.of(test)),
         chance=chance(results) if test else np.nan,
         may_be_guessing=least <= 0,
         is_worse_than_guessing=most < 0,
         n_tested=len(results.samples),
-        calls=calls,
+        calls=Calls() if forecasts else _calls(results),
+        forecasts=forecasts,
         targets=targets,
         shift=shift,
     )
@@ -57,6 +61,9 @@ def _reason(evidence: Evidence, test: ChanceTest) -> str:
         return "missed rate"
     if evidence.may_be_guessing:
         return "guessing"
+    is_off = evidence.forecasts and "predictions" in evidence.forecasts.miscalibration
+    if is_off and evidence.scores.get("brier_skill", 1) <= 0:
+        return "miscalibrated"
     if any(own.is_short for own in evidence.targets):
         return "short rate"
     # A threshold may give up most of one class on purpose.
@@ -71,14 +78,10 @@ def _calls(results: CohortScores) -> Calls:
         missed=by_class.query("sensitivity < 0.5")["class"].tolist(),
         is_reversed=bool(margins(results, scores, "auc")[1] < 0),
         miscalibration={
-            name: side for name, to in ideals.items() if (side := _side(scores, name, to))
+            name: side for name, to in ideals.items() if (side := side_of(scores, name, to))
         },
         by_class=by_class.to_dict("records"),
     )
-
-
-def _side(scores: pd.Series, name: str, ideal: float) -> str:
-    return "low" if scores[f"{name}_high"] < ideal else "high" * bool(scores[f"{name}_low"] > ideal)
 
 
 def _findings(results: CohortScores, targets: list[Target], shift: Shift | None) -> list[Doubt]:

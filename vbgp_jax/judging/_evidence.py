@@ -7,9 +7,11 @@ from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
+from vbgp_jax.internal.outcomes import Kind
 from vbgp_jax.judging._added_value import Gain
 from vbgp_jax.judging._classes import Calls, Sites
 from vbgp_jax.judging._doubts import Doubt
+from vbgp_jax.judging._forecasts import Forecasts
 from vbgp_jax.judging._learning import Learning
 from vbgp_jax.judging._luck import Luck
 from vbgp_jax.judging._panels import Panel
@@ -24,6 +26,7 @@ _ANSWERS: dict[str, Answer] = {
     "luck": "no",
     "small": "too few",
     "one class": "too few",
+    "no order": "too few",
     "design": "confounded",
     "findings": "confounded",
     "overlap": "confounded",
@@ -31,6 +34,7 @@ _ANSWERS: dict[str, Answer] = {
     "guessing": "partly",
     "short rate": "partly",
     "missed classes": "partly",
+    "miscalibrated": "partly",
     "missed rate": "missed",
 }
 
@@ -47,6 +51,9 @@ class Settings(NamedTuple):
     n_splits: int
     n_repeats: int
     versions: dict[str, str]
+    outcome: Kind = "classes"
+    main_score: str = "balanced_error"
+    gain_score: str = "log_loss"
     primary: str | None = None
     covariates: Sequence[str] = ()
     permutations: int = 0
@@ -59,7 +66,8 @@ class Settings(NamedTuple):
         n_groups = None if design.groups is None else len(np.unique(design.groups))
         sizes = design.n_samples, n_groups, len(results.features), len(splits)
         origins, n_repeats = list(design.origins)[::-1], splits["repeat"].nunique()
-        return cls(results.models, statistic, origins, *sizes, n_repeats, versions, **others)
+        own = results.outcome.kind, results.outcome.main_score, results.outcome.gain_scores[0]
+        return cls(results.models, statistic, origins, *sizes, n_repeats, versions, *own, **others)
 
     @property
     def origin(self) -> str | None:
@@ -118,7 +126,8 @@ class Evidence:
     uncorrected: float = math.nan
     n_tested: int = 0
     may_need_covariates: bool = False
-    calls: Calls
+    calls: Calls = field(default_factory=Calls)
+    forecasts: Forecasts | None = None
     standing: Standing = field(default_factory=lambda: Standing([], [], []))
     sites: Sites | None = None
     gains: Sequence[Gain] = ()

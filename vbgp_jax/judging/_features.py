@@ -9,8 +9,9 @@ import pandas as pd
 from vbgp_jax.auditing import Audit
 from vbgp_jax.data import Dataset
 from vbgp_jax.judging._audited import Audited
-from vbgp_jax.judging._classes import classes_of
 from vbgp_jax.judging._sweep import JudgedSweep
+from vbgp_jax.scoring.internal import centred_standings
+from vbgp_jax.studies.internal import Classes, Outcome
 from vbgp_jax.sweeps.internal import SweepScores
 
 _LEAST_CORRELATION, _MOST_REPLACEMENTS = 0.7, 3
@@ -36,6 +37,7 @@ def feature_table(
       it names the class that stands out most.
     - ``effect_size``: Hedges' g, the difference between that class and the rest in standard
       deviations. It is measured within any batches or sites, on the scale that the audit used.
+      For numbers and survival it is the rank correlation with the value, or with the risk.
 
     The same samples chose the top features and measured their effects, so expect smaller effects in
     new data.
@@ -137,15 +139,9 @@ def describe_features(results: SweepScores, study: Audited) -> pd.DataFrame:
     names = _own_names(results.features, study.data.X.columns)
     values = study.values
     position = _places(names, values.columns)
-    outcome, strata = classes_of(results), results.design.strata
-    contrasts = [outcome.positive] if len(results.classes) == 2 else range(len(results.classes))
-    effects = np.array(
-        [_hedges_g(values.to_numpy(), outcome.codes == k, strata) for k in contrasts]
-    )
-    strongest = np.nan_to_num(np.abs(effects)).argmax(axis=0)
-    effect = np.append(effects[strongest, np.arange(len(strongest))], np.nan)[position]
-    in_class = np.append(results.classes[np.array(contrasts)[strongest]].astype(str), "")[position]
-    direction = np.char.add(np.where(effect > 0, "higher in ", "lower in "), in_class)
+    effects, places = _effects(values, results.outcome, results.design.strata)
+    effect, place = np.append(effects, np.nan)[position], np.append(places, "")[position]
+    direction = np.char.add(np.where(effect > 0, "higher ", "lower "), place)
     symbols = np.append(_symbols(study.data.features), "")
     table = pd.DataFrame(
         {
@@ -183,6 +179,26 @@ def _places(names: pd.Index, among: pd.Index) -> np.ndarray:
         return np.arange(len(wanted))
     places = pd.Series(np.arange(len(present)), present)[~present.duplicated(keep=False)]
     return places.reindex(wanted, fill_value=-1).to_numpy()
+
+
+def _effects(
+    values: pd.DataFrame, outcome: Outcome, strata: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each feature's effect, and words for where a positive one makes it higher."""
+    if not isinstance(outcome, Classes):
+        own, cells = centred_standings(outcome.values, strata), np.zeros(len(values))
+        ranks = values.groupby(cells := cells if strata is None else strata).rank(pct=True)
+        ranks = (ranks - ranks.groupby(cells).transform("mean")).to_numpy().round(12)
+        with np.errstate(invalid="ignore"):
+            effects = own @ ranks / np.linalg.norm(own) / np.linalg.norm(ranks, axis=0)
+        if outcome.kind == "survival":
+            return -effects, np.full(len(effects), "at higher risk")
+        return effects, np.full(len(effects), f"at higher {outcome.details['outcome'] or 'values'}")
+    contrasts = np.array([outcome.positive] if outcome.width == 2 else range(outcome.width))
+    each = np.array([_hedges_g(values.to_numpy(), outcome.codes == k, strata) for k in contrasts])
+    strongest = np.nan_to_num(np.abs(each)).argmax(axis=0)
+    classes = outcome.levels[contrasts[strongest]].astype(str)
+    return each[strongest, np.arange(len(strongest))], np.char.add("in ", classes)
 
 
 def _hedges_g(values: np.ndarray, is_own: np.ndarray, strata: np.ndarray | None) -> np.ndarray:

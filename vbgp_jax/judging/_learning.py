@@ -8,7 +8,7 @@ import numpy as np
 from vbgp_jax.scoring.internal import LEVEL
 from vbgp_jax.sweeps.internal import SweepScores
 
-# A smaller fall in the balanced error, from half the samples to all, counts as none.
+# A smaller gain in the main score, from half the samples to all, counts as none.
 _LEVELLED = 0.015
 
 
@@ -27,8 +27,9 @@ def weigh_learning(results: SweepScores, model: str, *, is_real: bool) -> Learni
     """
     if not results.spec.learning_curve:
         return None
-    score = results.outcome.main_score
-    tables = [results.learning_curve(metric=metric) for metric in (score, "brier")]
+    outcome, score = results.outcome, results.outcome.main_score
+    metrics = score, *(name for name in outcome.scores if name == "brier")
+    tables = [results.learning_curve(metric=metric) for metric in metrics]
     curves = [table[table["model"] == model].dropna(subset=score) for table in tables]
     if len(curves[0]) < 2:
         return Learning("no curve")
@@ -38,6 +39,8 @@ def weigh_learning(results: SweepScores, model: str, *, is_real: bool) -> Learni
     curve = ends["n_train"].tolist(), [half, whole]
     if not is_real:
         return Learning("no signal", *curve)
+    if outcome.signs[score] < 0:  # Its best is 1.
+        half, whole = 1 - half, 1 - whole
     if min(whole, half - whole) < _LEVELLED:
         return Learning("no error left" if whole < _LEVELLED else "levelled", *curve)
     halves = [own.iloc[place] for own in curves]

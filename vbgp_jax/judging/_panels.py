@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 
 from vbgp_jax.catalogue import STACKED
-from vbgp_jax.judging._classes import classes_of
+from vbgp_jax.judging._classes import asked_for
 from vbgp_jax.judging._luck import margins
 from vbgp_jax.judging._rivals import ranking
 from vbgp_jax.scoring.internal import LEVEL
@@ -34,7 +34,7 @@ def weigh_panels(results: SweepScores) -> list[Panel]:
     """The one to name comes first: the smallest that is as good, or else the nearest."""
     table, sizes, outcome = ranking(results), results.provenance.panels, results.outcome
     # At a low prevalence with no threshold, every model calls alike. Then the ranking tells.
-    is_blunt = classes_of(results).aim and not len(results.thresholds)
+    is_blunt = any(asked_for(results).aim) and not len(results.thresholds)
     metric = "auc" if is_blunt and table["auc"].notna().all() else outcome.main_score
     panels = [
         Panel(name, sizes[name], metric, row[metric], bool(margins(results, row, metric)[0] <= 0))

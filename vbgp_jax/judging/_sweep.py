@@ -1,6 +1,6 @@
 """Judging a sweep's headline model, allowing for its choice and for what else could explain it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +13,7 @@ from vbgp_jax.judging._audited import Audited, match_study
 from vbgp_jax.judging._classes import asked_for, design_doubts, weigh_calls, weigh_sites
 from vbgp_jax.judging._doubts import weigh_doubts
 from vbgp_jax.judging._evidence import Evidence, Failure, Settings
+from vbgp_jax.judging._forecasts import weigh_forecasts
 from vbgp_jax.judging._learning import weigh_learning
 from vbgp_jax.judging._luck import chance, is_confounded, margins, weigh_luck
 from vbgp_jax.judging._panels import weigh_panels
@@ -69,6 +70,7 @@ def _judge(results: SweepScores, audit: Audit | None) -> Evidence:
             findings=weigh_doubts(results, audit, is_real=False),
             settings=settings,
             calls=asked_for(results),
+            forecasts=weigh_forecasts(results),
             failures=failures,
         )
     model, luck = headline.model, weigh_luck(results, test)
@@ -83,11 +85,11 @@ def _judge(results: SweepScores, audit: Audit | None) -> Evidence:
         reason = "luck"
     least, most = margins(results, headline.scores).tolist()
     row = results.summary().to_dict("index")[model]  # A Series would make its counts floats.
-    return Evidence(
+    evidence = Evidence(
         reason=reason,
         model=model,
         scores=row | {name: own for name, own in headline.scores.items() if own != row[name]},
-        findings=[*design_doubts(results, test), *doubts],
+        findings=doubts,
         settings=settings,
         luck=luck,
         chance=chance(results),
@@ -97,13 +99,20 @@ def _judge(results: SweepScores, audit: Audit | None) -> Evidence:
         uncorrected=row[outcome.main_score],
         n_tested=len(np.unique(results.held_out(model).row)),
         may_need_covariates=bool(settings.covariates) and headline.measurements_only is None,
-        calls=weigh_calls(results, headline.scores, test, is_real=is_real),
+        forecasts=weigh_forecasts(results, model, row),
         standing=compare_with_headline(results),
-        sites=weigh_sites(results, model),
         gains=weigh_gains(results, audit, doubts),
         panels=weigh_panels(results),
         learning=weigh_learning(results, model, is_real=reason == "signal"),
         failures=failures,
+    )
+    if evidence.forecasts:
+        return evidence
+    return replace(
+        evidence,
+        findings=[*design_doubts(results, test), *doubts],
+        calls=weigh_calls(results, headline.scores, test, is_real=is_real),
+        sites=weigh_sites(results, model),
     )
 
 

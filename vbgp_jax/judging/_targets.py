@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vbgp_jax.cohorts.internal import CohortScores
+from vbgp_jax.judging._classes import classes_of
 from vbgp_jax.scoring.internal import CLASS_RATES
 
 # A rate in training is an estimate too, so a cohort must be clearly below it by this much.
@@ -40,7 +41,7 @@ def weigh_targets(results: CohortScores) -> list[Target]:
 def _rate_names(results: CohortScores, label: object) -> list[str]:
     """For the samples of the threshold's class, and for the others."""
     others = [name for name in results.classes.tolist() if name != label]
-    if results.outcome.stated is not None:
+    if classes_of(results).stated is not None:
         if label == results.positive:
             return CLASS_RATES
         if len(others) == 1:

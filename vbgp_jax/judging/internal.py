@@ -22,6 +22,7 @@ from vbgp_jax.judging._features import (
     panel_table,
     stable_features,
 )
+from vbgp_jax.judging._forecasts import Forecasts, by_sample, risk_groups, survival_reliability
 from vbgp_jax.judging._luck import Luck, Shuffles, chance
 from vbgp_jax.judging._panels import weigh_panels
 from vbgp_jax.judging._rivals import ranking

@@ -32,10 +32,14 @@ def _page(description: str, title: str) -> Format:
 _MODELS = rf"(,({'|'.join(MODEL_NAMES)}|panel-\d+))"
 _SCORES = (
     r"(,\w*(error|auc|log_loss|brier|sensitivity|specificity|positive|negative|splits|failed_fits"
-    r"|prevalence|ppv|npv|calibration|samples|gain|p_value)\w*)+"
+    r"|prevalence|ppv|npv|calibration|samples|gain|p_value|r2|mae|rmse|bias|coverage"
+    r"|concordance|event_free|horizon|rank_correlation)\w*)+"
 )
 _SUMMARY = f"model,error,balanced_error,auc,log_loss,brier{_SCORES}"
+_FORECAST_SUMMARY = f"model,(r2,mae,rmse|concordance,brier,brier_skill){_SCORES}"
 _CALLS = f"predicted{_by_class('p_')}"
+
+_TESTED = f"(true,{_CALLS}|true,predicted,low,high|time,event,risk,risk_group,event_free)"
 
 MODEL = _format("a model file", r'PK\x03\x04.{26}header\.npy.{0,256}\{"kind": "vbgp_jax model"')
 PREDICTIONS = _table(
@@ -61,13 +65,13 @@ def _tables(command: str, **headers: str) -> dict[str, Format]:
 
 
 _VERDICT = {"verdict.json": _format("a verdict", r'\{\s*"answer": "[a-z ]+",')}
-_SITES = f"model,site,samples,error{_SCORES}"
+_SITES = f"model,site,samples,(error|r2|concordance){_SCORES}"
 
 # The report comes last in each, since it vouches for the other files.
 COMPARISON = _tables(
     "compare",
-    summary=f"{_SUMMARY}(?<!true_positives)",
-    predictions=f"model,split,repeat,fold,sample,true,{_CALLS}(,batch)?(,site)?",
+    summary=f"({_SUMMARY}(?<!true_positives)|{_FORECAST_SUMMARY},failed_fits)",
+    predictions=f"model,split,repeat,fold,sample,{_TESTED}(,batch)?(,site)?",
     features=f"feature({_MODELS}+|{_MODELS}*,symbol,direction,effect_size)",
     added_value=r"model,input,metric,alone,without,gain,low,high,p_value(,score_\w+)+",
     panels=f"feature{_MODELS}+(,role)?,symbol,direction,replacements",
@@ -78,13 +82,15 @@ COMPARISON = _tables(
 ) | {
     **_VERDICT,
     "features-read-me.txt": _format("a note from vbgp compare", "Do not run compare again"),
-    "report.html": _page("a report from vbgp compare", "Classification report"),
+    "report.html": _page(
+        "a report from vbgp compare", "(Classification|Regression|Survival) report"
+    ),
 }
 VALIDATION = (
     _tables(
         "validate",
-        summary=f"{_SUMMARY},true_positives",
-        predictions=f"model,sample,true,{_CALLS}(,batch)?(,unlike_training)?(,in_training)?"
+        summary=f"({_SUMMARY},true_positives|{_FORECAST_SUMMARY},samples)",
+        predictions=f"model,sample,{_TESTED}(,batch)?(,unlike_training)?(,in_training)?"
         "(,used_to_align)?",
         confusion=f"true(?=,){_by_class('called_')}",
         classes=f"class,samples,auc{_SCORES}",

@@ -9,6 +9,13 @@ from vbgp_jax.report._curves import (
     plot_precision_recall,
     plot_roc,
 )
+from vbgp_jax.report._forecast_plots import (
+    plot_intervals,
+    plot_predictions,
+    plot_risk_groups,
+    plot_survival_calibration,
+    plot_survival_curves,
+)
 from vbgp_jax.report._plots import (
     plot_added_value,
     plot_errors,
@@ -16,6 +23,7 @@ from vbgp_jax.report._plots import (
     plot_learning_curve,
     plot_panel_sizes,
     plot_permutations,
+    plot_scores,
     plot_stability,
 )
 from vbgp_jax.report._study_plots import plot_batches, plot_components, plot_heat_map, plot_shift
@@ -36,11 +44,17 @@ __all__ = [
     "plot_errors",
     "plot_heat_map",
     "plot_history",
+    "plot_intervals",
     "plot_learning_curve",
     "plot_panel_sizes",
     "plot_permutations",
     "plot_precision_recall",
+    "plot_predictions",
+    "plot_risk_groups",
     "plot_roc",
+    "plot_scores",
     "plot_shift",
     "plot_stability",
+    "plot_survival_calibration",
+    "plot_survival_curves",
 ]

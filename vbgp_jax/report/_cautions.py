@@ -11,6 +11,11 @@ _LOSSES = {
     "too few left": "too few are left to tell",
     "vanishes": "no model clearly beats chance",
 }
+_STATED = {
+    "classes": "the threshold and the probabilities",
+    "numbers": "the values and their intervals",
+    "survival": "the risk groups and the probabilities",
+}
 _WORDS = {
     "overlap": "{message}",
     "aligned": "{message}",
@@ -26,7 +31,7 @@ _WORDS = {
     "are new, or like them. A model from vbgp fit or lock_model has one.",
     "shift": "This cohort has shifted from the training samples. {shift} Check the units and the "
     "normalisation. If those are the same, the sites or batches differ. The ranking often survives "
-    "that, while the threshold and the probabilities do not. To allow for the shift, use vbgp "
+    "that, while {stated} do not. To allow for the shift, use vbgp "
     "align (align_model in Python).",
 }
 
@@ -39,6 +44,7 @@ def doubt_in_words(found: Evidence, doubt: Doubt) -> str:
     if doubt.kind in _WORDS:
         names = {"any": listing(doubt.names, "or"), "all": listing(doubt.names)}
         others = {"stratum": found.settings.stratum, "shift": shift_in_words(found)}
+        others["stated"] = _STATED[found.settings.outcome]
         return _WORDS[doubt.kind].format(message=doubt.message, **names, **others)
     if doubt.kind == "look-alikes":
         return _look_alikes(found, doubt)

@@ -3,7 +3,8 @@
 from math import isnan
 
 from vbgp_jax.internal.messages import count
-from vbgp_jax.judging.internal import Evidence, Target
+from vbgp_jax.judging.internal import Evidence, Luck, Target
+from vbgp_jax.report import _forecast_words as forecasts
 from vbgp_jax.report._cautions import cautions, shift_in_words, wanted
 from vbgp_jax.report._score_words import area, predictive_values, stated_rates
 from vbgp_jax.report._verdict import Verdict
@@ -11,21 +12,44 @@ from vbgp_jax.report._wording import listing, luck_is, p_is, percent, sentences,
 
 
 def word_cohort(found: Evidence) -> Verdict:
-    scores = found.scores
     paragraphs = [
-        f"Model {found.model} got {round(scores['error'] * found.n_tested):,} of "
-        f"{count(found.n_tested, 'sample')} wrong: an error of {percent(scores['error'])} (95% "
-        f"interval {span(scores, 'error')}). {_test(found)}",
-        sentences(_rates(found), *(_target(own) for own in found.targets if own.was_asked)),
-        _calibration(found),
+        *(_of_forecasts if found.forecasts else _of_calls)(found),
         "" if found.shift and found.shift.is_large else shift_in_words(found),
     ]
     words = _headline(found), list(filter(None, paragraphs)), cautions(found)
     return Verdict(found.answer, *words, is_exact=True, evidence=found)
 
 
+def _of_forecasts(found: Evidence) -> list[str]:
+    if found.luck is None:
+        return forecasts.details(found)
+    score = forecasts.main_score(found, count(found.n_tested, "sample"))
+    hint = "check the outcome's unit and direction"
+    if found.settings.outcome == "survival":
+        hint = "check which value stands for the event"
+    reversal = f"That is clearly worse than guessing, so {hint}." * found.is_worse_than_guessing
+    return [
+        sentences(f"Model {found.model} {score}", _ranking(found, found.luck), reversal),
+        *forecasts.details(found),
+    ]
+
+
+def _of_calls(found: Evidence) -> list[str]:
+    scores = found.scores
+    return [
+        f"Model {found.model} got {round(scores['error'] * found.n_tested):,} of "
+        f"{count(found.n_tested, 'sample')} wrong: an error of {percent(scores['error'])} (95% "
+        f"interval {span(scores, 'error')}). {_test(found)}",
+        sentences(_rates(found), *(_target(own) for own in found.targets if own.was_asked)),
+        _calibration(found),
+    ]
+
+
 def _headline(found: Evidence) -> str:
     ranks, tells = "The model ranks these samples, but", "The model tells the classes apart"
+    outcome, calls = "classes", "calls"
+    if found.forecasts:
+        tells, outcome, calls = "The model predicts the outcome", "outcome", "predictions"
     faults = [
         f"missed its target {own.name} of {wanted(own)}"
         if own.was_asked
@@ -40,12 +64,15 @@ def _headline(found: Evidence) -> str:
         "signal": f"{tells} in this cohort.",
         "short rate": f"{tells}, but its {listing(short)}.",
         "missed rate": f"{ranks} {listing(faults)}.",
-        "guessing": f"{ranks} its calls do not clearly beat guessing.",
+        "guessing": f"{ranks} its {calls} do not clearly beat guessing.",
         "missed classes": f"{ranks} misses most {listing(found.calls.missed)} samples.",
         "luck": "This cohort does not show that the model works.",
         "small": "There are too few samples to say whether the model works.",
         "one class": "This cohort has only one class, so it cannot show that the model works.",
-        "design": "This cohort cannot tell the classes from the sites.",
+        "no order": "No two of these outcomes can be put in order, so the cohort cannot show that "
+        "the model works.",
+        "miscalibrated": f"{ranks} its probabilities do not hold in this cohort.",
+        "design": f"This cohort cannot tell the {outcome} from the sites.",
         "overlap": "This is no independent validation: the model was trained on some of these "
         "samples.",
     }[found.reason]
@@ -61,10 +88,16 @@ def _test(found: Evidence) -> str:
         f"Its balanced error is {percent(scores['balanced_error'])} "
         f"({span(scores, 'balanced_error')}), where guessing gives {percent(found.chance, 0)}.",
         not isnan(scores["auc"]) and f"Its AUC is {area(found)}{mean}.",
-        f"Its ranking of the samples{' within the sites' * bool(found.settings.origins)} "
-        f"{luck_is(luck.is_ruled_out)} ({p_is(luck.test.p_value)}).",
+        _ranking(found, luck),
         calls.is_reversed
         and "It ranks them the wrong way round, so check that the labels are not swapped.",
+    )
+
+
+def _ranking(found: Evidence, luck: Luck) -> str:
+    return (
+        f"Its ranking of the samples{' within the sites' * bool(found.settings.origins)} "
+        f"{luck_is(luck.is_ruled_out)} ({p_is(luck.test.p_value)})."
     )
 
 

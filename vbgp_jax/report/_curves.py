@@ -10,7 +10,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from vbgp_jax.judging import internal as judging
 from vbgp_jax.report import _drawing as draw
 from vbgp_jax.report._drawing import LITERAL, NothingToPlotError
-from vbgp_jax.report._plots import finished, with_score
+from vbgp_jax.report._plots import finished, require_kind, with_score
 from vbgp_jax.report._wording import breadth, decimal, label, model_labels, percent
 from vbgp_jax.studies.internal import Tested
 
@@ -84,6 +84,7 @@ def plot_confusion(results: Tested, ax: Axes | None = None, *, model: str | None
     model : name or None
         None is the verdict's model.
     """
+    require_kind(results, "classes")
     counts = judging.confusion(results, finished(results, model).index[0])
     totals = counts.sum(axis=1, keepdims=True)
     shares = counts / np.where(totals > 0, totals, np.nan)
@@ -174,6 +175,7 @@ def plot_abstention(
 def _for_positive_class(
     results: Tested, models: Sequence[str] | None, plot: str
 ) -> tuple[pd.Index, float]:
+    require_kind(results, "classes")
     if results.positive is None:
         raise NothingToPlotError(
             f"There is no {plot}, since that is for one class against the rest. Name one as "

@@ -6,10 +6,11 @@ from typing import Any
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from vbgp_jax.report._wording import breadth
+from vbgp_jax.report._wording import breadth, is_percentage
 
 BLUE, PALE, GREY, RULE = "#1d5fa7", "#93b1d1", "#68727d", "#e3e7eb"
 # Apart in hue for colour-blind readers, and in dashes for those who print in grey.
@@ -77,6 +78,16 @@ def percent_axes(ax: Axes | None, xlabel: str, ylabel: str, height: float = 3.4)
     ax.locator_params(nbins=6, steps=[1, 2, 5, 10])
     ax.grid(color=RULE)
     return ax
+
+
+def scale_for(axis: Axis, score: str) -> None:
+    """In place of the percentages that `rows` and `percent_axes` start with, unless it is one."""
+    if not is_percentage(score):
+        axis.set_major_formatter("{x:g}")
+
+
+def scatter_style(n_points: int) -> dict[str, Any]:
+    return {"s": 26 if n_points < 150 else 13, "linewidths": 0, "alpha": 0.85}
 
 
 def dots(ax: Axes, values: Any, lows: Any, highs: Any) -> tuple[Artist, Artist]:

@@ -6,7 +6,7 @@ from vbgp_jax.catalogue import STACKED
 from vbgp_jax.internal.messages import count
 from vbgp_jax.internal.protocol import ALL_BLOCKS, COVARIATES, LONE_BLOCK
 from vbgp_jax.judging.internal import Evidence
-from vbgp_jax.report._wording import listing, percent, sentences
+from vbgp_jax.report._wording import SCORE_NAMES, gain_in_words, listing, sentences, shown
 
 _MOST_NAMED = 4
 # The inputs that are no named block, and what each is added to.
@@ -27,8 +27,9 @@ _LEARNING = {
 def standing(found: Evidence) -> str:
     """Without a signal, only a model that does better is worth a word."""
     (better, rivals, worse), is_real, model = found.standing, found.answer == "yes", found.model
+    lead = f"higher {SCORE_NAMES[found.settings.main_score]}" if found.forecasts else "lower error"
     return sentences(
-        better and f"Model{_some(better)} had a clearly lower error than {model}.",
+        better and f"Model{_some(better)} had a clearly {lead} than {model}.",
         is_real and rivals and f"These data cannot separate {model} from model{_some(rivals)}.",
         is_real and worse and f"Model{_some(worse)} did clearly worse.",
     )
@@ -45,9 +46,8 @@ def added_value(found: Evidence) -> list[str]:
     paragraphs, beyond = [], " beyond the batch" * ("batch" in found.settings.origins)
     for model, group in groupby(found.gains, lambda own: own.model):
         gains = {own.input: own for own in group}
-        text = (
-            f"What each input adds to {model}{beyond}, as a fall in log loss with a 95% interval."
-        )
+        change = gain_in_words(found.settings.gain_score)
+        text = f"What each input adds to {model}{beyond}, as a {change} with a 95% interval."
         for name, own in gains.items():
             subject, rest = _SUBJECTS.get(name, (f"Block {name}", "the rest"))
             if set(gains) - {name} == {COVARIATES}:
@@ -65,7 +65,7 @@ def added_value(found: Evidence) -> list[str]:
                 " Blocks that carry the same information add little to each other, so see also how "
                 "each does alone."
             )
-        if found.sites:
+        if found.settings.origin == "site":
             text += f" These intervals rest on only {found.settings.n_splits} sites."
         paragraphs.append(text)
     return paragraphs
@@ -75,10 +75,12 @@ def panels(found: Evidence) -> str:
     if not found.panels:
         return ""
     if found.answer != "yes":
-        return "Since no difference between the classes was shown, no panel can be recommended."
+        lack = "signal" if found.forecasts else "difference between the classes"
+        return f"Since no {lack} was shown, no panel can be recommended."
     if (full := (own := found.panels[0]).full_model) is None:
         return f"To see what a panel loses, compare it with a full model such as {STACKED}."
     subject = f"{own.model}, with {count(own.size, 'feature')}"
+    margin = f"{own.at_most:.2f}" if found.forecasts else f"{100 * own.at_most:.0f} points"
     as_good = f"as good as the full model, {full}"
     return sentences(
         f"The smallest panel that is {as_good}, is {subject}."
@@ -86,10 +88,11 @@ def panels(found: Evidence) -> str:
         else f"No panel was shown to be {as_good}. The nearest is {subject}.",
         f"Its AUC is {own.score:.1%}, against {own.full_score:.1%}."
         if own.metric == "auc"
-        else f"Its balanced error is {percent(own.score)}, against {percent(own.full_score)}.",
+        else f"Its {SCORE_NAMES[own.metric]} is {shown(own.score, own.metric)}, against "
+        f"{shown(own.full_score, own.metric)}.",
         own.is_as_good
         and own.at_most >= 0.005
-        and f"These data allow it to be up to {100 * own.at_most:.0f} points worse.",
+        and f"These data allow it to be up to {margin} worse.",
         own.may_be_guessing and "Its own interval does not rule out guessing.",
     )
 
@@ -97,14 +100,15 @@ def panels(found: Evidence) -> str:
 def learning(found: Evidence) -> str:
     if found.learning is None:
         return ""
-    claim, sizes, errors = found.learning
+    (claim, sizes, scores), name = found.learning, found.settings.main_score
     if claim == "no curve":
         return (
             f"There is no learning curve for {found.model}, since it failed at every smaller size."
         )
     return (
-        f"{_LEARNING[claim]} From {sizes[0]:.0f} to {sizes[1]:.0f} training samples, the balanced "
-        f"error of {found.model} went from {percent(errors[0])} to {percent(errors[1])}"
+        f"{_LEARNING[claim]} From {sizes[0]:.0f} to {sizes[1]:.0f} training samples, the "
+        f"{SCORE_NAMES[name]} of {found.model} went from {shown(scores[0], name)} to "
+        f"{shown(scores[1], name)}"
         f"{', when it simply calls the likeliest class' * any(found.calls.aim)}."
     )
 

@@ -25,6 +25,9 @@ _SWEEP = """features panels errors added_value batches curves learning audit dec
 hard_samples permutations methods"""
 _WITHOUT_SCORES = "audit methods"
 _VALIDATION = "fixed_scores genes batches curves shift decisions abstention card"
+_FORECAST_SWEEP = """forecasts added_value features panels forecast_scores forecast_batches learning
+audit permutations methods"""
+_FORECAST_VALIDATION = "forecasts forecast_scores genes forecast_batches shift card"
 
 
 def write_page(results: Tested, verdict: report.Verdict, path: str | Path, **given: Any) -> Path:
@@ -36,7 +39,8 @@ def write_page(results: Tested, verdict: report.Verdict, path: str | Path, **giv
         lstrip_blocks=True,
     )
     words = wording.percent, wording.decimal, wording.p_value, wording.listing
-    templates.filters |= {word.__name__: word for word in words}
+    scores = wording.shown, wording.score_title, wording.gain_in_words
+    templates.filters |= {word.__name__: word for word in (*words, *scores)}
     templates.filters |= {"unbroken_flags": _unbroken_flags, "by_value": _by_value}
     found, is_sweep = verdict.evidence, isinstance(results, SweepScores)
     assert found is not None
@@ -54,10 +58,14 @@ def write_page(results: Tested, verdict: report.Verdict, path: str | Path, **giv
         "count": count,
         "describe": describe,
         "level": LEVEL,
+        "labels": "outcomes" if found.forecasts else "labels",
+        "classes_or_outcome": "the outcome" if found.forecasts else "the classes",
+        "score_names": wording.SCORE_NAMES,
         "n_shown": N_FEATURES_SHOWN,
         "selection_bias": wording.SELECTION_BIAS,
     }
-    names = (_SWEEP if results.finished else _WITHOUT_SCORES) if is_sweep else _VALIDATION
+    pages = (_FORECAST_VALIDATION, _FORECAST_SWEEP) if found.forecasts else (_VALIDATION, _SWEEP)
+    names = pages[is_sweep] if results.finished else _WITHOUT_SCORES
     parts = {name: templates.get_template(f"sections/{name}.html").module for name in names.split()}
     sections = {name: part for name, part in parts.items() if str(part).strip()}
     page = templates.get_template("page.html").render(sections=sections).lstrip()

@@ -9,13 +9,39 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 
 from vbgp_jax.internal.checks import check_choice
+from vbgp_jax.internal.outcomes import Kind
 from vbgp_jax.judging import internal as judging
 from vbgp_jax.judging.internal import chance, ranking
 from vbgp_jax.report import _drawing as draw
 from vbgp_jax.report._drawing import LITERAL, N_FEATURES_SHOWN, NothingToPlotError
-from vbgp_jax.report._wording import decimal, label, model_labels, percent
-from vbgp_jax.studies.internal import Tested
+from vbgp_jax.report._wording import (
+    decimal,
+    gain_in_words,
+    label,
+    model_labels,
+    percent,
+    score_title,
+)
+from vbgp_jax.studies.internal import KIND_WORDS, Tested
 from vbgp_jax.sweeps.internal import SweepScores
+
+
+def plot_scores(results: SweepScores, ax: Axes | None = None) -> Axes:
+    """Each model's balanced error, R² or concordance, and its 95% interval, against chance.
+
+    Parameters
+    ----------
+    results : Results
+    ax : Axes or None
+    """
+    if results.outcome.kind == "classes":
+        return plot_errors(results, ax, balanced=True)
+    table, score = finished(results), results.outcome.main_score
+    ax = draw.rows(ax, model_labels(table.index, width=30, lines=3))
+    draw.dots(ax, table[score], table[f"{score}_low"], table[f"{score}_high"])
+    draw.scale_for(ax.xaxis, score)
+    ax.set_xlabel(score_title(score))
+    return draw.legend_above(ax, [ax.axvline(chance(results), **draw.REFERENCE)], ["Chance"])
 
 
 def plot_errors(results: SweepScores, ax: Axes | None = None, *, balanced: bool = False) -> Axes:
@@ -28,6 +54,7 @@ def plot_errors(results: SweepScores, ax: Axes | None = None, *, balanced: bool 
     balanced : bool
         Plot the balanced error, against chance, instead.
     """
+    require_kind(results, "classes")
     table = finished(results)
     score = "balanced_error" if balanced else "error"
     guess = chance(results) if balanced else table["majority_error"].iloc[0]
@@ -79,7 +106,7 @@ def plot_stability(
 def plot_permutations(results: SweepScores, ax: Axes | None = None) -> Axes:
     """The balanced error that the verdict tests, against that of each run on shuffled labels.
 
-    If the verdict rests on an AUC, as it does with batches, so does this plot.
+    If the verdict rests on an AUC or on a rank correlation, so does this plot.
 
     Parameters
     ----------
@@ -102,6 +129,9 @@ def plot_permutations(results: SweepScores, ax: Axes | None = None) -> Axes:
         span = 0.0, min(1.0, max(test.observed, null.max(), chance(results)) + 0.05)
         title, observed = f"Balanced error of {model}", percent(test.observed)
         ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    elif results.outcome.kind != "classes":
+        span = min(test.observed, null.min()) - 0.05, max(test.observed, null.max()) + 0.05
+        title, observed = f"Rank correlation of {model}", decimal(test.observed, 2)
     else:
         span = max(0.0, min(test.observed, null.min(), 0.5) - 0.05), 1.0
         stratum = " and ".join(reversed(results.design.origins))
@@ -112,11 +142,12 @@ def plot_permutations(results: SweepScores, ax: Axes | None = None) -> Axes:
     ax.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     ax.set_xlabel(title, **LITERAL)
     ax.set_ylabel("Runs")
-    return draw.legend_above(ax, [line, bars], [f"True labels, {observed}", "Shuffled labels"])
+    noun = "labels" if results.outcome.kind == "classes" else "outcomes"
+    return draw.legend_above(ax, [line, bars], [f"True {noun}, {observed}", f"Shuffled {noun}"])
 
 
 def plot_added_value(results: SweepScores, ax: Axes | None = None) -> Axes:
-    """How much each input lowers the log loss of the others, with its 95% interval.
+    """What each input adds to the others, as in `Results.added_value`, with its 95% interval.
 
     Parameters
     ----------
@@ -136,12 +167,13 @@ def plot_added_value(results: SweepScores, ax: Axes | None = None) -> Axes:
     ax = draw.rows(ax, [label(name, 26, 2) for name in names])
     draw.dots(ax, table["gain"], table["low"], table["high"])
     ax.xaxis.set_major_formatter("{x:g}")
-    ax.set_xlabel("Fall in log loss when it is added")
+    change = gain_in_words(results.outcome.gain_scores[0])
+    ax.set_xlabel(f"{change[0].upper()}{change[1:]} when it is added")
     return draw.legend_above(ax, [ax.axvline(0, **draw.REFERENCE)], ["Adds nothing"])
 
 
 def plot_panel_sizes(results: SweepScores, ax: Axes | None = None) -> Axes:
-    """Each panel's balanced error and 95% interval, against the full model's.
+    """Each panel's main score and 95% interval, against the full model's.
 
     With a prevalence but no threshold, the score is the AUC.
 
@@ -154,8 +186,7 @@ def plot_panel_sizes(results: SweepScores, ax: Axes | None = None) -> Axes:
     if not (panels := sorted(judging.weigh_panels(results), key=lambda own: own.size)):
         raise NothingToPlotError("There is no plot of panel sizes: no panel finished.")
     first, sizes = panels[0], [own.size for own in panels]
-    title = "AUC" if first.metric == "auc" else "Balanced error"
-    ax = draw.percent_axes(ax, "Features in the panel", title)
+    ax = _score_axes(results, ax, "Features in the panel", first.metric)
     table = results.summary().loc[[own.model for own in panels]]
     lines, names = [draw.with_intervals(ax, sizes, table, first.metric)], ["Panel"]
     if first.full_model is not None:
@@ -165,14 +196,14 @@ def plot_panel_sizes(results: SweepScores, ax: Axes | None = None) -> Axes:
     ax.set_xscale("log")
     ax.set_xticks(sizes, list(map(str, sizes)))
     ax.xaxis.set_minor_locator(NullLocator())
-    ax.set(xlim=(sizes[0] / 1.3, sizes[-1] * 1.3), ylim=(0, None))
+    ax.set(xlim=(sizes[0] / 1.3, sizes[-1] * 1.3), ylim=(_floor(results), None))
     return draw.legend_above(ax, lines, [*names, "Chance"])
 
 
 def plot_learning_curve(
     results: SweepScores, ax: Axes | None = None, *, models: Sequence[str] | None = None
 ) -> Axes:
-    """The balanced error against the number of training samples, with the first model's intervals.
+    """The main score against the number of training samples, with the first model's intervals.
 
     Parameters
     ----------
@@ -182,16 +213,16 @@ def plot_learning_curve(
     models : list of names or None
         None is the verdict's model and the three best others.
     """
-    table, score = results.learning_curve(), "balanced_error"
+    table, score = results.learning_curve(), results.outcome.main_score
     names = with_score(results, models, score, "").index
     first, *others = (table[table["model"] == name] for name in names)
-    ax = draw.percent_axes(ax, "Training samples", "Balanced error")
+    ax = _score_axes(results, ax, "Training samples", score)
     lines = [draw.with_intervals(ax, first["n_train"], first, score)]
     lines += draw.series(ax, [(own["n_train"], own[score]) for own in others], draw.SERIES[1:])
     lines.append(ax.axhline(chance(results), **draw.REFERENCE))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], nbins=6))
     ax.xaxis.set_major_formatter("{x:g}")
-    ax.set(xlim=(0, None), ylim=(0, None))
+    ax.set(xlim=(0, None), ylim=(_floor(results), None))
     return draw.legend_above(ax, lines, [*model_labels(names, width=40, lines=2), "Chance"])
 
 
@@ -225,6 +256,25 @@ def plot_history(fit: Any, ax: Axes | None = None, *, column: str | None = None)
     return ax
 
 
+def _score_axes(results: Tested, ax: Axes | None, xlabel: str, score: str) -> Axes:
+    ax = draw.percent_axes(ax, xlabel, score_title(score))
+    if results.outcome.kind != "classes":
+        draw.scale_for(ax.yaxis, score)
+    return ax
+
+
+def _floor(results: Tested) -> float | None:
+    return 0 if results.outcome.kind == "classes" else None
+
+
+def require_kind(results: Tested, kind: Kind) -> None:
+    if results.outcome.kind != kind:
+        raise NothingToPlotError(
+            f"This plot is for {KIND_WORDS[kind]}, but the outcome is "
+            f"{KIND_WORDS[results.outcome.kind]}."
+        )
+
+
 def finished(results: Tested, models: str | Sequence[str] | None = None) -> pd.DataFrame:
     """The summary's rows for `models`; by default for all that have scores, in `ranking`."""
     table = ranking(results)
@@ -243,7 +293,8 @@ def finished(results: Tested, models: str | Sequence[str] | None = None) -> pd.D
 def with_score(
     results: Tested, models: Sequence[str] | None, score: str, lack: str
 ) -> pd.DataFrame:
-    table = finished(results, models)
+    if score not in (table := finished(results, models)):
+        require_kind(results, "classes")
     lacking = table.index[table[score].isna()]
     if len(lacking) == len(table):
         raise NothingToPlotError(lack)

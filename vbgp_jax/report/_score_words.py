@@ -5,7 +5,17 @@ from statistics import fmean
 
 from vbgp_jax.internal.messages import count
 from vbgp_jax.judging.internal import Evidence
-from vbgp_jax.report._wording import PREVALENCE_ALONE, decimal, listing, percent, sentences, span
+from vbgp_jax.report._forecast_words import main_score
+from vbgp_jax.report._wording import (
+    PREVALENCE_ALONE,
+    decimal,
+    estimate,
+    listing,
+    percent,
+    sentences,
+    shown,
+    span,
+)
 from vbgp_jax.scoring.internal import CLASS_RATES
 
 # With fewer groups than this, an interval that counts each as one sample needs explaining.
@@ -13,23 +23,29 @@ _FEW_GROUPS = 10
 
 
 def best_score(found: Evidence) -> str:
-    error, n_tried = percent(found.scores["balanced_error"]), len(found.chosen_from)
+    name, n_tried = found.settings.main_score, len(found.chosen_from)
+    score, is_by_site = shown(found.scores[name], name), found.settings.origin == "site"
     subject = (
         f"The best of {n_tried} models, {found.model}," if n_tried > 1 else f"Model {found.model}"
     )
-    tested = "the sites that it had not seen" if found.sites else "held-out samples"
+    tested = "the sites that it had not seen" if is_by_site else "held-out samples"
     text = (
-        f"{subject} has a balanced error of {error} on {tested} (95% interval "
+        f"{subject} has a balanced error of {score} on {tested} (95% interval "
         f"{span(found.scores, 'balanced_error')}), where guessing gives {percent(found.chance, 0)}."
     )
+    if found.forecasts:
+        text = f"{subject} {main_score(found, tested)}"
     if n_tried > 1:
         text += " Its scores here are corrected for that choice."
-        if (raw := percent(found.uncorrected)) != error:
-            text += f" Uncorrected, as in the tables, that error is {raw}."
-    if found.is_worse_than_guessing:
+        if (raw := shown(found.uncorrected, name)) != score:
+            noun = "score" if found.forecasts else "error"
+            text += f" Uncorrected, as in the tables, that {noun} is {raw}."
+    if found.is_worse_than_guessing and not (
+        found.forecasts and found.luck and found.luck.is_ruled_out
+    ):
         return (
             f"{text} Without signal, cross-validation can do worse than guessing, since holding a "
-            "sample out tilts the rest against its class."
+            f"sample out tilts the rest against {'it' if found.forecasts else 'its class'}."
         )
     if found.may_be_guessing and found.reason in ("signal", "findings"):
         text += f" {_why_so_wide(found)}"
@@ -39,9 +55,10 @@ def best_score(found: Evidence) -> str:
 
 
 def _why_so_wide(found: Evidence) -> str:
-    if found.settings.statistic != "balanced_error":
+    if found.settings.statistic != "balanced_error" and found.settings.outcome != "survival":
+        own = "values" if found.forecasts else "calls"
         return (
-            "So its calls are not clearly better than guessing, and the verdict is about ranking."
+            f"So its {own} are not clearly better than guessing, and the verdict is about ranking."
         )
     if (n := found.settings.n_groups) and n < _FEW_GROUPS:
         return f"That interval is wide because it is for a new group, and there are only {n}."
@@ -51,6 +68,12 @@ def _why_so_wide(found: Evidence) -> str:
 def ranking_score(found: Evidence, *, is_tested: bool) -> str:
     """If the verdict rests on the ranking: why, and what the batch alone achieves."""
     stratum, statistic, batch = found.settings.stratum, found.settings.statistic, ""
+    if found.forecasts:
+        return is_tested * (
+            f"The verdict rests on how well the samples{f' of each {stratum}' * bool(stratum)} are "
+            f"put in order: a rank correlation of {decimal(found.scores[statistic], 2)} with the "
+            "outcome, where chance gives 0."
+        )
     if stratum == "batch":
         batch = "The batch alone, with no measurements, does no better than guessing."
         if found.calls.beats_batch is not None:
@@ -78,6 +101,8 @@ def ranking_score(found: Evidence, *, is_tested: bool) -> str:
 
 def class_rates(found: Evidence) -> str:
     """How often the model is right about each class, and its AUC unless another was tested."""
+    if found.forecasts:
+        return ""
     pointed = found.scores["positive"]
     has_area = not (found.settings.origins or isnan(found.scores["auc"]))
     areas = [f"an AUC of {area(found)}"] * has_area
@@ -103,8 +128,7 @@ def _rates(found: Evidence, names: list[str] = CLASS_RATES, digits: int = 0) -> 
 
 
 def area(found: Evidence) -> str:
-    ends = (decimal(found.scores[f"auc{end}"], 2) for end in ("", "_low", "_high"))
-    return "{} ({} to {})".format(*ends)
+    return estimate(found.scores, "auc")
 
 
 def operating_point(found: Evidence) -> str:

@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 
 from vbgp_jax.auditing import Audit
 from vbgp_jax.cohorts.internal import CohortScores
-from vbgp_jax.judging.internal import scores_by_origin
+from vbgp_jax.judging.internal import chance, scores_by_origin
 from vbgp_jax.report import _drawing as draw
 from vbgp_jax.report._drawing import LITERAL, N_FEATURES_SHOWN, NothingToPlotError
 from vbgp_jax.report._plots import finished
-from vbgp_jax.report._wording import label
+from vbgp_jax.report._wording import label, score_title
 from vbgp_jax.studies.internal import Tested
 
 _MOST_ORIGINS = 25
@@ -45,7 +45,7 @@ def plot_components(audit: Audit, colours: ArrayLike, ax: Axes | None = None) ->
         names.append(f"{n_rest} others")
 
     ax = draw.prepare(ax, (4.6, 4.2))
-    style: dict[str, Any] = {"s": 26 if len(points) < 150 else 13, "linewidths": 0, "alpha": 0.85}
+    style = draw.scatter_style(len(points))
     dots = [
         ax.scatter(*points[chosen, :2].T, color=colour, marker=marker, **style)
         for chosen, (colour, marker) in zip(members, draw.POINTS, strict=False)
@@ -60,6 +60,7 @@ def plot_components(audit: Audit, colours: ArrayLike, ax: Axes | None = None) ->
 def plot_batches(results: Tested, ax: Axes | None = None, *, model: str | None = None) -> Axes:
     """A model's error and 95% interval at each left-out site, or else in each batch.
 
+    For numbers that is the mean absolute error, and for survival the concordance is shown instead.
     Only the 25 largest sites or batches are drawn. If the sites were aligned, a ring shows each
     one's error without that.
 
@@ -68,26 +69,36 @@ def plot_batches(results: Tested, ax: Axes | None = None, *, model: str | None =
     results : Results
     ax : Axes or None
     model : name or None
-        None is the one with the lowest balanced error.
+        None is the verdict's model.
     """
     if results.design.origin is None:
         raise NothingToPlotError("There are no batches. Pass batches or leave_out to the sweep.")
     table = scores_by_origin(results, finished(results, model).index[0])
     table = table[table.index.isin(table["samples"].nlargest(_MOST_ORIGINS).index)]
     ax = draw.rows(ax, [f"{label(name, 20)} ({size})" for name, size in table["samples"].items()])
-    dots = draw.dots(ax, table["error"], table["error_low"], table["error_high"])
-    bars = ax.plot(table["majority_error"], range(len(table)), "k|", markersize=11, clip_on=False)
-    handles = {"Model": dots[0], "Majority rate there": bars[0]}
-    if "unaligned_error" in table:
+    score, places = results.outcome.part_score, range(len(table))
+    dots = draw.dots(ax, table[score], table[f"{score}_low"], table[f"{score}_high"])
+    is_aligned = f"unaligned_{score}" in table
+    handles = {"Aligned" if is_aligned else "Model": dots[0]}
+    if is_aligned:
         ring: dict[str, Any] = {
             "markerfacecolor": "none",
             "color": draw.SERIES[1][0],
             "clip_on": False,
         }
-        (rings,) = ax.plot(table["unaligned_error"], range(len(table)), "o", markersize=9, **ring)
-        handles = {"Aligned": dots[0], "Not aligned": rings, "Majority rate": bars[0]}
-    highest = table.filter(["error_high", "majority_error", "unaligned_error"]).max(axis=None)
-    ax.set(xlim=(-0.02 * highest, min(1.01, 1.08 * highest)), xlabel="Error")
+        rings = ax.plot(table[f"unaligned_{score}"], places, "o", markersize=9, **ring)
+        handles["Not aligned"] = rings[0]
+    if score == "error":
+        bars = ax.plot(table["majority_error"], places, "k|", markersize=11, clip_on=False)
+        handles["Majority rate" + " there" * (not is_aligned)] = bars[0]
+        highest = table.filter(["error_high", "majority_error", "unaligned_error"]).max(axis=None)
+        ax.set_xlim(-0.02 * highest, min(1.01, 1.08 * highest))
+    elif score == "concordance":
+        handles["Chance"] = ax.axvline(chance(results), **draw.REFERENCE)
+    else:
+        ax.set_xlim(0, None)
+    draw.scale_for(ax.xaxis, score)
+    ax.set_xlabel(score_title(score))
     return draw.legend_above(ax, list(handles.values()), list(handles))
 
 

@@ -1,8 +1,9 @@
-"""Whether the classes can be told apart: the headline, and the test behind it."""
+"""Whether the outcome can be predicted: the headline, and the test behind it."""
 
 from vbgp_jax.internal.messages import count
 from vbgp_jax.judging.internal import Evidence, Luck, Shuffles
 from vbgp_jax.report import _extra_words as extras
+from vbgp_jax.report import _forecast_words as forecasts
 from vbgp_jax.report import _score_words as scores
 from vbgp_jax.report._cautions import cautions, doubt_in_words
 from vbgp_jax.report._verdict import Verdict
@@ -20,11 +21,14 @@ def word_sweep(found: Evidence) -> Verdict:
         return Verdict(
             found.answer, headline, extras.failures(found), cautions(found), evidence=found
         )
-    headline, why = _headline(found, luck.test.n_effective)
+    headline, why = (_forecast_headline if found.forecasts else _headline)(
+        found, luck.test.n_effective
+    )
     paragraphs = [
         scores.best_score(found),
         scores.ranking_score(found, is_tested=bool(luck.test.n_effective)),
         _test(found, luck) if luck.test.n_effective else "",
+        *forecasts.details(found),
         scores.next_site(found),
         scores.class_rates(found),
         scores.operating_point(found),
@@ -50,9 +54,7 @@ def _headline(found: Evidence, n_effective: float) -> tuple[str, str]:
     if found.reason == "signal":
         return _claim(found), _hardest_pair(found)
     if found.reason == "findings":
-        causes = [doubt.subject for doubt in found.findings if doubt.could_explain]
-        named = causes[:_MOST_IN_HEADLINE] + ["other findings"] * (len(causes) > _MOST_IN_HEADLINE)
-        return f"The classes look different, but {listing(named, 'or')} could explain it.", ""
+        return f"The classes look different, but {_causes(found)} could explain it.", ""
     if found.reason == "luck":
         return (
             f"The classes cannot be told apart{_SCOPES[origin]}{',' * bool(origin)} in these data.",
@@ -75,6 +77,42 @@ def _headline(found: Evidence, n_effective: float) -> tuple[str, str]:
         f"{size}, even a good classifier would often fail this test. That is no evidence that the "
         "classes are alike.",
     )
+
+
+def _forecast_headline(found: Evidence, n_effective: float) -> tuple[str, str]:
+    what, scope = forecasts.subject(found), _SCOPES[found.settings.origin]
+    stratum, n_samples = found.settings.stratum, count(found.n_tested, "tested sample")
+    worth = f"the {n_samples} are worth {n_effective:.0f} independent ones"
+    if found.reason == "signal":
+        claim = f"{what} can be predicted{scope}"
+        claim += " by the measurements and the covariates together" * found.may_need_covariates
+        if found.may_be_guessing and found.settings.outcome == "numbers":
+            claim += ", but only the order of the samples clearly beats guessing"
+        return f"{claim}.", ""
+    if found.reason == "findings":
+        return f"{what} looks predictable, but {_causes(found)} could explain it.", ""
+    if found.reason == "luck":
+        return (
+            f"{what} cannot be predicted{scope}{',' * bool(scope)} from these data.",
+            f"That does not rule out a signal: it may be too weak to find with {n_samples}.",
+        )
+    if found.reason == "design":
+        return (
+            f"This design cannot tell the outcome from the {_PLURALS[stratum]}.",
+            f"For comparing samples within a {stratum}, {worth}. It takes {_PLURALS[stratum]} "
+            "within which the outcome varies.",
+        )
+    units = "events" if found.settings.outcome == "survival" else "samples"
+    return (
+        f"There are too few {units} to say whether the outcome can be predicted.",
+        f"For this test, {worth}. With so few, even a good model would often fail it.",
+    )
+
+
+def _causes(found: Evidence) -> str:
+    causes = [doubt.subject for doubt in found.findings if doubt.could_explain]
+    named = causes[:_MOST_IN_HEADLINE] + ["other findings"] * (len(causes) > _MOST_IN_HEADLINE)
+    return listing(named, "or")
 
 
 def _claim(found: Evidence) -> str:
@@ -133,7 +171,8 @@ def _test(found: Evidence, luck: Luck) -> str:
 
 def _runs(found: Evidence, test: Shuffles) -> str:
     stratum = found.settings.stratum
-    labels = f"labels shuffled within each {stratum}" if stratum else "shuffled labels"
+    noun = "outcomes" if found.forecasts else "labels"
+    labels = f"{noun} shuffled within each {stratum}" if stratum else f"shuffled {noun}"
     return sentences(
         f"{test.n_as_good or 'none'} of {count(test.n_runs - test.n_lost, 'run')} on {labels} did "
         f"as well (p = {p_value(test.p_value)}{_tries(test)}).",
@@ -142,7 +181,7 @@ def _runs(found: Evidence, test: Shuffles) -> str:
         test.n_unshuffled
         and not test.can_pass
         and f"No score could have passed, since {count(test.n_unshuffled, 'shuffle')} gave the "
-        "true classes again.",
+        f"true {noun if found.forecasts else 'classes'} again.",
     )
 
 

@@ -10,6 +10,25 @@ from typing import Any
 from vbgp_jax.internal.rounding import rounded
 
 _ABSENT = "–"
+SCORE_NAMES = {
+    "error": "error",
+    "balanced_error": "balanced error",
+    "auc": "AUC",
+    "log_loss": "log loss",
+    "brier": "Brier score",
+    "r2": "R²",
+    "mae": "mean absolute error",
+    "rmse": "root mean squared error",
+    "bias": "bias",
+    "coverage": "coverage",
+    "concordance": "concordance",
+    "brier_skill": "Brier skill",
+    "event_free": "event-free",
+    "predicted_event_free": "predicted",
+    "rank_correlation": "rank correlation",
+}
+_PERCENTAGES = "error", "coverage", "event_free"
+_IN_UNITS = "mae", "rmse", "bias"
 
 PREVALENCE_ALONE = (
     "With a prevalence alone, each sample is called the class that is likeliest there. "
@@ -36,6 +55,34 @@ def decimal(value: float, digits: int = 3) -> str:
 def span(scores: Any, name: str) -> str:
     """The interval of one of the scores."""
     return f"{percent(scores[f'{name}_low'], 0)} to {percent(scores[f'{name}_high'], 0)}"
+
+
+def is_percentage(score: str) -> bool:
+    return score.endswith(_PERCENTAGES)
+
+
+def score_title(score: str) -> str:
+    return SCORE_NAMES[score][0].upper() + SCORE_NAMES[score][1:]
+
+
+def gain_in_words(score: str) -> str:
+    is_loss = score.endswith(("error", "loss", "mae"))
+    return f"{'fall' if is_loss else 'rise'} in {SCORE_NAMES[score]}"
+
+
+def shown(value: float, score: str) -> str:
+    """A value of this score, with the digits that suit it."""
+    if is_percentage(score):
+        return percent(value, 1 if score.endswith("error") else 0)
+    if score in _IN_UNITS and not math.isnan(value):
+        return f"{value:,.0f}" if abs(value) >= 100 else f"{value:#.3g}".rstrip(".")
+    return decimal(value, 3 if score in ("brier", "log_loss") else 2)
+
+
+def estimate(scores: Any, name: str, lead: str = "") -> str:
+    """One of the scores, with any interval."""
+    value, low, high = (shown(scores[name + end], name) for end in ("", "_low", "_high"))
+    return value if low == _ABSENT else f"{value} ({lead}{low} to {high})"
 
 
 def p_value(p: float) -> str:

@@ -3,4 +3,4 @@
 from vbgp_jax.report._cohort_words import word_cohort
 from vbgp_jax.report._page import write_page
 from vbgp_jax.report._sweep_words import word_sweep
-from vbgp_jax.report._wording import PREVALENCE_ALONE, SELECTION_BIAS
+from vbgp_jax.report._wording import PREVALENCE_ALONE, SELECTION_BIAS, shown

@@ -31,6 +31,7 @@ class Classes(Outcome):
     tested: ClassVar = "error", "balanced_error", "auc"
     tie_breakers: ClassVar = "balanced_error", "auc"
     gain_scores: ClassVar = "log_loss", "balanced_error", "auc"
+    part_score: ClassVar = "error"
     signs: ClassVar = dict.fromkeys(scores, 1) | {"auc": -1} | scoring.SIGNS
 
     @classmethod
@@ -87,11 +88,6 @@ class Classes(Outcome):
         """Of each class."""
         return pd.Series(design.units).groupby(self.values).nunique()
 
-    def by_class(self, values: np.ndarray, summary: str) -> pd.Series:
-        """A summary of each class's known values, by its quoted name, the largest first."""
-        known = pd.Series(values).groupby(self.values).agg(summary).dropna()
-        return known.rename(quoted).sort_values(ascending=False, kind="stable")
-
     @property
     def details(self) -> dict[str, Any]:
         point = {} if self.aim is None else {"operating_point": self.aim._asdict()}
@@ -100,6 +96,10 @@ class Classes(Outcome):
     @property
     def in_words(self) -> str:
         return ", ".join(f"{label}: {size:,}" for label, size in self.sizes.items())
+
+    @property
+    def captions(self) -> np.ndarray:
+        return self.values
 
     def columns(self, codes: np.ndarray) -> dict[str, np.ndarray]:
         return {"label": self.levels[codes]}

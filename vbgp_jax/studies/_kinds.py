@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from vbgp_jax.internal.checks import check_choice, require
+from vbgp_jax.internal.checks import check_choice
 from vbgp_jax.internal.outcomes import Kind, is_survival
 from vbgp_jax.studies._classes import Classes
 from vbgp_jax.studies._numbers import Numbers
@@ -26,11 +26,9 @@ def outcome_of(
 ) -> Outcome:
     kind = kind or evident_kind(y)
     check_choice("kind", kind, list(KIND_WORDS))
+    refuse_for(kind, horizon=horizon)
     if kind == "survival":
         return Times.of(y, horizon, name)
-    require(
-        "horizon", horizon, horizon is None, f"left out for {kind}", "It is for survival times."
-    )
     return Numbers.of(y, name) if kind == "numbers" else Classes.of(y)
 
 

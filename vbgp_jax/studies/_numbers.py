@@ -28,6 +28,8 @@ class Numbers(Ordered):
     tested: ClassVar = ("r2",)
     tie_breakers: ClassVar = "r2", "mae"
     gain_scores: ClassVar = "r2", "mae"
+    part_score: ClassVar = "mae"
+    halves: ClassVar = "lower half", "upper half"
     signs: ClassVar = {"r2": -1, "mae": 1, "rmse": 1, CORRELATION: -1}
 
     @classmethod

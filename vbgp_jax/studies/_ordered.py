@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from vbgp_jax.internal.messages import count, quoted
-from vbgp_jax.internal.outcomes import as_times
+from vbgp_jax.internal.outcomes import as_times, bands
 from vbgp_jax.scoring import ChanceTest, HeldOut
 from vbgp_jax.scoring import internal as scoring
 from vbgp_jax.scoring.internal import CORRELATION, ForecastScorer, Pool
@@ -26,11 +26,16 @@ class Ordered(Outcome):
     direction: ClassVar[int]
     # What a fold must have some of, in the singular.
     case: ClassVar[str]
+    halves: ClassVar[tuple[str, str]]
     width: ClassVar = 2
 
     @property
     def details(self) -> dict[str, Any]:
         return {"kind": self.kind, "outcome": self.name}
+
+    @property
+    def captions(self) -> np.ndarray:
+        return np.array(self.halves)[bands(self.values)]
 
     def n_cases(self, design: Design) -> int:
         """How many independent samples have an outcome that was seen."""

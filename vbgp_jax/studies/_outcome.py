@@ -25,13 +25,15 @@ class Outcome(ABC):
 
     # The sign that makes each score a loss. The `scores` exist in every fold, and the `tested` ones
     # get permutation tests. Models whose statistics tie are ranked by the `tie_breakers`.
-    # What an input adds is given in the `gain_scores`, of which the first decides.
+    # What an input adds is given in the `gain_scores`, of which the first decides. Sites and
+    # batches are shown by their `part_score`.
     kind: ClassVar[Kind]
     signs: ClassVar[Mapping[str, int]]
     scores: ClassVar[Sequence[str]]
     tested: ClassVar[Sequence[str]]
     tie_breakers: ClassVar[Sequence[str]]
     gain_scores: ClassVar[Sequence[str]]
+    part_score: ClassVar[str]
 
     @property
     def values(self) -> np.ndarray:
@@ -56,6 +58,11 @@ class Outcome(ABC):
     @abstractmethod
     def in_words(self) -> str:
         """A few that sum up the samples' outcomes."""
+
+    @property
+    @abstractmethod
+    def captions(self) -> np.ndarray:
+        """One of a few for each sample, by which a plot colours or sorts it."""
 
     @abstractmethod
     def columns(self, codes: np.ndarray) -> dict[str, np.ndarray]:

@@ -35,6 +35,8 @@ class Times(Ordered):
     tested: ClassVar = ("concordance",)
     tie_breakers: ClassVar = "concordance", "brier"
     gain_scores: ClassVar = "concordance", "brier_skill"
+    part_score: ClassVar = "concordance"
+    halves: ClassVar = "earlier events", "later or none"
     signs: ClassVar = {"concordance": -1, "brier": 1, "brier_skill": -1, CORRELATION: -1}
 
     @classmethod

@@ -10,12 +10,12 @@ from vbgp_jax.internal.messages import count, listing
 from vbgp_jax.internal.record import sample_ids
 from vbgp_jax.locking import LockedModel
 from vbgp_jax.locking.internal import prepare_in_stages
-from vbgp_jax.studies.internal import Classes, Design, Study
+from vbgp_jax.studies.internal import Design, Study
 
 
 def without_labelled(
-    locked: LockedModel, study: Study[Classes], fill_missing: bool
-) -> tuple[Study[Classes], np.ndarray | None, list[str]]:
+    locked: LockedModel, study: Study, fill_missing: bool
+) -> tuple[Study, np.ndarray | None, list[str]]:
     """The samples that count, which of them aligned the model, and what to say of all that."""
     if locked.alignment is None:
         return study, None, []
@@ -56,7 +56,7 @@ def _find(locked: LockedModel, study: Study, fill_missing: bool) -> tuple[np.nda
     return is_used, np.isin(units, units[is_labelled])
 
 
-def _take(study: Study[Classes], rows: np.ndarray) -> Study[Classes]:
+def _take(study: Study, rows: np.ndarray) -> Study:
     """An array's samples keep their numbers."""
     own, outcome = study.design.take(rows), study.outcome
     groups = None if own.group_names is None else own.group_names[own.groups]

@@ -1,6 +1,7 @@
 """`validate`: apply a model to a labelled cohort, and check that the cohort is new to it."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -20,11 +21,23 @@ from vbgp_jax.internal.overlap import Suspects
 from vbgp_jax.internal.record import sample_ids
 from vbgp_jax.internal.versions import versions
 from vbgp_jax.locking import LockedModel, describe_model
-from vbgp_jax.locking.internal import locked_classifier, prepare_in_stages, share_in_words
+from vbgp_jax.locking.internal import (
+    checked_horizon,
+    locked_classifier,
+    prepare_in_stages,
+    share_in_words,
+)
 from vbgp_jax.preparation.internal import choice_in_words
 from vbgp_jax.scoring import HeldOut
 from vbgp_jax.scoring.internal import require_positive, stated_positive
-from vbgp_jax.studies.internal import Classes
+from vbgp_jax.studies.internal import (
+    KIND_WORDS,
+    Classes,
+    Numbers,
+    Outcome,
+    Times,
+    refuse_for,
+)
 from vbgp_jax.validation._aligning import without_labelled
 from vbgp_jax.validation._validation import Validation
 
@@ -38,6 +51,7 @@ def validate(
     batches: ArrayLike | None = None,
     positive: Any = None,
     prevalence: float | None = None,
+    horizon: float | None = None,
     fill_missing: bool = False,
     name: str | None = None,
 ) -> Validation:
@@ -51,12 +65,12 @@ def validate(
 
     Parameters
     ----------
-    model : fitted classifier or Pipeline
+    model : fitted estimator or Pipeline
     X : Cohort, Dataset, array or DataFrame, samples x features
         Features are matched by name, so a panel needs only its own. A `Cohort` or a `Dataset`
-        brings its classes, groups and batches.
-    y : array of class labels or None
-        The true classes.
+        brings its outcome, groups and batches.
+    y : array or None
+        The true classes, numbers, or events and times.
     groups : array or None
         Each sample's patient, if some gave several samples. The intervals then allow for that.
     batches : array or None
@@ -70,6 +84,8 @@ def validate(
         The share of the positive class that PPV, NPV and the precision-recall and decision curves
         are for. It changes no call and no probability. The default is the one that the model was
         locked with, or else the cohort's own. It needs a positive class.
+    horizon : float or None
+        For survival, the time at which the probabilities are scored. The default is the model's.
     fill_missing : bool
         As for `predict_samples`.
     name : str or None
@@ -91,18 +107,25 @@ def validate(
         any sample is left out.
     """
     locked = locked_classifier(model, X)
-    study = as_study(X, y, partial(Classes.among, locked.classes_), groups=groups, batches=batches)
+    read_outcome = _outcome_reader(locked, X if y is None else None, horizon)
+    study = as_study(X, y, read_outcome, groups=groups, batches=batches)
     study, is_reused, reuse = without_labelled(locked, study, fill_missing)
-    study = replace(study, outcome=replace(study.outcome, stated=_stated(locked, positive)))
-    table, classes, design, true = study.X, study.outcome, study.design, study.outcome.codes
-    if prevalence is not None:
-        check_share("prevalence", prevalence)
-        require_positive(classes.levels, classes.stated)
-    columns = {"label": classes.values, "group": design.groups, "batch": design.batches}
+    table, outcome, design, true = study.X, study.outcome, study.design, study.outcome.codes
+    if are_classes := isinstance(outcome, Classes):
+        study = replace(
+            study, outcome=(outcome := replace(outcome, stated=_stated(locked, positive)))
+        )
+        if prevalence is not None:
+            check_share("prevalence", prevalence)
+            require_positive(outcome.levels, outcome.stated)
+        prevalence = prevalence or _prevalence(locked, outcome.positive)
+    else:
+        refuse_for(outcome.kind, positive=positive, prevalence=prevalence)
+    columns = outcome.columns(true) | {"group": design.groups, "batch": design.batches}
     samples = pd.DataFrame({k: v for k, v in columns.items() if v is not None}, study.samples)
 
     _, unaligned, prepared = prepare_in_stages(locked, table, fill_missing)
-    predicted, scores, has_probabilities = classes.ask(locked._last, prepared)
+    predicted, scores, has_probabilities = outcome.ask(locked._last, prepared)
     rows, flags = np.arange(len(true)), np.full(len(true), has_probabilities)
     answers = HeldOut(np.zeros_like(rows), rows, true, predicted, scores, flags)
     if (is_unlike := locked._is_unlike_training(prepared)) is not None:
@@ -118,15 +141,33 @@ def validate(
     trial = Trial(
         basis=dict(locked.operating_point.basis) if locked.operating_point else {},
         threshold=_threshold(locked),
-        prevalence=prevalence or _prevalence(locked, classes.positive),
+        prevalence=prevalence,
         overlap=overlap,
         reuse=reuse,
         filled=f"{listing(absent, 5)}. {share_in_words(locked, absent)}" if len(absent) else "",
         choice={name: " ".join(map(choice_in_words, locked.preparation[:1]))},
         versions=versions(),
     )
-    shift = measure_shift(locked, prepared, true, absent, typical_size(design.groups))
+    labels = true if are_classes else None
+    shift = measure_shift(locked, prepared, labels, absent, typical_size(design.groups))
     return Validation(name, describe_model(model), study, samples, answers, shift, trial)
+
+
+def _outcome_reader(
+    locked: LockedModel, data: Any, horizon: float | None
+) -> Callable[[np.ndarray], Outcome]:
+    if (kind := getattr(data, "kind", None)) not in (None, locked.kind):
+        raise ValueError(
+            f"The model predicts {KIND_WORDS[locked.kind]}, but the cohort has {KIND_WORDS[kind]}. "
+            "Read it with the same kind of outcome."
+        )
+    refuse_for(locked.kind, horizon=horizon)
+    if locked.kind == "classes":
+        return partial(Classes.among, locked.classes_)
+    name = locked.record.outcome.name if locked.record and locked.record.outcome else ""
+    if locked.kind == "numbers":
+        return partial(Numbers.of_cohort, name=name)
+    return partial(Times.of_cohort, horizon=checked_horizon(locked, horizon), name=name)
 
 
 def _threshold(locked: LockedModel) -> tuple[Any, float] | None:

@@ -30,7 +30,7 @@ class Validation(CohortScores):
         The class that the tables' sensitivity refers to. If none was stated, it is the later of two
         classes, or None of more. ``details["positive_was_named"]`` is then false.
     samples : DataFrame
-        A row for each sample, with its ``label`` and any ``group`` and ``batch``. It also has
+        A row for each sample, with its outcome and any ``group`` and ``batch``. It also has
         ``unlike_training`` and ``in_training``, as in `predictions`.
     shift : DataFrame or None
         How far each feature has moved from training, which ``vbgp validate`` writes as shift.csv.
@@ -87,10 +87,11 @@ class Validation(CohortScores):
         tables = {
             "summary.csv": self.summary().reset_index(),
             "predictions.csv": self.predictions,
-            "confusion.csv": self.confusion().add_prefix("called_").reset_index(),
-            "classes.csv": self.by_class(),
-            **self._by_site(),
         }
+        if self.outcome.kind == "classes":
+            tables["confusion.csv"] = self.confusion().add_prefix("called_").reset_index()
+            tables["classes.csv"] = self.by_class()
+        tables |= self._by_site()
         if self.shift is not None:
             tables["shift.csv"] = self.shift
         files = {name: as_csv(table) for name, table in tables.items()}
