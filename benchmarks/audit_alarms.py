@@ -12,7 +12,8 @@ import pandas as pd
 from scipy.special import expit
 
 from vbgp_jax.auditing import audit
-from vbgp_jax.data import Dataset
+from vbgp_jax.data import Dataset, survival_outcome
+from vbgp_jax.internal.outcomes import bands
 
 
 def labels(sizes):
@@ -167,6 +168,36 @@ def outlier(rng, sizes=(30, 30)):
     return data
 
 
+def numbers(rng, n=60):
+    """A skewed response that follows twenty features."""
+    X = rng.normal(size=(n, 500))
+    y = np.exp(X[:, :20].sum(axis=1) / 5 + rng.normal(0, 0.5, n))
+    return Dataset(pd.DataFrame(X), y, samples=irrelevant_sheet(rng, n))
+
+
+def survival(rng, n=100, ends=(0.5, 3), is_staggered=False):
+    """If it `is_staggered`, the later plates and runs were followed for less long."""
+    data, last = numbers(rng, n), rng.uniform(*ends, n)
+    if is_staggered:
+        data = with_column(data, run=np.argsort(np.argsort(-last)), wave=pd.qcut(-last, 4).codes)
+    return replace(data, y=survival_outcome(data.y < last, np.fmin(data.y, last)))
+
+
+def visits(rng):
+    data, rows = numbers(rng, 40), np.arange(80) // 2
+    X = pd.DataFrame(data.X.to_numpy()[rows] + rng.normal(0, 0.5, (80, 500)))
+    sheet = data.samples.iloc[rows].reset_index(drop=True)
+    return Dataset(X, data.y[rows] * rng.lognormal(0, 0.2, 80), rows, samples=sheet)
+
+
+def tied_site(rng, draw):
+    """Four in five of the half with the lower standings are from one site."""
+    data = draw(rng)
+    is_south = (bands(data.y) == 0) ^ (rng.random(len(data.y)) < 0.2)
+    data = replace(data, X=data.X + np.outer(is_south, rng.normal(0, 0.5, 500)))
+    return with_column(data, site=np.where(is_south, "south", "north"))
+
+
 CLEAN = {
     "30 + 30 samples, 500 features": gaussian,
     "strong signal in every feature": partial(gaussian, share=1, size=3),
@@ -206,11 +237,20 @@ FAULTS = {
     "cases sequenced twice as deep": (partial(counts, fold=2), "library size"),
     "cases lose a tenth of their values": (partial(proteomics, loss=0.1), "missing values"),
 }
+OTHER_OUTCOMES = {
+    "a number": (numbers, None),
+    "a number, at declared visits": (visits, None),
+    "survival": (survival, None),
+    "survival, 75% censored": (partial(survival, ends=(0.1, 0.8)), None),
+    "survival, follow-up by batch": (partial(survival, ends=(0.05, 2), is_staggered=True), None),
+    "a site goes with a number": (partial(tied_site, draw=numbers), "column 'site'"),
+    "a site goes with survival": (partial(tied_site, draw=survival), "column 'site'"),
+}
 
 
 def audit_table(repeats: int) -> pd.DataFrame:
     """The share of studies with any alarm, for a clean design, or else with the right one."""
-    designs = {name: (draw, None) for name, draw in CLEAN.items()} | FAULTS
+    designs = {name: (draw, None) for name, draw in CLEAN.items()} | FAULTS | OTHER_OUTCOMES
     rows = {}
     for number, (name, (draw, expected)) in enumerate(designs.items()):
         audits = (audit(draw(np.random.default_rng([number, seed]))) for seed in range(repeats))

@@ -328,9 +328,10 @@ def test_importing_is_light():
 
 def test_real_series_matrix(test_data):
     path = test_data / "files/GSE19161_series_matrix.txt.gz"
-    data = read_dataset(path, label="event indicator")
+    data = read_dataset(path, time="survival in months", event="event indicator")
     assert_allclose(data.X, pd.read_csv(path, sep="\t", comment="!", index_col=0).T)
-    assert pd.Series(data.y).value_counts().to_dict() == {"event": 32, "censored": 29}
+    assert np.bincount(data.y["event"]).tolist() == [29, 32]
+    assert data.y[:3].tolist() == [(False, 66), (False, 12), (True, 55)]
 
 
 def test_real_gct(test_data):

@@ -109,6 +109,9 @@ def _find_header(head: list[Cells], label: str | None) -> int:
     filled = [[cell for cell in cells if cell] for cells in head]
     is_varied = [2 * len(set(cells)) > len(cells) + 2 or len(cells) < 5 for cells in filled]
     named = [i for i, cells in enumerate(filled) if (label or "").lower() in map(str.lower, cells)]
+    # In a sheet that lies sideways, a row of times is as varied as the header above it.
+    is_values = [2 * sum(map(is_number, cells)) > len(cells) for cells in filled]
+    named = [i for i in named if not (i and is_values[i] and len(filled[i - 1]) > 2)]
     if named := [i for i in named if is_varied[i]]:
         return next((i for i in named if len(filled[i]) > 1), named[0])
     # The header is the most varied of the rows that are nearly full and come before the numbers.
