@@ -210,6 +210,15 @@ def test_any_other_is_refused_until_the_event_is_named(title, event, censored):
     assert_array_equal(read({"time": "months", "event": f"{title}={event}"}, **columns).y, Y)
 
 
+@pytest.mark.parametrize(("mark", "decimal"), [".,", ",."])
+def test_thousands_are_not_taken_for_decimals(mark, decimal):
+    days = [930, *range(1051, 4000, 270)]
+    cells = [f"{n:,}".replace(",", mark) for n in days]
+    with pytest.raises(ValueError, match="thousands separator"):
+        read(months=cells)
+    assert read({**SURVIVAL, "decimal": decimal}, months=cells).y["time"].tolist() == days
+
+
 def test_several_codes():
     codes = with_first(2, DIED)
     with pytest.raises(ValueError, match="not certain"):

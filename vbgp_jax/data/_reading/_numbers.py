@@ -14,7 +14,7 @@ from vbgp_jax.data._reading._cells import GROUPED, MISSING_VALUES, is_name, is_n
 
 Parsed = tuple[np.ndarray, np.ndarray]  # the values, and which of the cells hold text instead
 
-_AMBIGUOUS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
+AMBIGUOUS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _MARK = re.compile("[.,]")
 _SWAPPED = str.maketrans(",.", ".,")
 _RESPELT = str.maketrans("−－．", "--.")
@@ -38,7 +38,7 @@ def find_notation(features: Sequence[Sequence[str]], usual: Notation) -> Notatio
     """Judge by some cells of each feature. Parsing then stops at a cell that disagrees."""
     mark, other = usual.decimal, usual.decimal.translate(_SWAPPED)
     numbers = [cell for cells in features for cell in cells if cell != "0" and is_number(cell)]
-    marks = list(filter(None, (_MARK.findall(c) for c in numbers if not _AMBIGUOUS.fullmatch(c))))
+    marks = list(filter(None, (_MARK.findall(c) for c in numbers if not AMBIGUOUS.fullmatch(c))))
     votes = Counter(m[-1] if m.count(m[-1]) == 1 else m[-1].translate(_SWAPPED) for m in marks)
     is_grouped = any(len(found) > 1 for found in marks)
     if is_grouped or usual.is_certain:
@@ -64,7 +64,7 @@ def _thousands(features: Sequence[Sequence[str]]) -> tuple[str, bool]:
     for cells in features:
         numbers = [cell.lstrip("+-") for cell in cells if is_number(cell)]
         marked = [cell for cell in numbers if not (cell.isdecimal() and len(cell) <= 3)]
-        if not all(map(_AMBIGUOUS.fullmatch, marked)):
+        if not all(map(AMBIGUOUS.fullmatch, marked)):
             return "", False
         if marked and len(example := min(marked, key=len)) == len("1.000"):
             hundreds.update(cell for cell in numbers if len(cell) == 3)
@@ -106,7 +106,7 @@ def _floats(cells: pa.Array, is_certain: bool) -> Parsed:
 
 def _float(cell: str, is_certain: bool) -> float | None:
     found = GROUPED.fullmatch(cell := cell.translate(_RESPELT))
-    if found and found["by"] != "." and (is_certain or not _AMBIGUOUS.fullmatch(cell)):
+    if found and found["by"] != "." and (is_certain or not AMBIGUOUS.fullmatch(cell)):
         cell = cell.replace(found["by"], "")
     with suppress(ValueError):
         return None if "_" in cell else float(cell)

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from vbgp_jax.data._reading import _cells
-from vbgp_jax.data._reading._numbers import find_notation, parse
+from vbgp_jax.data._reading._numbers import AMBIGUOUS, find_notation, parse
 from vbgp_jax.data._reading._sheet import Field
 from vbgp_jax.internal.messages import listing, quoted
 
@@ -19,6 +19,7 @@ _GAP_CODES = [sign * (10**n - 1) for n in range(2, 7) for sign in (1, -1)]
 _EARLIEST_DATE = 10_000  # A spreadsheet counts the days since 1900.
 _OR_A_GAP = "If it stands for a gap, name it in the `missing` option."
 _PLAINLY = "Save plain numbers with one kind of decimal mark, or give the `decimal` option."
+_SEPARATED = f"may have a thousands separator. {_PLAINLY}"
 
 
 def read_quantities(field: Field) -> pd.Series:
@@ -29,8 +30,15 @@ def read_quantities(field: Field) -> pd.Series:
     values = pd.Series(found, cells.index)
     if (wrong := (cells != "") & (is_text | ~np.isfinite(values))).any():
         raise field.refusal(wrong, _why_not(cells[wrong].iloc[0], field))
-    if notation.doubt:
-        raise field.refusal(cells == notation.doubt, f"may have a thousands separator. {_PLAINLY}")
+    # One column is little to judge by, so even a lone 930 casts doubt on 1.051 and 2.473.
+    is_marked = cells.str.contains("[.,]").astype(bool)
+    is_doubtful = (
+        cells[is_marked].map(AMBIGUOUS.fullmatch).notna().all() and not notation.is_certain
+    )
+    if notation.doubt or (
+        is_doubtful and values[~is_marked].max() > 2 * values[is_marked].abs().max()
+    ):
+        raise field.refusal(is_marked, _SEPARATED)
     is_named_date = re.search(r"(?<![a-z])date", field.name.lower()) is not None
     are_packed = cells[cells != ""].map(_PACKED_DATE.fullmatch).notna().all()
     if is_time and (are_packed or (is_named_date and values.min() > _EARLIEST_DATE)):
@@ -79,6 +87,8 @@ def _why_not(cell: str, field: Field) -> str:
         if is_time:
             remedy = "Give one time. If follow-up ended then, mark it as censored in the events."
         return f"is a limit or a range, and not a number. {remedy}"
+    if AMBIGUOUS.fullmatch(cell):
+        return _SEPARATED
     if _cells.resembles_number(cell):
         return f"cannot be read as a number. {_PLAINLY}"
     if not (is_time or field.cells.map(_cells.is_number).any()):
