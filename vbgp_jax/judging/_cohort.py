@@ -61,9 +61,11 @@ def _reason(evidence: Evidence, test: ChanceTest) -> str:
         return "missed rate"
     if evidence.may_be_guessing:
         return "guessing"
-    is_off = evidence.forecasts and "predictions" in evidence.forecasts.miscalibration
-    if is_off and evidence.scores.get("brier_skill", 1) <= 0:
-        return "miscalibrated"
+    if evidence.forecasts and evidence.forecasts.horizon is not None:
+        if np.isnan(evidence.scores["event_free"]):
+            return "short follow-up"
+        if evidence.forecasts.miscalibration and not evidence.scores["brier_skill"] > 0:
+            return "miscalibrated"
     if any(own.is_short for own in evidence.targets):
         return "short rate"
     # A threshold may give up most of one class on purpose.

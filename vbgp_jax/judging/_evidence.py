@@ -35,6 +35,7 @@ _ANSWERS: dict[str, Answer] = {
     "short rate": "partly",
     "missed classes": "partly",
     "miscalibrated": "partly",
+    "short follow-up": "partly",
     "missed rate": "missed",
 }
 

@@ -29,12 +29,7 @@ def best_score(found: Evidence) -> str:
         f"The best of {n_tried} models, {found.model}," if n_tried > 1 else f"Model {found.model}"
     )
     tested = "the sites that it had not seen" if is_by_site else "held-out samples"
-    text = (
-        f"{subject} has a balanced error of {score} on {tested} (95% interval "
-        f"{span(found.scores, 'balanced_error')}), where guessing gives {percent(found.chance, 0)}."
-    )
-    if found.forecasts:
-        text = f"{subject} {main_score(found, tested)}"
+    text = f"{subject} {(main_score if found.forecasts else _balanced_error)(found, tested)}"
     if n_tried > 1:
         text += " Its scores here are corrected for that choice."
         if (raw := shown(found.uncorrected, name)) != score:
@@ -52,6 +47,14 @@ def best_score(found: Evidence) -> str:
     if weak := found.calls.missed:
         text += f" It still misses half or more of class{'es' * (len(weak) > 1)} {listing(weak)}."
     return text
+
+
+def _balanced_error(found: Evidence, tested: str) -> str:
+    return (
+        f"has a balanced error of {percent(found.scores['balanced_error'])} on {tested} (95% "
+        f"interval {span(found.scores, 'balanced_error')}), where guessing gives "
+        f"{percent(found.chance, 0)}."
+    )
 
 
 def _why_so_wide(found: Evidence) -> str:

@@ -24,10 +24,12 @@ def word_sweep(found: Evidence) -> Verdict:
     headline, why = (_forecast_headline if found.forecasts else _headline)(
         found, luck.test.n_effective
     )
+    gains = extras.added_value(found)
     paragraphs = [
         scores.best_score(found),
         scores.ranking_score(found, is_tested=bool(luck.test.n_effective)),
         _test(found, luck) if luck.test.n_effective else "",
+        *(gains if found.forecasts else []),  # With covariates, that is the first question.
         *forecasts.details(found),
         scores.next_site(found),
         scores.class_rates(found),
@@ -36,7 +38,7 @@ def word_sweep(found: Evidence) -> Verdict:
         f"One lead: {found.calls.ranks_well} ranks the samples well, so its decision threshold may "
         "be at fault, as often happens with unequal classes." * bool(found.calls.ranks_well),
         extras.standing(found),
-        *extras.added_value(found),
+        *([] if found.forecasts else gains),
         extras.panels(found),
         extras.learning(found),
         *extras.failures(found),

@@ -11,12 +11,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit, ndtri
+from scipy.special import expit, logit, ndtri, stdtrit
 
 from vbgp_jax.internal.concordance import count_pairs
 from vbgp_jax.internal.outcomes import COVERAGE
 from vbgp_jax.scoring import _intervals
-from vbgp_jax.scoring._inference import corrected_variance, variance_of_sum, wilson
+from vbgp_jax.scoring._inference import LEVEL, corrected_variance, variance_of_sum, wilson
 from vbgp_jax.scoring._metrics import HeldOut, means
 from vbgp_jax.scoring._scorer import n_independent
 from vbgp_jax.scoring._shuffling import combine
@@ -24,6 +24,7 @@ from vbgp_jax.scoring._survival import event_free, status_at
 
 # For a concordance, an event is worth at most this many tosses of a coin.
 _TOSSES_AN_EVENT = 3
+_LARGEST_LOG = 10
 
 
 class Measure(NamedTuple):
@@ -101,8 +102,7 @@ class ForecastScorer(ABC):
             known = measure.by_fold[~np.isnan(measure.by_fold)]
             between = corrected_variance(known, self.test_to_train, one_pass=True)
             variance = np.fmax(variance, between)
-        half, distance = _intervals.t_quantile(self.units) * np.sqrt(variance), value - measure.best
-        reach = np.array([-half, half])
+        reach, distance = self._reach(measure, variance), value - measure.best
         if measure.is_share:
             low, high = wilson(value, _TOSSES_AN_EVENT * self._n_events)
             if 0 < value < 1:
@@ -111,8 +111,14 @@ class ForecastScorer(ABC):
             return low, high
         if not distance:
             return value, value
-        low, high = measure.best + distance * np.exp(reach / distance)
+        low, high = measure.best + distance * np.exp(np.minimum(reach / distance, _LARGEST_LOG))
         return low, high
+
+    def _reach(self, measure: Measure, variance: float) -> np.ndarray:
+        """Down and up. A variance that few samples make has few degrees of freedom."""
+        squares = np.bincount(self.units, measure.influences) ** 2
+        freedom = np.fmin(_ratio(squares.sum() ** 2, squares @ squares), self.n_units() - 1)
+        return stdtrit(max(freedom, 1), [LEVEL / 2, 1 - LEVEL / 2]) * np.sqrt(variance)
 
     @property
     def _n_events(self) -> float:
@@ -159,8 +165,7 @@ class NumberScorer(ForecastScorer):
         if len(predicted):
             errors = self._mean(predicted - self.true)
             variance = variance_of_sum(errors.influences, self.units)
-            half = _intervals.t_quantile(self.units) * np.sqrt(variance)
-            bias = _intervals.Estimate(*(errors.value + np.array([0, -half, half])))
+            bias = _intervals.Estimate(errors.value, *errors.value + self._reach(errors, variance))
         if len(low) and not np.isnan(low).any():
             coverage = _intervals.rate((low <= self.true) & (self.true <= high), self.units)
         return bias.named("bias") | coverage.named("coverage")
