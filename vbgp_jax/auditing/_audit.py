@@ -56,10 +56,12 @@ def audit(data: Dataset, *, preparation: Preparation | BlockPreparation | None =
         findings.insert(0, _patients.report(patients, study))
         units = replace(units, design=units.design.joining(*_patients.relatives(patients)))
 
-    findings += _outcome.report(data, study, columns)
+    findings += _outcome.report(study)
+    if follow_up := _outcome.find_follow_up(data.outcome_name, columns, study):
+        findings.append(_outcome.report_follow_up(data.outcome_name, follow_up))
     columns = [column for column in columns if column is patients or not column.is_nearly_id]
     tested = _columns.measure(columns, variation, units)
-    others = [each for each in tested if each.column is not patients]
+    others = [each for each in tested if each.column not in (patients, follow_up)]
     findings += _columns.report(others, variation, target, _COLUMNS_LEVEL)
     findings += _coverage.report(blocks, units, _COVERAGE_LEVEL)
     findings += _outliers.report(blocks, units, _OUTLIERS_LEVEL)

@@ -9,7 +9,6 @@ import pandas as pd
 
 from vbgp_jax.auditing._results import Finding
 from vbgp_jax.auditing._sheet import ENDPOINT, Column
-from vbgp_jax.data import Dataset
 from vbgp_jax.data.internal import find_leaks, in_words
 from vbgp_jax.internal.messages import count, listing, quoted
 from vbgp_jax.studies.internal import Study
@@ -23,11 +22,9 @@ _SPAN = re.compile(
 _BARE_SPAN = re.compile(r"(time|days|weeks|months|years)( (in )?(days|weeks|months|years))?")
 
 
-def report(data: Dataset, study: Study, columns: list[Column]) -> Iterator[Finding]:
-    if study.outcome.kind == "classes":
-        yield from _censored_classes(data.outcome_name, study, columns)
-        return
-    yield from _leaks(study)
+def report(study: Study) -> Iterator[Finding]:
+    if study.outcome.kind != "classes":
+        yield from _leaks(study)
     if study.outcome.kind == "survival":
         yield from _few_events(study)
 
@@ -56,28 +53,35 @@ def _few_events(study: Study) -> Iterator[Finding]:
         yield Finding("events", "very few events", message, advice)
 
 
-def _censored_classes(label: str, study: Study, columns: list[Column]) -> Iterator[Finding]:
-    """Both columns must be named like an endpoint, and the classes' times must overlap.
-
-    If they do not, the classes are the fates at one fixed time, which may well be classified.
-    """
+def find_follow_up(label: str, columns: list[Column], study: Study) -> Column | None:
+    """The times beside classes that are an event. Both must be named like an endpoint."""
+    if study.outcome.kind != "classes" or study.outcome.width != 2:
+        return None
     levels, title = [in_words(str(level)) for level in study.outcome.levels], in_words(label)
     is_status = title == "status" and all(map(str.isdecimal, levels))
-    is_event = is_status or ENDPOINT.search(title) or any(map(_FATE.search, levels))
-    for column in columns if is_event and len(levels) == 2 else ():
-        name = in_words(str(column.name))
-        is_time = _BARE_SPAN.fullmatch(name) or (_SPAN.search(name) and ENDPOINT.search(name))
-        if not is_time or column.numbers is None or column.is_date:
-            continue
-        ranges = pd.Series(column.numbers).groupby(study.outcome.codes).agg(["min", "max"])
-        overlap = ranges["min"].max(skipna=False) < ranges["max"].min()
-        if overlap and ranges["min"].min() >= 0 and len(column.levels) >= _FEWEST_TIMES:
-            message = (
-                f"The classes look like an event and its absence, and column {quoted(column.name)} "
-                "like the time of follow-up. If so, to classify them is a wrong analysis: a sample "
-                "that was followed only briefly counts as one that never has the event."
-            )
-            flags = shlex.join(["--time", str(column.name), "--event", label or "COLUMN"])
-            advice = f"For a survival analysis, use {flags} in place of --label."
-            yield Finding("censoring", "censored times", message, advice)
-            return
+    if not (is_status or ENDPOINT.search(title) or any(map(_FATE.search, levels))):
+        return None
+    return next((column for column in columns if _is_follow_up(column, study.outcome.codes)), None)
+
+
+def _is_follow_up(column: Column, labels: np.ndarray) -> bool:
+    name = in_words(str(column.name))
+    is_named = _BARE_SPAN.fullmatch(name) or (_SPAN.search(name) and column.is_endpoint)
+    if not is_named or column.numbers is None or column.is_date:
+        return False
+    ranges = pd.Series(column.numbers).groupby(labels).agg(["min", "max"])
+    # Otherwise the classes are the fates at one fixed time, which may well be classified.
+    overlap = ranges["min"].max(skipna=False) < ranges["max"].min()
+    return bool(overlap and ranges["min"].min() >= 0 and len(column.levels) >= _FEWEST_TIMES)
+
+
+def report_follow_up(label: str, column: Column) -> Finding:
+    message = (
+        f"The classes look like an event and its absence, and column {quoted(column.name)} like "
+        "the time of follow-up. If so, to classify them is a wrong analysis: a sample that was "
+        "followed only briefly counts as one that never has the event."
+    )
+    flags = shlex.join(["--time", str(column.name), "--event", label or "COLUMN"])
+    advice = f"For a survival analysis, use {flags} in place of --label."
+    subject = f"the unequal follow-up in {quoted(column.name)}"
+    return Finding("censoring", subject, message, advice, column.strata)
