@@ -137,16 +137,17 @@ def test_a_block_gains_nothing_by_betraying_the_batch():
 
 @pytest.mark.slow
 def test_censoring_that_follows_the_prediction_is_no_signal():
-    """A tenth of the samples has most events, and extreme risks. Plain shuffles pass 12%."""
-    rng, n, p_values = np.random.default_rng(0), 150, []
+    """A tenth of the samples has most events, and extreme risks. Plain shuffles vary too little."""
+    rng, n, tests = np.random.default_rng(0), 150, []
     is_followed = np.arange(n) < 15
-    for _ in range(120):
-        time, end = rng.exponential(size=n), np.where(is_followed, 5, 0.1)
+    for _ in range(200):
+        time, end = rng.exponential(size=n), np.where(is_followed, 5, 0.01)
         outcome = outcome_of(survival_outcome(time < end, np.minimum(time, end)))
         risks = rng.normal(size=n) * np.where(is_followed, 50, 1)
-        test = outcome.shuffle_test({"": answers_of(outcome, risks)}, Design(n), None, 1)
-        p_values.append(test.p_value)
-    assert np.mean(np.less_equal(p_values, 0.05)) <= 0.07
+        tests.append(outcome.shuffle_test({"": answers_of(outcome, risks)}, Design(n), None, 1))
+    spread = np.std([test.observed for test in tests])
+    assert 1.2 / np.sqrt(n) < spread < 1.1 * np.mean([test.null.std() for test in tests])
+    assert np.mean([test.p_value <= 0.05 for test in tests]) <= 0.07
 
 
 @given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 5), st.integers(0, 1)), min_size=2))

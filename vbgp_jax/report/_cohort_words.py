@@ -72,7 +72,7 @@ def _headline(found: Evidence) -> str:
         "no order": "No two of these outcomes can be put in order, so the cohort cannot show that "
         "the model works.",
         "miscalibrated": f"{ranks} its probabilities do not hold in this cohort.",
-        "short follow-up": f"{ranks} they were not followed long enough to check its probabilities.",
+        "short follow-up": f"{ranks} the follow-up is too short to check its probabilities.",
         "design": f"This cohort cannot tell the {outcome} from the sites.",
         "overlap": "This is no independent validation: the model was trained on some of these "
         "samples.",

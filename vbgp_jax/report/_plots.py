@@ -40,9 +40,10 @@ def plot_scores(results: SweepScores, ax: Axes | None = None) -> Axes:
     ax = draw.rows(ax, model_labels(table.index, width=30, lines=3))
     draw.dots(ax, table[score], table[f"{score}_low"], table[f"{score}_high"])
     draw.scale_for(ax.xaxis, score)
+    line = ax.axvline(chance(results), **draw.REFERENCE)
     ax.set_xlim(max(ax.get_xlim()[0], table[score].min() - 1), None)  # An R² has no floor.
     ax.set_xlabel(score_title(score))
-    return draw.legend_above(ax, [ax.axvline(chance(results), **draw.REFERENCE)], ["Chance"])
+    return draw.legend_above(ax, [line], ["Chance"])
 
 
 def plot_errors(results: SweepScores, ax: Axes | None = None, *, balanced: bool = False) -> Axes:
