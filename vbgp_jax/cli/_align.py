@@ -26,6 +26,16 @@ def align(
             "validate leaves the labelled samples out.",
         ),
     ] = None,
+    response: Annotated[
+        str | None, option("COLUMN", "In place of --label: the column of any known numbers.")
+    ] = None,
+    time: Annotated[
+        str | None,
+        option("COLUMN", "In place of --label: any known survival times. Give censored ones too."),
+    ] = None,
+    event: Annotated[
+        str | None, option("COLUMN[=VALUES]", "With --time: the events, as for fit.")
+    ] = None,
     fill_missing: options.FillMissing = False,
     reading: options.Reading,
     no_cache: options.NoCache = False,
@@ -33,7 +43,8 @@ def align(
     """Make a copy of a saved model for another site or platform.
 
     Learns the site's shift and scale from at least 10 of its samples, and allows for their mix of
-    classes. They need no labels. The copy then predicts single samples from that site.
+    classes, or their being older or sicker. They need no known outcomes. The copy then predicts
+    single samples from that site.
     """
     from vbgp_jax.cli._cohort import open_model, read_cohort
     from vbgp_jax.locking import align_model, describe_model
@@ -46,8 +57,9 @@ def align(
     inputs = [model_file, *tables.files.values(), reading.samples]
     outputs = Outputs.claim_file(out, formats.MODEL, inputs)
     locked = open_model(model_file)
-    asked = {"label": label, "fill_missing": fill_missing, "allow_unlabelled": True}
-    cohort = read_cohort(locked, tables, reading, **asked)
+    asked = {"label": label, "response": response, "time": time, "event": event}
+    allowed = {"fill_missing": fill_missing, "allow_unlabelled": True}
+    cohort = read_cohort(locked, tables, reading, **asked, **allowed)
     with compilation_cache(needed=needs_jax(locked.classifier), off=no_cache):
         aligned = align_model(locked, cohort, cohort.y, fill_missing=fill_missing)
     for step in aligned.preparation[:1]:

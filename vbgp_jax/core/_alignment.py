@@ -2,6 +2,7 @@
 
 Two things tell the mix: how far the cohort's means have moved along the classes' differences, and
 the sizes of the humps in the model's scores. Each class's share is weighed against the rest.
+Numbers and survival times have no humps, so only the means tell a cohort's level.
 """
 
 from collections.abc import Callable
@@ -20,6 +21,9 @@ _DEGREES_OF_FREEDOM = 4
 _MOST_SHAPE_SAMPLES = 60
 # The shares that are tried, and the parts of the scores' variance that may lie between the humps.
 _SHARES, _SEPARATIONS = (0.01, 0.99, 50), (0.3, 0.95, 10)
+# The levels that are tried, and how far one is expected to lie from the training's. The unit is the
+# distance between the halves' means, which is 1.6 standard deviations of a normal outcome.
+_LEVELS, _LEVEL_SPREAD = (-2, 2, 201), 0.5
 # On a wholly new platform, the spread of the log odds is kept below about this.
 _WIDEST_LOG_ODDS = 3
 _TINY = 1e-12
@@ -90,6 +94,27 @@ def align(
     matched, novelty = match(target, cohort, blocks, mix)
     variance = 2 * (Moments.of(scores, rows).spread ** 2).sum() / (len(mix) - 1)
     return Estimate(matched, mix, (1 + novelty * variance / _WIDEST_LOG_ODDS**2) ** -0.5)
+
+
+def align_level(
+    target: Target, values: Array, is_measured: Array, blocks: Array
+) -> tuple[Map, Array, Array]:
+    """As `align`, if the target's classes are the lower and the upper half of an ordered outcome.
+
+    A cohort may lie beyond either half, so a share of its mix may be negative. After the map and
+    the mix comes the variance of the level that the map gives.
+    """
+    xp = library(values)
+    cohort = Moments.of(xp.where(is_measured, values, xp.nan), xp.ones(len(values), bool))
+    levels = xp.linspace(*_LEVELS)
+    mixes = target.mix[:, None] + xp.stack([-levels, levels])
+    evidence = -((levels / _LEVEL_SPREAD) ** 2) / 2
+    for flags in blocks:
+        evidence = evidence + _by_means(target, cohort, Block.of(flags, target, cohort), mixes)[1]
+    weights = xp.exp(evidence - evidence.max())
+    mix = mixes @ weights / weights.sum()
+    matched, novelty = match(target, cohort, blocks, mix, target.units)
+    return matched, mix, novelty * (mixes[1] - mix[1]) ** 2 @ weights / weights.sum()
 
 
 def _contrasts(centres: Array) -> Array:

@@ -123,11 +123,17 @@ class Block(NamedTuple):
         return self.flags * values - values @ self.trends.T @ self.trends
 
 
-def match(target: Target, cohort: Moments, blocks: Array, mix: Array) -> tuple[Map, Array]:
-    """With the share of the features' own shifts that sampling does not explain, from 0 to 1."""
+def match(
+    target: Target, cohort: Moments, blocks: Array, mix: Array, usual: Array | None = None
+) -> tuple[Map, Array]:
+    """With the share of the features' own shifts that sampling does not explain, from 0 to 1.
+
+    The features get the `usual` spreads, or else those that the mix implies.
+    """
     xp, effects, within = library(mix), target.effects, target.within
     expected = mix @ effects
-    usual = target.units * xp.sqrt(within + mix @ (effects - expected) ** 2)
+    if usual is None:
+        usual = target.units * xp.sqrt(within + mix @ (effects - expected) ** 2)
     gaps = (cohort.means - target.means) / target.units - expected
 
     stretch = left = xp.zeros_like(gaps)

@@ -1,8 +1,8 @@
 """What other packages may use of `core` to prepare values. Users may not. It needs no JAX."""
 
-from vbgp_jax.core._alignment import Estimate, align, log_scores, tempered
+from vbgp_jax.core._alignment import Estimate, align, align_level, log_scores, tempered
 from vbgp_jax.core._either import column_medians
-from vbgp_jax.core._matching import Target, harmonise
+from vbgp_jax.core._matching import Map, Target, harmonise
 from vbgp_jax.core._preparation import (
     LOG_METHODS,
     RELATIVE_METHODS,

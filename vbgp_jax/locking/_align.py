@@ -15,12 +15,13 @@ from vbgp_jax.internal.columns import column_names, fitted_names
 from vbgp_jax.internal.copies import number_copies
 from vbgp_jax.internal.limits import FEWEST_LABELLED, FEWEST_TO_ALIGN
 from vbgp_jax.internal.messages import count, listing
+from vbgp_jax.internal.outcomes import as_numbers, as_survival, as_times, is_survival
 from vbgp_jax.internal.overlap import Marks, Traces
 from vbgp_jax.internal.record import SiteRecord, numbered_sources, sample_ids
 from vbgp_jax.internal.typicality import Typicality
 from vbgp_jax.locking._model import LockedModel, locked_classifier
 from vbgp_jax.locking._samples import Stages, match_features, prepare_in_stages, sample_index
-from vbgp_jax.locking._tempered import TemperedClassifier
+from vbgp_jax.locking._tempered import with_confidence
 from vbgp_jax.preparation import Alignment
 from vbgp_jax.preparation.internal import align_steps
 from vbgp_jax.studies.internal import Classes, Design, as_column, as_table
@@ -40,22 +41,26 @@ def align_model(
     """Make a copy of a model for another site or platform, as ``vbgp align`` does.
 
     It learns how far the site shifts and stretches each feature. It allows for the site's mix of
-    classes, which it estimates. The classifier is not fitted again, and no training sample is
-    needed. The copy predicts single samples from that site, in that site's units.
+    classes, or for its being older or sicker, which it estimates. The model is not fitted again,
+    and no training sample is needed. The copy predicts single samples from that site, in that
+    site's units.
 
     Parameters
     ----------
-    model : fitted classifier or Pipeline
+    model : fitted estimator or Pipeline
         One from `lock_model` or ``vbgp fit``, or any Gaussian process or panel. It is not changed.
     X : Cohort, Dataset, array or DataFrame, samples x features
         At least 10 samples from the one site, or 6 if all have labels. Features are matched by
         name. If the model chose its own transform and these values are of another kind, such as
         counts in place of logged intensities, they get the transform that they need.
-    y : array of class labels or None
+    y : array of outcomes or None
         The classes of any samples that are known, with None, NaN or "" for the others. They may all
         be controls. They fix the mix, and with two classes or more they also recalibrate the
         probabilities, unless the model has a threshold. `validate` leaves those samples out. The
         labels of a `Cohort` or a `Dataset` are used only if you pass them here.
+
+        For numbers or survival, an unknown number or time is NaN. The known ones correct the level
+        of the predictions, so they must not be chosen by their outcome: give censored times too.
     groups : array or None
         Each sample's patient. A patient counts once toward the size that is needed.
     fill_missing : bool
@@ -72,11 +77,11 @@ def align_model(
     locked = locked_classifier(model, given)
     target, table = _target(locked), as_table(given)
     groups = data.groups if data is not None and groups is None else groups
-    known = _known_classes(locked.classes_, y, table)
+    known, labelled = _known(locked, y, table)
     matched, absent = match_features(locked, table, fill_missing)
     matched = _as_fitted(locked, matched)
     design = Design.of(len(table), None if groups is None else as_column(groups, "groups", table))
-    _check_size(np.asarray(matched, float), design, known)
+    _check_size(np.asarray(matched, float), design, labelled)
 
     steps = [*locked.preparation, locked.classifier]
     point, is_present = locked.operating_point, ~locked.features.isin(absent)
@@ -88,7 +93,10 @@ def align_model(
     _refuse_strangers(aligned._scored(stages.unaligned)[1], sample_index(table))
     if aligned._panel is not None:
         aligned._panel._learn_depth(stages.unaligned)
-    site = _remember(aligned, stages, design, known, sample_ids(table))
+    site = _remember(aligned, stages, design, labelled, sample_ids(table))
+    if locked.kind != "classes":
+        predicted = aligned.classifier.predict(stages.prepared)
+        alignment.level_ = float(np.mean(predicted if locked.kind == "numbers" else predicted > 0))
     if [own.method_ for own in aligned._assays] != [own.method_ for own in locked._assays]:
         site = site._replace(shift=np.float64(np.nan))
     alignment._site = site._replace(sources=numbered_sources(data))
@@ -106,14 +114,40 @@ def _target(locked: LockedModel) -> Target:
     return Target(record.class_sizes, record.class_means, record.spread)
 
 
-def _known_classes(classes: np.ndarray, y: Any, table: Any) -> np.ndarray:
+def _known(locked: LockedModel, y: Any, table: Any) -> tuple[np.ndarray, np.ndarray]:
+    """As `align_steps` takes it, and as flags: of each class, or of censored and seen outcomes."""
+    if is_survival(y) and locked.kind != "survival":
+        raise ValueError(
+            f"y has survival times, but this model predicts {locked.kind}. Give those."
+        )
+    if locked.kind == "survival" and y is not None:
+        known = as_column(_known_times(y), "y", table)
+    else:
+        given = pd.DataFrame([""] * len(table) if y is None else y, dtype=object)
+        cells = as_column(given.where(given.notna(), ""), "y", table)
+        if locked.kind == "classes":
+            return (known := _known_classes(locked.classes_, cells)), known
+        known = np.where(cells == "", np.nan, as_numbers(np.where(cells == "", 0, cells)))
+    event, time = as_times(known)
+    return known, np.column_stack([~event, event]) & ~np.isnan(time)[:, None]
+
+
+def _known_classes(classes: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """A row for each sample, with a 1 for its class if it has one."""
-    known = np.zeros((len(table), len(classes)))
-    if y is not None:
-        given = pd.DataFrame(y, dtype=object)
-        labels = as_column(given.where(given.notna(), ""), "y", table)
-        if len(rows := np.flatnonzero(labels != "")):
-            known[rows, Classes.among(classes, labels[rows]).codes] = 1
+    known = np.zeros((len(labels), len(classes)))
+    if len(rows := np.flatnonzero(labels != "")):
+        known[rows, Classes.among(classes, labels[rows]).codes] = 1
+    return known
+
+
+def _known_times(y: Any) -> np.ndarray:
+    """The usual checks, with 0 standing in for each time that is not known."""
+    if not is_survival(y):
+        return as_survival(y)  # Its error says how to make one.
+    y, times = y.copy(), y[y.dtype.names[-1]]
+    y[y.dtype.names[-1]][is_unknown := pd.isna(times)] = 0
+    known = as_survival(y, needs_events=False)
+    known["time"][is_unknown] = np.nan
     return known
 
 
@@ -135,7 +169,7 @@ def _check_size(values: np.ndarray, design: Design, known: np.ndarray) -> None:
     if size < (FEWEST_LABELLED if known.any(axis=1).all() else FEWEST_TO_ALIGN):
         raise ValueError(
             f"Aligning needs at least {FEWEST_TO_ALIGN} independent samples from the site, or "
-            f"{FEWEST_LABELLED} if all have labels, but there {'is' if size == 1 else 'are'} "
+            f"{FEWEST_LABELLED} if all have labels or outcomes, but it has "
             f"{count(size, 'such sample')}. Measure more there. For single samples from any "
             "platform, fit with --transform rank (method='rank' in Python)."
         )
@@ -143,7 +177,7 @@ def _check_size(values: np.ndarray, design: Design, known: np.ndarray) -> None:
 
 def _joined(locked: LockedModel, head: list[Any], alignment: Alignment) -> Pipeline:
     """The steps keep their names, if each has one of its own."""
-    classifier: Any = TemperedClassifier(copy(locked.classifier), confidence=alignment.confidence_)
+    classifier = with_confidence(copy(locked.classifier), alignment.confidence_)
     if point := locked.operating_point:
         classifier = copy(point).set_params(classifier=classifier)
     steps = [*head, classifier]

@@ -39,3 +39,9 @@ class TemperedClassifier(Wrapper):
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The class of each sample."""
         return self.classifier.predict(X)
+
+
+def with_confidence(estimator: Any, confidence: float) -> Any:
+    """The last step of an aligned model."""
+    is_classifier = hasattr(estimator, "classes_")
+    return TemperedClassifier(estimator, confidence=confidence) if is_classifier else estimator

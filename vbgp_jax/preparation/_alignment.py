@@ -23,19 +23,23 @@ class Alignment(TransformerMixin, BaseEstimator):
         A prepared value x becomes ``gains_ * x + shifts_``. A feature that the site does not
         measure has a gain of 0, and its training mean as its shift. Covariates stay as they are.
     mix_ : (classes,)
-        Each class's estimated share of the samples that were used to align.
+        Each class's estimated share of the samples that were used to align. For numbers and
+        survival, the weights of the training's lower and upper half that give those samples' level.
+    level_ : float
+        For numbers, those samples' mean prediction. For survival, their share at high risk.
     confidence_ : float
         What the last step multiplies the log odds by. Below 1, the probabilities are less sure than
-        at the training site. It is 1 for a model that has a threshold, or no probabilities.
+        at the training site. It is 1 for a model that has a threshold, or no class probabilities.
     n_features_in_, feature_names_in_
         As in scikit-learn.
     """
 
     __saved__ = """n_features_in_ [feature_names_in_:P] gains_:O shifts_:O mix_:C confidence_:
-        _outputs:O _sources:O _blocks:O _references:O _are_paired:O _units:O _site"""
+        [level_:] _outputs:O _sources:O _blocks:O _references:O _are_paired:O _units:O _site"""
     gains_: np.ndarray
     shifts_: np.ndarray
     mix_: np.ndarray
+    level_: float
     confidence_: float
     n_features_in_: int
     feature_names_in_: np.ndarray

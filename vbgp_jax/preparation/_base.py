@@ -56,7 +56,7 @@ class PreparingStep(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
         """
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
-        """Learn from `X`, samples x features. The labels `y` are never used."""
+        """Learn from `X`, samples x features. The outcomes `y` are never used."""
         self._fit(X)
         return self
 

@@ -1,6 +1,7 @@
 """From a fitted model's steps to those of another site."""
 
 import warnings
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -9,7 +10,7 @@ import pandas as pd
 from scipy.special import log_softmax, softmax
 
 from vbgp_jax.core import preparing
-from vbgp_jax.core.preparing import Target
+from vbgp_jax.core.preparing import Map, Target
 from vbgp_jax.internal.columns import (
     column_names,
     fitted_names,
@@ -21,6 +22,7 @@ from vbgp_jax.internal.estimator import Estimator, Panel
 from vbgp_jax.preparation._alignment import Alignment
 from vbgp_jax.preparation._base import PreparingStep
 from vbgp_jax.preparation._column_blocks import as_flags, column_blocks
+from vbgp_jax.preparation._level import at_level
 
 # The factors by which labels may change the confidence, and how far they are expected to, as logs.
 _RECALIBRATIONS, _RECALIBRATION_SPREAD = np.linspace(-3, 1.5, 46), 0.5
@@ -38,8 +40,9 @@ def align_steps(
     """A site's own steps before the classifier, of which the last is an `Alignment`.
 
     X has all the model's features, of which the site's table has those that are `is_present`.
-    `known`, (N, K), has a 1 for the class of each sample that has a label. A threshold holds
-    only if the log odds keep their size, so a model with one needs `tempers` off.
+    `known`, (N, K), has a 1 for the class of each sample that has a label. For numbers and
+    survival it is the outcomes, (N,), with NaN for each number or time that is not known. A
+    threshold holds only if the log odds keep their size, so a model with one needs `tempers` off.
     """
     *trained, classifier = steps
     features = numbered(X.shape[1]) if (names := column_names(X)) is None else names
@@ -105,30 +108,56 @@ def _learn(
         step._are_paired = classifier._are_paired & (step._references >= 0)
         is_measured = is_measured & np.append(is_measured, True)[step._references]
     columns, values = Estimator.or_default(classifier)._scored(inputs)
-    flags, rows = as_flags(blocks[columns]), np.ones(len(values), bool)
-    if not (is_measured[columns] & flags.any(axis=0)).any():
+    flags, is_measured = as_flags(blocks[columns]), is_measured[columns]
+    if not (is_measured & flags.any(axis=0)).any():
         raise ValueError("The table has no values of any feature that the model uses. Add them.")
-    score = partial(_score, classifier, columns, width)
-    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-        found = preparing.align(target, values, rows, is_measured[columns], flags, known, score)
-        step.mix_, step.confidence_ = found.mix, 1.0
-        if tempers and hasattr(classifier, "predict_proba"):
-            step.confidence_ = float(found.confidence)
-            if known.any(axis=0).sum() > 1:
-                scores = found.confidence * score(found.matched.apply(values))
-                step.confidence_ *= _recalibration(scores, known, target.mix)
+    site = target, values, is_measured, flags, known
+    as_inputs = partial(_as_inputs, classifier, columns, width)
+    if known.ndim == 2:
+        matched, step.mix_, step.confidence_ = _at_mix(classifier, as_inputs, *site, tempers)
+    else:
+        (matched, step.mix_), step.confidence_ = at_level(classifier, as_inputs, *site), 1.0
     step.gains_, step.shifts_ = np.ones(width), np.zeros(width)
-    step.gains_[columns], step.shifts_[columns] = found.matched
+    step.gains_[columns], step.shifts_[columns] = matched
     is_absent = step._sources[columns] < 0  # Covariates too, which are otherwise left alone.
     step.gains_[columns[is_absent]], step.shifts_[columns[is_absent]] = 0, target.means[is_absent]
 
 
-def _score(classifier: Any, columns: np.ndarray, width: int, values: np.ndarray) -> np.ndarray:
-    """A column for each class. A panel's references are 0, so its ratios are the `values`."""
-    X: Any = np.zeros((len(values), width))
+def _at_mix(
+    classifier: Any,
+    as_inputs: Callable[[np.ndarray], Any],
+    target: Target,
+    values: np.ndarray,
+    is_measured: np.ndarray,
+    blocks: np.ndarray,
+    known: np.ndarray,
+    tempers: bool,
+) -> tuple[Map, np.ndarray, float]:
+    """The map, the mix of classes and the confidence."""
+
+    def score(values: np.ndarray) -> np.ndarray:
+        return _score(classifier, as_inputs(values))
+
+    rows, confidence = np.ones(len(values), bool), 1.0
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        found = preparing.align(target, values, rows, is_measured, blocks, known, score)
+        if tempers and hasattr(classifier, "predict_proba"):
+            confidence = float(found.confidence)
+            if known.any(axis=0).sum() > 1:
+                scores = found.confidence * score(found.matched.apply(values))
+                confidence *= _recalibration(scores, known, target.mix)
+    return found.matched, found.mix, confidence
+
+
+def _as_inputs(classifier: Any, columns: np.ndarray, width: int, values: np.ndarray) -> Any:
+    """A panel's references are 0, so its ratios are the `values`."""
+    X = np.zeros((len(values), width))
     X[:, columns] = values
-    if (names := fitted_names(classifier)) is not None:
-        X = pd.DataFrame(X, columns=names)
+    return X if (names := fitted_names(classifier)) is None else pd.DataFrame(X, columns=names)
+
+
+def _score(classifier: Any, X: Any) -> np.ndarray:
+    """A column for each class."""
     if hasattr(classifier, "predict_proba"):
         return preparing.log_scores(classifier.predict_proba(X))
     if hasattr(classifier, "decision_function"):

@@ -59,7 +59,7 @@ def warn_if_unsuited(values: np.ndarray, method: str) -> None:
     kind = recognise(values)
     if method == "none" and TREATMENTS[kind].method != "none":
         _warn(
-            "The values look like raw intensities or counts, and most classifiers do better on "
+            "The values look like raw intensities or counts, and most models do better on "
             "their logarithms. Use --transform auto (method='auto' in Python, where kind='other' "
             "keeps them as they are)."
         )

@@ -12,10 +12,15 @@ from sklearn.pipeline import Pipeline
 
 from vbgp_jax.core import preparing
 from vbgp_jax.internal.columns import as_floats, like, places_among, take_rows
+from vbgp_jax.internal.estimator import kind_of
+from vbgp_jax.internal.outcomes import bands, is_survival
 from vbgp_jax.internal.protocol import steps_of
 from vbgp_jax.preparation._base import PreparingStep
 from vbgp_jax.preparation._column_blocks import as_flags, column_blocks
 from vbgp_jax.preparation._scale import ScaleWarning
+
+# With only two, much of the difference between an old site and a young one would be erased.
+_N_BANDS = 6
 
 
 class Harmonised(NamedTuple):
@@ -31,10 +36,16 @@ def number_sites(sites: np.ndarray, train: np.ndarray) -> np.ndarray:
     return np.argsort(np.argsort(-sizes, kind="stable"))[sites]
 
 
+def memberships(model: Any, y: np.ndarray, n_bands: int = 2) -> np.ndarray:
+    """A row for each sample, with a 1 for its class, or for its band of a number or a time."""
+    labels = bands(y, n_bands) if is_survival(y) or kind_of(model) == "numbers" else y
+    return (labels[:, None] == np.unique(labels)).astype(float)
+
+
 def fit_across_sites(
     model: Any, X: Any, y: np.ndarray, cohorts: np.ndarray, train: np.ndarray, **arguments: Any
 ) -> Harmonised:
-    """Fit to the rows `train`, whose labels are `y`, on the scale of cohort 0.
+    """Fit to the rows `train`, whose outcomes are `y`, on the scale of cohort 0.
 
     What is returned has all the rows. It is NaN in any cohort that has no training row.
     """
@@ -47,7 +58,7 @@ def fit_across_sites(
         before, is_measured = X, np.ones((len(flags), X.shape[1]), bool)
     values = as_floats(pd.DataFrame(before), model)
     known = np.where(is_measured[cohorts], values, np.nan)[train]
-    members = (y[:, None] == np.unique(y)).astype(float)
+    members = memberships(model, y, _N_BANDS)
     with np.errstate(all="ignore"):
         gains, shifts = preparing.harmonise(known, members, flags, as_flags(blocks))
     after = like(before, gains[cohorts] * values + shifts[cohorts])

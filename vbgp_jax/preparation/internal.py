@@ -8,5 +8,10 @@ from vbgp_jax.preparation._new_site import align_steps
 from vbgp_jax.preparation._recognition import FEWEST_IN_LIBRARY, TREATMENTS, Choice, recognise
 from vbgp_jax.preparation._scale import Scale
 from vbgp_jax.preparation._sweep_table import SweepTable
-from vbgp_jax.preparation._training_sites import after_preparation, fit_across_sites, number_sites
+from vbgp_jax.preparation._training_sites import (
+    after_preparation,
+    fit_across_sites,
+    memberships,
+    number_sites,
+)
 from vbgp_jax.preparation._words import choice_in_words, in_words

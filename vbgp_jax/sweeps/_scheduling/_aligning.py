@@ -13,6 +13,7 @@ from vbgp_jax.preparation.internal import (
     after_preparation,
     align_steps,
     fit_across_sites,
+    memberships,
     number_sites,
 )
 from vbgp_jax.studies.internal import Classes, Study
@@ -46,7 +47,7 @@ def fit_aligned(
 ) -> tuple[np.ndarray, np.ndarray, bool]:
     """Fit and test, as `lock_model` and `align_model` would. Returns what `Outcome.ask` does."""
     train, test = (rows[rows >= 0] for rows in (folds.train[number], folds.test[number]))
-    cohorts = cohorts_of(folds, number)
+    cohorts, has_classes = cohorts_of(folds, number), isinstance(study.outcome, Classes)
     _, values = fit_across_sites(copy.model, study.X, copy.y, cohorts, train, **copy.arguments)
     steps, is_new = steps_of(copy.model), cohorts[test] > folds.sites.max()
     trained = after_preparation(copy.model, take_rows(values, train))
@@ -55,17 +56,17 @@ def fit_aligned(
     if not is_new.all():
         inputs[~is_new] = after_preparation(copy.model, take_rows(values, test[~is_new]))
     if is_new.any():
-        members = (copy.y[:, None] == np.unique(copy.y)).astype(float)
+        members = memberships(copy.model, copy.y)
         scored = Estimator.or_default(steps[-1])._scored(np.asarray(trained, float))[1]
         X, target = take_rows(study.X, test[is_new]), Target.of(scored, members)
-        no_labels = np.zeros((len(X), members.shape[1]))
+        no_labels = np.zeros((len(X), members.shape[1])) if has_classes else np.full(len(X), np.nan)
         is_present = np.ones(X.shape[1], bool)
         for step in align_steps(steps, X, is_present, target, no_labels, tempers=tempers(study)):
             X = step.transform(X)
         inputs[is_new], confidence[is_new] = X, step.confidence_
     if isinstance(trained, pd.DataFrame):
         inputs = pd.DataFrame(inputs, columns=trained.columns)
-    predicted, scores, are_probabilities = study.outcome.ask(steps[-1], inputs)
-    if are_probabilities:
+    predicted, scores, are_probabilities = study.outcome.ask(steps[-1], inputs, trained)
+    if are_probabilities and has_classes:
         scores = tempered(scores, confidence)
     return predicted, scores, are_probabilities
