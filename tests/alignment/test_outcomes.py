@@ -20,10 +20,13 @@ from vbgp_jax import (
     save_model,
 )
 from vbgp_jax.baselines import CoxRidge, LinearRidge
+from vbgp_jax.cli import main
 from vbgp_jax.data import survival_outcome
 from vbgp_jax.internal.outcomes import as_times
 
-pytestmark = pytest.mark.filterwarnings("ignore::vbgp_jax.preparation.ScaleWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::vbgp_jax.preparation.ScaleWarning", "ignore:Every known time is an event"
+)
 
 GENES = [f"g{n}" for n in range(60)]
 EFFECTS = np.resize([1, -1, 0], 60) * 0.7
@@ -135,6 +138,8 @@ def test_wrong_outcomes_are_refused_or_doubted(models):
     ]:
         with pytest.raises(ValueError, match=message):
             align_model(models[kind], X, y)
+    with pytest.warns(UserWarning, match="give their times too, as censored"):
+        align_model(models["survival"], X, only(survival_outcome([1] * 20, [0.5] * 20), 3))
     times["time"] /= 365
     for kind, y in {"numbers": 12 * numbers + 12, "survival": times}.items():
         with pytest.warns(UserWarning, match="same unit as in training"):
@@ -193,15 +198,15 @@ def test_blocks_are_aligned_and_a_covariate_is_left_alone(kind):
     assert np.abs(aligned.predict(moved) - model.predict(with_stage(new))).mean() < 0.35
 
 
-def three_sites(kind):
-    parts = [draw(kind, 60 - 5 * n, 10 + n, older) for n, older in enumerate([0, 1, -1])]
+def three_sites(kind, apart=1):
+    parts = [draw(kind, 60 - 5 * n, 10 + n, older) for n, older in enumerate([0, apart, -apart])]
     X = pd.concat([elsewhere(X, n) if n else X for n, (X, _) in enumerate(parts)])
     return X, np.concatenate([y for _, y in parts]), np.repeat(list("PQR"), [60, 55, 50])
 
 
 @each_kind
 def test_training_sites_keep_their_real_differences(kind):
-    X, y, sites = three_sites(kind)
+    X, y, sites = three_sites(kind, apart=2)
     later = draw(kind, 300, 2)[0]
     age = (later - 8) @ EFFECTS / (EFFECTS @ EFFECTS)
     found = lock_model(RIDGES[kind], X, y, align=sites).predict(later)
@@ -221,3 +226,19 @@ def test_a_sweep_is_what_a_user_would_get_without_the_sites_outcomes(kind):
         by_hand = align_model(locked, X[new]).predict(X[new])
         column = "predicted" if kind == "numbers" else "risk"
         assert_allclose(found.loc[X.index[new], column], by_hand, atol=1e-6)
+
+
+@each_kind
+def test_the_command_reads_a_sheet_with_blanks(models, kind, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    X, y = draw(kind, 20, 1, older=1)
+    event, time = as_times(known := only(y, 8))
+    sheet = pd.DataFrame({"t": time, "status": np.where(event, "dead", "alive")}, X.index)
+    sheet.mask(sheet["t"].isna()).to_csv("sheet.csv", index_label="id")
+    (X := elsewhere(X)).to_csv("new.csv", index_label="id")
+    save_model(models[kind], "old.vbgp")
+    flags = "--response t" if kind == "numbers" else "--time t --event status=dead"
+    with pytest.raises(SystemExit, match="0"):
+        main(f"align old.vbgp new.csv --samples sheet.csv {flags} --out new.vbgp".split())
+    expected = forecast(align_model(models[kind], X, known), X)
+    assert_allclose(forecast(load_model("new.vbgp"), X), expected, atol=1e-5)

@@ -148,6 +148,12 @@ def _known_times(y: Any) -> np.ndarray:
     y[y.dtype.names[-1]][is_unknown := pd.isna(times)] = 0
     known = as_survival(y, needs_events=False)
     known["time"][is_unknown] = np.nan
+    if 0 < (~is_unknown).sum() < len(y) and known["event"][~is_unknown].all():
+        warnings.warn(
+            "Every known time is an event. If other samples are still free of it, give their "
+            "times too, as censored. Otherwise the site will seem sicker than it is.",
+            stacklevel=4,
+        )
     return known
 
 
