@@ -17,6 +17,7 @@ from vbgp_jax.core._scaling import Scaling, Units, softened_scales, winsorise
 from vbgp_jax.core._sorting import run_starts, sort_columns
 
 _N_DEVIATIONS = 2.5
+_FARTHEST = 12.0  # in standard deviations. A value beyond it is likely to be a mistake.
 _LEAST_RANK_STEP = 0.1  # Any less is rounding.
 # Gives the squares of evenly spread ranks the variance of the ranks themselves.
 _SQUARES_SCALE = math.sqrt(15) / 2
@@ -60,6 +61,7 @@ class Views(NamedTuple):
     values: Array
     ranks: Array
     squared_ranks: Array
+    unclipped: Array | None = None
 
 
 class Features(NamedTuple):
@@ -84,9 +86,9 @@ class Features(NamedTuple):
 
 
 def learn_features(
-    values: Array, mask: Array, parts: ColumnParts, dtype: str, clip: Array | float = _N_DEVIATIONS
+    values: Array, mask: Array, parts: ColumnParts, dtype: str, *, unclipped: bool = False
 ) -> tuple[Scaling, Features]:
-    """From float64 `values`, (N, P), to features in `dtype`, which `clip` at so many deviations."""
+    """From float64 `values`, (N, P), to features in `dtype`."""
     present = parts.present(values) & mask[:, None]
     is_known = mask[:, None] & (parts.roles >= 0) & ~jnp.isnan(values)
     units, n_known = Units.of(values, is_known), jnp.sum(present, axis=0, dtype=dtype)
@@ -96,10 +98,14 @@ def learn_features(
     def mean(table: Array) -> Array:
         return jnp.sum(jnp.where(is_known, table, 0), axis=0) / jnp.maximum(n_rows, 1)
 
-    _, (centre, sd, limits) = winsorise(values, mean, clip)
+    _, (centre, sd, limits) = winsorise(values, mean, _N_DEVIATIONS)
     scale = _scale_blocks(sd, units, parts)
     quantiles, levels = _rank_curves(jnp.where(is_known, values, jnp.inf), parts, n_known)
     knots = with_knot(with_knot(quantiles, limits[0]), limits[1])
+    if unclipped:
+        plain_centre, plain_sd, _ = winsorise(values, mean, None)[1]
+        plain_scale, reach = _scale_blocks(plain_sd, units, parts), _FARTHEST * plain_sd
+        knots = with_knot(with_knot(knots, plain_centre - reach), plain_centre + reach)
 
     def bend(rows: Array) -> tuple[Array, Array]:
         """Between two knots, the square is as straight in the value as the rank is."""
@@ -116,7 +122,10 @@ def learn_features(
 
     def view(rows: Array, ranks: Array, squares: Array) -> Views:
         scaled = (jnp.clip(rows, *limits) - centre) * (varies / scale).astype(dtype)
-        views = scaled, gain * (ranks - mean_rank), gain * (squares - mean_square)
+        views = [scaled, gain * (ranks - mean_rank), gain * (squares - mean_square)]
+        if unclipped:
+            centred = jnp.clip(rows - plain_centre, -reach, reach)
+            views.append(centred * (varies / plain_scale).astype(dtype))
         return Views(*(jnp.where(jnp.isnan(rows), 0, own) for own in views))
 
     views, heights = view(values, ranks, squares), view(knots, *bend(knots))

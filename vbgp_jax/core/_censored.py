@@ -9,8 +9,8 @@ from jax import Array, lax
 
 from vbgp_jax.core._likelihoods import log_cdf_and_ratio
 
-# Beside a variance of 1 for the outcome itself.
-_NOISE_RANGE = 1e-6, 10.0
+# The outcome itself has a variance of 1. With one or two events, nothing else limits the noise.
+_NOISE_RANGE = 1e-6, 1.25
 _N_STEPS = 12
 
 
@@ -23,6 +23,12 @@ class Bounds(NamedTuple):
     def in_units(self, noise: Array) -> Self:
         """In which noise of this variance has a variance of 1."""
         return self._replace(values=self.values * lax.rsqrt(noise))
+
+    def standardised(self, counts: Array) -> Self:
+        """So that the likeliest mean and variance are exactly 0 and 1, in spite of ties."""
+        ones = jnp.ones_like(self.values)
+        mean, variance = fit_residuals(self, 0 * ones, ones, counts)
+        return self._replace(values=self.values - mean).in_units(variance)
 
     def filled(self) -> Array:
         """With each censored value at its mean, if nothing else is known of the sample."""

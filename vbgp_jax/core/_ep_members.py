@@ -82,14 +82,16 @@ class Budget(NamedTuple):
         Each feature's share among its kind, and 0 if it is of the other kind or constant.
     parts : (B, P)
         1 for the features of each part of the table, if held-out means are wanted by part.
-    signal : ()
-        The prior variance of what the measured features add, beside 1 for the noise.
+    signal, spread : ()
+        The prior variance of what the measured features add, beside 1 for the noise, and the share
+        of it that a sparse member spreads over its spikes.
     """
 
     measured: Array
     covariates: Array | float = 0.0
     parts: Array | None = None
     signal: Array | float = _SIGNAL_VARIANCE
+    spread: Array | float = 0.5
 
 
 class Member(NamedTuple):
@@ -200,8 +202,8 @@ def _priors(budget: Budget, n_relevant: float) -> tuple[Prior, Prior]:
     shares, signal, broad = budget.measured, budget.signal, budget.signal * budget.covariates
     n_measured = jnp.maximum(jnp.sum(shares > 0, dtype=shares.dtype), 1)
     expected = jnp.minimum(n_relevant, n_measured / 2)
-    excess = signal / 2 / expected
-    spike = jnp.minimum(signal / 2 * shares, _WIDEST_SPIKE * excess) + broad
+    excess = signal * (1 - budget.spread) / expected
+    spike = jnp.minimum(signal * budget.spread * shares, _WIDEST_SPIKE * excess) + broad
     spike = jnp.where(spike > 0, spike, excess)  # Any will do for a feature that is 0 throughout.
     inclusion = jnp.minimum(expected * shares, _LARGEST_FLAT_INCLUSION)
     dense = signal * shares + broad

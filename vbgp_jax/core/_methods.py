@@ -12,7 +12,6 @@ from jax import Array, lax
 
 from vbgp_jax.core import _panel as panel
 from vbgp_jax.core._blocks import ColumnParts
-from vbgp_jax.core._censored import Bounds
 from vbgp_jax.core._ep_average import (
     SPIKE_SLAB_MEMBERS,
     SpikeSlabPosterior,
@@ -21,7 +20,7 @@ from vbgp_jax.core._ep_average import (
 )
 from vbgp_jax.core._ep_members import SpikeSlabHistory, SpikeSlabSettings
 from vbgp_jax.core._kernels import TrainingSet
-from vbgp_jax.core._latent_stack import fit_latent_stack
+from vbgp_jax.core._latent_stack import Blend, fit_latent_stack
 from vbgp_jax.core._masked import medians
 from vbgp_jax.core._sampler import Sampling
 from vbgp_jax.core._scaling import Scaling, scale_each, scale_rows, scale_together
@@ -238,16 +237,17 @@ class SpikeSlab(Method):
 
 @dataclass(frozen=True)
 class Stacked(Method):
-    """The stacked model, of any outcome. The `history` of its fit is a `StackedSummary`."""
+    """The stacked model, of classes unless it has a `blend`. Its history is a `StackedSummary`."""
 
     settings: SpikeSlabSettings
     n_blocks: int = 1
     dtype: str = "float32"
+    blend: Blend | None = None
 
     def fit(self, training: Training) -> Fit:
         values, labels, mask, _, _, design = training
         assert design is not None
-        fit: Any = fit_latent_stack if isinstance(labels, Bounds) else fit_stacked
+        fit: Any = fit_stacked if self.blend is None else partial(fit_latent_stack, self.blend)
         scaling, posterior, summary = fit(
             values, labels, mask, design, self.n_blocks, self.settings, self.dtype
         )
@@ -295,17 +295,17 @@ class Panels(Method):
 
         full = self.full.fit(training)
         fitted = self.full.predict(full.scaling, full.posterior, training.values).mean
-        held_out, noise = widen(full.history.held_out).T, None
-        if isinstance(training.labels, Bounds):
-            held_out, noise = held_out[:1], widen(full.posterior.noise)
-        else:
+        held_out, blend = widen(full.history.held_out).T, self.full.blend
+        if blend is None:
             held_out = log_odds(jnp.log(jnp.maximum(held_out, np.finfo("float32").tiny)))
         teacher = panel.Teacher(
             fitted=jnp.where(weights > 0, fitted.T, 0),
-            held_out=jnp.where(weights > 0, held_out, 0),
+            held_out=jnp.where(weights > 0, held_out[: fitted.shape[1]], 0),
             importances=widen(full.importances),
-            noise=noise,
         )
+        if blend is not None:
+            unclipped = blend.unclipped_share(widen(full.history.member_weights))
+            teacher = teacher._replace(noise=widen(full.posterior.noise), unclipped=unclipped)
         is_paired = self._are_paired(design.roles)
         for block in np.flatnonzero(self.paired):
             partners = panel.choose_partners(values, shares, parts.flags[block], teacher)
@@ -317,7 +317,7 @@ class Panels(Method):
         )
         importances = panel.panel_importances(formulas, is_paired)
         posterior: Any = formulas
-        if noise is not None:
+        if blend is not None:
             posterior = panel.with_noise(scaling, formulas, values, shares, teacher)
         return Fit(scaling, posterior, importances, importances, full.health, jnp.array(True))
 

@@ -16,7 +16,7 @@ from vbgp_jax.core._scaling import Scaling, largest, scale_rows, winsorise
 from vbgp_jax.core._stacking import class_scores, probabilities
 from vbgp_jax.core._vb import Prediction
 
-_N_DEVIATIONS, _NO_CLIPPING = 1.75, 1e6
+_N_DEVIATIONS, _WIDENING, _NO_CLIPPING = 1.75, 7.0, 1e6
 # A feature's ridge penalty, for each sample, is `_PENALTY` if it is the full model's tenth most
 # important, and in inverse proportion to its importance otherwise.
 _PENALTY, _ANCHOR, _WIDEST_RATIO = 0.2, 10, 1e3
@@ -54,13 +54,15 @@ class LatentFormulas(NamedTuple):
 class Teacher(NamedTuple):
     """The full model's `fitted` and `held_out` means, (K, N), and its `importances`, (P,).
 
-    The means are log odds, unless they are latent ones with this `noise`.
+    The means are log odds, unless they are latent ones with this `noise`. A share of the model
+    sees the values `unclipped`, and a panel's limits widen with that.
     """
 
     fitted: Array
     held_out: Array
     importances: Array
     noise: Array | None = None
+    unclipped: Array | float = 0.0
 
     @property
     def mixture(self) -> Array:
@@ -149,9 +151,11 @@ def project(
     The samples' `shares`, (N,), add up to 1. The search is done in `dtype`.
     """
     is_covariate = parts.flags[-1]
-    scaling, features = _standardise(
-        as_scored(values, references, is_paired), shares, parts, is_paired
+    scored, clip = (
+        as_scored(values, references, is_paired),
+        _N_DEVIATIONS * _WIDENING**teacher.unclipped,
     )
+    scaling, features = _standardise(scored, shares, parts, is_paired, clip)
     penalties = jnp.where(is_covariate, _COVARIATE_PENALTY, _penalties(teacher, is_covariate))
     roots = jnp.sqrt(shares)[:, None]
     design, targets = roots * features, roots * teacher.targets(shares)
@@ -220,15 +224,15 @@ def _less_references(values: Array, references: Array) -> Array:
 
 
 def _standardise(
-    values: Array, shares: Array, parts: ColumnParts, is_paired: Array
+    values: Array, shares: Array, parts: ColumnParts, is_paired: Array, clip: Array | float
 ) -> tuple[Scaling, Array]:
-    """Measurements are winsorised, and covariates and pairs are not."""
+    """Measurements are winsorised at `clip` deviations, and covariates and pairs are not."""
     is_covariate, origin = parts.flags[-1], values[0]
     unit = largest(values - origin)
     centred, (centre, sd, limits) = winsorise(
         (values - origin) / unit,
         lambda table: matmul(shares, table),
-        jnp.where(is_covariate | is_paired, _NO_CLIPPING, _N_DEVIATIONS),
+        jnp.where(is_covariate | is_paired, _NO_CLIPPING, clip),
     )
     scale = jnp.where((sd > _ROUNDING * jnp.abs(centre)) & (parts.roles >= 0), sd, jnp.inf)
     limits = jnp.where(is_covariate, jnp.array([[-jnp.inf], [jnp.inf]]), origin + unit * limits)

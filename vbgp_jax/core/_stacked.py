@@ -204,18 +204,19 @@ def _by_view(weights: Array, parts: ColumnParts) -> Views:
     names = [*(recipe.view for recipe in RECIPES), *KERNELS.values()]
     values, ranks, squares = (
         sum(own for name, own in zip(names, weights, strict=True) if name == view)
-        for view in Views._fields
+        for view in Views._fields[:3]
     )
     of_covariates = squares * parts.flags[-1]
     return Views(jnp.asarray(values), ranks + of_covariates, squares - of_covariates)
 
 
 def join_views(weights: Views, features: Features) -> tuple[Curves, Array, Array]:
-    """From the views' weights, (K, P), the curves, their slopes and the importances of a summary."""
+    """From the views' weights, (K, P): the curves, and a summary's slopes and importances."""
     views = features.views
-    heights = sum(w[:, None] * h for w, h in zip(weights, features.heights, strict=True))
-    products = [jnp.sum(view * views.values, axis=0) for view in views]
-    total = sum(w * product for w, product in zip(weights, products, strict=True))
+    each_weight, each_view, each_height = map(jax.tree.leaves, (weights, views, features.heights))
+    heights = sum(w[:, None] * h for w, h in zip(each_weight, each_height, strict=True))
+    products = [jnp.sum(view * views.values, axis=0) for view in each_view]
+    total = sum(w * product for w, product in zip(each_weight, products, strict=True))
     slopes = total / jnp.where(products[0] > 0, products[0], 1)
     importances = jnp.linalg.norm(slopes, axis=0) * jnp.linalg.norm(views.values, axis=0)
     return Curves(features.knots, jnp.asarray(heights)), slopes, importances

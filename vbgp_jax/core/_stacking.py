@@ -128,8 +128,13 @@ def tell_apart(odds: Array, is_class: Array, counts: Array) -> tuple[Array, Arra
     return (centring + directions) / 2, -jnp.sum(directions * means.T, axis=1) / 4
 
 
-def prior_draws(claims: Sequence[float], gain_sd: float = _GAIN_SD) -> np.ndarray:
+def prior_draws(
+    claims: Sequence[float], gain_sd: float = _GAIN_SD, weight_sd: float = _WEIGHT_SD
+) -> np.ndarray:
+    gain, weights = np.split(normal_draws(1 + len(claims)), [1], axis=1)
+    return np.exp(gain_sd * gain) * softmax(np.log(claims) + weight_sd * weights, axis=1)
+
+
+def normal_draws(n_axes: int) -> np.ndarray:
     """Evenly spread, and the same on every machine."""
-    uniform = qmc.Sobol(1 + len(claims), scramble=False).random(_N_DRAWS) + 0.5 / _N_DRAWS
-    gain, weights = np.split(ndtri(uniform), [1], axis=1)
-    return np.exp(gain_sd * gain) * softmax(np.log(claims) + _WEIGHT_SD * weights, axis=1)
+    return ndtri(qmc.Sobol(n_axes, scramble=False).random(_N_DRAWS) + 0.5 / _N_DRAWS)

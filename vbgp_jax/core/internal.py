@@ -4,7 +4,7 @@ from vbgp_jax.core._censored import Bounds
 from vbgp_jax.core._curves import Curves
 from vbgp_jax.core._ep_average import SPIKE_SLAB_MEMBERS
 from vbgp_jax.core._folds import Answer, Fold, Program, learn_bundle, run_bundle
-from vbgp_jax.core._latent_stack import LATENT_MEMBERS
+from vbgp_jax.core._latent_stack import FOR_NUMBERS, FOR_TIMES, Blend
 from vbgp_jax.core._methods import (
     EPHealth,
     Fit,

@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from vbgp_jax.core import SpikeSlabSettings
-from vbgp_jax.core.internal import EPHealth, Fit, FitDesign, Method, Scaling, Training
+from vbgp_jax.core.internal import Blend, EPHealth, Fit, FitDesign, Method, Scaling, Training
 from vbgp_jax.estimators._devices import (
     computing_on,
     describe,
@@ -58,6 +58,7 @@ class JaxEstimator(Estimator, ABC):
     dtype: str
     device: str | None
     _posterior: Any
+    _blend: ClassVar[Blend | None] = None
 
     @property
     @abstractmethod

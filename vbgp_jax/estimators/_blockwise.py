@@ -94,7 +94,8 @@ class BlockwiseEstimator(EPEstimator):
 
     def _stacked(self, n_classes: int) -> Stacked:
         n_blocks = len(Inputs.of(self).block_names)
-        return Stacked(self._ep_settings(n_classes), n_blocks, np.dtype(self.dtype).name)
+        dtype = np.dtype(self.dtype).name
+        return Stacked(self._ep_settings(n_classes), n_blocks, dtype, self._blend)
 
     def _follows_filters(self) -> bool:
         covariates = Inputs.of(self).covariates

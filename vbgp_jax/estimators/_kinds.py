@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, column_or_1d, validate_data
 
-from vbgp_jax.core.internal import Bounds
+from vbgp_jax.core.internal import FOR_NUMBERS, FOR_TIMES, Bounds
 from vbgp_jax.estimators._base import Decoder, JaxEstimator
 from vbgp_jax.estimators._links import Link, NormalScores, StandardScores
 from vbgp_jax.estimators._weighing import warn_of_lone_groups
@@ -139,6 +139,7 @@ class LatentModel(JaxEstimator):
 
 class JaxRegressor(LatentModel, Regressor):
     _link_type = StandardScores
+    _blend = FOR_NUMBERS
 
     @property
     def noise_sd_(self) -> float:
@@ -162,6 +163,7 @@ class JaxRegressor(LatentModel, Regressor):
 
 class JaxSurvival(LatentModel, SurvivalModel):
     _link_type = NormalScores
+    _blend = FOR_TIMES
 
     @property
     def last_time_(self) -> float:

@@ -3,16 +3,11 @@
 from typing import Annotated, Any, NamedTuple, Protocol, Self
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import ndtr, ndtri
 
 from vbgp_jax.core.internal import Bounds
-from vbgp_jax.internal.outcomes import KaplanMeier
-from vbgp_jax.internal.rounding import rounded_down
+from vbgp_jax.internal.outcomes import KaplanMeier, time_knots
 
-_N_KNOTS = 12
-# So that no knot is one patient's time, each is the mean of this many.
-_RUN_LENGTH = 3
 # Of the samples' mean weight, the part that is taken to lie beyond each end of their times.
 _BEYOND = 0.25
 
@@ -66,7 +61,7 @@ class NormalScores(NamedTuple):
         after, least = curve.at(time), _BEYOND / len(y)
         outlived_by = np.where(event, (curve.before(time) + after) / 2, after)
         fields: tuple[Any, ...] = -ndtri(outlived_by.clip(least / 100, 1 - least / 100)), event
-        times = _knots(np.sort(time[event]), rounded_down(time.max()))
+        times = time_knots(y)
         return cls(times, np.maximum(curve.at(times), least)), Bounds(*fields)
 
     def line(self, median: Any) -> tuple[Any, Any]:
@@ -88,15 +83,3 @@ class NormalScores(NamedTuple):
     def _is_sound(self) -> bool:
         falls = np.diff(self.survival, prepend=1, append=0) <= 0
         return bool(len(self.times) and (np.diff(self.times) > 0).all() and falls.all())
-
-
-def _knots(events: np.ndarray, last_time: float) -> np.ndarray:
-    """From 0 to the last time, with about as many of the sorted `events` between each two."""
-    if len(events) < _RUN_LENGTH:
-        return np.unique([0, last_time])
-    runs = sliding_window_view(events, _RUN_LENGTH)
-    # Runs that overlapped could be solved for a patient's time.
-    starts = np.linspace(len(runs) - 1, 0, min(_N_KNOTS, len(events) // _RUN_LENGTH))
-    runs = runs[starts.astype(int)]
-    means = runs.mean(axis=1).clip(runs[:, 0], runs[:, -1])  # which is exact for ties
-    return np.unique([0, *means[means < last_time], last_time])

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 
 from vbgp_jax.core import SpikeSlabSettings
 from vbgp_jax.core.internal import (
-    LATENT_MEMBERS,
     STACKED_MEMBERS,
     Curves,
     EPHealth,
@@ -36,7 +35,6 @@ _TRAITS = SweepTraits(revision=1, bundler=JaxBundler, inputs=lambda model: Input
 @dataclass(eq=False, repr=False)
 class _StackedGP(BlockwiseEstimator):
     __saved__ = "block_shares_ member_weights_ gain_: _n_blocks"
-    _members: ClassVar[tuple[str, ...]] = LATENT_MEMBERS
 
     blocks: Mapping[str, Any] | Collection[str] | None = None
     covariates: Any = None
@@ -97,8 +95,9 @@ class _StackedGP(BlockwiseEstimator):
         importances = summary.importances[:n_features]
         self.feature_importances_ = importances / (importances.sum() or 1)
         self.gain_ = float(summary.member_weights.sum())
+        names = STACKED_MEMBERS if self._blend is None else self._blend.names
         self.member_weights_ = dict(
-            zip(self._members, (summary.member_weights / self.gain_).tolist(), strict=True)
+            zip(names, (summary.member_weights / self.gain_).tolist(), strict=True)
         )
         inputs = Inputs.of(self)
         # A block's covariance with the sum of all blocks. One that works against the rest has none.
@@ -195,7 +194,6 @@ class StackedGPClassifier(JaxClassifier, _StackedGP):
 
     __sweep__ = _TRAITS._replace(revision=4)
     __saved__ = "[held_out_proba_]"
-    _members = STACKED_MEMBERS
 
     _: KW_ONLY
     class_weight: Mapping[Any, float] | str | None = None
