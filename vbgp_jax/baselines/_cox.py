@@ -58,7 +58,7 @@ class _PartialLikelihood(NamedTuple):
 
 
 class _Cox(SurvivalModel, Penalised):
-    __saved__ = "feature_importances_:P coef_:1P intercept_:1 times_:T hazards_:T last_time_:"
+    __saved__ = "feature_importances_:P coef_:1P intercept_:1 times_:H hazards_:H last_time_:"
 
     def fit(self, X: ArrayLike, y: ArrayLike, *, groups: ArrayLike | None = None) -> Self:
         """Tune and fit on `X`, of shape (n_samples, n_features), and `y` from `survival_outcome`.
