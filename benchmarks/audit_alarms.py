@@ -255,6 +255,7 @@ def audit_table(repeats: int) -> pd.DataFrame:
     for number, (name, (draw, expected)) in enumerate(designs.items()):
         audits = (audit(draw(np.random.default_rng([number, seed]))) for seed in range(repeats))
         subjects = [{finding.subject for finding in each.findings} for each in audits]
+        subjects = [found - {"very few events"} for found in subjects]  # That is never false.
         rate = np.mean([expected in found if expected else bool(found) for found in subjects])
         rows[name] = {"measure": "detection" if expected else "false alarms", "rate": rate}
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("design")

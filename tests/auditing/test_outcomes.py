@@ -98,6 +98,7 @@ def test_very_few_events():
     assert "Only 9 samples" in found.message
 
 
+@pytest.mark.slow
 def test_an_event_that_is_taken_for_classes(tmp_path):
     write_example(tmp_path)
     sheet = pd.read_csv(tmp_path / "sheet.csv")

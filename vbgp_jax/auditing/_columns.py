@@ -100,7 +100,7 @@ def _is_as_expected(column: Column, target: Target) -> bool:
 
 def _mirrors_classes(column: Column, target: Target) -> bool:
     """Chance or not, nothing can then tell its effect from the classes'."""
-    are_classes = target.are_classes and np.bincount(target.sets).min() > 1
+    are_classes = target.are_classes and int(np.bincount(target.sets).min()) > 1
     return are_classes and same_split(column.codes, target.sets)
 
 

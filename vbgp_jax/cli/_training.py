@@ -11,7 +11,7 @@ from vbgp_jax.data import Dataset, read_dataset
 from vbgp_jax.data.internal import point_to_response
 from vbgp_jax.internal.messages import count, listing, quoted
 from vbgp_jax.preparation import Preparation
-from vbgp_jax.studies.internal import refuse_for
+from vbgp_jax.studies.internal import Classes, refuse_for
 
 
 def read_training(
@@ -31,13 +31,13 @@ def read_training(
     if data.batches is not None:
         say(f"Read the batches ({_tally(pd.Series(data.batches).value_counts().sort_index())}).")
     refuse_for(data.outcome.kind, positive=positive)
-    if data.outcome.kind == "classes":
-        _check_classes(data, positive)
+    if isinstance(outcome := data.outcome, Classes):
+        _check_classes(data, outcome.sizes, positive)
     return data
 
 
-def _check_classes(data: Dataset, positive: str | None) -> None:
-    sizes, title = data.outcome.sizes, data.outcome_name
+def _check_classes(data: Dataset, sizes: pd.Series, positive: str | None) -> None:
+    title = data.outcome_name
     if lone := sizes.index[sizes == 1].tolist():
         if len(lone) > 1 and (hint := point_to_response(sizes.index, title)):
             raise ValueError(
