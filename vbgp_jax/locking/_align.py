@@ -175,9 +175,9 @@ def _check_size(values: np.ndarray, design: Design, known: np.ndarray) -> None:
     if size < (FEWEST_LABELLED if known.any(axis=1).all() else FEWEST_TO_ALIGN):
         raise ValueError(
             f"Aligning needs at least {FEWEST_TO_ALIGN} independent samples from the site, or "
-            f"{FEWEST_LABELLED} if all have labels or outcomes, but it has "
-            f"{count(size, 'such sample')}. Measure more there. For single samples from any "
-            "platform, fit with --transform rank (method='rank' in Python)."
+            f"{FEWEST_LABELLED} if all have labels or outcomes, but there "
+            f"{'is' if size == 1 else 'are'} {count(size, 'such sample')}. Measure more there. For "
+            "single samples from any platform, fit with --transform rank (method='rank' in Python)."
         )
 
 
