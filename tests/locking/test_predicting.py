@@ -44,11 +44,16 @@ def assert_adds_up(model, new):
 @pytest.mark.parametrize("file", FILES, ids=lambda f: f"{f.parent.name}-{f.stem}")
 def test_every_stored_model_is_described_and_explained_or_says_why_not(file):
     model, new = load_model(file), pd.read_csv(file.with_name("new.csv"))
-    assert_array_equal(predict_samples(model, new)["predicted"], model.predict(new))
+    column = "risk" if model.kind == "survival" else "predicted"
+    assert_array_equal(predict_samples(model, new)[column], model.predict(new))
     assert sorted(describe_model(model).features["feature"]) == sorted(model.feature_names_in_)
     if file.stem in ("svm", "forest", "vbgp", "blocks"):
         with pytest.raises(ValueError, match=r"no sum over the features|no record"):
             explain(model, new)
+        return
+    if model.kind != "classes":
+        found = explain(model, new)
+        assert_allclose(found.baseline + found.effects.sum(axis=1), model.predict(new), atol=1e-8)
         return
     assert_adds_up(model, new)
     # The terms are stretched to the log odds, so they are checked before that too.

@@ -87,7 +87,8 @@ def test_every_estimator_has_a_fixture(models):
 def test_files_of_every_version_predict_as_they_did(file):
     found = maker["outputs"](load_model(file), pd.read_csv(file.with_name("new.csv")))
     expected = json.loads(file.with_suffix(".json").read_text())
-    assert found["predict"] == expected.pop("predict")
+    if not isinstance(expected["predict"][0], float):
+        assert found["predict"] == expected.pop("predict")
     for method, values in expected.items():
         np.testing.assert_allclose(found[method], values, rtol=1e-7, atol=1e-9)
 
@@ -142,7 +143,8 @@ def test_a_classifier_alone_and_a_preparation_alone(models, path):
 def test_a_sample_alone_gets_what_it_gets_in_a_batch(models, path):
     for model in models.values():
         loaded = reloaded(model, path)
-        method = getattr(loaded, "predict_proba", None) or loaded.decision_function
+        names = "predict_proba", "decision_function", "predict"
+        method = next(getattr(loaded, name) for name in names if hasattr(loaded, name))
         alone = np.concatenate([method(NEW[row : row + 1]) for row in range(len(NEW))])
         np.testing.assert_allclose(alone, method(NEW), rtol=0, atol=1e-12)
 
@@ -187,6 +189,11 @@ def test_settings_of_numpy_types_can_be_fitted_again(path):
     ).fit(LOGGED, y)
     again = clone(reloaded(model, path)).fit(LOGGED, y)
     np.testing.assert_array_equal(again.predict_proba(LOGGED), model.predict_proba(LOGGED))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_preparation_alone_keeps_its_own_kind(path):
+    assert reloaded(Preparation(kind="other").fit(LOGGED), path).kind == "other"
 
 
 @pytest.mark.filterwarnings("error")
@@ -272,7 +279,10 @@ def test_arrays_that_make_no_model_are_refused(name, field, spoil, path):
 
 @pytest.mark.parametrize(
     "file",
-    [*sorted(CURRENT.glob("*.vbgp")), FIXTURES / "v2/stacked-gp.vbgp"],
+    [
+        pytest.param(file, marks=[pytest.mark.slow] * file.stem.startswith(("numbers", "survival")))
+        for file in [*sorted(CURRENT.glob("*.vbgp")), FIXTURES / "v2/stacked-gp.vbgp"]
+    ],
     ids=lambda f: f"{f.parent.name}-{f.stem}",
 )
 def test_any_array_that_is_shortened_or_nan_is_refused_or_changes_nothing(file, path):

@@ -200,11 +200,17 @@ def _site_in_words(locked: LockedModel, step: Alignment) -> tuple[str, str]:
     """What was known of the aligning samples, and what they seemed to be."""
     sizes, n_known = step._site.n_labelled, int(step._site.n_labelled.sum())
     if locked.kind != "classes":
-        known = count(n_known, "known outcome") if n_known else "no known outcomes"
-        if locked.kind == "numbers":
-            return known, f"Their mean prediction is {step.level_:.4g}."
-        share = rounded(step.level_, 0, "%")
-        return known, f"Of them, {share} are at high risk, against half in training."
+        level = (
+            f"Their mean prediction is {step.level_:.4g}."
+            if locked.kind == "numbers"
+            else f"Of them, {step.level_:.0%} are at high risk, against half in training."
+        )
+        if n_known:
+            return count(n_known, "known outcome"), level
+        return "no known outcomes", (
+            f"{level} Check that against what you know, since a real difference can be taken for "
+            "the platform's."
+        )
     classes = locked.classes_
     labelled = ", ".join(f"{c}: {n}" for c, n in zip(classes, sizes, strict=True) if n)
     known = f"{count(n_known, 'label')} ({labelled})" if labelled else "no labels"

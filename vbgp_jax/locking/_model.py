@@ -56,7 +56,9 @@ class LockedModel(HasSchema):
     @property
     def kind(self) -> Kind:
         """What the model predicts: "classes", "numbers" or "survival"."""
-        return self.record.kind if self.record else kind_of(self.classifier) or "classes"
+        if isinstance(self.model, Preparation):  # One that was saved alone has its own `kind`.
+            raise AttributeError("kind")
+        return kind_of(self.classifier) or (self.record.kind if self.record else "classes")
 
     @property
     def horizon(self) -> float | None:

@@ -8,7 +8,7 @@ Each character of a shape is an axis, so "coef_:KP" is (K, P), and "gain_:" is o
 the features, C the classes, and K is C for three or more classes and otherwise 1. Any other capital
 stands for one length throughout an estimator, and a small letter for one throughout a record. The
 numbers must be finite, except that "!" allows infinity, and "?" also NaN. A field without a shape
-is a record, or is not needed to predict.
+is a record, or is not needed to predict. The training record takes the capitals C, R and T.
 """
 
 from importlib import import_module
