@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from vbgp_jax.internal.outcomes import Kind
+if TYPE_CHECKING:  # It would import NumPy, which --help does without.
+    from vbgp_jax.internal.outcomes import Kind
 
 FOLDS, REPEATS = 5, 10
 STACKED = "stacked-gp"  # the primary model, and the one that knows of blocks and weights
@@ -40,7 +41,7 @@ _JAX_MODELS = {
 
 
 def choose_models(
-    names: str | Sequence[str] | None, panels: Collection[int], kind: Kind = "classes"
+    names: str | Sequence[str] | None, panels: Collection[int], kind: "Kind" = "classes"
 ) -> tuple[list[str], str | None]:
     """The models to run, and the primary one unless the best is to be chosen."""
     listed = [names] if isinstance(names, str) else [] if names is None else names
@@ -65,7 +66,7 @@ def takes_weights(name: str) -> bool:
     return name == STACKED or name.startswith("panel-")
 
 
-def make_model(name: str, *, kind: Kind = "classes", device: str | None = None) -> Any:
+def make_model(name: str, *, kind: "Kind" = "classes", device: str | None = None) -> Any:
     """The unfitted estimator of that name. Only panels and the first three need JAX."""
     if name.startswith(f"{STACKED}:"):
         raise ValueError(
@@ -101,7 +102,7 @@ def make_model(name: str, *, kind: Kind = "classes", device: str | None = None) 
     }[name]
 
 
-def _forecaster(name: str, kind: Kind, device: str | None) -> Any:
+def _forecaster(name: str, kind: "Kind", device: str | None) -> Any:
     if name not in FORECASTERS:
         raise ValueError(
             f"Model {name!r} predicts only classes. Choose from {', '.join(FORECASTERS)}, or a "

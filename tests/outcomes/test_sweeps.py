@@ -111,7 +111,10 @@ def test_the_verdict_finds_a_signal_but_not_noise_or_a_batch(kind):
     X, y = draw(kind, signal=0, shift=3 * batches - 2)
     X += 2 * batches[:, None]
     assert sweep(model, X, y).approximate_test().p_value < 0.01
-    assert sweep(model, X, y, batches=batches).verdict().answer == "no"
+    found = sweep(model, X, y, batches=batches).verdict().evidence
+    score = found.settings.main_score
+    assert found.answer == "no"
+    assert found.scores[f"batch_alone_{score}"] > found.scores[score] - 0.05 > found.chance + 0.1
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -27,7 +27,6 @@ from vbgp_jax.cli._next_step import fit_command
 from vbgp_jax.cli._options import option
 from vbgp_jax.cli._terminal import is_quiet, say
 from vbgp_jax.internal.limits import MOST_PERMUTATIONS, MOST_REPEATS, check_sweep_size
-from vbgp_jax.internal.outcomes import Kind
 
 _CONNECT_SECONDS = 10
 
@@ -121,6 +120,7 @@ def compare(
     from vbgp_jax import comparison
     from vbgp_jax.cli._showing import show_comparison
     from vbgp_jax.cli._training import preparations, read_training
+    from vbgp_jax.internal.outcomes import Kind
     from vbgp_jax.outputs.internal import Outputs, formats
     from vbgp_jax.report.internal import SELECTION_BIAS
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
@@ -56,9 +57,11 @@ def plot_intervals(results: Tested, ax: Axes | None = None, *, model: str | None
     order, places = np.argsort(scores[:, 0]), np.arange(1, len(true) + 1)
     (_, low, high), true = prediction_interval(scores[order]).T, true[order]
     ax, is_held = draw.prepare(ax, (4.6, 4.2)), (low <= true) & (true <= high)
-    handles = [ax.vlines(places, low, high, color=draw.PALE, linewidth=min(3, 150 / len(true)))]
+    width = min(3, 150 / len(true))
+    handles: list[Artist] = [ax.vlines(places, low, high, color=draw.PALE, linewidth=width)]
     for chosen, (colour, marker) in zip((is_held, ~is_held), draw.POINTS, strict=False):
-        style = draw.scatter_style(len(true)) | {"color": colour, "marker": marker, "zorder": 3}
+        style: dict[str, Any] = {"color": colour, "marker": marker, "zorder": 3}
+        style |= draw.scatter_style(len(true))
         handles.append(ax.scatter(places[chosen], true[chosen], **style))
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
     ax.set_xlabel("Samples, by their prediction")
@@ -81,9 +84,9 @@ def plot_risk_groups(results: Tested, ax: Axes | None = None, *, model: str | No
     for row, (name, (y, units)) in enumerate(groups.items(), 1):
         colour, dashes = _RISK_STYLES[name]
         times, censored = np.append(0, np.unique(y["time"])), y["time"][~y["event"]]
-        shares, *band = event_free(y, times, units)
+        shares, low, high = event_free(y, times, units)
         lines += ax.step(times, shares, where="post", color=colour, linestyle=dashes)
-        ax.fill_between(times, *band, step="post", color=colour, alpha=0.13, linewidth=0)
+        ax.fill_between(times, low, high, step="post", color=colour, alpha=0.13, linewidth=0)
         heights = KaplanMeier.of(y["event"], y["time"]).at(censored)
         ax.plot(censored, heights, "|", color=colour, markersize=5)
         _below(ax, 0, row, name.capitalize(), -18, ha="right", color=colour)
@@ -132,8 +135,8 @@ def plot_survival_curves(curves: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ax = _survival_axes(ax, "time", times.max(), curves.attrs.get("horizon"))
     if len(curves) > _MOST_CURVES_NAMED:
         faint = np.clip(15 / len(curves), 0.08, 0.6)
-        lines = ax.plot(times, shares.T, color=draw.BLUE, linewidth=1, alpha=faint)
-        return draw.legend_above(ax, lines[:1], [f"Each of {len(curves):,} samples"])
+        first, *_ = ax.plot(times, shares.T, color=draw.BLUE, linewidth=1, alpha=faint)
+        return draw.legend_above(ax, [first], [f"Each of {len(curves):,} samples"])
     styles = [(colour, draw.SERIES[n % 4][1]) for n, (colour, _) in enumerate(draw.POINTS)]
     lines = draw.series(ax, [(times, own) for own in shares], styles)
     return draw.legend_above(ax, lines, [label(name, 22) for name in curves.index])
@@ -145,7 +148,7 @@ def _name(results: Tested, otherwise: str) -> str:
 
 def _survival_axes(ax: Axes | None, unit: str, last: float, horizon: float | None) -> Axes:
     ax = draw.percent_axes(ax, "Time" + f" ({unit})" * (unit != "time"), "Free of the event", 4.2)
-    ticks = MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]).tick_values(0, last)
+    ticks = np.array(MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]).tick_values(0, last))
     ax.set(xlim=(0, 1.02 * last), ylim=(0, 1.03), xticks=ticks[(ticks >= 0) & (ticks <= last)])
     ax.xaxis.set_major_formatter("{x:g}")
     if horizon is not None and horizon <= last:
@@ -155,5 +158,5 @@ def _survival_axes(ax: Axes | None, unit: str, last: float, horizon: float | Non
 
 def _below(ax: Axes, time: float, row: int, text: str, shift: float = 0, **style: Any) -> None:
     """In a table under the axis's title."""
-    place = {"xycoords": ax.get_xaxis_transform(), "textcoords": "offset points"}
+    place: dict[str, Any] = {"xycoords": ax.get_xaxis_transform(), "textcoords": "offset points"}
     ax.annotate(text, (time, 0), (shift, -46 - 14 * row), annotation_clip=False, **place, **style)

@@ -25,6 +25,21 @@ def main_score(found: Evidence, tested: str) -> str:
     return f"has a concordance of {score} on {tested}, where guessing gives 0.5."
 
 
+def order_score(found: Evidence, *, is_tested: bool) -> str:
+    """What the batch alone achieves, and the score that is tested."""
+    settings, stratum = found.settings, found.settings.stratum
+    alone = found.scores.get(f"batch_alone_{settings.main_score}")
+    return sentences(
+        stratum == "batch"
+        and alone is not None
+        and f"The batch alone, with no measurements, gives {shown(alone, settings.main_score)}.",
+        is_tested
+        and f"The verdict rests on how well the samples{f' of each {stratum}' * bool(stratum)} are "
+        f"put in order: a rank correlation of {estimate(found.scores, settings.statistic)} with "
+        "the outcome, where chance gives 0.",
+    )
+
+
 def details(found: Evidence) -> list[str]:
     """Paragraphs on how near the predictions come."""
     if (own := found.forecasts) is None:

@@ -5,7 +5,7 @@ from statistics import fmean
 
 from vbgp_jax.internal.messages import count
 from vbgp_jax.judging.internal import Evidence
-from vbgp_jax.report._forecast_words import main_score
+from vbgp_jax.report._forecast_words import main_score, order_score
 from vbgp_jax.report._wording import (
     PREVALENCE_ALONE,
     decimal,
@@ -72,11 +72,7 @@ def ranking_score(found: Evidence, *, is_tested: bool) -> str:
     """If the verdict rests on the ranking: why, and what the batch alone achieves."""
     stratum, statistic, batch = found.settings.stratum, found.settings.statistic, ""
     if found.forecasts:
-        return is_tested * (
-            f"The verdict rests on how well the samples{f' of each {stratum}' * bool(stratum)} are "
-            f"put in order: a rank correlation of {decimal(found.scores[statistic], 2)} with the "
-            "outcome, where chance gives 0."
-        )
+        return order_score(found, is_tested=is_tested)
     if stratum == "batch":
         batch = "The batch alone, with no measurements, does no better than guessing."
         if found.calls.beats_batch is not None:

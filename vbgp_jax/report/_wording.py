@@ -81,7 +81,9 @@ def shown(value: float, score: str) -> str:
 
 def estimate(scores: Any, name: str, lead: str = "") -> str:
     """One of the scores, with any interval."""
-    value, low, high = (shown(scores[name + end], name) for end in ("", "_low", "_high"))
+    value, low, high = (
+        shown(scores.get(name + end, math.nan), name) for end in ("", "_low", "_high")
+    )
     return value if low == _ABSENT else f"{value} ({lead}{low} to {high})"
 
 

@@ -45,7 +45,7 @@ def exchangeable_pools(
         groups = _part_by_strata(labels, groups, strata)
     sides = np.zeros((n_samples, 0), bool) if sides is None else sides
 
-    pools, alike = defaultdict(list), defaultdict(list)
+    pools, alike = defaultdict(list), defaultdict[tuple, list](list)
     for group in np.unique(groups):
         rows = np.flatnonzero(groups == group)
         classes = np.unique(labels[rows])

@@ -9,7 +9,7 @@ import pandas as pd
 from vbgp_jax.internal.estimator import predict_with_sd
 from vbgp_jax.internal.outcomes import as_numbers, bands
 from vbgp_jax.scoring import HeldOut
-from vbgp_jax.scoring.internal import CORRELATION, NumberScorer, prediction_interval
+from vbgp_jax.scoring.internal import CORRELATION, ForecastScorer, NumberScorer, prediction_interval
 from vbgp_jax.studies._design import Design
 from vbgp_jax.studies._ordered import Ordered, as_answers
 
@@ -53,6 +53,10 @@ class Numbers(Ordered):
     def strata(self) -> np.ndarray:
         return bands(self.values, int(np.clip(len(self.codes) // _FEWEST_IN_BAND, 2, _MOST_BANDS)))
 
+    @property
+    def positions(self) -> np.ndarray:
+        return self.values
+
     def columns(self, codes: np.ndarray) -> dict[str, np.ndarray]:
         return {"response": self.levels[codes]}
 
@@ -69,8 +73,9 @@ class Numbers(Ordered):
         folds = n_folds, test_to_train, design.sites is not None
         return NumberScorer(answers, self.levels, design.groups, *folds)
 
-    def guesses(self, like: NumberScorer, train: np.ndarray, design: Design) -> dict[str, Any]:
-        return {"guess_mae": np.abs(like.true - like.true.mean()).mean()}
+    def guesses(self, like: ForecastScorer, train: np.ndarray, design: Design) -> dict[str, Any]:
+        error = np.abs(like.true - like.true.mean()).mean()
+        return {"guess_mae": error} | super().guesses(like, train, design)
 
     def within(self, scorer: NumberScorer, batches: np.ndarray) -> NumberScorer:
         """The predictions get one gain, and a shift for each batch, by least squares."""

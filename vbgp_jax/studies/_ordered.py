@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 
 from vbgp_jax.internal.messages import count, quoted
 from vbgp_jax.internal.outcomes import as_times, bands
@@ -36,6 +37,11 @@ class Ordered(Outcome):
     @property
     def captions(self) -> np.ndarray:
         return np.array(self.halves)[bands(self.values)]
+
+    @property
+    @abstractmethod
+    def positions(self) -> np.ndarray:
+        """For each sample, a first score that would be right."""
 
     def n_cases(self, design: Design) -> int:
         """How many independent samples have an outcome that was seen."""
@@ -75,6 +81,19 @@ class Ordered(Outcome):
 
     def summarise(self, scorer: ForecastScorer) -> dict[str, float]:
         return scorer.overall | scorer.intervals | scorer.calibration
+
+    def guesses(self, like: ForecastScorer, train: np.ndarray, design: Design) -> dict[str, Any]:
+        """A batch alone predicts the mean of the `positions` of its training samples."""
+        if design.batches is None or not train.size:
+            return {}
+        (fold, place), answers = np.nonzero(train >= 0), like.answers
+        trained = pd.Series(self.positions[rows := train[fold, place]])
+        cells = pd.MultiIndex.from_arrays([answers.fold, design.batches[answers.row]])
+        own = trained.groupby([fold, design.batches[rows]]).mean().reindex(cells).to_numpy()
+        guess = np.where(np.isnan(own), trained.groupby(fold).mean().to_numpy()[answers.fold], own)
+        scores = np.column_stack([guess, np.full(len(guess), np.nan)])
+        alone = replace(like, answers=answers._replace(scores=scores))
+        return {f"batch_alone_{self.main_score}": alone.overall[self.main_score]}
 
     def chance(self, score: str, answers: HeldOut) -> float:
         return 0.5 if score == "concordance" else 0.0
@@ -144,7 +163,7 @@ def as_answers(first: Any, second: Any, n_rows: int) -> tuple[np.ndarray, np.nda
     columns = [np.ravel(own).astype(float) for own in (first, second) if own is not None]
     if any(len(own) != n_rows for own in columns):
         raise ValueError(f"the model returned {len(columns[0])} predictions for {n_rows} samples")
-    if not np.isfinite(columns).all():
+    if not np.isfinite(np.array(columns)).all():
         raise ValueError("the model predicted NaN or infinity")
     scores = np.column_stack([*columns, np.full(n_rows, np.nan)])[:, :2]
     return np.zeros(n_rows, int), scores, second is not None

@@ -8,10 +8,10 @@ import numpy as np
 from vbgp_jax.internal.checks import check_positive
 from vbgp_jax.internal.estimator import SurvivalModel, final_step, predict_survival
 from vbgp_jax.internal.messages import count
-from vbgp_jax.internal.outcomes import as_survival, bands, default_horizon
+from vbgp_jax.internal.outcomes import as_survival, bands, default_horizon, standings
 from vbgp_jax.scoring import HeldOut
 from vbgp_jax.scoring import internal as scoring
-from vbgp_jax.scoring.internal import CORRELATION, TimeScorer
+from vbgp_jax.scoring.internal import CORRELATION, ForecastScorer, TimeScorer
 from vbgp_jax.studies._design import Design
 from vbgp_jax.studies._ordered import Ordered, as_answers
 
@@ -72,6 +72,10 @@ class Times(Ordered):
         event = self.values["event"]
         return event.astype(int) if np.sum(~event) >= _FEWEST_CENSORED else bands(self.values)
 
+    @property
+    def positions(self) -> np.ndarray:
+        return -standings(self.values)
+
     def columns(self, codes: np.ndarray) -> dict[str, np.ndarray]:
         return {name: self.levels[name][codes] for name in ("time", "event")}
 
@@ -93,8 +97,8 @@ class Times(Ordered):
         folds = n_folds, test_to_train, design.sites is not None
         return TimeScorer(answers, self.levels, design.groups, *folds, self.horizon)
 
-    def guesses(self, like: TimeScorer, train: np.ndarray, design: Design) -> dict[str, Any]:
-        return {"horizon": self.horizon}
+    def guesses(self, like: ForecastScorer, train: np.ndarray, design: Design) -> dict[str, Any]:
+        return {"horizon": self.horizon} | super().guesses(like, train, design)
 
     def within(self, scorer: TimeScorer, batches: np.ndarray) -> TimeScorer:
         answers = scorer.answers

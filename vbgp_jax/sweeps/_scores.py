@@ -171,7 +171,7 @@ class SweepScores(Tested):
         Only some sweeps have these columns:
 
         - ``within_batch_auc``: with batches or sites, the AUC among samples of the same one.
-        - ``batch_alone_<score>``: with batches, the score of guessing the class from the batch.
+        - ``batch_alone_<score>``: with batches, the score of guessing from the batch alone.
         - ``pooled_auc``: the AUC of all test predictions together. It appears if there are no
           batches or sites, and the classes are very small or unequal, or the sweep has a
           specificity, sensitivity or prevalence.

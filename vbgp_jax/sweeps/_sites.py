@@ -36,10 +36,11 @@ def check_sites(study: Study, fewest: int) -> None:
             f"{quoted(small.index[0])} has {small.iloc[0]}. Leave its samples out, or join it to a "
             "site that measures in the same way."
         )
-    meetings = pd.crosstab(study.outcome.strata, design.sites).to_numpy()
+    meetings = pd.crosstab(study.outcome.captions, design.sites).to_numpy()
     if connected_components(meetings @ meetings.T)[0] > 1:
+        kinds = "classes" if study.outcome.kind == "classes" else "outcomes"
         raise ValueError(
-            "Some classes never share a site with the others, so aligning the sites would erase "
+            f"Some {kinds} never share a site with the others, so aligning the sites would erase "
             "the difference between them. Add a site that has both."
         )
 
