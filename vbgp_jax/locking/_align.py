@@ -50,7 +50,7 @@ def align_model(
     model : fitted estimator or Pipeline
         One from `lock_model` or ``vbgp fit``, or any Gaussian process or panel. It is not changed.
     X : Cohort, Dataset, array or DataFrame, samples x features
-        At least 10 samples from the one site, or 6 if all have labels. Features are matched by
+        At least 10 samples from the one site, or 6 if all have a `y`. Features are matched by
         name. If the model chose its own transform and these values are of another kind, such as
         counts in place of logged intensities, they get the transform that they need.
     y : array of outcomes or None
