@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 
 from outcomes.simulated import KINDS, draw, quick_model
 from vbgp_jax import Dataset, load_results
-from vbgp_jax.baselines import CoxRidge, LogisticRidge
+from vbgp_jax.baselines import CoxElasticNet, CoxRidge, LogisticRidge
 from vbgp_jax.data import survival_outcome
 from vbgp_jax.scoring import HeldOut
 from vbgp_jax.scoring.internal import exchangeable_pools, shuffle_labels
@@ -222,3 +222,10 @@ def test_what_does_not_suit_the_outcome_is_refused(kind, model, options, cause):
 def test_an_unclear_event_or_a_negative_time_is_refused(event, time, cause):
     with pytest.raises(ValueError, match=cause):
         survival_outcome(event, time)
+
+
+def test_an_elastic_net_at_its_strongest_penalty_puts_nobody_at_high_risk():
+    fits = [CoxElasticNet().fit(*draw("survival", 40, 0, seed)) for seed in range(12)]
+    empty = [own.coef_ for own in fits if own.penalty_ == own.cv_penalties_[0]]
+    assert len(empty) > 3
+    assert not np.any(empty)

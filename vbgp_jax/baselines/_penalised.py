@@ -16,6 +16,9 @@ from vbgp_jax.baselines._paths import Fits
 from vbgp_jax.baselines._tuning import Split, inner_splits
 from vbgp_jax.internal.checks import check_positive, is_number, require
 
+# At the strongest penalty, a feature is on the point of entering, and rounding can let it in.
+_ROUNDING = 1e-14
+
 # The weights, the intercepts, and the held-out loss if there were inner splits.
 Weights = tuple[np.ndarray, np.ndarray, float | None]
 
@@ -62,6 +65,7 @@ class Penalised(Baseline):
         is_split = self.penalty is None or self._needs_held_out_loss
         splits = inner_splits(self.cv, training, self.random_state) if is_split else []
         coef, intercept, loss = self._fit_weights(standardised, y, penalties, splits)
+        coef = np.where(np.abs(coef) < _ROUNDING, 0, coef)
 
         importances = np.abs(coef[0]) if len(coef) == 1 else np.ptp(coef, axis=0)
         self.feature_importances_ = training.expand(importances)
