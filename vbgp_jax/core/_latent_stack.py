@@ -6,22 +6,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from scipy.special import gammaincinv
 
 from vbgp_jax.core._blocks import ColumnParts, Views, learn_features
 from vbgp_jax.core._censored import Bounds, fit_residuals, forecast, weighted_median
-from vbgp_jax.core._ep import INTERCEPT_VARIANCE, Cavities, Problem, propagate_kernel
-from vbgp_jax.core._ep_members import (
-    Member,
-    Recipe,
-    SpikeSlabSettings,
-    group_cavities,
-    history_of,
-    recipe_fitter,
-)
-from vbgp_jax.core._held_out import Deletion, Samples, same_group
+from vbgp_jax.core._ep_members import Recipe, SpikeSlabSettings, history_of, recipe_fitter
+from vbgp_jax.core._held_out import Samples, same_group
+from vbgp_jax.core._latent_members import KernelFit, fit_at_any_ratio, fit_in_turn
 from vbgp_jax.core._linalg import matmul, weighted_sum
 from vbgp_jax.core._missing_blocks import add_up, fill_kernel, learn_doubt
-from vbgp_jax.core._regression import held_out_parts
 from vbgp_jax.core._replicates import independence
 from vbgp_jax.core._scaling import Scaling
 from vbgp_jax.core._stacked import (
@@ -33,7 +26,7 @@ from vbgp_jax.core._stacked import (
     worth_of,
 )
 from vbgp_jax.core._stacked_posterior import LatentPosterior, predict_stacked
-from vbgp_jax.core._stacking import normal_draws, prior_draws
+from vbgp_jax.core._stacking import even_draws, prior_draws
 
 
 class Blend(NamedTuple):
@@ -61,34 +54,13 @@ FOR_NUMBERS = Blend(
 # Times are ranked, so none lies far out. Their signal is mostly too weak to screen features by.
 FOR_TIMES = Blend(("sparse", *_KERNELS), (Recipe("sparse", "values"),), n_steps=10)
 
-# Of the logarithms of the members' weights, of their common gain, and of each part's gain.
-_WEIGHT_SD, _GAIN_SD, _PART_SD = 2.0, 0.3, 0.5
-# The measured features' variance over the noise's.
-_RATIOS = np.logspace(-1.5, 1.5, 7)
-_SPARSE_RATIOS = 0.25, 300.0
-# These two are beside a variance of 1 for the outcome.
-_COVARIATE_VARIANCE, _LEAST_NOISE = 0.5, 3e-3
-_KERNEL_TOL = 0.05
+# Of the logarithms of the members' weights, and of their common gain.
+_WEIGHT_SD, _GAIN_SD = 2.0, 0.3
+# Each part's own gain has a gamma prior with a mean of 1. Unlike a log-normal one, it reaches to 0.
+_PART_SHAPE = 2.0
 _N_ROUNDS = 3
-
-
-class _Guess(NamedTuple):
-    """What one fit hands to the next, on the outcome's scale."""
-
-    noise: Array
-    cavities: Cavities
-
-    def scaled(self, noise: Array) -> Cavities:
-        return Cavities(self.cavities.mean * lax.rsqrt(noise), self.cavities.variance / noise)
-
-
-class _KernelFit(NamedTuple):
-    """On the outcome's scale. Each part's kernel, times its row of `duals`, (B, N), is its mean."""
-
-    duals: Array
-    held_out_parts: Array
-    guess: _Guess
-    ratio: Array
+# The noise is widened as if so many numbers had been fitted to the held-out predictions.
+_N_FITTED = 5
 
 
 def fit_latent_stack(
@@ -104,63 +76,45 @@ def fit_latent_stack(
     """As `fit_stacked`. The summary's `held_out` is a `forecast`."""
     mask &= design.weights > 0
     parts = ColumnParts.of(design.roles, n_blocks + 1)
-    unclipped = any(recipe.view == "unclipped" for recipe in blend.recipes)
+    unclipped = "unclipped" in blend.names
     scaling, features = learn_features(values, mask, parts, dtype, unclipped=unclipped)
-    variances, budget = share_prior(features, parts)
+    views, (variances, budget) = features.views, share_prior(features, parts)
     weights = jnp.where(mask, design.weights / jnp.mean(design.weights, where=mask), 1)
     weights = jnp.maximum(weights, SMALLEST_WEIGHT).astype(dtype)
     bounds = Bounds(jnp.where(mask, bounds.values, 0).astype(dtype), bounds.is_exact | ~mask)
     bounds = bounds.standardised(weights * mask)
-    views, targets = features.views, bounds.filled() * mask
     together, worth = same_group(design.groups, mask), worth_of(weights * mask)
     if together is not None:  # Replicates are alike in both their features and their outcome.
         own = jnp.maximum(
             independence(views.ranks, budget.measured + budget.covariates, mask[None], together),
-            independence(targets[:, None], jnp.ones(1, dtype), mask[None], together),
+            independence(bounds.filled()[:, None], jnp.ones(1, dtype), mask[None], together),
         )
         weights, worth = weights * own, worth * own
-    samples, mixes = Samples(mask, weights, together), jnp.array([*_KERNELS.values()], dtype)
+    samples = Samples(mask, weights, together)
 
+    mixes, variances = jnp.array([*_KERNELS.values()], dtype), variances.at[-1].set(1)
     grams = lax.map(lambda view: parts.grams(view, features.shares), jnp.stack(views[:3]))
-    variances = variances.at[-1].set(1)
 
-    def fit_kernel(mix: Array) -> _KernelFit:
+    def fit_kernel(mix: Array) -> KernelFit:
         kernels = weighted_sum(mix, grams) * variances[:, None, None]
         kernels = jax.vmap(fill_kernel, (0, 1, None))(kernels, features.present, mask)
-        return _fit_at_any_ratio(kernels, bounds, samples, worth, blend.n_steps)
+        return fit_at_any_ratio(kernels, bounds, samples, worth, blend.n_steps)
 
     dense = lax.map(fit_kernel, mixes)
     fit_recipe = recipe_fitter(blend.recipes, views._asdict(), samples, budget, settings)
-    total = dense.guess.noise[0] * (1 + dense.ratio[0] * variances[:-1].sum())
-
-    def fit_sparse(guess: _Guess, number: Array) -> tuple[_Guess, Member]:
-        ratio = jnp.clip(total / guess.noise - 1, *_SPARSE_RATIOS)
-        noise = jnp.maximum(total / (1 + ratio), _LEAST_NOISE)
-        covariates = budget.covariates * _COVARIATE_VARIANCE / (noise * ratio)
-        unexplained = guess.noise + jnp.average(guess.cavities.variance, weights=worth)
-        spread = jnp.minimum(unexplained / total, 0.5)
-        own = budget._replace(signal=ratio, spread=spread, covariates=covariates)
-        member = fit_recipe(number, targets, own, bounds.in_units(noise), guess.scaled(noise))
-        cavities = Cavities(member.held_out_mean, member.held_out_variance)
-        assert member.held_out_parts is not None
-        return _judge(bounds, cavities, noise, worth)[0], member._replace(
-            weights=member.weights * jnp.sqrt(noise),
-            held_out_parts=member.held_out_parts * jnp.sqrt(noise),
-        )
-
-    first = jax.tree.map(lambda leaf: leaf[0], dense.guess)
-    _, sparse = lax.scan(fit_sparse, first, jnp.arange(len(blend.recipes), dtype=jnp.int32))
+    linear = jax.tree.map(lambda leaf: leaf[0], dense)
+    sparse = fit_in_turn(fit_recipe, len(blend.recipes), budget, linear, bounds, worth)
 
     assert sparse.held_out_parts is not None
-    held_out = jnp.concatenate([sparse.held_out_parts, dense.held_out_parts])
-    member_weights, gains = _stack(held_out, bounds, worth)
-    by_part = gains[:, None] * weighted_sum(member_weights, held_out)
+    by_member = jnp.concatenate([sparse.held_out_parts, dense.held_out_parts])
+    member_weights, gains = _stack(by_member, bounds, worth)
+    by_part = gains[:, None] * weighted_sum(member_weights, by_member)
     doubt = learn_doubt(by_part[None], features.present.T, weights * mask)
     scores, lacking = jax.vmap(add_up, (2, 0, None, None))(
         by_part[None], features.present, jnp.zeros(1, dtype), doubt
     )
     offset, noise = fit_residuals(bounds, scores[:, 0], jnp.ones_like(worth), worth, lacking)
-    noise *= 1 + 4 / worth.sum()
+    noise *= 1 + _N_FITTED / worth.sum()
 
     on_sparse, on_dense = jnp.split(member_weights, [len(blend.recipes)])
     duals = weighted_sum(mixes.T * on_dense, dense.duals) * variances[:, None]
@@ -170,64 +124,26 @@ def fit_latent_stack(
     }
     for recipe, own in zip(blend.recipes, on_sparse[:, None] * sparse.weights, strict=True):
         on_views[recipe.view] = on_views.get(recipe.view, 0) + own
-    view_weights = Views(
-        **{name: own[None] * parts.spread(gains) for name, own in on_views.items()}
-    )
-    curves, slopes, importances = join_views(view_weights, features)
+    on_views = {name: own[None] * parts.spread(gains) for name, own in on_views.items()}
+    curves, slopes, importances = join_views(Views(**on_views), features)
+
     posterior = LatentPosterior(design.roles, curves, offset[None], doubt, noise, jnp.zeros(()))
     fitted = predict_stacked(posterior, values).mean[:, 0]
     posterior = posterior._replace(median=weighted_median(fitted, design.weights * mask))
     held_out = forecast(offset + scores[:, 0], noise + lacking, posterior.median)
+    # The summary's gain is the one that the typical part has.
+    claims = jnp.abs(doubt.covariance.sum(axis=1)) + jnp.finfo(dtype).tiny
+    member_weights *= matmul(gains, claims / claims.sum())
     summary = StackedSummary(member_weights, slopes, importances, held_out, history_of(sparse))
     return scaling, posterior, summary
-
-
-def _fit_at_any_ratio(
-    kernels: Array, bounds: Bounds, samples: Samples, worth: Array, n_steps: int
-) -> _KernelFit:
-    """The mean over `_RATIOS`, by the held-out likelihood. The `kernels` are (B, N, N)."""
-    mask, weights, together = samples
-
-    def fit(guess: _Guess, ratio: Array) -> tuple[_Guess, tuple[_KernelFit, Array]]:
-        noise = guess.noise
-        sizes = jnp.full(len(kernels), ratio).at[-1].set(_COVARIATE_VARIANCE / noise)
-        kernel = weighted_sum(sizes, kernels)
-        problem = Problem(kernel, bounds.in_units(noise), mask, weights)
-        sites, gaussian = propagate_kernel(
-            problem, kernel, guess.scaled(noise), n_steps, _KERNEL_TOL
-        )
-        inverse = matmul(gaussian.inverse_factor.T, gaussian.inverse_factor)
-        deletion, dual = Deletion.of(inverse, together), gaussian.dual
-        cavities = group_cavities(
-            sites, gaussian, inverse, deletion, lambda: kernel + INTERCEPT_VARIANCE * mask
-        )
-        residuals = deletion.unexplained(dual[:, None])[:, 0]
-        by_part = held_out_parts(kernels, inverse, deletion, dual, residuals)
-        guess, evidence = _judge(bounds, cavities, noise, worth)
-        sizes = sizes[:, None] * jnp.sqrt(noise)
-        return guess, (_KernelFit(sizes * dual, sizes * by_part, guess, ratio), evidence)
-
-    blank = jnp.zeros_like(worth)
-    start = _Guess(jnp.ones((), worth.dtype), Cavities(blank, blank))
-    fits, evidence = lax.scan(fit, start, jnp.asarray(_RATIOS, worth.dtype))[1]
-    belief = jax.nn.softmax(jnp.where(jnp.isnan(evidence), -jnp.inf, evidence))
-    return jax.tree.map(lambda leaf: weighted_sum(belief, jnp.nan_to_num(leaf)), fits)
-
-
-def _judge(bounds: Bounds, cavities: Cavities, noise: Array, worth: Array) -> tuple[_Guess, Array]:
-    """From `cavities` in units of the `noise`, a better guess at it, and their log likelihood."""
-    mean, variance = cavities.mean * jnp.sqrt(noise), 1 + cavities.variance
-    shift, noise = fit_residuals(bounds, mean, variance, worth)
-    evidence = matmul(bounds.terms(mean + shift, noise * variance)[0], worth)
-    noise = jnp.maximum(noise, _LEAST_NOISE)
-    return _Guess(noise, Cavities(mean, noise * cavities.variance)), evidence
 
 
 def _stack(held_out: Array, bounds: Bounds, worth: Array) -> tuple[Array, Array]:
     """The members' weights and the parts' gains, from their `held_out` terms, (members, B, N)."""
     n_members, n_parts, _ = held_out.shape
     mixtures = jnp.asarray(prior_draws([1] * n_members, _GAIN_SD, _WEIGHT_SD), held_out.dtype)
-    factors = jnp.asarray(np.exp(_PART_SD * normal_draws(n_parts)), held_out.dtype)
+    factors = gammaincinv(_PART_SHAPE, even_draws(n_parts)) / _PART_SHAPE
+    factors = jnp.asarray(factors, held_out.dtype)
 
     def improve(_: int, last: tuple[Array, Array]) -> tuple[Array, Array]:
         weights, gains = last

@@ -114,7 +114,7 @@ def fit_stacked(
     members = fit_members(RECIPES, views._asdict(), is_class, samples, budget, settings)
     targets = 2 * (is_class[-len(rates) :] - rates) * mask
     kernel_views = _kernel_views(views, parts)
-    floor = noise_floor(features, parts, variances)
+    floor = _noise_floor(features, parts, variances)
 
     def regress_on(view: Array) -> Regression:
         kernels = parts.grams(view, features.shares) * variances[:, None, None]
@@ -188,7 +188,7 @@ def _kernel_views(views: Views, parts: ColumnParts) -> Array:
     return jnp.where(parts.flags[-1], views.ranks, own)
 
 
-def noise_floor(features: Features, parts: ColumnParts, variances: Array) -> Array:
+def _noise_floor(features: Features, parts: ColumnParts, variances: Array) -> Array:
     """With about as many features as samples, a linear kernel is nearly singular. One direction
     then decides all held-out residuals, and they can favour a wild fit by luck.
     """

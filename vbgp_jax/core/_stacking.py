@@ -131,10 +131,10 @@ def tell_apart(odds: Array, is_class: Array, counts: Array) -> tuple[Array, Arra
 def prior_draws(
     claims: Sequence[float], gain_sd: float = _GAIN_SD, weight_sd: float = _WEIGHT_SD
 ) -> np.ndarray:
-    gain, weights = np.split(normal_draws(1 + len(claims)), [1], axis=1)
+    gain, weights = np.split(ndtri(even_draws(1 + len(claims))), [1], axis=1)
     return np.exp(gain_sd * gain) * softmax(np.log(claims) + weight_sd * weights, axis=1)
 
 
-def normal_draws(n_axes: int) -> np.ndarray:
-    """Evenly spread, and the same on every machine."""
-    return ndtri(qmc.Sobol(n_axes, scramble=False).random(_N_DRAWS) + 0.5 / _N_DRAWS)
+def even_draws(n_axes: int) -> np.ndarray:
+    """Evenly spread from 0 to 1, and the same on every machine."""
+    return qmc.Sobol(n_axes, scramble=False).random(_N_DRAWS) + 0.5 / _N_DRAWS

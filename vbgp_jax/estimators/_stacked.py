@@ -224,7 +224,7 @@ class StackedGPRegressor(JaxRegressor, _StackedGP):
 
     Attributes
     ----------
-    intercept_, knots_, curves_ : (1,), (10, features), (1, 10, features)
+    intercept_, knots_, curves_ : (1,), (12, features), (1, 12, features)
         Feature j adds ``np.interp(X[:, j], knots_[:, j], curves_[0, :, j])`` to the prediction.
     noise_sd_ : float
         The standard deviation of a new observation about its prediction, which is learned from
