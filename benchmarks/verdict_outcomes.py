@@ -4,6 +4,8 @@
 
 Each study goes through `compare`, audit and all. Only in the weak cases do the features tell
 anything about the outcome, beyond a batch. In the others, at most 5% should be "yes".
+The exceptions are the cases with a stage, which is a covariate. There the features may mirror the
+stage, but should not be found to add to it.
 All studies have one shape, so that a process compiles once for each kind, and once more for groups.
 """
 
@@ -23,6 +25,7 @@ from verdict_rates import BLOCK, N_FEATURES, N_INFORMATIVE, noise
 from vbgp_jax import Dataset, compare
 from vbgp_jax.catalogue import FORECASTERS, STACKED
 from vbgp_jax.data import survival_outcome
+from vbgp_jax.internal.protocol import LONE_BLOCK
 
 N_SAMPLES = 120
 N_MARKED = N_FEATURES // 3  # the features that tell how long a patient is followed
@@ -68,6 +71,7 @@ class Case(NamedTuple):
     replicates: int = 1
     is_declared: bool = True  # the patients, if they have replicates
     n_batches: int = 1
+    mirror: float | None = None  # how far a stage, if there is one, moves the marked features
 
     def draw(self, rng):
         n_patients = N_SAMPLES // self.replicates
@@ -77,6 +81,10 @@ class Case(NamedTuple):
         if self.n_batches > 1:
             X += 0.7 * rng.normal(size=(self.n_batches, N_FEATURES))[batch]
             score += np.linspace(-1, 1, self.n_batches)[batch]
+        if self.mirror is not None:
+            stage = rng.integers(3, size=len(X)) - 1.0
+            X[:, -N_MARKED:] += self.mirror * stage[:, None]
+            X[:, 1], score = stage, score + stage
         y = self.shape(score)
         if self.follow_up is not None:
             end = self.follow_up(X, rng)
@@ -84,11 +92,16 @@ class Case(NamedTuple):
         rows = np.arange(n_patients).repeat(self.replicates)
         if self.replicates > 1:  # They differ as much as patients do.
             X = X[rows] + noise(rng, len(rows))
+        table = pd.DataFrame(X).add_prefix("g")
+        features = pd.DataFrame({"block": "", "role": "measurement", "feature": list(table)})
+        if self.mirror is not None:
+            features.loc[1, "role"] = "covariate"
         return Dataset(
-            pd.DataFrame(X).add_prefix("g"),
+            table,
             y[rows],
             rows if self.replicates > 1 and self.is_declared else None,
             samples=pd.DataFrame({"batch": [f"batch {number}" for number in batch[rows]]}),
+            features=features.set_axis(table.columns),
             kind="numbers" if self.follow_up is None else "survival",
             batch="batch" if self.n_batches > 1 else None,
         )
@@ -101,6 +114,8 @@ SHARED = {
     "undeclared": {"replicates": 3, "is_declared": False},
     "batch": {"n_batches": 3},
     "weak": {"signal": 0.5},
+    "stage": {"mirror": 0},
+    "stage-mirrored": {"mirror": 1},
 }
 CASES = {
     **{f"numbers-{name}": NUMBER._replace(**changes) for name, changes in SHARED.items()},
@@ -120,13 +135,14 @@ def judge(name, seed, options):
     data = CASES[name].draw(np.random.default_rng([seed, *name.encode()]))
     settings = {"repeats": options.repeats, "n_jobs": 1, "progress": False, "random_state": seed}
     with warnings.catch_warnings(action="ignore"):
-        results = compare(data, options.models, **settings)
+        results = compare(data, options.models, permutations=options.permutations, **settings)
         verdict = results.verdict()
     is_timed = data.kind == "survival"
     return {
         "case": name,
         "seed": seed,
         "answer": verdict.answer,
+        "adds": any(g.claim == "adds" and g.input == LONE_BLOCK for g in verdict.evidence.gains),
         "is_exact": verdict.is_exact,
         "score": results.headline.scores["concordance" if is_timed else "r2"],
         "censored": 1 - data.y["event"].mean() if is_timed else 0,
@@ -141,6 +157,7 @@ def main():
     add("--first", type=int, default=0, help="the first study's seed")
     add("--cases", nargs="+", default=[""], help=f"any part of these names: {', '.join(CASES)}")
     add("--models", nargs="+", default=[STACKED], choices=FORECASTERS, help="the best is judged")
+    add("--permutations", type=int, help="as for compare")
     add("--repeats", type=int, default=2, help="of five folds")
     add("--jobs", type=int, default=1, help="processes; -1 is one for each core")
     add("--out", type=Path, help="a CSV file, with a row for each study")
@@ -158,7 +175,7 @@ def main():
             Parallel(options.jobs)(delayed(judge)(name, s, options) for s in seeds)
         )
         answers = table["answer"].value_counts(normalize=True).to_dict()
-        means = table[["score", "censored", "is_exact", "failed"]].mean().to_dict()
+        means = table[["adds", "score", "censored", "is_exact", "failed"]].mean().to_dict()
         figures = ", ".join(f"{k} {v:.3f}" for k, v in ({"yes": 0} | answers | means).items())
         print(f"{name}: {figures} ({time.perf_counter() - start:.0f} s)", flush=True)
         tables.append(table)
