@@ -5,6 +5,10 @@ python benchmarks/outcomes.py --files survival/*.npz --models stacked-gp panel-1
 
 Each file holds X and folds, as for accuracy.py. It also holds y, or time and event, and may hold
 groups. The horizon is the median time of the events.
+
+So that other programs' scores can stand beside these, R² and the Brier skill are measured against
+the training folds' mean or Kaplan-Meier curve, and the concordance leaves out tied times. A
+report's figures therefore differ a little.
 """
 
 import argparse
@@ -17,6 +21,33 @@ import pandas as pd
 from vbgp_jax import cross_validate
 from vbgp_jax.catalogue import STACKED, make_model
 from vbgp_jax.data import survival_outcome
+from vbgp_jax.internal.outcomes import KaplanMeier, as_times
+
+
+def score_numbers(held_out: pd.DataFrame, trains: list[np.ndarray]) -> dict[str, float]:
+    true, guess = held_out["true"], np.take([y.mean() for y in trains], held_out["split"])
+    return {
+        "r2": 1 - np.sum((held_out["predicted"] - true) ** 2) / np.sum((guess - true) ** 2),
+        "coverage": true.between(held_out["low"], held_out["high"]).mean(),
+    }
+
+
+def score_times(
+    held_out: pd.DataFrame, y: np.ndarray, trains: list[np.ndarray], horizon: float
+) -> dict[str, float]:
+    time, event, risk, split = (held_out[c].to_numpy() for c in ("time", "event", "risk", "split"))
+    is_ordered = event[:, None] & (time[:, None] < time) & (split[:, None] == split)
+    follow_up, is_free = KaplanMeier.of(~y["event"], y["time"]), time > horizon
+    followed = np.where(is_free, follow_up.at(horizon), follow_up.before(time))
+    guess = np.take([KaplanMeier.of(*as_times(own)).at(horizon) for own in trains], split)
+    brier, blind = (
+        np.sum((is_free | event) / followed * (share - is_free) ** 2)
+        for share in (held_out["event_free"], guess)
+    )
+    return {
+        "concordance": np.mean(np.sign(risk[:, None] - risk)[is_ordered] + 1) / 2,
+        "brier_skill": 1 - brier / blind,
+    }
 
 
 def run(path: Path, models: list[str], n_jobs: int) -> pd.DataFrame:
@@ -28,23 +59,24 @@ def run(path: Path, models: list[str], n_jobs: int) -> pd.DataFrame:
         horizon = float(np.median(y["time"][y["event"]]))
     else:
         kind, y, horizon = "numbers", data["y"].astype(float), None
+    splits = [(row != fold, row == fold) for row in data["folds"] for fold in np.unique(row)]
     results = cross_validate(
         {name: make_model(name, kind=kind) for name in models},
         data["X"],
         y,
-        cv=[(row != fold, row == fold) for row in data["folds"] for fold in np.unique(row)],
+        cv=splits,
         groups=data.get("groups"),
         horizon=horizon,
         n_jobs=n_jobs,
     )
     jax.clear_caches()
-    scores = results.summary().filter(["concordance", "brier_skill", "r2"])
-    if kind == "numbers":
-        held_out = results.predictions
-        is_covered = held_out["true"].between(held_out["low"], held_out["high"])
-        scores["coverage"] = is_covered.groupby(held_out["model"]).mean()
-    scores.loc[results.failures["model"].unique()] = np.nan
-    return scores.reset_index(names="method").assign(data=path.stem)
+    rows, trains = [], [y[train] for train, _ in splits]
+    for name in models:
+        own = results.predictions[results.predictions["model"] == name]
+        scores = score_times(own, y, trains, horizon) if horizon else score_numbers(own, trains)
+        is_complete = name not in set(results.failures["model"])
+        rows.append({"data": path.stem, "method": name, **(scores if is_complete else {})})
+    return pd.DataFrame(rows)
 
 
 def main() -> None:

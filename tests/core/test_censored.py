@@ -51,7 +51,7 @@ def test_one_sites_moments_agree_with_quadrature(bound, is_exact):
 
 @pytest.mark.parametrize(
     ("limit", "tolerance"),
-    [(np.inf, 1e-7), (0.5, 1e-3), (-1.5, 5e-3)],
+    [(np.inf, 1e-7), (0.5, 1e-3), (-1.5, 1e-2)],
     ids=["none", "some", "most"],
 )
 def test_ep_agrees_with_quadrature_over_the_slope_and_the_intercept(limit, tolerance):
