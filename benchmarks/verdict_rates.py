@@ -64,7 +64,7 @@ class Study(NamedTuple):
         options = {"cv": None if self.sites_as == "leave_out" else SPLITS, "random_state": seed}
         if self.sites_as is not None:
             options[self.sites_as] = data.samples["site"]
-        quick = [name for name in models if is_quick(name)]
+        quick = [name for name in models if is_quick(name, "classes")]
         options |= {"permutations": self.permutations, "settle": quick, "parts": True}
         with warnings.catch_warnings(action="ignore"):
             return cross_validate(models, data, n_jobs=1, progress=False, **options)

@@ -58,8 +58,8 @@ def choose_models(
     return list(dict.fromkeys([*listed, *(f"panel-{size}" for size in sorted(panels))])), primary
 
 
-def is_quick(name: str) -> bool:
-    return name not in _SLOW_MODELS
+def is_quick(name: str, kind: "Kind") -> bool:
+    return kind != "classes" or name not in _SLOW_MODELS
 
 
 def takes_weights(name: str) -> bool:

@@ -11,13 +11,14 @@ from reports import sweep
 from scipy import stats
 from sklearn.base import BaseEstimator
 from sklearn.compose import make_column_transformer
+from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import BayesianRidge, LassoCV, LinearRegression, Ridge
 from sklearn.metrics import mean_absolute_error, r2_score
 from sklearn.model_selection import KFold, LeaveOneOut, StratifiedKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 
 from outcomes.simulated import KINDS, draw, quick_model
-from vbgp_jax import Dataset, load_results
+from vbgp_jax import Dataset, audit, load_results
 from vbgp_jax.baselines import CoxElasticNet, CoxRidge, LogisticRidge
 from vbgp_jax.data import survival_outcome
 from vbgp_jax.scoring import HeldOut
@@ -217,6 +218,7 @@ def test_what_does_not_suit_the_outcome_is_refused(kind, model, options, cause):
         ([1, 2], [3, 4], "which value"),
         (["dead", "alive"], [3, 4], "which value"),
         ([1], [-3], "neg"),
+        (pd.Series([0, 1], list("ab")), pd.Series([3, 4], list("ba")), "another order"),
     ],
 )
 def test_an_unclear_event_or_a_negative_time_is_refused(event, time, cause):
@@ -229,3 +231,41 @@ def test_an_elastic_net_at_its_strongest_penalty_puts_nobody_at_high_risk():
     empty = [own.coef_ for own in fits if own.penalty_ == own.cv_penalties_[0]]
     assert len(empty) > 3
     assert not np.any(empty)
+
+
+def test_a_model_that_guesses_the_mean_has_a_narrow_r2_and_no_intervals():
+    X, y = draw("numbers", 100)
+    row = sweep(DummyRegressor(), X, np.exp(y / 20), cv=KFold(5)).summary().iloc[0]
+    assert -0.3 < row["r2_low"] < row["r2"] < row["r2_high"] < 0.2
+    assert np.isnan(row["coverage"])
+
+
+def test_one_pair_leaves_the_concordance_in_doubt_and_none_gives_no_verdict():
+    X, y = draw("survival")
+    events, censored = np.flatnonzero(y["event"]), np.flatnonzero(~y["event"])
+
+    def tested_on(test):
+        return sweep(CoxRidge(), X, y, cv=[(np.setdiff1d(range(60), test), test)])
+
+    row = tested_on(events[np.argsort(y["time"][events])[[0, -1]]]).summary().iloc[0]
+    assert row["concordance_high"] - row["concordance_low"] > 0.75
+    assert tested_on(censored).verdict().evidence.reason == "no order"
+
+
+def test_yearly_visits_do_not_bias_a_cox_models_probabilities():
+    X, y = draw("survival", 400)
+    y = survival_outcome(y["event"], np.ceil(y["time"] / 25))
+    row = sweep(CoxRidge(), X, y, horizon=1).summary().iloc[0]
+    assert row["predicted_event_free"] == pytest.approx(row["event_free"], abs=0.03)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_audit_names_a_covariate_that_was_cut_from_the_outcome(kind):
+    X, y = draw(kind)
+    is_low = y < 50 if kind == "numbers" else y["event"] & (y["time"] < 15)
+    X = X.assign(g0=X.g0 > 0, g1=is_low).astype(float)
+    roles = pd.DataFrame({"block": "", "role": "measurement", "feature": X.columns}, X.columns)
+    roles.loc[["g0", "g1"], "role"] = "covariate"
+    (found,) = (own for own in audit(Dataset(X, y, features=roles)).findings if own.kind == "cut")
+    assert "g1" in found.message
+    assert "g0" not in found.message

@@ -77,7 +77,7 @@ def audit(data: Dataset, *, preparation: Preparation | BlockPreparation | None =
 
 def _gravity(finding: Finding) -> float:
     """Roughly, the share of the samples whose results it puts in doubt."""
-    if finding.kind in ("leak", "censoring"):
+    if finding.kind in ("leak", "cut", "censoring"):
         return 1.0
     if finding.suspects is not None:
         return float(np.mean(finding.suspects))

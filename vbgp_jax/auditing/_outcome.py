@@ -10,11 +10,14 @@ import pandas as pd
 from vbgp_jax.auditing._results import Finding
 from vbgp_jax.auditing._sheet import ENDPOINT, Column
 from vbgp_jax.data.internal import find_leaks, in_words
+from vbgp_jax.internal.concordance import count_pairs
 from vbgp_jax.internal.messages import count, listing, quoted
+from vbgp_jax.internal.outcomes import as_times, survival_outcome
 from vbgp_jax.studies.internal import Study
 
 _FEWEST_EVENTS = 15
 _FEWEST_TIMES = 10
+_MOST_CUTS, _FEWEST_IN_CUT = 5, 8
 _FATE = re.compile(r"\b(dead|died|death|deceased|censored)\b")
 _SPAN = re.compile(
     r"(fu|surv)?time\b|\b(days|weeks|months?|years|yrs|mos?)\b|surv|follow|^[a-z]+fs$|^os$"
@@ -24,7 +27,7 @@ _BARE_SPAN = re.compile(r"(time|days|weeks|months|years)( (in )?(days|weeks|mont
 
 def report(study: Study) -> Iterator[Finding]:
     if study.outcome.kind != "classes":
-        yield from _leaks(study)
+        yield from list(_leaks(study)) or _cuts(study)
     if study.outcome.kind == "survival":
         yield from _few_events(study)
 
@@ -39,6 +42,30 @@ def _leaks(study: Study) -> Iterator[Finding]:
         advice = "Leave that out of --covariates or, if it is a feature, use --drop."
         # No two samples are alike in it, so no result can outlast it.
         yield Finding("leak", f"a copy of the {part}", message, advice, np.arange(len(numbers)))
+
+
+def _cuts(study: Study) -> Iterator[Finding]:
+    """Sex parts a hormone's levels as cleanly, so only the user can tell if this is a leak."""
+    (event, time), table = as_times(study.outcome.values), pd.DataFrame(study.X)
+    y = survival_outcome(event, time - time.min())
+    covariates = table.loc[:, study.roles.is_covariate(table.columns)].select_dtypes("number")
+    if names := [name for name, column in covariates.items() if _is_cut(column.to_numpy(float), y)]:
+        message = (
+            f"The outcome's ranges do not overlap between the values of {listing(names, 3)}. If "
+            "that was made from the outcome, the scores mean nothing."
+        )
+        advice = "Leave it out of --covariates, unless it is known before the outcome is."
+        yield Finding("cut", "a covariate that parts the outcome", message, advice)
+
+
+def _is_cut(column: np.ndarray, y: np.ndarray) -> bool:
+    column, y = column[is_known := ~np.isnan(column)], y[is_known]
+    levels, sizes = np.unique(column, return_counts=True)
+    if not 1 < len(levels) <= _MOST_CUTS or min(sizes.min(), y["event"].sum()) < _FEWEST_IN_CUT:
+        return False
+    agreeing, ordered = (own.sum() for own in count_pairs(y, column))
+    alike = count_pairs(y, column, np.searchsorted(levels, column))[1].sum()
+    return bool(ordered > alike and agreeing - alike / 2 in (0, ordered - alike))
 
 
 def _few_events(study: Study) -> Iterator[Finding]:

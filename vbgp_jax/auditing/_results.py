@@ -15,7 +15,7 @@ class Finding:
     Attributes
     ----------
     kind : {"column", "duplicates", "outliers", "library-size", "missingness", "leak", "events", \
-"censoring"}
+"cut", "censoring"}
     subject : str
         A short noun phrase for a headline, such as "column 'site'".
     message, advice : str

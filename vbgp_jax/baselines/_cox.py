@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_consistent_length, validate_data
 
@@ -88,9 +89,15 @@ class _Cox(SurvivalModel, Penalised):
         return np.exp(-np.outer(ratios, np.interp(times, self.times_, self.hazards_, left=0)))
 
     def _learn_baseline(self, y: np.ndarray, risks: np.ndarray) -> None:
-        """Breslow's cumulative hazard, at a few times, so that it tells no patient's."""
-        loss = _PartialLikelihood.of(y, [np.arange(len(y))])
-        steps = y["event"] / loss.sum_at_risk(np.exp(risks.clip(-_WIDEST, _WIDEST)))
+        """The cumulative hazard, at a few times, so that it tells no patient's.
+
+        Tied events leave one by one, as in Efron's rule. Breslow's would overstate survival.
+        """
+        loss, event = _PartialLikelihood.of(y, [np.arange(len(y))]), y["event"]
+        hazards = np.exp(risks.clip(-_WIDEST, _WIDEST))
+        tied = pd.Series(hazards[event]).groupby(y["time"][event])
+        steps, gone = np.zeros(len(y)), tied.cumcount() * tied.transform("mean")
+        steps[event] = 1 / (loss.sum_at_risk(hazards)[event] - gone)
         self.times_ = time_knots(y)
         self.last_time_ = float(self.times_[-1])
         self.hazards_ = np.maximum.accumulate((y["time"] <= self.times_[:, None]) @ steps)
@@ -148,7 +155,7 @@ class CoxElasticNet(_Cox, ElasticNet):
     intercept_ : ndarray of shape (1,)
         It makes the median risk of the training samples 0.
     times_, hazards_ : ndarray
-        Breslow's cumulative hazard for a risk of 0, at up to 14 times. Between them it is
+        The cumulative hazard for a risk of 0, at up to 14 times. Between them it is
         interpolated.
     last_time_ : float
         The end of follow-up, rounded down.

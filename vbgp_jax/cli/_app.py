@@ -51,7 +51,7 @@ def _vbgp(
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Bayesian Gaussian-process classification for omics data."""
+    """Predict classes, numbers and survival from omics data, with Gaussian processes."""
 
 
 def main(args: Sequence[str] | None = None) -> None:

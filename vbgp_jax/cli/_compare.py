@@ -50,7 +50,7 @@ def compare(
         typer.Option(
             "--align",
             help="With --leave-out, align the training sites with each other, and the model to the "
-            "site that is left out, without its labels. Shows each site with and without that.",
+            "site that is left out, without its outcomes. Shows each site with and without that.",
         ),
     ] = False,
     positive: Annotated[
@@ -94,7 +94,7 @@ def compare(
         int | None,
         option(
             "N",
-            "Repeat it all on N shuffles of the labels, for p-values.  [default: a short test, if "
+            "Repeat it all on N shuffles of the outcome, for p-values.  [default: a short test, if "
             "the verdict needs it]",
             min=0,
             max=MOST_PERMUTATIONS,

@@ -7,10 +7,10 @@ from typer.core import TyperCommand
 # By the parameters' names. Any other comes last.
 _GROUPS = {
     "Arguments": "model_file table folder experiment",
-    "Common options": "samples label positive group batch out",
+    "Common options": "samples label response time event positive group batch out",
     "More about the study": "block covariates classes leave_out class_weight sample_weight",
     "Models": "models model panel",
-    "Calls and thresholds": "specificity sensitivity prevalence explain abstain",
+    "Calls and thresholds": "specificity sensitivity prevalence horizon explain abstain",
     "Cross-validation": "folds repeats permutations learning_curve",
     "Preparing the values": "transform floor ceiling detected impute top fill_missing",
     "Reading the files": "matched_only id drop missing sheet samples_sheet long orientation sep "

@@ -84,7 +84,7 @@ def compare(
     Comparison
     """
     require("data", type(data), isinstance(data, Dataset), "a Dataset, as read_dataset gives")
-    names, primary = choose_models(models, panels, data.outcome.kind)
+    names, primary = choose_models(models, panels, kind := data.outcome.kind)
     if client is None:
         check_device(device)
     cv = sites = None
@@ -119,7 +119,7 @@ def compare(
             horizon=horizon,
             learning_curve=learning_curve,
             permutations=permutations or 0,
-            settle=permutations is None and list(filter(is_quick, names)),
+            settle=permutations is None and [n for n in names if is_quick(n, kind)],
             store=store,
             client=client,
             n_jobs=n_jobs,

@@ -156,7 +156,8 @@ def predict_with_sd(model: Any, X: Any) -> tuple[np.ndarray, np.ndarray | None]:
     """The SD is None if the model cannot tell it."""
     if "return_std" not in signature(final_step(model).predict).parameters:
         return model.predict(X), None
-    return final_step(model).predict(_transformed(model, X), return_std=True)
+    means, deviations = final_step(model).predict(_transformed(model, X), return_std=True)
+    return means, deviations if np.any(deviations) else None
 
 
 def predict_survival(model: Any, X: Any, times: ArrayLike) -> np.ndarray | None:

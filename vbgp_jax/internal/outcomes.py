@@ -3,6 +3,7 @@
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
@@ -18,7 +19,7 @@ _N_KNOTS = 12
 _RUN_LENGTH = 3
 
 
-def survival_outcome(event: ArrayLike, time: ArrayLike) -> np.ndarray:
+def survival_outcome(event: Any, time: Any) -> np.ndarray:
     """The `y` of a survival model: a structured array with the fields ``event`` and ``time``.
 
     Parameters
@@ -29,6 +30,8 @@ def survival_outcome(event: ArrayLike, time: ArrayLike) -> np.ndarray:
     time : array of numbers
         When the event or the last follow-up was. None may be negative.
 
+    The result has no sample IDs, so both must be in the order of the rows of `X`.
+
     Examples
     --------
     >>> survival_outcome([1, 0], [14.0, 60.0])["event"].tolist()
@@ -37,6 +40,12 @@ def survival_outcome(event: ArrayLike, time: ArrayLike) -> np.ndarray:
     flags, times = np.asarray(event), as_numbers(time, "time")
     if flags.shape != times.shape:
         raise ValueError(f"There are {len(times)} times, but event has shape {flags.shape}.")
+    if all(isinstance(own, pd.Series) for own in (event, time)) and not event.index.equals(
+        time.index
+    ):
+        raise ValueError(
+            "event and time list other samples, or in another order. Use .loc[X.index]."
+        )
     if wrong := [flag for flag in flags.tolist() if str(flag) not in _FLAGS]:
         raise ValueError(
             f"event must be True or 1 for an event, and False or 0 for a censored time, not "

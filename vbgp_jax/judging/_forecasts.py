@@ -12,6 +12,8 @@ from vbgp_jax.studies.internal import Ordered, Tested, Times
 
 # A dot of a calibration plot has at least so many events, and there are 2 to 10 dots.
 _EVENTS_A_DOT, _DOTS = 15, (2, 10)
+_FEWEST_AT_A_SITE = 5
+_VERY_SKEWED = 3
 
 
 class RiskGroup(NamedTuple):
@@ -28,7 +30,8 @@ class RiskGroup(NamedTuple):
 class Forecasts(NamedTuple):
     """`name` is the outcome's column, and `summary` a few words on its values.
 
-    `sites` has the `part_score` at each left-out site, and `unaligned` the same without aligning.
+    `sites` has the `part_score` at each left-out site of five samples or more, and `unaligned` the
+    same without aligning.
     `miscalibration` says what is clearly "low" or "high": the "predictions" or the "coverage".
     """
 
@@ -36,6 +39,7 @@ class Forecasts(NamedTuple):
     summary: str
     part_score: str
     horizon: float | None = None
+    is_skewed: bool = False
     risk_groups: Sequence[RiskGroup] = ()
     sites: Mapping[str, float] = {}
     unaligned: Mapping[str, float] = {}
@@ -54,9 +58,12 @@ def weigh_forecasts(
         return found
     if results.design.sites is not None:
         table = results.scores_by(results.design.sites).query("model == @model").set_index("value")
+        table = table[table["samples"] >= _FEWEST_AT_A_SITE]
         unaligned = table.get(f"unaligned_{score}", pd.Series())
         found = found._replace(sites=table[score].to_dict(), unaligned=unaligned.to_dict())
     if not isinstance(outcome, Times):
+        values = pd.Series(outcome.values)
+        found = found._replace(is_skewed=bool(values.min() > 0 and values.skew() > _VERY_SKEWED))
         sides = {
             "predictions": side_of(scores, "bias", 0),
             "coverage": side_of(scores, "coverage", COVERAGE),

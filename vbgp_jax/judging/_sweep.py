@@ -64,9 +64,9 @@ class JudgedSweep(SweepScores):
 def _judge(results: SweepScores, audit: Audit | None) -> Evidence:
     settings, failures = _settings(results), _failures(results)
     test, headline, outcome = results.approximate_test(), results.headline, results.outcome
-    if test is None or headline is None:
+    if test is None or headline is None or np.isnan(headline.scores[outcome.main_score]):
         return Evidence(
-            reason="no model",
+            reason="no model" if headline is None else "no order",
             findings=weigh_doubts(results, audit, is_real=False),
             settings=settings,
             calls=asked_for(results),

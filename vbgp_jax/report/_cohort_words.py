@@ -29,8 +29,11 @@ def _of_forecasts(found: Evidence) -> list[str]:
         hint = "check which value stands for the event"
     reversal = f"That is clearly worse than guessing, so {hint}." * found.is_worse_than_guessing
     return [
-        sentences(f"Model {found.model} {score}", _ranking(found, found.luck), reversal),
+        sentences(f"Model {found.model} {score}", reversal, _ranking(found, found.luck)),
+        forecasts.pooled(found, "site" * bool(found.settings.origins)),
         *forecasts.details(found),
+        "Check that these times are in the same unit as in training."
+        * (found.reason == "miscalibrated"),
     ]
 
 
@@ -50,6 +53,11 @@ def _headline(found: Evidence) -> str:
     outcome, calls = "classes", "calls"
     if found.forecasts:
         tells, outcome, calls = "The model predicts the outcome", "outcome", "predictions"
+    fall = (
+        "are worse than"
+        if found.forecasts and found.is_worse_than_guessing
+        else "do not clearly beat"
+    )
     faults = [
         f"missed its target {own.name} of {wanted(own)}"
         if own.was_asked
@@ -64,7 +72,7 @@ def _headline(found: Evidence) -> str:
         "signal": f"{tells} in this cohort.",
         "short rate": f"{tells}, but its {listing(short)}.",
         "missed rate": f"{ranks} {listing(faults)}.",
-        "guessing": f"{ranks} its {calls} do not clearly beat guessing.",
+        "guessing": f"{ranks} its {calls} {fall} guessing.",
         "missed classes": f"{ranks} misses most {listing(found.calls.missed)} samples.",
         "luck": "This cohort does not show that the model works.",
         "small": "There are too few samples to say whether the model works.",

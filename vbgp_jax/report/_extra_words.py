@@ -105,8 +105,9 @@ def learning(found: Evidence) -> str:
         return (
             f"There is no learning curve for {found.model}, since it failed at every smaller size."
         )
+    opening = _LEARNING[claim].replace("the error", "the score" if found.forecasts else "the error")
     return (
-        f"{_LEARNING[claim]} From {sizes[0]:.0f} to {sizes[1]:.0f} training samples, the "
+        f"{opening} From {sizes[0]:.0f} to {sizes[1]:.0f} training samples, the "
         f"{SCORE_NAMES[name]} of {found.model} went from {shown(scores[0], name)} to "
         f"{shown(scores[1], name)}"
         f"{', when it simply calls the likeliest class' * any(found.calls.aim)}."

@@ -25,11 +25,19 @@ def main_score(found: Evidence, tested: str) -> str:
     return f"has a concordance of {score} on {tested}, where guessing gives 0.5."
 
 
+def pooled(found: Evidence, stratum: str) -> str:
+    return bool(stratum) * (
+        f"Scores of all the samples together also count the differences from {stratum} to "
+        f"{stratum}, which can flatter them."
+    )
+
+
 def order_score(found: Evidence, *, is_tested: bool) -> str:
     """What the batch alone achieves, and the score that is tested."""
     settings, stratum = found.settings, found.settings.stratum
     alone = found.scores.get(f"batch_alone_{settings.main_score}")
     return sentences(
+        pooled(found, stratum),
         stratum == "batch"
         and alone is not None
         and f"The batch alone, with no measurements, gives {shown(alone, settings.main_score)}.",
@@ -37,6 +45,9 @@ def order_score(found: Evidence, *, is_tested: bool) -> str:
         and f"The verdict rests on how well the samples{f' of each {stratum}' * bool(stratum)} are "
         f"put in order: a rank correlation of {estimate(found.scores, settings.statistic)} with "
         "the outcome, where chance gives 0.",
+        found.reason == "luck"
+        and not (stratum or found.may_be_guessing)
+        and "The interval above rules out guessing, but the more cautious test decides.",
     )
 
 
@@ -52,6 +63,7 @@ def details(found: Evidence) -> list[str]:
 def _errors(found: Evidence, own: Forecasts) -> str:
     scores, faults = found.scores, own.miscalibration
     width = {"low": ", so they are too narrow", "high": ", so they are wider than they need be"}
+    fault = "" if "predictions" in faults else width.get(faults.get("coverage", ""), "")
     return sentences(
         f"The mean absolute error is {estimate(scores, 'mae')}, against "
         f"{shown(scores['guess_mae'], 'mae')} for guessing the mean.",
@@ -60,7 +72,9 @@ def _errors(found: Evidence, own: Forecasts) -> str:
         f"{estimate(scores, 'bias')}.",
         not isnan(scores["coverage"])
         and f"The {COVERAGE:.0%} prediction intervals hold {estimate(scores, 'coverage')} of the "
-        f"true values{width.get(faults.get('coverage', ''), '')}.",
+        f"true values{fault}.",
+        own.is_skewed
+        and "A few very large values sway these scores, so try predicting the logarithm instead.",
     )
 
 
@@ -110,9 +124,13 @@ def _sites(found: Evidence, own: Forecasts) -> str:
     means = [shown(sum(scores) / len(sites), name) for scores in (before, sites.values())]
     return sentences(
         f"Those figures are for these sites. How well {found.model} works at another must be "
-        f"judged from only {count(len(own.sites), 'site')}, however many samples they sent. The "
-        f"{SCORE_NAMES[name]} ranges from {lowest} to {highest}.",
+        f"judged from only {count(found.settings.n_splits, 'site')}, however many samples they "
+        f"sent. The {SCORE_NAMES[name]} ranges from {lowest} to {highest}.",
         before
         and "The model was aligned to each site, without that site's outcomes. That took the "
-        f"sites' mean from {means[0]} to {means[1]}.",
+        f"{SCORE_NAMES[name]}, on average over the sites, from {means[0]} to {means[1]}.",
+        before
+        and (sum(sites.values()) > sum(before)) == (name == "mae")
+        and means[0] != means[1]
+        and "So aligning did harm, as it can if the sites' outcomes really differ.",
     )

@@ -65,7 +65,7 @@ def write_page(results: Tested, verdict: report.Verdict, path: str | Path, **giv
         "selection_bias": wording.SELECTION_BIAS,
     }
     pages = (_FORECAST_VALIDATION, _FORECAST_SWEEP) if found.forecasts else (_VALIDATION, _SWEEP)
-    names = pages[is_sweep] if results.finished else _WITHOUT_SCORES
+    names = pages[is_sweep] if found.model else _WITHOUT_SCORES
     parts = {name: templates.get_template(f"sections/{name}.html").module for name in names.split()}
     sections = {name: part for name, part in parts.items() if str(part).strip()}
     page = templates.get_template("page.html").render(sections=sections).lstrip()

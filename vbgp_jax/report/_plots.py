@@ -41,7 +41,8 @@ def plot_scores(results: SweepScores, ax: Axes | None = None) -> Axes:
     draw.dots(ax, table[score], table[f"{score}_low"], table[f"{score}_high"])
     draw.scale_for(ax.xaxis, score)
     line = ax.axvline(chance(results), **draw.REFERENCE)
-    ax.set_xlim(max(ax.get_xlim()[0], table[score].min() - 1), None)  # An R² has no floor.
+    (low, high), lowest = ax.get_xlim(), table[score].min()
+    ax.set_xlim(max(low, lowest - 1), min(high, 1.03))  # An R² has no floor.
     ax.set_xlabel(score_title(score))
     return draw.legend_above(ax, [line], ["Chance"])
 

@@ -36,7 +36,7 @@ def best_score(found: Evidence) -> str:
             noun = "score" if found.forecasts else "error"
             text += f" Uncorrected, as in the tables, that {noun} is {raw}."
     if found.is_worse_than_guessing and not (
-        found.forecasts and found.luck and found.luck.is_ruled_out
+        found.forecasts and (is_by_site or found.answer != "no")
     ):
         return (
             f"{text} Without signal, cross-validation can do worse than guessing, since holding a "

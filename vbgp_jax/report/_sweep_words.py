@@ -18,6 +18,8 @@ _MOST_IN_HEADLINE = 2
 def word_sweep(found: Evidence) -> Verdict:
     if (luck := found.luck) is None:
         headline = "No verdict: no model finished every split."
+        if found.reason == "no order":
+            headline = "No verdict: no two outcomes in a test fold can be put in order."
         return Verdict(
             found.answer, headline, extras.failures(found), cautions(found), evidence=found
         )
@@ -85,6 +87,7 @@ def _forecast_headline(found: Evidence, n_effective: float) -> tuple[str, str]:
     what, scope = forecasts.subject(found), _SCOPES[found.settings.origin]
     stratum, n_samples = found.settings.stratum, count(found.n_tested, "tested sample")
     worth = f"the {n_samples} are worth {n_effective:.0f} independent ones"
+    n_tested = count(n, "group") if (n := found.settings.n_groups) else n_samples
     if found.reason == "signal":
         claim = f"{what} can be predicted{scope}"
         claim += " by the measurements and the covariates together" * found.may_need_covariates
@@ -96,7 +99,7 @@ def _forecast_headline(found: Evidence, n_effective: float) -> tuple[str, str]:
     if found.reason == "luck":
         return (
             f"{what} cannot be predicted{scope}{',' * bool(scope)} from these data.",
-            f"That does not rule out a signal: it may be too weak to find with {n_samples}.",
+            f"That does not rule out a signal: it may be too weak to find with {n_tested}.",
         )
     if found.reason == "design":
         return (
@@ -107,7 +110,8 @@ def _forecast_headline(found: Evidence, n_effective: float) -> tuple[str, str]:
     units = "events" if found.settings.outcome == "survival" else "samples"
     return (
         f"There are too few {units} to say whether the outcome can be predicted.",
-        f"For this test, {worth}. With so few, even a good model would often fail it.",
+        f"For this test, {worth}. " * (round(n_effective) < found.n_tested)
+        + "With so few, even a good model would often fail the test.",
     )
 
 

@@ -30,14 +30,15 @@ _LARGEST_LOG = 10
 class Measure(NamedTuple):
     """Its interval is symmetric in the logarithm of its distance from the `best` value.
 
-    That of a share is symmetric in its logit.
+    That of a share is symmetric in its logit, and at least as wide as for `n_tosses` of a coin.
     """
 
     value: float
     by_fold: np.ndarray
     influences: np.ndarray
     best: float = 0.0
-    is_share: bool = False
+    highest: float = np.inf
+    n_tosses: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,8 +104,8 @@ class ForecastScorer(ABC):
             between = corrected_variance(known, self.test_to_train, one_pass=True)
             variance = np.fmax(variance, between)
         reach, distance = self._reach(measure, variance), value - measure.best
-        if measure.is_share:
-            low, high = wilson(value, _TOSSES_AN_EVENT * self._n_events)
+        if measure.n_tosses is not None:
+            low, high = wilson(value, measure.n_tosses)
             if 0 < value < 1:
                 ends = expit(logit(value) + reach / (value * (1 - value)))
                 low, high = min(low, ends[0]), max(high, ends[1])
@@ -112,17 +113,13 @@ class ForecastScorer(ABC):
         if not distance:
             return value, value
         low, high = measure.best + distance * np.exp(np.minimum(reach / distance, _LARGEST_LOG))
-        return low, high
+        return low, min(high, max(measure.highest, value))
 
     def _reach(self, measure: Measure, variance: float) -> np.ndarray:
         """Down and up. A variance that few samples make has few degrees of freedom."""
         squares = np.bincount(self.units, measure.influences) ** 2
         freedom = np.fmin(_ratio(squares.sum() ** 2, squares @ squares), self.n_units() - 1)
         return stdtrit(max(freedom, 1), [LEVEL / 2, 1 - LEVEL / 2]) * np.sqrt(variance)
-
-    @property
-    def _n_events(self) -> float:
-        return self.n_units()
 
     def _mean(self, losses: np.ndarray) -> Measure:
         mean = _ratio(losses.sum(), len(losses))
@@ -131,10 +128,14 @@ class ForecastScorer(ABC):
 
 
 def _skill(loss: Measure, blind: Measure) -> Measure:
-    """The share of a `blind` guess's loss that is saved. Every fold is held to the same guess."""
+    """The share of a `blind` guess's loss that is saved.
+
+    A fold's is linear in its two losses, since their ratio would be wild in a small one.
+    """
     scale = _ratio(1, blind.value)
-    influences = scale * (loss.value * scale * blind.influences - loss.influences)
-    return Measure(1 - loss.value * scale, 1 - loss.by_fold * scale, influences, best=1.0)
+    left = loss.value * scale
+    by_fold = 1 - left + scale * (left * blind.by_fold - loss.by_fold)
+    return Measure(1 - left, by_fold, scale * (left * blind.influences - loss.influences), best=1.0)
 
 
 def _ratio(above: float, below: float) -> float:
@@ -194,7 +195,7 @@ class TimeScorer(ForecastScorer):
             is_free, weights = status_at(self.true, self.horizon)
             guess = np.mean(weights * is_free).round(12)
             misses, guesses = (weights * (own - is_free) ** 2 for own in (stated, guess))
-        brier = self._mean(misses)
+        brier = self._mean(misses)._replace(highest=1)
         skill = _skill(brier, self._mean(guesses))
         return {"concordance": self._concordance(), "brier": brier, "brier_skill": skill}
 
@@ -208,10 +209,6 @@ class TimeScorer(ForecastScorer):
         expected = {"predicted_event_free": _ratio(stated.sum(), len(stated))}
         return expected | observed.named("event_free")
 
-    @property
-    def _n_events(self) -> float:
-        return n_independent(self.units[self.true["event"]])
-
     def _concordance(self) -> Measure:
         fold, row = self.answers.fold, self.answers.row
         is_one_out = len(np.unique(fold)) == len(fold)  # Then no fold holds a pair.
@@ -219,7 +216,10 @@ class TimeScorer(ForecastScorer):
         strata = combine(None if is_one_out else fold, batches) if len(row) else None
         agreeing, ordered = count_pairs(self.true, self.answers.scores[:, 0], strata)
         value = _ratio(agreeing.sum(), ordered.sum())
+        n_events = n_independent(self.units[self.true["event"]])
+        n_pairs = ordered.sum() / 2 * _ratio(len(np.unique(row)), len(row))  # in one repeat
+        n_tosses = min(_TOSSES_AN_EVENT * n_events, n_pairs)
         with np.errstate(invalid="ignore"):
             sums = (np.bincount(fold, own, self.n_folds) for own in (agreeing, ordered))
             influences = (agreeing - value * ordered) / (ordered.sum() / 2)
-            return Measure(value, np.divide(*sums), influences, is_share=True)
+            return Measure(value, np.divide(*sums), influences, n_tosses=n_tosses)

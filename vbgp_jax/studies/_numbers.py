@@ -47,7 +47,9 @@ class Numbers(Ordered):
 
     @property
     def in_words(self) -> str:
-        return f"from {self.values.min():.4g} to {self.values.max():.4g}"
+        ends = self.values.min(), self.values.max()
+        is_close = np.ptp(ends) < 0.01 * np.abs(ends).max()
+        return "from {:.{n}g} to {:.{n}g}".format(*ends, n=10 if is_close else 4)
 
     @property
     def strata(self) -> np.ndarray:

@@ -87,6 +87,11 @@ def as_column(values: Any, name: str, X: pd.DataFrame | np.ndarray) -> np.ndarra
     column = np.asarray(values)
     if column.ndim == 2 and column.shape[1] == 1:
         column = column[:, 0]
+    if name == "y" and column.shape == (len(X), 2):
+        raise ValueError(
+            "y has two columns. If they are events and times, join them with "
+            "vbgp_jax.data.survival_outcome(event, time). Otherwise choose one."
+        )
     if column.shape != (len(X),):
         raise ValueError(
             f"X has {len(X)} rows, but {name} has shape {column.shape}: the lengths must match. "

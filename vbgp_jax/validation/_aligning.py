@@ -20,15 +20,16 @@ def without_labelled(
     if locked.alignment is None:
         return study, None, []
     is_used, is_labelled = _find(locked, study, fill_missing)
+    known = "labels" if locked.kind == "classes" else "outcomes"
     if is_labelled.all():
         raise ValueError(
-            "The labels of all these samples were used to align the model, so none can validate "
-            "it. Give other samples, or align the original model without labels."
+            f"The {known} of all these samples were used to align the model, so none can validate "
+            f"it. Give other samples, or align the original model without {known}."
         )
     messages, rows = [], np.flatnonzero(~is_labelled)
     if is_labelled.any():
         messages.append(
-            f"Left out {count(int(is_labelled.sum()), 'sample')} whose patients' labels were used "
+            f"Left out {count(int(is_labelled.sum()), 'sample')} whose patients' {known} were used "
             f"to align the model: {listing(study.samples[is_labelled], 5)}."
         )
         warnings.warn(messages[0], stacklevel=3)
@@ -36,7 +37,7 @@ def without_labelled(
     if n_used := int(is_used[rows].sum()):
         messages.append(
             f"Of the {count(len(rows), 'sample')} that are scored, {n_used:,} served to align the "
-            "model, without their labels. Say so when you report this. Samples that are measured "
+            f"model, without their {known}. Say so when you report this. Samples that are measured "
             "later are the stricter test, since the site may drift."
         )
     return study, is_used[rows], messages

@@ -67,7 +67,8 @@ def _refuse_one_sided_gaps(times: pd.Series, events: pd.Series, time: Field, eve
             "use the `drop` option."
         )
     for flag, which in enumerate(["censored samples", "samples with the event"]):
-        own, others = times[events == flag].isna(), times[events == 1 - flag].isna()
+        is_lost = times.isna() | (times == 0) & (events == 0)  # 0 often stands in for a blank.
+        own, others = is_lost[events == flag], is_lost[events == 1 - flag]
         if own.sum() >= _FEWEST_LOST and own.mean() > 0.5 and others.mean() < 0.1:
             raise ValueError(
                 f"{quoted(time.title)} has no time for {own.sum():,} of the {len(own):,} {which}. "
