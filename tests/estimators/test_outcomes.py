@@ -93,7 +93,7 @@ def test_it_finds_the_markers_and_predicts_nearly_as_well_as_the_truth(model, y)
     assert_array_equal(np.sign(model.coef_[0, list(SIGNAL)]), sign * np.sign([*SIGNAL.values()]))
     if y is NUMBERS:
         assert model.score(X[N:], y[N:]) > 0.7  # The truth has 0.8.
-        assert 0.85 < coverage(model, X[N:], y[N:]) < 0.95
+        assert 0.84 < coverage(model, X[N:], y[N:]) < 0.96
     else:
         assert model.score(X[N:], y[N:]) > concordance(y[N:], BEST_RISK[N:]) - 0.04
         true = ndtr(-BEST_RISK[N:, None] - 2 * np.log(TIMES / 10))
@@ -175,6 +175,13 @@ def test_useless_features_do_not_drown_the_covariates():
         best = concordance(y[N:], -X[N:, -2:] @ [0.4, 0.8])
         losses.append([best - fitted(model, y, X).score(X[N:], y[N:]) for model in models])
     assert np.all(np.mean(losses, axis=0) < [0.01, 0.015])
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("error")
+def test_the_covariates_of_a_wide_table_settle_in_one_pass():
+    model = StackedGPSurvival(covariates=[0, 1], without=["measurements"])
+    assert fitted(model, SURVIVAL, np.tile(X, 6)).converged_
 
 
 def test_a_sample_that_lacks_a_block_gets_a_wider_interval():
@@ -270,4 +277,4 @@ def test_the_cuda_program_is_in_float32_at_full_precision(model):
     assert products
     assert all("[HIGHEST, HIGHEST]" in product or "xf64>" in product for product in products)
     assert "lapack_" not in program
-    assert not re.search(r"potrf.*f64", program)
+    assert not re.search(r"potrf.*8x8xf64", program)

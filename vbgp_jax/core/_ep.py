@@ -131,7 +131,11 @@ class _State(NamedTuple):
 
 
 def propagate(
-    problem: Problem, prior: Prior, max_iter: int, tol: float, cavities: Cavities | None = None
+    problem: Problem,
+    prior: Prior,
+    max_iter: int,
+    tol: float | Array,
+    cavities: Cavities | None = None,
 ) -> tuple[Sites, Gaussian, Array]:
     """Pass over the table until no cavity's score, mean / √(1 + variance), moves by `tol`.
 
@@ -209,7 +213,7 @@ def _iterate(
 
 
 def _iterate_by_active_sets(
-    problem: Problem, prior: Prior, start: Sites, max_iter: int, tol: float
+    problem: Problem, prior: Prior, start: Sites, max_iter: int, tol: float | Array
 ) -> _State:
     """In each pass the active weights and the samples settle, and then the rest take one step."""
     features = problem.features

@@ -168,8 +168,12 @@ def recipe_fitter(
         budget: Budget,
         bounds: Bounds | None = None,
         cavities: Cavities | None = None,
+        unit: Array | float = 1.0,
     ) -> Member:
-        """The `targets` are the signs, or else what the screening sees in place of the `bounds`."""
+        """The `targets` are the signs, or else what the screening sees in place of the `bounds`.
+
+        The tolerance is in this `unit`.
+        """
         sparse, dense = _priors(budget, settings.n_relevant)
 
         def ingredients(recipe: Recipe) -> tuple[Array, Prior, Array]:
@@ -182,7 +186,7 @@ def recipe_fitter(
         choices = [partial(ingredients, recipe) for recipe in recipes]
         features, prior, held_out = lax.switch(number, choices)
         problem = Problem(features, targets if bounds is None else bounds, mask, weights)
-        limits = settings.max_iter, settings.tol
+        limits = settings.max_iter, settings.tol * unit
         return fit_member(problem, prior, held_out, *limits, together, budget.parts, cavities)
 
     return fit
@@ -216,7 +220,7 @@ def fit_member(
     prior: Prior,
     held_out_inclusion: Array,
     max_iter: int,
-    tol: float,
+    tol: float | Array,
     together: Array | None = None,
     parts: Array | None = None,
     cavities: Cavities | None = None,

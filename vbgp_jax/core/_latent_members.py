@@ -93,7 +93,7 @@ def fit_in_turn(
 ) -> Member:
     """Sparse members, each with the noise that the one before has left.
 
-    Only their `weights` and `held_out_parts` are rescaled.
+    Only their `weights`, `held_out_parts` and `changes` are rescaled.
     """
     # The variance that the covariates leave, for the measured features and the noise to share.
     total = first.guess.noise * (1 + first.ratio * budget.measured.sum())
@@ -110,12 +110,14 @@ def fit_in_turn(
             covariates=budget.covariates * _COVARIATE_VARIANCE / (noise * ratio),
         )
         seen = bounds.in_units(noise), guess.cavities_in_units(noise)
-        member = fit_recipe(number, targets, own, *seen)
+        # Beside a very small noise, rounding alone would exceed the tolerance.
+        member = fit_recipe(number, targets, own, *seen, unit=lax.rsqrt(noise))
         cavities = Cavities(member.held_out_mean, member.held_out_variance)
         assert member.held_out_parts is not None
         return _judge(bounds, cavities, noise, worth)[0], member._replace(
             weights=member.weights * jnp.sqrt(noise),
             held_out_parts=member.held_out_parts * jnp.sqrt(noise),
+            changes=member.changes * jnp.sqrt(noise),
         )
 
     return lax.scan(fit, first.guess, jnp.arange(n_recipes, dtype=jnp.int32))[1]

@@ -248,7 +248,7 @@ class EPEstimator(JaxEstimator):
         self.converged_, self.n_iter_ = self._has_converged(health), int(health.n_iter)
 
     def _has_converged(self, health: EPHealth) -> bool:
-        return bool(np.all((health.n_iter > 1) & (health.last_change < self.tol)))
+        return self.max_iter > 1 and bool(np.all(health.last_change < self.tol))
 
     def _warn_about(self, health: EPHealth) -> None:
         if not self._has_converged(health):

@@ -1,5 +1,6 @@
 """What a JAX model does for each kind of outcome: checking y, and giving its predictions."""
 
+from abc import abstractmethod
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,8 +13,12 @@ from vbgp_jax.estimators._base import Decoder, JaxEstimator
 from vbgp_jax.estimators._links import Link, NormalScores, StandardScores
 from vbgp_jax.estimators._weighing import warn_of_lone_groups
 from vbgp_jax.internal.estimator import Classifier, Regressor, SurvivalModel
+from vbgp_jax.internal.messages import count
 from vbgp_jax.internal.outcomes import as_numbers, as_survival, is_survival
 from vbgp_jax.internal.protocol import Bundle
+
+# Of two standardised values, each gives the other away.
+_FEWEST_SAMPLES = 3
 
 
 class JaxClassifier(JaxEstimator, Classifier):
@@ -86,8 +91,8 @@ class LatentModel(JaxEstimator):
         check_consistent_length(values, targets)
         return values, targets
 
-    def _as_outcome(self, y: ArrayLike) -> np.ndarray:
-        raise NotImplementedError
+    @abstractmethod
+    def _as_outcome(self, y: ArrayLike) -> np.ndarray: ...
 
     def _learn_levels(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if fault := self._fault(targets):
@@ -96,8 +101,8 @@ class LatentModel(JaxEstimator):
 
     def _fault(self, y: np.ndarray) -> str | None:
         """Why nothing can be learned from these outcomes."""
-        if len(y) < 2:
-            return f"There is only {len(y)} sample, so there is nothing to learn. Give more."
+        if len(y) < _FEWEST_SAMPLES:
+            return f"The noise cannot be learned from {count(len(y), 'sample')}. Give more."
         return None
 
     def _check_groups(self, labels: Any, groups: np.ndarray) -> None:
