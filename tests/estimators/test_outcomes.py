@@ -71,7 +71,10 @@ class _OfNumbers:
 
 
 def _as_times(y):
-    return None if y is None else survival_outcome(np.ravel(y) != 1, np.abs(np.ravel(y) * 1.0))
+    if y is None:
+        return None
+    times = np.abs(np.asarray(y, float).ravel())
+    return survival_outcome(times < times.max() + (np.ptp(times) == 0), times)
 
 
 class _Survival(_OfNumbers, StackedGPSurvival): ...
