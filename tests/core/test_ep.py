@@ -44,7 +44,7 @@ def exact_posterior(problem, prior, rows, n_draws=500_000):
     included = rng.random((n_draws, rows.shape[1])) < prior.inclusion
     weights = rng.normal(size=included.shape) * np.sqrt(np.where(included, prior.slab, prior.spike))
     intercept = rng.uniform(-4, 4, size=(n_draws, 1))  # Its wide prior would waste most draws.
-    likelihood = ndtr(problem.signs * (weights @ problem.features.T + intercept)).prod(axis=1)
+    likelihood = ndtr(problem.seen * (weights @ problem.features.T + intercept)).prod(axis=1)
     likelihood *= np.exp(-0.5 * intercept[:, 0] ** 2 / INTERCEPT_VARIANCE)
     likelihood /= likelihood.sum()
     assert 1 / np.sum(likelihood**2) > 1000

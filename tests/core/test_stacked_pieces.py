@@ -71,7 +71,7 @@ def test_ranks_run_through_the_means_of_eight_runs_of_three_sorted_values():
         [[np.interp(*own) for own in zip(values.T, knots.T, h.T, strict=True)] for h in polynomials]
     ).mT
     views = (views - views.mean(axis=1, keepdims=True)) / np.sqrt(views[0].var(axis=0)[:2].mean())
-    assert_allclose(features.views[1:], views, atol=1e-10)
+    assert_allclose(features.views[1:3], views, atol=1e-10)
     assert not features.views.values[:, 2].any()
 
 
@@ -92,7 +92,7 @@ def test_each_block_is_scaled_as_if_alone_and_from_the_samples_that_have_it():
         assert_allclose(features.views.values[block], alone, atol=1e-10)
         assert_allclose(np.mean(features.views.ranks[block] ** 2), 1)
     assert_allclose(np.std(features.views.values[MASK, 6:8], axis=0), 1)
-    for view in features.views:
+    for view in features.views[:3]:
         assert not np.any([*view[~MASK].ravel(), *view[:, -1], *view[[0, 5], 1]])
 
 

@@ -57,7 +57,7 @@ def fit_residuals(
     def step(_: int, last: tuple[Array, Array]) -> tuple[Array, Array]:
         shift, factor = last
         total = factor * variance + fixed
-        _, slopes, bends = bounds.terms(mean + shift, total)
+        slopes, bends = bounds.terms(mean + shift, total)[1:]
         precisions = counts * bends / total + tiny
         growth = jnp.sum(counts * variance * slopes**2) / jnp.sum(variance * precisions)
         shift += jnp.sum(counts * slopes) / precisions.sum()

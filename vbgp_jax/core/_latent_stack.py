@@ -120,7 +120,7 @@ def fit_latent_stack(
     duals = weighted_sum(mixes.T * on_dense, dense.duals) * variances[:, None]
     on_views = {
         name: jnp.sum(matmul(dual, view) * parts.flags, axis=0) * features.shares
-        for name, view, dual in zip(Views._fields, views, duals, strict=False)
+        for name, view, dual in zip(Views._fields[:3], views[:3], duals, strict=True)
     }
     for recipe, own in zip(blend.recipes, on_sparse[:, None] * sparse.weights, strict=True):
         on_views[recipe.view] = on_views.get(recipe.view, 0) + own

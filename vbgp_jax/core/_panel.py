@@ -189,6 +189,7 @@ def with_noise(
     scaling: Scaling, formulas: Formulas, values: Array, shares: Array, teacher: Teacher
 ) -> LatentFormulas:
     """What a panel misses of its teacher adds to the teacher's noise."""
+    assert teacher.noise is not None
     means = predict_panels(scaling, formulas, values).mean[..., 0].T
     noise = teacher.noise + matmul((means - teacher.held_out) ** 2, shares)
     return LatentFormulas(*formulas, noise, jax.vmap(weighted_median, (0, None))(means, shares))

@@ -79,7 +79,7 @@ class LatentModel(JaxEstimator):
     _link_type: ClassVar[type[Link]]
     _outcome_scale: Any
     _n_classes = 2
-    class_weight = None
+    class_weight: Any = None
 
     def _read(self, X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         if y is None:

@@ -8,8 +8,9 @@ from scipy.special import ndtr, ndtri
 from vbgp_jax.core.internal import Bounds
 from vbgp_jax.internal.outcomes import KaplanMeier, time_knots
 
-# Of the samples' mean weight, the part that is taken to lie beyond each end of their times.
-_BEYOND = 0.25
+# A curve never falls below this much of one sample, since a new one may outlive them all.
+_LEAST_LEFT = 0.25
+_SMALLEST_TAIL = 1e-5  # keeps the quantiles finite
 
 
 class Link(Protocol):
@@ -58,9 +59,10 @@ class NormalScores(NamedTuple):
         """An event lies in the middle of its step, and a censored time at the step's end."""
         event, time = y["event"], y["time"]
         curve = KaplanMeier.of(event, time, weights)
-        after, least = curve.at(time), _BEYOND / len(y)
+        after, least = curve.at(time), _LEAST_LEFT / len(y)
         outlived_by = np.where(event, (curve.before(time) + after) / 2, after)
-        fields: tuple[Any, ...] = -ndtri(outlived_by.clip(least / 100, 1 - least / 100)), event
+        values = -ndtri(outlived_by.clip(_SMALLEST_TAIL, 1 - _SMALLEST_TAIL))
+        fields: tuple[Any, ...] = values, event
         times = time_knots(y)
         return cls(times, np.maximum(curve.at(times), least)), Bounds(*fields)
 
