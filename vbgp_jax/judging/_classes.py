@@ -12,12 +12,10 @@ from vbgp_jax.judging._doubts import Doubt
 from vbgp_jax.judging._luck import chance
 from vbgp_jax.judging._rivals import ranking
 from vbgp_jax.scoring import ChanceTest, HeldOut
-from vbgp_jax.scoring.internal import LEVEL, Aim, interval_over_sites, within_stratum_aucs
+from vbgp_jax.scoring.internal import LEVEL, OVERLAP, Aim, interval_over_sites, within_stratum_aucs
 from vbgp_jax.studies.internal import Classes, Tested
 
 NEARLY_ALWAYS = 0.8
-# Overlapping training sets about double a score's variance (Nadeau and Bengio 2003).
-_OVERLAP = 2
 
 
 class Calls(NamedTuple):
@@ -147,7 +145,7 @@ def _ranks_well(results: Tested, test: ChanceTest) -> str | None:
     areas = table.loc[table["balanced_error"] > chance(results) / 2, "auc"].dropna()
     if areas.empty or test.statistic != "balanced_error" or not test.n_effective:
         return None
-    variance = _OVERLAP / (3 * test.n_effective)  # Mann and Whitney's
+    variance = OVERLAP / (3 * test.n_effective)  # Mann and Whitney's
     p_value = len(table) * stats.norm.sf((areas.max() - 0.5) / np.sqrt(variance))
     return areas.idxmax() if p_value <= LEVEL else None
 

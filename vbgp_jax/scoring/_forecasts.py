@@ -16,7 +16,7 @@ from scipy.special import expit, logit, ndtri, stdtrit
 from vbgp_jax.internal.concordance import count_pairs
 from vbgp_jax.internal.outcomes import COVERAGE
 from vbgp_jax.scoring import _intervals
-from vbgp_jax.scoring._inference import LEVEL, corrected_variance, variance_of_sum, wilson
+from vbgp_jax.scoring._inference import LEVEL, OVERLAP, corrected_variance, variance_of_sum, wilson
 from vbgp_jax.scoring._metrics import HeldOut, means
 from vbgp_jax.scoring._scorer import n_independent
 from vbgp_jax.scoring._shuffling import combine
@@ -99,10 +99,10 @@ class ForecastScorer(ABC):
         variance = variance_of_sum(measure.influences, self.units) if len(self.units) else np.nan
         if np.isnan(value) or np.isnan(variance):
             return np.nan, np.nan
-        if not self.are_folds_sites:
+        if self.n_folds > 1 and not self.are_folds_sites:
             known = measure.by_fold[~np.isnan(measure.by_fold)]
             between = corrected_variance(known, self.test_to_train, one_pass=True)
-            variance = np.fmax(variance, between)
+            variance = np.fmax(OVERLAP * variance, between)
         reach, distance = self._reach(measure, variance), value - measure.best
         if measure.n_tosses is not None:
             low, high = wilson(value, measure.n_tosses)

@@ -5,6 +5,8 @@ from scipy import stats
 
 LEVEL = 0.05
 NORMAL_QUANTILE = stats.norm.ppf(1 - LEVEL / 2)
+# Overlapping training sets about double a score's variance (Nadeau and Bengio 2003).
+OVERLAP = 2
 # Scores that differ by rounding alone are ties.
 _TIE = 1e-12
 _N_SIGN_FLIPS = 4999

@@ -25,6 +25,7 @@ from vbgp_jax.scoring._forecasts import (
 )
 from vbgp_jax.scoring._inference import (
     LEVEL,
+    OVERLAP,
     holm,
     interval_over_sites,
     paired_test,
