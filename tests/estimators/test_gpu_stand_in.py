@@ -272,6 +272,18 @@ def test_split_products_agree_with_float64_and_singular_folds_are_fitted_again(o
     np.testing.assert_allclose(found["p_1"][:6], np.ravel(expected)[:6], atol=1e-4)
 
 
+def test_a_lone_fit_never_splits_its_products(on_h100, monkeypatch):
+    """On a real card they can move a probability by 0.003, which no CPU shows."""
+
+    def refuse(*_):
+        raise AssertionError("The products were split.")
+
+    monkeypatch.setattr(TensorCoreSampling, "tabulate", refuse)
+    X, y = make_data(n_samples=12, n_features=190)
+    assert is_split(lay_out(GP, H100, Shape(1, 12, 0, 190, 2)).method)
+    assert VBGPClassifier(n_draws=8, max_iter=2, random_state=0).fit(X, y).n_iter_ == 2
+
+
 @pytest.mark.filterwarnings("error:.*one fold at a time")
 @pytest.mark.slow
 def test_other_models_run_while_the_gpu_works(on_h100, tmp_path):

@@ -113,9 +113,8 @@ class JaxClassifier(Classifier, ABC):
         )
         fit_alone = compiled(_fit_alone, device.platform, "method")
         with computing_on(device):
-            fit = jax.device_get(fit_alone(layout.method, Training(*fields)))
-            if not fit.is_precise:
-                fit = jax.device_get(fit_alone(method, Training(*fields)))
+            # Not the layout's method: a model that is kept is worth more than split products save.
+            fit = jax.device_get(fit_alone(method, Training(*fields)))
         if np.isnan(fit.scaling.scale).any():
             raise ValueError("The range of X overflows float64. Take logarithms, or rescale it.")
 
