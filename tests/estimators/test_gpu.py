@@ -2,7 +2,9 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
+from alignment.platforms import as_counts, three_sites
 from numpy.testing import assert_allclose
+from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 from vbgp_jax import (
@@ -92,3 +94,27 @@ def test_a_whole_study_on_the_gpu_agrees_with_the_cpu(name, monkeypatch):
         monkeypatch.setattr(f"vbgp_jax.estimators.{module}.describe", lambda _, card=card: card)
     assert_allclose(sweep(None), on_cpu, atol=2e-3)
     assert len(on_cpu) == 48
+
+
+ALIGNED = {
+    "log-cpm": StackedGPClassifier(),
+    "clr": SpikeSlabClassifier(),
+    "rank": PanelClassifier(6),
+}
+
+
+@pytest.mark.skipif(not HAS_GPU, reason="needs a GPU")
+@pytest.mark.filterwarnings("ignore::vbgp_jax.preparation.ScaleWarning", "error:.*one fold at a")
+@pytest.mark.parametrize("method", ALIGNED)
+def test_an_aligned_sweep_on_the_gpu_agrees_with_the_cpu(method):
+    X, y, sites = three_sites(effect=1.5)
+
+    def sweep(device):
+        model = make_pipeline(Preparation(method=method), clone(ALIGNED[method]))
+        model[-1].set_params(device=device)
+        options = {"leave_out": sites, "align": True, "progress": False}
+        return cross_validate(model, as_counts(X + 4), y, **options).predictions["p_b"]
+
+    on_gpu = sweep("gpu")
+    assert_allclose(on_gpu, sweep("cpu"), atol=2e-3)
+    assert on_gpu.count() == 86

@@ -51,7 +51,8 @@ import signal, sys, time, sweeps, vbgp_jax
 signal.signal(signal.SIGINT, signal.default_int_handler)
 with sweeps.watching_bundles(lambda call: time.sleep(0.1 * call.n_folds)):
     vbgp_jax.cross_validate(vbgp_jax.VBGPClassifier(**sweeps.GP_SETTINGS), *sweeps.make_data(),
-                            cv=sweeps.GP_SPLITS, permutations=9, n_jobs=2, store=sys.argv[1])
+                            cv=sweeps.GP_SPLITS, permutations=9, n_jobs=2, batch_size=1,
+                            store=sys.argv[1])
 """
 HELD_SWEEP = """
 import signal, sys, sweeps, vbgp_jax
@@ -97,7 +98,8 @@ def test_a_stopped_sweep_leaves_no_workers_and_keeps_their_results(stop, tmp_pat
 
 def test_the_gp_resumes_after_ctrl_c_and_after_a_kill_with_the_same_result(tmp_path, bundles):
     def sweep(**options):
-        options |= {"cv": GP_SPLITS, "permutations": 9, "progress": False}
+        # A CPU's own batch size. A GPU would take all 60 folds at once, and leave none to resume.
+        options |= {"cv": GP_SPLITS, "permutations": 9, "batch_size": 1, "progress": False}
         return cross_validate(VBGPClassifier(**GP_SETTINGS), X, Y, **options)
 
     def n_pieces():
