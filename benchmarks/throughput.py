@@ -13,7 +13,7 @@ import sys
 import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,12 +22,12 @@ from sklearn.model_selection import RepeatedStratifiedKFold
 
 N_FOLDS = 10
 SHAPES = {"colon": (62, 2000), "prostate": (102, 12600)}
-# On a GPU no further case starts after this, so that the run ends within three minutes.
-GPU_SECONDS = 130
+# On a GPU no further case starts after this, which bounds the run on a slow card.
+GPU_SECONDS = 240
 
 
 class Case(NamedTuple):
-    """The first `n_checked` folds are fitted again in float64, on the CPU."""
+    """A CPU fits the first `n_checked` folds again in float64, and a GPU all of them."""
 
     model: str
     data: str
@@ -37,9 +37,11 @@ class Case(NamedTuple):
 
 
 CASES = [
+    Case("stacked", "colon", 200, 1000, 10),
     Case("spike-and-slab", "colon", 200, 1000, 10),
     Case("the paper's GP", "colon", 20, 1000, 10),
     Case("no arithmetic", "colon", 1000, 1000, 10),
+    Case("stacked", "prostate", 20, 200, 2),
     Case("spike-and-slab", "prostate", 20, 200, 2),
     Case("the paper's GP", "prostate", 2, 100, 2),
 ]
@@ -88,7 +90,9 @@ def sweep(case, n_fits, generated, **settings):
 
     X, y = load(case.data, generated)
     model, options = vbgp_jax.VBGPClassifier(**settings), {}
-    if case.model == "spike-and-slab":
+    if case.model == "stacked":
+        model = vbgp_jax.StackedGPClassifier(**settings)
+    elif case.model == "spike-and-slab":
         model = vbgp_jax.SpikeSlabClassifier(**settings)
     elif case.model == "no arithmetic":
         model.set_params(relevance="fixed", max_iter=1)
@@ -105,18 +109,21 @@ def sweep(case, n_fits, generated, **settings):
     return time.perf_counter() - started, results.predictions.iloc[:, -1].to_numpy()
 
 
-def measure(workers, case, n_fits, generated, n_rounds):
+def measure(workers, case, on_cpu, generated):
     """The workers take turns, since a shared machine's speed drifts."""
+    n_fits, n_rounds = (case.cpu_fits, 5) if on_cpu else (case.gpu_fits, 3)
     rounds = [
         [worker.submit(sweep, case, n_fits, generated).result() for worker in workers]
         for _ in range(1 + n_rounds)
     ]
     cold, *warm = np.array([[seconds for seconds, _ in turns] for turns in rounds])
     seconds, found = np.median(warm, axis=0)[0], rounds[0][0][1]
-    reference = {"dtype": "float64", "device": "cpu"}
-    _, exact = workers[0].submit(sweep, case, case.n_checked, generated, **reference).result()
+    check = partial(sweep, case, case.n_checked if on_cpu else n_fits, generated, dtype="float64")
+    _, exact = workers[0].submit(check).result()
     cells = [case.model, case.data, f"{n_fits:,}", f"{cold[0]:.1f}", f"{seconds:.3g}"]
     cells += [f"{1e3 * seconds / n_fits:.4g}", f"{np.abs(found[: len(exact)] - exact).max():.0e}"]
+    if not on_cpu:
+        cells.append(f"{workers[0].submit(check).result()[0]:.3g}")
     if len(workers) > 1:
         cells.append(f"{np.median([theirs / ours for ours, theirs in warm]):.2f}")
         cells.append(f"{np.abs(found - rounds[0][1][1]).max():.0e}")
@@ -133,24 +140,26 @@ def main():
     parser.add_argument("--against", type=Path, help="a checkout of another commit, to compare")
     options = parser.parse_args()
     started, checkouts = time.monotonic(), [None]
-    columns = ["model", "data", "fits", "cold, s", "warm, s", "ms a fit", "from float64"]
     if options.against is not None:
         if not (options.against / "vbgp_jax").is_dir():
             parser.error(f"{options.against} has no folder vbgp_jax.")
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Two share the card.
         checkouts.append(options.against.resolve())
-        columns += ["times as fast as the other", "from the other"]
 
     workers = [start_worker(checkout) for checkout in checkouts]
     platform, description = workers[0].submit(machine).result()
     print(f"{description}, float32, {'generated' if options.generated else 'public'} data\n")
+    on_cpu = platform == "cpu"
+    columns = ["model", "data", "fits", "cold, s", "warm, s", "ms a fit", "from float64"]
+    if not on_cpu:
+        columns.append("warm in float64, s")
+    if options.against is not None:
+        columns += ["times as fast as the other", "from the other"]
     show(columns)
     show(["---"] * 2 + ["--:"] * (len(columns) - 2))
     for case in CASES:
-        if platform == "cpu":
-            show(measure(workers, case, case.cpu_fits, options.generated, n_rounds=5))
-        elif options.against or time.monotonic() < started + GPU_SECONDS:
-            show(measure(workers, case, case.gpu_fits, options.generated, n_rounds=3))
+        if on_cpu or options.against or time.monotonic() < started + GPU_SECONDS:
+            show(measure(workers, case, on_cpu, options.generated))
         else:
             print(f"Out of time: skipped {case.model} on {case.data}.", file=sys.stderr)
 
