@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 from alignment.platforms import as_counts, three_sites
 from numpy.testing import assert_allclose
+from outcomes.simulated import KINDS, draw
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
@@ -18,6 +19,7 @@ from vbgp_jax import (
     grid,
     make_simulation,
 )
+from vbgp_jax.catalogue import make_model
 from vbgp_jax.estimators._devices import Hardware
 
 HAS_GPU = jax.default_backend() == "gpu"
@@ -118,3 +120,20 @@ def test_an_aligned_sweep_on_the_gpu_agrees_with_the_cpu(method):
     on_gpu = sweep("gpu")
     assert_allclose(on_gpu, sweep("cpu"), atol=2e-3)
     assert on_gpu.count() == 86
+
+
+@pytest.mark.skipif(not HAS_GPU, reason="needs a GPU")
+@pytest.mark.filterwarnings("error:.*one fold at a time")
+@pytest.mark.parametrize("name", ["stacked-gp", "panel-4"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_numbers_and_survival_on_the_gpu_agree_with_the_cpu(kind, name):
+    X, y = draw(kind)
+
+    def predictions(device):
+        model = make_model(name, kind=kind, device=device)
+        swept = cross_validate(model, X, y, cv=3, groups=np.arange(60) // 2, progress=False)
+        return swept.held_out(swept.models[0]).scores, model.fit(X, y).predict(X)
+
+    for on_gpu, on_cpu in zip(predictions("gpu"), predictions("cpu"), strict=True):
+        assert len(on_gpu) == 60
+        assert_allclose(on_gpu, on_cpu, rtol=1e-3, atol=2e-3)
