@@ -44,6 +44,7 @@ CASES = [
     Case("stacked", "prostate", 20, 200, 2),
     Case("spike-and-slab", "prostate", 20, 200, 2),
     Case("the paper's GP", "prostate", 2, 100, 2),
+    Case("stacked, for survival", "colon", 200, 1000, 10),
 ]
 
 
@@ -73,6 +74,15 @@ def load(name, generated):
     return X, y
 
 
+def simulate_times(classes):
+    """One class has three times the hazard, and about a third are censored."""
+    from vbgp_jax.data import survival_outcome
+
+    rng = np.random.default_rng(0)
+    onset, end = rng.exponential(1 + 2 * (classes == classes[0])), rng.exponential(4, len(classes))
+    return survival_outcome(onset < end, np.minimum(onset, end))
+
+
 def machine():
     import jax
     import joblib
@@ -84,14 +94,16 @@ def machine():
     )
 
 
-def sweep(case, n_fits, generated, **settings):
-    """The seconds, and the probabilities of the last class."""
+def sweep(case, n_fits, generated, seed=0, **settings):
+    """The seconds, and the probabilities of the last class or of no event."""
     import vbgp_jax
 
     X, y = load(case.data, generated)
     model, options = vbgp_jax.VBGPClassifier(**settings), {}
     if case.model == "stacked":
         model = vbgp_jax.StackedGPClassifier(**settings)
+    elif case.model == "stacked, for survival":
+        model, y = vbgp_jax.StackedGPSurvival(**settings), simulate_times(y)
     elif case.model == "spike-and-slab":
         model = vbgp_jax.SpikeSlabClassifier(**settings)
     elif case.model == "no arithmetic":
@@ -103,8 +115,9 @@ def sweep(case, n_fits, generated, **settings):
         n_splits=N_FOLDS, n_repeats=max(1, n_fits // N_FOLDS), random_state=0
     )
     if n_fits < N_FOLDS:
-        cv = list(itertools.islice(cv.split(X, y), n_fits))
-    results = vbgp_jax.cross_validate(model, X, y, cv=cv, progress=False, **options)
+        cv = list(itertools.islice(cv.split(X, load(case.data, generated)[1]), n_fits))
+    options |= {"cv": cv, "progress": False, "random_state": seed}
+    results = vbgp_jax.cross_validate(model, X, y, **options)
     results.summary()
     return time.perf_counter() - started, results.predictions.iloc[:, -1].to_numpy()
 
@@ -123,7 +136,8 @@ def measure(workers, case, on_cpu, generated):
     cells = [case.model, case.data, f"{n_fits:,}", f"{cold[0]:.1f}", f"{seconds:.3g}"]
     cells += [f"{1e3 * seconds / n_fits:.4g}", f"{np.abs(found[: len(exact)] - exact).max():.0e}"]
     if not on_cpu:
-        cells.append(f"{workers[0].submit(check).result()[0]:.3g}")
+        seconds, reseeded = workers[0].submit(check, seed=1).result()
+        cells += [f"{seconds:.3g}", f"{np.abs(reseeded - exact).max():.0e}"]
     if len(workers) > 1:
         cells.append(f"{np.median([theirs / ours for ours, theirs in warm]):.2f}")
         cells.append(f"{np.abs(found - rounds[0][1][1]).max():.0e}")
@@ -152,7 +166,7 @@ def main():
     on_cpu = platform == "cpu"
     columns = ["model", "data", "fits", "cold, s", "warm, s", "ms a fit", "from float64"]
     if not on_cpu:
-        columns.append("warm in float64, s")
+        columns += ["warm in float64, s", "from another seed"]
     if options.against is not None:
         columns += ["times as fast as the other", "from the other"]
     show(columns)

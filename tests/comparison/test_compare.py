@@ -138,7 +138,8 @@ def test_quiet_leaves_the_results_and_the_warnings(vbgp):
 def test_help_begins_with_the_common_flags_and_loses_none(vbgp):
     lines = vbgp("compare --help").out.splitlines()
     flags = [line.split()[0] for line in lines if line.startswith("  --")]
-    assert flags[:6] == ["--samples", "--label", "--positive", "--group", "--batch", "--out"]
+    outcomes = ["--label", "--response", "--time", "--event", "--positive"]
+    assert flags[:9] == ["--samples", *outcomes, "--group", "--batch", "--out"]
     assert len(set(flags)) == len(flags) > 40
 
 

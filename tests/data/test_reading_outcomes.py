@@ -161,6 +161,7 @@ def test_a_time_that_is_no_plain_number_is_refused(cell, cause):
         (SURVIVAL, {"died": 0}, "no events"),
         (SURVIVAL, {"died": coded(1, "")}, "marks no sample as censored"),
         (SURVIVAL, {"months": np.where(DIED, MONTHS, np.nan)}, "5 of the 5 censored"),
+        (SURVIVAL, {"months": np.where(DIED, MONTHS, 0)}, "5 of the 5 censored"),
         (SURVIVAL, {"months": np.arange(12) + 20210301}, "is a date"),
         (SURVIVAL, {"months": [0, 1] * 6}, "only 0 and 1"),
     ],

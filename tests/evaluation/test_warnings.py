@@ -22,7 +22,7 @@ from vbgp_jax import (
     VBGPClassifier,
     cross_validate,
 )
-from vbgp_jax.baselines import PAM, LogisticElasticNet, _logistic_paths
+from vbgp_jax.baselines import PAM, LogisticElasticNet, _paths
 from vbgp_jax.catalogue import make_model
 from vbgp_jax.cli import main
 from vbgp_jax.sweeps._scheduling import _local
@@ -180,7 +180,7 @@ def test_fit_warns_of_a_model_without_features(capsys, tmp_path):
 
 
 def test_advice_serves_both_the_command_line_and_python(monkeypatch):
-    monkeypatch.setattr(_logistic_paths, "_MAX_STEPS", 0)
+    monkeypatch.setattr(_paths, "_MAX_STEPS", 0)
     raw, one = np.exp(X + 8), np.ones(1)
     with warnings.catch_warnings(record=True, action="always") as caught:
         SpikeSlabClassifier()._warn_about(SimpleNamespace(n_iter=one, last_change=one))

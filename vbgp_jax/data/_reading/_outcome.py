@@ -67,7 +67,8 @@ def _refuse_one_sided_gaps(times: pd.Series, events: pd.Series, time: Field, eve
             "use the `drop` option."
         )
     for flag, which in enumerate(["censored samples", "samples with the event"]):
-        is_lost = times.isna() | (times == 0) & (events == 0)  # 0 often stands in for a blank.
+        # Among real times, 0 often stands in for a blank.
+        is_lost = times.isna() | (times == 0) & (events == 0) & (times.nunique() > 2)
         own, others = is_lost[events == flag], is_lost[events == 1 - flag]
         if own.sum() >= _FEWEST_LOST and own.mean() > 0.5 and others.mean() < 0.1:
             raise ValueError(
