@@ -30,7 +30,7 @@ from vbgp_jax.data import survival_outcome
 from vbgp_jax.evaluation import RepeatedStratifiedGroupKFold
 from vbgp_jax.internal.concordance import concordance
 
-ALPHAS = {"glmnet ridge": 0, "glmnet elastic net": 0.5}
+ALPHAS = {"ridge": 0, "elastic-net": 0.5}
 TARGET, N_WARM = 10, 3
 R_START = 3  # seconds that are allowed beyond the limit
 
@@ -94,12 +94,12 @@ def compare_speed(name, study, options):
     warm = np.median([sweep(X, y, splits)[0] for _ in range(N_WARM)])
     print(f"{STACKED}: {warm:.2f} s, and {cold - warm:.1f} s to compile; concordance {score:.3f}")
     ratios = []
-    for peer, alpha in ALPHAS.items():
-        seconds, score = sweep_in_r(X, y, splits, alpha, options)
+    for peer in options.peers:
+        seconds, score = sweep_in_r(X, y, splits, ALPHAS[peer], options)
         over = "over " if np.isnan(score) else ""
         ratios.append(seconds / warm)
         print(
-            f"{peer}: {over}{seconds:.1f} s, or {over}{seconds / warm:.1f} times ours "
+            f"glmnet {peer}: {over}{seconds:.1f} s, or {over}{seconds / warm:.1f} times ours "
             f"({seconds / cold:.1f} with compiling); concordance {score:.3f}",
             flush=True,
         )
@@ -110,6 +110,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--files", nargs="+", type=Path, default=[])
     parser.add_argument("--rscript", default=shutil.which("Rscript"))
+    parser.add_argument("--peers", nargs="+", choices=ALPHAS, default=list(ALPHAS))
     parser.add_argument("--repeats", type=int, default=REPEATS, help=f"of {FOLDS} folds")
     parser.add_argument("--limit", type=float, default=50, help="seconds for one of R's sweeps")
     options = parser.parse_args()

@@ -128,7 +128,7 @@ def _say_unlike(predictions: Any) -> None:
             f"{len(strange):,} of {count(len(predictions), 'sample')} "
             f"{'is' if len(strange) == 1 else 'are'} unlike the training samples: "
             f"{listing(strange, 5)}. Check the units, the features' names and the material before "
-            "you trust such a call. About 3% of ordinary samples get this mark."
+            "you trust such a result. About 3% of ordinary samples get this mark."
         )
 
 
