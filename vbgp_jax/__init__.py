@@ -1,4 +1,4 @@
-"""Bayesian Gaussian-process classification for omics data, in JAX."""
+"""Bayesian Gaussian processes for classes, numbers and survival in omics data, in JAX."""
 
 import lazy_loader
 
