@@ -13,7 +13,7 @@ from vbgp_jax.data.internal import find_leaks, in_words
 from vbgp_jax.internal.concordance import count_pairs
 from vbgp_jax.internal.messages import count, listing, quoted
 from vbgp_jax.internal.outcomes import as_times, survival_outcome
-from vbgp_jax.studies.internal import Study
+from vbgp_jax.studies.internal import Study, Times
 
 _FEWEST_EVENTS = 15
 _FEWEST_TIMES = 10
@@ -28,7 +28,7 @@ _BARE_SPAN = re.compile(r"(time|days|weeks|months|years)( (in )?(days|weeks|mont
 def report(study: Study) -> Iterator[Finding]:
     if study.outcome.kind != "classes":
         yield from list(_leaks(study)) or _cuts(study)
-    if study.outcome.kind == "survival":
+    if isinstance(study.outcome, Times):
         yield from _few_events(study)
 
 
@@ -68,8 +68,8 @@ def _is_cut(column: np.ndarray, y: np.ndarray) -> bool:
     return bool(ordered > alike and agreeing - alike / 2 in (0, ordered - alike))
 
 
-def _few_events(study: Study) -> Iterator[Finding]:
-    n_events = len(np.unique(study.design.units[study.outcome.values["event"]]))
+def _few_events(study: Study[Times]) -> Iterator[Finding]:
+    n_events = study.outcome.n_cases(study.design)
     if n_events < _FEWEST_EVENTS:
         unit = "sample" if study.design.groups is None else "group"
         message = (

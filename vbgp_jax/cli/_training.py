@@ -24,14 +24,15 @@ def read_training(
     )
     widths = pd.Series({name: len(columns) for name, columns in data.blocks.items()})
     blocks = f" ({_tally(widths)})" if any(widths.index) else ""
-    samples = f"{len(data.y):,} samples ({data.outcome.in_words})"
+    outcome = data.outcome
+    samples = f"{len(data.y):,} samples ({outcome.in_words})"
     say(f"Read {samples} x {widths.sum():,} features{blocks}.")
     if covariates := list(data.features.loc[data.covariates, "feature"].unique()):
         say(f"Read {count(len(covariates), 'covariate')}: {listing(covariates, 20)}.")
     if data.batches is not None:
         say(f"Read the batches ({_tally(pd.Series(data.batches).value_counts().sort_index())}).")
-    refuse_for(data.outcome.kind, positive=positive)
-    if isinstance(outcome := data.outcome, Classes):
+    refuse_for(outcome.kind, positive=positive)
+    if isinstance(outcome, Classes):
         _check_classes(data, outcome.sizes, positive)
     return data
 

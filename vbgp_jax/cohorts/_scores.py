@@ -60,9 +60,10 @@ class CohortScores(Tested):
         super().__init__([name], pd.Index(card.features["feature"]), study.outcome, study.design)
         self.card, self.samples, self.shift, self.trial = card, samples, shift, trial
         self.splits = pd.DataFrame({"split": [0], "repeat": [0], "fold": [0]})
-        self._scorer: Any = study.outcome.scorer(answers, study.design, 1, 0)
         if isinstance(study.outcome, Classes):
-            self._scorer = FixedScorer(answers, study.outcome.positive, study.design.groups)
+            self._scorer: Any = FixedScorer(answers, study.outcome.positive, study.design.groups)
+        else:
+            self._scorer = study.outcome.scorer(answers, study.design, 1, 0)
 
     @property
     def finished(self) -> list[str]:

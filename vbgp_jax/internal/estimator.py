@@ -152,9 +152,13 @@ def final_step(model: Any) -> Any:
     return _fitted_steps(model)[-1]
 
 
+def offers_sd(model: Any) -> bool:
+    return "return_std" in signature(final_step(model).predict).parameters
+
+
 def predict_with_sd(model: Any, X: Any) -> tuple[np.ndarray, np.ndarray | None]:
     """The SD is None if the model cannot tell it."""
-    if "return_std" not in signature(final_step(model).predict).parameters:
+    if not offers_sd(model):
         return model.predict(X), None
     means, deviations = final_step(model).predict(_transformed(model, X), return_std=True)
     return means, deviations if np.any(deviations) else None

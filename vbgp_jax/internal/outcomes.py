@@ -149,6 +149,11 @@ def bands(y: np.ndarray, n_bands: int = 2) -> np.ndarray:
     return np.unique((n_bands * ranks / len(own)).astype(int), return_inverse=True)[1]
 
 
+def risk_group(risks: np.ndarray) -> np.ndarray:
+    """A risk of 0 is the training samples' median."""
+    return np.where(risks > 0, "high", "low")
+
+
 def default_horizon(y: np.ndarray) -> float:
     """The median time of the events. Rounding makes it easy to quote, and no patient's own."""
     times = y["time"][y["event"]]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from vbgp_jax.internal.outcomes import COVERAGE
+from vbgp_jax.internal.outcomes import COVERAGE, risk_group
 from vbgp_jax.scoring.internal import event_free
 from vbgp_jax.studies.internal import Ordered, Tested, Times
 
@@ -97,7 +97,7 @@ def by_sample(results: Tested, model: str) -> tuple[np.ndarray, np.ndarray, np.n
 def risk_groups(results: Tested, model: str) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     """The outcomes and units of each that has any samples. Training samples set the cut."""
     y, units, scores = by_sample(results, model)
-    members = {"low": scores[:, 0] <= 0, "high": scores[:, 0] > 0}
+    members = {name: risk_group(scores[:, 0]) == name for name in ("low", "high")}
     return {name: (y[own], units[own]) for name, own in members.items() if own.any()}
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from vbgp_jax.internal.columns import fitted_names
+from vbgp_jax.internal.estimator import offers_sd
 from vbgp_jax.internal.messages import count, quoted
 from vbgp_jax.internal.outcomes import COVERAGE
 from vbgp_jax.internal.record import NumbersRecord, TimesRecord
@@ -127,7 +128,9 @@ def _of_classes(locked: LockedModel) -> tuple[Facts, Facts]:
 
 
 def _of_numbers(locked: LockedModel) -> tuple[Facts, Facts]:
-    interval = f"with a {COVERAGE:.0%} interval" if locked._gives_intervals else "with no interval"
+    interval = (
+        f"with a {COVERAGE:.0%} interval" if offers_sd(locked.classifier) else "with no interval"
+    )
     predicts = f"A number, in the unit of {_column(locked, 'the training response')}, {interval}."
     return {"Predicts": predicts}, _effects(locked, "a higher number")
 

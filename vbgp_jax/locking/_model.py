@@ -1,7 +1,6 @@
 """One fitted model, with all that it needs to predict."""
 
 import copy
-import inspect
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -17,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from vbgp_jax.data.internal import HasSchema, Schema
 from vbgp_jax.internal.columns import column_names, fitted_names, names_after, numbered
-from vbgp_jax.internal.estimator import Estimator, Panel, final_step, kind_of, predict_survival
+from vbgp_jax.internal.estimator import Estimator, Panel, kind_of, predict_survival
 from vbgp_jax.internal.messages import listing
 from vbgp_jax.internal.outcomes import Kind
 from vbgp_jax.internal.protocol import own_traits, steps_of
@@ -190,10 +189,6 @@ class LockedModel(HasSchema):
     @property
     def _confidence(self) -> float:
         return self.alignment.confidence_ if self.alignment and self.kind == "classes" else 1.0
-
-    @property
-    def _gives_intervals(self) -> bool:
-        return "return_std" in inspect.signature(final_step(self.classifier).predict).parameters
 
     @property
     def _declared(self) -> Estimator:

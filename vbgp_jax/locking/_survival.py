@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from vbgp_jax.internal.checks import check_positive
 from vbgp_jax.internal.estimator import SurvivalModel
-from vbgp_jax.internal.outcomes import as_numbers
+from vbgp_jax.internal.outcomes import as_numbers, risk_group
 from vbgp_jax.locking._model import LockedModel, locked_classifier
 from vbgp_jax.locking._samples import prepare, sample_index
 from vbgp_jax.studies.internal import KIND_WORDS
@@ -55,7 +55,7 @@ def risks(locked: LockedModel, prepared: Any, horizon: float) -> dict[str, Any]:
     risk = locked._last.predict(prepared)
     return {
         "risk": risk,
-        "risk_group": np.where(risk > 0, "high", "low"),
+        "risk_group": risk_group(risk),
         "horizon": horizon,
         "event_free": locked._last.predict_survival(prepared, [horizon])[:, 0],
         "median_time": _median_times(locked, prepared),

@@ -8,7 +8,7 @@ import numpy as np
 from vbgp_jax.internal.checks import check_positive
 from vbgp_jax.internal.estimator import SurvivalModel, final_step, predict_survival
 from vbgp_jax.internal.messages import count
-from vbgp_jax.internal.outcomes import as_survival, bands, default_horizon, standings
+from vbgp_jax.internal.outcomes import as_survival, bands, default_horizon, risk_group, standings
 from vbgp_jax.scoring import HeldOut
 from vbgp_jax.scoring import internal as scoring
 from vbgp_jax.scoring.internal import CORRELATION, ForecastScorer, TimeScorer
@@ -87,8 +87,7 @@ class Times(Ordered):
 
     def tabulate(self, answers: HeldOut) -> dict[str, np.ndarray]:
         risks, shares = answers.scores.T
-        groups = np.where(risks > 0, "high", "low")
-        predicted = {"risk": risks, "risk_group": groups, "event_free": shares}
+        predicted = {"risk": risks, "risk_group": risk_group(risks), "event_free": shares}
         return self.columns(answers.true) | predicted
 
     def scorer(

@@ -112,9 +112,8 @@ def validate(
     study, is_reused, reuse = without_labelled(locked, study, fill_missing)
     table, outcome, design, true = study.X, study.outcome, study.design, study.outcome.codes
     if are_classes := isinstance(outcome, Classes):
-        study = replace(
-            study, outcome=(outcome := replace(outcome, stated=_stated(locked, positive)))
-        )
+        outcome = replace(outcome, stated=_stated(locked, positive))
+        study = replace(study, outcome=outcome)
         if prevalence is not None:
             check_share("prevalence", prevalence)
             require_positive(outcome.levels, outcome.stated)
